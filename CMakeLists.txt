@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(oncelog VERSION 1.0.0 LANGUAGES CXX
+        DESCRIPTION "Kafka's exactly-once guarantees as an embeddable library")
+
+option(ONCELOG_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(ONCELOG_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(ONCELOG_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(src)
+if(ONCELOG_BUILD_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+endif()
+if(ONCELOG_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(ONCELOG_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()
+if(ONCELOG_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

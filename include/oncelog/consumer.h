@@ -1,0 +1,91 @@
+// Reading records, alone or as a member of a group.
+#ifndef ONCELOG_CONSUMER_H_
+#define ONCELOG_CONSUMER_H_
+
+#include <chrono>
+#include <functional>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "oncelog/export.h"
+#include "oncelog/records.h"
+#include "oncelog/types.h"
+
+namespace oncelog {
+
+// Where to start in a partition that has no committed offset, or whose position was deleted.
+enum class OffsetReset {
+  kEarliest,
+  kLatest,
+  kFail,  // Poll() gives kOffsetOutOfRange until Seek() chooses.
+};
+
+struct ONCELOG_API ConsumerOptions {
+  std::string group = {};  // Empty: the consumer can only Assign(), and commits nothing.
+  Isolation isolation = Isolation::kReadCommitted;
+  OffsetReset reset = OffsetReset::kEarliest;
+  int max_poll_records = 500;
+  // Called from Poll() with all the partitions now held, whenever they have changed or were lost
+  // and regained, before any record of the new assignment. It may call Seek().
+  std::function<void(absl::Span<const TopicPartition>)> on_assignment = {};
+  // Commits what earlier polls returned, every five seconds and on destruction: at least once.
+  bool auto_commit = false;
+  // A member that joins with this id replaces the one that had it, whose calls then give kFenced.
+  std::string instance_id = {};
+  // A member that does not poll for so long loses its partitions, and rejoins at its next poll.
+  Duration max_poll_interval = std::chrono::minutes(5);
+
+  // From Kafka's names; docs/kafka.md lists them. An unknown name, a bad value or a combination
+  // that Kafka refuses gives kInvalidArgument.
+  static absl::StatusOr<ConsumerOptions> From(const Properties& properties);
+};
+
+// For one thread at a time. It may outlive its backend; its calls then give kClosed. Destroying it
+// leaves the group.
+class ONCELOG_API Consumer {
+ public:
+  virtual ~Consumer() = default;
+
+  // Shares the topics' partitions with the group's other members, in place of what it read before.
+  // Errors: kUnknownTopic; kInvalidState without a group.
+  virtual absl::Status Subscribe(std::vector<std::string> topics) = 0;
+
+  // Reads exactly these partitions, from the group's offsets if it has any. Errors: kUnknownTopic.
+  virtual absl::Status Assign(std::vector<TopicPartition> partitions) = 0;
+
+  // Fills `records`, waiting up to `timeout` for the first. An empty result is no error. A
+  // partition whose offset is pending in an open transaction waits for that transaction.
+  //
+  // Errors leave `records` empty: kOffsetOutOfRange under OffsetReset::kFail, and under any policy
+  // if compaction removed a tombstone that this consumer had yet to reach (Seek() to go on);
+  // kInvalidState before Subscribe() or Assign(); kFenced; kCorrupt; kIo.
+  virtual absl::Status Poll(Duration timeout, Records& records) = 0;
+
+  // Sets the next offset to read. Errors: kInvalidState unless the consumer holds the partition.
+  virtual absl::Status Seek(const TopicPartition& partition, Offset offset) = 0;
+
+  // Goes back to the committed offsets, else to where it started. Call it after every abort.
+  virtual absl::Status Rewind() = 0;
+
+  // The next offset to read in each partition held, leaving out those still waiting for one.
+  // Positions move past markers and aborted records, so they reach the end.
+  virtual absl::StatusOr<Offsets> Positions() = 0;
+
+  // Whether all is read in every partition held. False while an open transaction holds it back.
+  virtual absl::StatusOr<bool> AtEnd() = 0;
+
+  // Durably stores the positions as the group's offsets, outside any transaction.
+  // Errors: kTransactionAborted, once, if a rebalance has just taken a partition with uncommitted
+  // records, which its new owner reads again; kInvalidState without a group.
+  virtual absl::Status Commit() = 0;
+};
+
+ONCELOG_API std::ostream& operator<<(std::ostream& out, OffsetReset reset);
+
+}  // namespace oncelog
+
+#endif  // ONCELOG_CONSUMER_H_

@@ -1,0 +1,194 @@
+// The log: topics, transactions and consumer offsets in one directory.
+#ifndef ONCELOG_LOG_H_
+#define ONCELOG_LOG_H_
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "oncelog/backend.h"
+#include "oncelog/export.h"
+#include "oncelog/record.h"
+#include "oncelog/records.h"
+#include "oncelog/stats.h"
+#include "oncelog/transaction_manager.h"
+#include "oncelog/types.h"
+
+namespace oncelog {
+namespace internal {
+class LogAccess;
+}
+
+// What "durable" means for a log. Readers see only what is durable. It may differ at each opening.
+enum class Durability {
+  kPowerLoss,    // Acknowledged after fdatasync.
+  kProcessKill,  // Acknowledged once the operating system has it; synced every second.
+};
+
+enum class Severity { kInfo, kWarning, kError };
+
+struct LogOptions {
+  Durability durability = Durability::kPowerLoss;
+  // The size of the journal's files: 64 KiB to 1 GiB. A larger batch still fits.
+  std::int64_t segment_bytes = 128 << 20;
+  // Once the journal has this size, appends give kDiskFull; all else still works. At least 64 KiB.
+  std::optional<std::int64_t> max_bytes = {};
+  // Takes no lock, starts no thread and changes nothing, so it works beside a live writer, and
+  // follows what that writes. Calls that would write give kInvalidState.
+  bool read_only = false;
+  bool create_if_missing = true;
+  // False: no thread is started, and the host calls Log::Maintain().
+  bool background_threads = true;
+  // False: files are read and written by system calls alone, and reads copy.
+  bool use_mmap = true;
+  // Told of recovery, timeouts, cleaning and background errors, on any thread. It must not call
+  // the log.
+  std::function<void(Severity, std::string_view)> logger = {};
+  // How long each may go unused before it is forgotten. Named producers never are.
+  Duration producer_expiry = std::chrono::days(7);
+  Duration transactional_id_expiry = std::chrono::days(7);
+  // Long, because a group that comes back after it reads its records again.
+  Duration group_expiry = std::chrono::days(400);
+};
+
+struct ReadOptions {
+  Isolation isolation = Isolation::kReadCommitted;
+  int max_records = 500;  // A read also stops once it holds about 8 MiB.
+};
+
+// Thread-safe. Besides its own errors, any call may give:
+//   kClosed          after Close(), and in a child of fork(), where the handle harms nothing;
+//   kDiskFull        if there is no room for what it writes;
+//   kOutcomeUnknown  if the disk failed while it waited. Writes then give kIo until the log is
+//                    reopened, where repeating the call is safe.
+// Callbacks must not throw.
+class ONCELOG_API Log final : public Backend {
+ public:
+  // Opens or creates the log, and recovers from any crash: it drops a torn tail, and aborts each
+  // transaction that was open and not prepared.
+  // Errors: kLocked if it is open for writing, in any process; kCorrupt or kIo, with nothing
+  // changed; kUnsupported for a newer format; kInvalidArgument for bad options, or no log there.
+  static absl::StatusOr<std::unique_ptr<Log>> Open(const std::filesystem::path& directory,
+                                                   const LogOptions& options = {});
+
+  // The same engine on a file system in memory, which goes with the log.
+  static absl::StatusOr<std::unique_ptr<Log>> OpenInMemory(const LogOptions& options = {});
+
+  ~Log() override;  // Closes the log.
+  Log(const Log&) = delete;
+  Log& operator=(const Log&) = delete;
+
+  // A new identity to append with. It outlives restarts, until it is closed or expires.
+  absl::StatusOr<ProducerIdentity> InitProducer();
+
+  // The same identity on every call, so dedup goes on across restarts with nothing else to store.
+  absl::StatusOr<ProducerIdentity> InitProducer(std::string_view name);
+
+  // Retires the identity and frees its name. Repeatable.
+  absl::Status CloseProducer(ProducerIdentity producer);
+
+  // How many of the producer's records the partition has stored: where to resume.
+  // Errors: kUnknownProducer.
+  absl::StatusOr<Sequence> NextSequence(ProducerIdentity producer,
+                                        const TopicPartition& partition) const;
+
+  // Stores the records, all or none, and returns once they are durable. They take the sequences
+  // from `first_sequence` on. A retry writes nothing and returns the original offset.
+  // Errors: kOutOfOrderSequence for a gap or a partial overlap; kSequenceReused if one of the last
+  // five batches had these sequences and other content; kUnknownProducer; kUnknownTopic; kTooLarge;
+  // kInvalidArgument for no records, a negative sequence or a null key in a compacted topic.
+  absl::StatusOr<Appended> Append(ProducerIdentity producer, const TopicPartition& partition,
+                                  Sequence first_sequence, absl::Span<const Record> records);
+
+  // Append() for event loops: it takes its place in the order at once and never waits for a sync.
+  // `done` runs exactly once: inside this call if the result is known at once, as with a refusal or
+  // kProcessKill; otherwise, in order, on a background thread or inside Maintain(), Sync() or
+  // Close(). It may call the log, but must not close or destroy it.
+  // Errors: also kUnavailable while the queue is full (limits.h).
+  void AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
+                   Sequence first_sequence, absl::Span<const Record> records,
+                   absl::AnyInvocable<void(absl::StatusOr<Appended>)> done);
+
+  // Without dedup: a retry is stored again.
+  absl::StatusOr<Appended> Append(const TopicPartition& partition,
+                                  absl::Span<const Record> records);
+
+  // Fills `records` from offset `from` on, without waiting for more, and returns the offset to read
+  // from next. It is empty only if there is nothing to read yet.
+  // Errors leave it empty: kOffsetOutOfRange before the start or past the end, and when `records`
+  // goes on from its last read but compaction has since removed a tombstone ahead; kUnknownTopic;
+  // kCorrupt; kIo.
+  absl::StatusOr<Offset> Read(const TopicPartition& partition, Offset from, Records& records,
+                              const ReadOptions& options = {}) const;
+
+  TransactionManager& transactions() { return transactions_; }
+  const TransactionManager& transactions() const { return transactions_; }
+
+  // Forgets a bookmark. Repeatable.
+  absl::Status DeleteBookmark(std::string_view name);
+
+  // Makes everything written so far safe from a power cut, in both modes, and runs the callbacks
+  // that were waiting for it.
+  absl::Status Sync() override;
+
+  // Does what is due: callbacks, linger, timeouts, syncs, checkpoints, expiry and cleaning. Returns
+  // how long the host may wait before calling it again; an asynchronous call or a Send() ends that
+  // wait. Needed only without background threads.
+  absl::StatusOr<Duration> Maintain();
+
+  // Retention, compaction and the removal of aborted data now, over everything written so far.
+  absl::Status Clean();
+
+  // Copies the log as of one instant into `directory`, which must be missing or empty, while
+  // appends go on. The copy opens as after a crash, and its topics have new identities.
+  absl::Status Backup(const std::filesystem::path& directory);
+
+  absl::StatusOr<LogStats> Stats() const;
+
+  // Sends what producers still hold outside transactions, syncs, runs waiting callbacks, wakes
+  // polls and releases the lock. Open transactions are aborted by the next Open(). Repeatable.
+  absl::Status Close();
+
+  // As Backend describes them.
+  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options = {}) override;
+  absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options = {}) override;
+  absl::Status CreateTopic(std::string_view name, const TopicOptions& options = {}) override;
+  absl::Status AlterTopic(std::string_view name, const TopicOptions& options) override;
+  absl::Status DeleteTopic(std::string_view name) override;
+  absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics() override;
+  absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition) override;
+  absl::StatusOr<Offset> OffsetForTime(const TopicPartition& partition, Timestamp at) override;
+  absl::Status DeleteBefore(const TopicPartition& partition, Offset offset) override;
+  absl::StatusOr<std::vector<std::string>> ListGroups() override;
+  absl::StatusOr<Offsets> CommittedOffsets(std::string_view group) override;
+  absl::Status ResetOffsets(std::string_view group, const Offsets& offsets) override;
+  absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override;
+  absl::Status DeleteGroup(std::string_view group) override;
+  absl::StatusOr<std::string> IdentityOf(std::string_view topic) override;
+
+ private:
+  friend class internal::LogAccess;
+  explicit Log(std::shared_ptr<engine::Engine> engine);
+
+  std::shared_ptr<engine::Engine> engine_;
+  TransactionManager transactions_;
+};
+
+ONCELOG_API std::ostream& operator<<(std::ostream& out, Durability durability);
+ONCELOG_API std::ostream& operator<<(std::ostream& out, Severity severity);
+
+}  // namespace oncelog
+
+#endif  // ONCELOG_LOG_H_

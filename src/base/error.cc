@@ -1,0 +1,84 @@
+#include "oncelog/error.h"
+
+#include <array>
+#include <cstddef>
+#include <ostream>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "base/status.h"
+
+namespace oncelog {
+namespace {
+
+constexpr const char* kErrorPayload = "oncelog/error";
+
+struct ErrorTraits {
+  const char* name;
+  absl::StatusCode code;
+  Remedy remedy;
+};
+
+using Code = absl::StatusCode;
+
+// In the order of Error.
+constexpr auto kErrors = std::to_array<ErrorTraits>({
+    {"kNone", Code::kOk, Remedy::kNone},
+    {"kOther", Code::kUnknown, Remedy::kRestart},
+    {"kOutOfOrderSequence", Code::kFailedPrecondition, Remedy::kFixInput},
+    {"kSequenceReused", Code::kAlreadyExists, Remedy::kFixInput},
+    {"kUnknownProducer", Code::kNotFound, Remedy::kRestart},
+    {"kFenced", Code::kFailedPrecondition, Remedy::kRestart},
+    {"kInvalidState", Code::kFailedPrecondition, Remedy::kFixInput},
+    {"kTransactionAborted", Code::kAborted, Remedy::kAbortTransaction},
+    {"kOutcomeUnknown", Code::kUnknown, Remedy::kRetry},
+    {"kOffsetOutOfRange", Code::kOutOfRange, Remedy::kFixInput},
+    {"kUnknownTopic", Code::kNotFound, Remedy::kFixInput},
+    {"kTooLarge", Code::kInvalidArgument, Remedy::kFixInput},
+    {"kLocked", Code::kUnavailable, Remedy::kRetry},
+    {"kClosed", Code::kFailedPrecondition, Remedy::kRestart},
+    {"kCorrupt", Code::kDataLoss, Remedy::kRestart},
+    {"kDiskFull", Code::kResourceExhausted, Remedy::kRetry},
+    {"kIo", Code::kInternal, Remedy::kRestart},
+    {"kInvalidArgument", Code::kInvalidArgument, Remedy::kFixInput},
+    {"kUnsupported", Code::kUnimplemented, Remedy::kFixInput},
+    {"kUnavailable", Code::kUnavailable, Remedy::kRetry},
+});
+
+const ErrorTraits& TraitsOf(Error error) {
+  const auto index = static_cast<std::size_t>(error);
+  return kErrors[index < kErrors.size() ? index : static_cast<std::size_t>(Error::kOther)];
+}
+
+}  // namespace
+
+Error ErrorOf(const absl::Status& status) {
+  if (status.ok()) return Error::kNone;
+  if (const auto name = status.GetPayload(kErrorPayload)) {
+    for (std::size_t i = 1; i < kErrors.size(); ++i) {
+      if (*name == kErrors[i].name) return static_cast<Error>(i);
+    }
+  }
+  return Error::kOther;
+}
+
+absl::Status MakeError(Error error, std::string_view message) {
+  const ErrorTraits& traits = TraitsOf(error);
+  absl::Status status(traits.code, {message.data(), message.size()});
+  status.SetPayload(kErrorPayload, absl::Cord(traits.name));
+  return status;
+}
+
+Remedy RemedyFor(const absl::Status& status) { return TraitsOf(ErrorOf(status)).remedy; }
+
+std::ostream& operator<<(std::ostream& out, Error error) { return out << TraitsOf(error).name; }
+
+std::string Quoted(std::string_view bytes) {
+  constexpr std::size_t kShown = 120;
+  const std::string_view shown = bytes.substr(0, kShown);
+  const std::string escaped = absl::CHexEscape({shown.data(), shown.size()});
+  if (bytes.size() <= kShown) return absl::StrFormat("'%s'", escaped);
+  return absl::StrFormat("'%s...' (%d bytes)", escaped, bytes.size());
+}
+
+}  // namespace oncelog

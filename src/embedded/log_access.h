@@ -1,0 +1,44 @@
+// What the harness and the tests may do to a Log that users may not.
+#ifndef ONCELOG_EMBEDDED_LOG_ACCESS_H_
+#define ONCELOG_EMBEDDED_LOG_ACCESS_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "engine/environment.h"
+#include "oncelog/export.h"
+#include "oncelog/log.h"
+
+namespace oncelog::internal {
+
+class ONCELOG_API LogAccess {
+ public:
+  static absl::StatusOr<std::unique_ptr<Log>> Open(const engine::Environment& environment,
+                                                   const std::string& directory,
+                                                   const LogOptions& options);
+
+  // As if the process had died: nothing more is written, the lock is released, and every call on
+  // the log and its producers and consumers gives kClosed. Allowed inside Interceptor::Around(),
+  // but not inside a file operation.
+  static void Kill(Log& log);
+
+  // Kills `log` and puts `fresh`'s engine behind it. No call on `log` may be under way.
+  static void Replace(Log& log, std::unique_ptr<Log> fresh);
+
+  // Aborts every open transaction that is not prepared, as its timeout would.
+  static absl::Status TimeOutTransactions(Log& log);
+
+  // Takes every group member's partitions away, as max_poll_interval would.
+  static void EvictMembers(Log& log);
+
+  static absl::Status Checkpoint(Log& log);
+
+  // All that a checkpoint would hold. Equal states give equal bytes.
+  static std::string StateBytes(Log& log);
+};
+
+}  // namespace oncelog::internal
+
+#endif  // ONCELOG_EMBEDDED_LOG_ACCESS_H_

@@ -1,0 +1,56 @@
+// Everything outside the engine that it touches: a harness replaces each part.
+#ifndef ONCELOG_ENGINE_ENVIRONMENT_H_
+#define ONCELOG_ENGINE_ENVIRONMENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "oncelog/types.h"
+#include "os/clock.h"
+#include "os/file_system.h"
+
+namespace oncelog::engine {
+
+// One call that would cross the network if the log were a broker.
+struct Request {
+  enum class Kind : std::uint8_t {
+    kAppend,  // One batch, from a Log, a TransactionManager or a Producer.
+    kBegin,
+    kPrepare,
+    kCommit,
+    kAbort,
+    kCommitOffsets,  // Inside a transaction or not.
+    kPoll,           // Consumer::Poll() or Log::Read().
+  };
+  Kind kind = Kind::kAppend;
+  std::optional<TransactionId> transaction = {};
+  std::string_view name = {};  // The topic of an append or read; otherwise the group, if any.
+  int partition = 0;
+  std::size_t records = 0;  // Of an append.
+};
+
+// Stands between the callers and the engine, to lose requests and answers.
+class Interceptor {
+ public:
+  virtual ~Interceptor() = default;
+
+  // Runs `perform` or not, and returns what the caller is to be told: never OK unless `perform` ran
+  // and succeeded. The engine's lock is not held, so it may call the log.
+  virtual absl::Status Around(const Request& request,
+                              absl::FunctionRef<absl::Status()> perform) = 0;
+};
+
+struct Environment {
+  std::shared_ptr<os::FileSystem> files;
+  std::shared_ptr<os::Clock> clock;
+  std::shared_ptr<Interceptor> interceptor = {};  // Optional.
+};
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_ENVIRONMENT_H_

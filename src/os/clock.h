@@ -1,0 +1,47 @@
+// Time and chance, injected so that a simulation can repeat them.
+#ifndef ONCELOG_OS_CLOCK_H_
+#define ONCELOG_OS_CLOCK_H_
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "oncelog/export.h"
+#include "oncelog/types.h"
+
+namespace oncelog::os {
+
+// On the monotonic clock.
+using Instant = std::chrono::steady_clock::time_point;
+inline constexpr Instant kNever = Instant::max();
+
+// `from + wait`, for any wait that a user may pass.
+inline Instant After(Instant from, Duration wait) {
+  if (wait > std::chrono::years(100)) return kNever;
+  return wait > Duration::zero() ? from + wait : from;
+}
+
+// Thread-safe.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+
+  // The time of day: cheap, a few milliseconds coarse, and free to step either way.
+  virtual Timestamp WallTime() = 0;
+  virtual Instant Now() = 0;
+
+  // Waits for `signal` or `deadline`, and may return early. A simulated clock jumps ahead instead.
+  virtual void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
+                         Instant deadline) = 0;
+
+  // For ids and salts that must differ between logs and files.
+  virtual std::uint64_t Random() = 0;
+};
+
+ONCELOG_API std::shared_ptr<Clock> SystemClock();
+
+}  // namespace oncelog::os
+
+#endif  // ONCELOG_OS_CLOCK_H_

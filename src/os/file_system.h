@@ -1,0 +1,108 @@
+// Files, as far as the engine needs them. Everything here is thread-safe.
+//
+// Errors name the path and the cause: kDiskFull for lack of space or quota, otherwise kIo. For a
+// missing file or directory, IsMissing() is true as well.
+#ifndef ONCELOG_OS_FILE_SYSTEM_H_
+#define ONCELOG_OS_FILE_SYSTEM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "oncelog/export.h"
+
+namespace oncelog::os {
+
+ONCELOG_API absl::Status MissingError(const std::string& path);
+ONCELOG_API bool IsMissing(const absl::Status& status);
+
+// A file's first bytes in memory, aligned to at least 8. It shows later writes, and stays valid
+// after the file is closed, renamed or removed. Only bytes within the file's size may be touched.
+class Mapping {
+ public:
+  virtual ~Mapping() = default;
+  virtual char* data() const = 0;
+
+  // Pages the range in, so that a short file or a bad sector is an error here, not a signal later.
+  virtual absl::Status Load(std::uint64_t position, std::size_t size) const = 0;
+
+  // A hint that the range of a writable mapping is about to be written.
+  virtual void PrepareToWrite(std::uint64_t /*position*/, std::size_t /*size*/) {}
+};
+
+class File {
+ public:
+  virtual ~File() = default;
+  virtual absl::StatusOr<std::uint64_t> Size() = 0;
+
+  // Returns how many bytes it read: all of `into`, unless the file ends first.
+  virtual absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) = 0;
+
+  // On failure, any part of `bytes` may have been written.
+  virtual absl::Status Write(std::uint64_t position, std::string_view bytes) = 0;
+
+  // Grows the file with zeros to `size`, and reserves their blocks. On failure it keeps its size.
+  virtual absl::Status Allocate(std::uint64_t size) = 0;
+
+  // Shrinks the file to `size`.
+  virtual absl::Status Truncate(std::uint64_t size) = 0;
+
+  // Makes the file's bytes and size durable, those stored through a mapping too; not its name.
+  // After a failure the unsynced bytes may still be readable, yet never reach the disk unless they
+  // are written again.
+  virtual absl::Status Sync() = 0;
+
+  // Maps `size` bytes, which may be more than the file has yet. Gives null where that is unsafe or
+  // impossible: for writing, wherever Allocate() does not rule out a full disk.
+  virtual absl::StatusOr<std::shared_ptr<Mapping>> Map(std::size_t size, bool writable) = 0;
+};
+
+// Held until it is destroyed or the process dies. A child of fork() neither holds nor releases it.
+class FileLock {
+ public:
+  virtual ~FileLock() = default;
+};
+
+enum class OpenMode {
+  kRead,
+  kWrite,   // And read.
+  kCreate,  // As kWrite, but starts empty, whether or not it existed.
+};
+
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+  virtual absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) = 0;
+  virtual absl::StatusOr<std::uint64_t> SizeOf(const std::string& path) = 0;
+  virtual absl::Status Remove(const std::string& path) = 0;
+
+  // Atomically, within one directory, replacing what is there.
+  virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
+
+  // The names in a directory, sorted.
+  virtual absl::StatusOr<std::vector<std::string>> List(const std::string& directory) = 0;
+
+  // Durably, with any missing parents. Succeeds if it exists.
+  virtual absl::Status CreateDirectory(const std::string& directory) = 0;
+
+  // Makes earlier creations, renames and removals in it durable.
+  virtual absl::Status SyncDirectory(const std::string& directory) = 0;
+
+  // Locks the directory itself. kLocked if anyone holds it, in this process too.
+  virtual absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) = 0;
+};
+
+ONCELOG_API std::shared_ptr<FileSystem> PosixFileSystem();
+
+// A new, empty file system in memory.
+ONCELOG_API std::shared_ptr<FileSystem> NewMemoryFileSystem();
+
+}  // namespace oncelog::os
+
+#endif  // ONCELOG_OS_FILE_SYSTEM_H_
