@@ -1,19 +1,19 @@
 cmake_minimum_required(VERSION 3.25)
-project(oncelog VERSION 1.0.0 LANGUAGES CXX
+
+file(STRINGS include/oncelog/version.h version REGEX "_(MAJOR|MINOR|PATCH) [0-9]+$")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(oncelog VERSION ${version} LANGUAGES CXX
         DESCRIPTION "Kafka's exactly-once guarantees as an embeddable library")
 
-option(ONCELOG_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(ONCELOG_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(ONCELOG_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
-
+include(cmake/Options.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-add_subdirectory(src)
 if(ONCELOG_BUILD_TESTS)
   enable_testing()
-  find_package(GTest REQUIRED)
 endif()
+add_subdirectory(src)
 if(ONCELOG_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
@@ -22,4 +22,10 @@ if(ONCELOG_BUILD_TESTS)
 endif()
 if(ONCELOG_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)
+endif()
+if(ONCELOG_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packages.cmake)
+  endif()
 endif()

@@ -3,6 +3,21 @@ function(oncelog_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wno-sign-conversion -Wshadow)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
+  get_target_property(type ${target} TYPE)
+  if(type MATCHES "(STATIC|SHARED)_LIBRARY")
+    oncelog_configure_library(${target})
+  endif()
+endfunction()
+
+# Even a static library is position-independent, so that a host can put it in a plugin.
+function(oncelog_configure_library target)
+  set_target_properties(${target} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+  if(NOT (BUILD_SHARED_LIBS AND ONCELOG_BUILD_TESTS))
+    set_target_properties(${target} PROPERTIES
+      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  endif()
 endfunction()
 
 # The source files of the given folders, relative to the calling one.

@@ -12,9 +12,10 @@ target_link_libraries(oncelog
           Threads::Threads)
 
 foreach(codec LZ4 ZSTD)
-  if(ONCELOG_${codec}_FOUND)
+  if(ONCELOG_WITH_${codec})
+    string(TOLOWER ${codec} library)
     target_compile_definitions(oncelog PRIVATE ONCELOG_HAVE_${codec})
-    target_link_libraries(oncelog PRIVATE PkgConfig::ONCELOG_${codec})
+    target_link_libraries(oncelog PRIVATE oncelog_deps::${library})
   endif()
 endforeach()
 
@@ -24,4 +25,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     COMPILE_OPTIONS -mavx2 SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
-oncelog_add_folders(harness kafka cli)
+oncelog_add_folders(harness)
+if(ONCELOG_WITH_KAFKA)
+  oncelog_add_folders(kafka)
+endif()
+if(ONCELOG_BUILD_TOOL)
+  oncelog_add_folders(cli)
+endif()
+
+# A parent project builds these only if it links to them.
+foreach(target oncelog_harness oncelog_kafka)
+  if(TARGET ${target} AND NOT PROJECT_IS_TOP_LEVEL AND NOT ONCELOG_INSTALL)
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endforeach()

@@ -14,6 +14,7 @@
 #include "oncelog/stats.h"
 #include "oncelog/transaction_manager.h"
 #include "oncelog/types.h"
+#include "oncelog/version.h"
 // IWYU pragma: end_exports
 
 #endif  // ONCELOG_ONCELOG_H_
