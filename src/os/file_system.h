@@ -48,6 +48,7 @@ class File {
   virtual absl::Status Write(std::uint64_t position, std::string_view bytes) = 0;
 
   // Grows the file with zeros to `size`, and reserves their blocks. On failure it keeps its size.
+  // Nothing else may grow the file meanwhile.
   virtual absl::Status Allocate(std::uint64_t size) = 0;
 
   // Shrinks the file to `size`.

@@ -8,11 +8,12 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "oncelog/export.h"
 
 namespace oncelog::os {
 
 // Tells whether the caller is a forked child of the process that made this object.
-class ForkDetector {
+class ONCELOG_API ForkDetector {
  public:
   ForkDetector();
   bool forked() const { return forks_->load(std::memory_order_relaxed) != forks_at_birth_; }
@@ -23,7 +24,7 @@ class ForkDetector {
 };
 
 // Runs with signals blocked, so the host's handlers stay on its own threads. Destruction joins it.
-class Thread {
+class ONCELOG_API Thread {
  public:
   // `name` has at most 15 characters. Errors: kIo if the system has no thread to give.
   static absl::StatusOr<std::unique_ptr<Thread>> Start(const char* name,
@@ -34,8 +35,8 @@ class Thread {
 
 // Sleeps while `word` is `seen`, and may return early. Unlike a condition variable it needs no
 // mutex, so a crowd of waiters wakes without queueing for one.
-void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen);
-void WakeAll(const std::atomic<std::uint32_t>& word);
+ONCELOG_API void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen);
+ONCELOG_API void WakeAll(const std::atomic<std::uint32_t>& word);
 
 }  // namespace oncelog::os
 

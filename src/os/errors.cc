@@ -1,0 +1,65 @@
+#include "os/errors.h"
+
+#include <cerrno>
+#include <system_error>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/escaping.h"
+#include "base/status.h"
+#include "os/file_system.h"
+
+namespace oncelog::os {
+namespace {
+
+constexpr const char* kMissingPayload = "oncelog/missing";
+
+const char* CureFor(int code) {
+  switch (code) {
+    case ENOSPC:
+    case EDQUOT:
+      return "free some space, then retry";
+    case EFBIG:
+      return "raise the limit on file sizes (ulimit -f), or lower segment_bytes";
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return "check the permissions and the mount";
+    case EMFILE:
+    case ENFILE:
+      return "raise the limit on open files (ulimit -n)";
+    case ENOENT:
+    case ENOTDIR:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+      return "check the path";
+    default:
+      return "check the disk, then reopen the log";
+  }
+}
+
+}  // namespace
+
+absl::Status FileError(const char* action, const std::string& path, int code) {
+  const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  absl::Status status =
+      Fail(full ? Error::kDiskFull : Error::kIo, "cannot %s '%s': %s; %s", action,
+           absl::Utf8SafeCHexEscape(path), std::generic_category().message(code), CureFor(code));
+  if (code == ENOENT) status.SetPayload(kMissingPayload, absl::Cord());
+  return status;
+}
+
+absl::Status LockedError(const std::string& directory) {
+  return Fail(Error::kLocked,
+              "'%s' is locked by another writer, in this process or another; close that one, or "
+              "open the log read-only",
+              absl::Utf8SafeCHexEscape(directory));
+}
+
+absl::Status MissingError(const std::string& path) { return FileError("find", path, ENOENT); }
+
+bool IsMissing(const absl::Status& status) {
+  return status.GetPayload(kMissingPayload).has_value();
+}
+
+}  // namespace oncelog::os

@@ -1,0 +1,19 @@
+// The errors that every FileSystem gives, so that a simulated one reads like the real one.
+#ifndef ONCELOG_OS_ERRORS_H_
+#define ONCELOG_OS_ERRORS_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "oncelog/export.h"
+
+namespace oncelog::os {
+
+// "cannot `action` `path`", with the cause and cure for the errno value `code`.
+ONCELOG_API absl::Status FileError(const char* action, const std::string& path, int code);
+
+ONCELOG_API absl::Status LockedError(const std::string& directory);
+
+}  // namespace oncelog::os
+
+#endif  // ONCELOG_OS_ERRORS_H_

@@ -1,0 +1,68 @@
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/file.h>
+
+#include <mutex>
+#include <vector>
+
+#include "base/status.h"
+#include "os/errors.h"
+#include "os/posix.h"
+
+namespace oncelog::os {
+namespace {
+
+// A flock lasts while any copy of its descriptor does, so a child of fork() closes its copies:
+// otherwise it would keep the log locked after its parent died.
+struct HeldLocks {
+  std::mutex mutex;
+  std::vector<Descriptor*> descriptors;
+
+  static HeldLocks& Get() {
+    static auto* const locks = new HeldLocks;  // Never destroyed: a static Log may outlive it.
+    return *locks;
+  }
+
+  static void CloseInChild() {
+    for (Descriptor* descriptor : Get().descriptors) descriptor->Close();
+    Get().mutex.unlock();
+  }
+};
+
+class PosixLock final : public FileLock {
+ public:
+  // The caller holds the mutex of HeldLocks.
+  explicit PosixLock(Descriptor directory) : directory_(std::move(directory)) {
+    HeldLocks::Get().descriptors.push_back(&directory_);
+  }
+
+  ~PosixLock() override {
+    const std::lock_guard guard(HeldLocks::Get().mutex);
+    std::erase(HeldLocks::Get().descriptors, &directory_);
+    // Closing is not enough while a child that was just spawned still has a copy.
+    if (directory_.number() >= 0) flock(directory_.number(), LOCK_UN);
+    directory_.Close();
+  }
+
+ private:
+  Descriptor directory_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const std::string& directory) {
+  HeldLocks& locks = HeldLocks::Get();
+  static const int failure =
+      pthread_atfork([] { HeldLocks::Get().mutex.lock(); }, [] { HeldLocks::Get().mutex.unlock(); },
+                     HeldLocks::CloseInChild);
+  if (failure != 0) return FileError("lock", directory, failure);
+
+  const std::lock_guard guard(locks.mutex);
+  ASSIGN_OR_RETURN(Descriptor descriptor, Descriptor::Open(directory, O_RDONLY | O_DIRECTORY));
+  if (Uninterrupted([&] { return flock(descriptor.number(), LOCK_EX | LOCK_NB); }) != 0) {
+    return errno == EWOULDBLOCK ? LockedError(directory) : FileError("lock", directory, errno);
+  }
+  return std::make_unique<PosixLock>(std::move(descriptor));
+}
+
+}  // namespace oncelog::os
