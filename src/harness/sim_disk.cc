@@ -1,0 +1,370 @@
+#include "harness/sim_disk.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <limits>
+#include <utility>
+
+#include "base/status.h"
+#include "harness/sim_clock.h"
+#include "harness/sim_disk_file.h"
+#include "os/directory_tree.h"
+#include "os/errors.h"
+
+namespace oncelog::harness {
+namespace {
+
+struct SimNode : SimFile {
+  // Shared with each file and mapping that the living process has of it.
+  std::shared_ptr<bool> users = std::make_shared<bool>();
+};
+
+using SimTree = os::DirectoryTree<SimNode>;
+
+// A creation has no `from`, and a removal no `to`.
+struct NameChange {
+  std::string from;
+  std::string to;
+  std::shared_ptr<SimNode> node;
+
+  void ApplyTo(SimTree::Files& files) const {
+    const auto old = files.find(from);
+    if (old != files.end() && old->second == node) files.erase(old);
+    if (!to.empty()) files[to] = node;
+  }
+};
+
+struct PendingFault {
+  std::int64_t count;
+  DiskFault fault;
+  std::optional<DiskOperation> kind;
+};
+
+struct OperationTraits {
+  const char* action;
+  bool takes_space;
+};
+
+// In the order of DiskOperation.
+constexpr auto kDiskOperations = std::to_array<OperationTraits>({
+    {"open", false},
+    {"create", true},
+    {"inspect", false},
+    {"read", false},
+    {"write", true},
+    {"grow", true},
+    {"truncate", false},
+    {"sync", true},
+    {"map", false},
+    {"remove", false},
+    {"rename", true},
+    {"sync", false},
+});
+
+}  // namespace
+
+struct SimDisk::Machine {
+  explicit Machine(std::uint64_t seed) : dice(seed) {}
+
+  // Starts an operation for the process of life `caller`. `in_part` does what a failure leaves.
+  template <typename InPart>
+  absl::Status Start(DiskOperation operation, const std::string& path, std::int64_t caller,
+                     InPart in_part) {
+    const OperationTraits& traits = kDiskOperations[static_cast<std::size_t>(operation)];
+    if (dead || caller != life) return os::FileError(traits.action, path, EIO);
+    ++operations;
+    const DiskFault fault = FaultFor(operation, path);
+    if (fault == DiskFault::kNone) return absl::OkStatus();
+    ++faults;
+    in_part(fault);
+    if (fault == DiskFault::kKill) Kill();
+    if (fault == DiskFault::kPowerCut) PowerCut(/*lose_all=*/false);
+    const bool full = fault == DiskFault::kNoSpace && traits.takes_space;
+    return os::FileError(traits.action, path, full ? ENOSPC : EIO);
+  }
+
+  absl::Status Start(DiskOperation operation, const std::string& path,
+                     std::optional<std::int64_t> caller = {}) {
+    return Start(operation, path, caller.value_or(life), [](DiskFault /*fault*/) {});
+  }
+
+  DiskFault FaultFor(DiskOperation operation, const std::string& path) {
+    DiskFault fault = DiskFault::kNone;
+    for (PendingFault& each : pending) {
+      if (each.kind.value_or(operation) == operation && each.count-- <= 0) fault = each.fault;
+    }
+    std::erase_if(pending, [](const PendingFault& each) { return each.count < 0; });
+    return fault == DiskFault::kNone && saboteur ? saboteur(operation, path) : fault;
+  }
+
+  // Extremes find more than the middle does.
+  int SomePercent() { return std::array{0, 0, 10, 50, 50, 90, 98, 100}[dice.Below(8U)]; }
+
+  void Kill() {
+    for (const auto& file : tree.files()) {
+      file.second->DetachMappings();
+      file.second->users = std::make_shared<bool>();
+    }
+    for (const auto& node : unlinked) node->DetachMappings();
+    unlinked.clear();
+    tree.BreakLocks();
+    dead = true;
+    ++life;
+  }
+
+  void PowerCut(bool lose_all) {
+    Kill();
+    ++power_cuts;
+    const int percent_kept = lose_all ? 0 : SomePercent();
+    for (const NameChange& change : unsynced_names) {
+      if (dice.Percent(percent_kept)) change.ApplyTo(synced_names);
+    }
+    unsynced_names.clear();
+    tree.files() = synced_names;
+    for (const auto& file : synced_names) {
+      file.second->DetachMappings();
+      file.second->LosePower(dice, lose_all ? 0 : SomePercent());
+    }
+  }
+
+  // Call before `path` is removed or replaced.
+  void Unlink(const std::string& path) {
+    std::erase_if(unlinked, [](const auto& node) { return node->users.use_count() == 1; });
+    if (auto node = tree.Find(path); node.ok()) unlinked.push_back(*std::move(node));
+  }
+
+  std::uint64_t UsedBytes() {
+    std::uint64_t used = 0;
+    for (const auto& file : tree.files()) used += file.second->cache().size();
+    for (const auto& node : unlinked)
+      used += node->users.use_count() > 1 ? node->cache().size() : 0;
+    return used;
+  }
+
+  std::uint64_t LargestSizeOf(const SimNode& node) {
+    if (!capacity) return std::numeric_limits<std::uint64_t>::max();
+    return node.cache().size() + (*capacity - std::min(*capacity, UsedBytes()));
+  }
+
+  Dice dice;
+  SimTree tree;
+  SimTree::Files synced_names;
+  std::vector<NameChange> unsynced_names;
+  std::vector<std::shared_ptr<SimNode>> unlinked;  // They take space while they have users.
+  std::optional<std::uint64_t> capacity;
+  bool writable_mappings = true;
+
+  bool dead = false;
+  std::int64_t life = 0;  // Counts kills.
+  std::int64_t operations = 0;
+  std::int64_t faults = 0;
+  std::int64_t power_cuts = 0;
+  std::vector<PendingFault> pending;
+  Saboteur saboteur;
+};
+
+class SimDisk::OpenFile final : public os::File {
+ public:
+  OpenFile(std::shared_ptr<Machine> machine, std::shared_ptr<SimNode> node, std::string path,
+           bool writable)
+      : machine_(std::move(machine)),
+        node_(std::move(node)),
+        path_(std::move(path)),
+        writable_(writable) {}
+
+  absl::StatusOr<std::uint64_t> Size() override {
+    RETURN_IF_ERROR(Start(DiskOperation::kInspect));
+    return node_->cache().size();
+  }
+
+  absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
+    RETURN_IF_ERROR(Start(DiskOperation::kRead));
+    return node_->cache().Read(position, into);
+  }
+
+  absl::Status Write(std::uint64_t position, std::string_view bytes) override {
+    RETURN_IF_ERROR(CheckWritable());
+    const std::uint64_t largest = machine_->LargestSizeOf(*node_);
+    const std::string_view fitting = bytes.substr(0, largest - std::min(largest, position));
+    RETURN_IF_ERROR(machine_->Start(DiskOperation::kWrite, path_, life_, [&](DiskFault /*fault*/) {
+      const std::size_t any = machine_->dice.Below(fitting.size() + 1);
+      const auto choices = std::array{std::size_t{0}, any, any, fitting.size()};
+      node_->Write(position, fitting.substr(0, choices[machine_->dice.Below(choices.size())]));
+    }));
+    node_->Write(position, fitting);
+    return fitting.size() == bytes.size() ? absl::OkStatus()
+                                          : os::FileError("write", path_, ENOSPC);
+  }
+
+  absl::Status Allocate(std::uint64_t size) override {
+    RETURN_IF_ERROR(CheckWritable());
+    RETURN_IF_ERROR(Start(DiskOperation::kAllocate));
+    if (size > machine_->LargestSizeOf(*node_)) return os::FileError("grow", path_, ENOSPC);
+    node_->Resize(std::max(size, node_->cache().size()));
+    return absl::OkStatus();
+  }
+
+  absl::Status Truncate(std::uint64_t size) override {
+    RETURN_IF_ERROR(CheckWritable());
+    RETURN_IF_ERROR(Start(DiskOperation::kTruncate));
+    node_->Resize(std::min(size, node_->cache().size()));
+    return absl::OkStatus();
+  }
+
+  absl::Status Sync() override {
+    RETURN_IF_ERROR(machine_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
+      if (fault == DiskFault::kIoError || fault == DiskFault::kNoSpace) {
+        node_->GiveUp(machine_->dice, machine_->dice.Percent(70) ? 0 : 50);
+      }
+    }));
+    node_->Sync();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::shared_ptr<os::Mapping>> Map(std::size_t size, bool writable) override;
+
+  // As Mapping::Load().
+  absl::Status Load(std::uint64_t position, std::size_t size, std::size_t mapped) const {
+    RETURN_IF_ERROR(Start(DiskOperation::kRead));
+    // As on a real disk, the rest of the file's last page reads as zeros.
+    constexpr std::uint64_t kPageBytes = 4096;
+    const std::uint64_t pages = (node_->cache().size() + kPageBytes - 1) / kPageBytes;
+    const std::uint64_t end = std::min<std::uint64_t>(mapped, pages * kPageBytes);
+    const bool within = size == 0 || (position <= end && size <= end - position);
+    return within ? absl::OkStatus() : os::FileError("read", path_, EIO);
+  }
+
+ private:
+  absl::Status Start(DiskOperation operation) const {
+    return machine_->Start(operation, path_, life_);
+  }
+
+  absl::Status CheckWritable() const {
+    return writable_ ? absl::OkStatus() : os::FileError("write", path_, EBADF);
+  }
+
+  const std::shared_ptr<Machine> machine_;
+  const std::shared_ptr<SimNode> node_;
+  const std::shared_ptr<bool> user_ = node_->users;
+  const std::int64_t life_ = machine_->life;
+  const std::string path_;
+  const bool writable_;
+};
+
+class SimDisk::OpenMapping final : public os::Mapping {
+ public:
+  OpenMapping(const OpenFile& file, std::shared_ptr<char> data, std::size_t size)
+      : file_(file), data_(std::move(data)), size_(size) {}
+
+  char* data() const override { return data_.get(); }
+  absl::Status Load(std::uint64_t position, std::size_t size) const override {
+    return file_.Load(position, size, size_);
+  }
+
+ private:
+  const OpenFile file_;
+  const std::shared_ptr<char> data_;
+  const std::size_t size_;
+};
+
+absl::StatusOr<std::shared_ptr<os::Mapping>> SimDisk::OpenFile::Map(std::size_t size,
+                                                                    bool writable) {
+  RETURN_IF_ERROR(Start(DiskOperation::kMap));
+  const bool allowed = !writable || (writable_ && machine_->writable_mappings);
+  std::shared_ptr<char> data = allowed ? node_->Map(size, writable) : nullptr;
+  if (data == nullptr) return std::shared_ptr<os::Mapping>();
+  return std::make_shared<OpenMapping>(*this, std::move(data), size);
+}
+
+SimDisk::SimDisk(std::uint64_t seed) : machine_(std::make_shared<Machine>(seed)) {}
+SimDisk::~SimDisk() { machine_->saboteur = nullptr; }
+
+void SimDisk::Kill() { machine_->Kill(); }
+void SimDisk::PowerCut() { machine_->PowerCut(/*lose_all=*/false); }
+void SimDisk::PowerCutLosingAll() { machine_->PowerCut(/*lose_all=*/true); }
+void SimDisk::Revive() { machine_->dead = false; }
+bool SimDisk::dead() const { return machine_->dead; }
+
+void SimDisk::SetCapacity(std::optional<std::uint64_t> bytes) { machine_->capacity = bytes; }
+std::uint64_t SimDisk::UsedBytes() const { return machine_->UsedBytes(); }
+void SimDisk::AllowWritableMappings(bool allow) { machine_->writable_mappings = allow; }
+
+std::int64_t SimDisk::operations() const { return machine_->operations; }
+std::int64_t SimDisk::faults() const { return machine_->faults; }
+std::int64_t SimDisk::power_cuts() const { return machine_->power_cuts; }
+
+void SimDisk::FailAfter(std::int64_t count, DiskFault fault, std::optional<DiskOperation> kind) {
+  machine_->pending.push_back({std::max<std::int64_t>(count, 0), fault, kind});
+}
+void SimDisk::CancelFaults() { machine_->pending.clear(); }
+void SimDisk::SetSaboteur(Saboteur saboteur) { machine_->saboteur = std::move(saboteur); }
+
+absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
+                                                        os::OpenMode mode) {
+  const bool create = mode == os::OpenMode::kCreate;
+  RETURN_IF_ERROR(machine_->Start(create ? DiskOperation::kCreate : DiskOperation::kOpen, path));
+  SimTree& tree = machine_->tree;
+  const bool existed = tree.files().contains(path);
+  ASSIGN_OR_RETURN(auto node, create ? tree.FindOrCreate(path) : tree.Find(path));
+  if (create) node->Resize(0);
+  if (!existed) machine_->unsynced_names.push_back({"", path, node});
+  return std::make_unique<OpenFile>(machine_, std::move(node), path, mode != os::OpenMode::kRead);
+}
+
+absl::StatusOr<std::uint64_t> SimDisk::SizeOf(const std::string& path) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, path));
+  ASSIGN_OR_RETURN(const auto node, machine_->tree.Find(path));
+  return node->cache().size();
+}
+
+absl::Status SimDisk::Remove(const std::string& path) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kRemove, path));
+  ASSIGN_OR_RETURN(auto node, machine_->tree.Find(path));
+  machine_->Unlink(path);
+  machine_->unsynced_names.push_back({path, "", std::move(node)});
+  return machine_->tree.Remove(path);
+}
+
+absl::Status SimDisk::Rename(const std::string& from, const std::string& to) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kRename, from));
+  ASSIGN_OR_RETURN(auto node, machine_->tree.Find(from));
+  if (from != to) machine_->Unlink(to);
+  machine_->unsynced_names.push_back({from, to, std::move(node)});
+  return machine_->tree.Rename(from, to);
+}
+
+absl::StatusOr<std::vector<std::string>> SimDisk::List(const std::string& directory) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, directory));
+  return machine_->tree.List(directory);
+}
+
+absl::Status SimDisk::CreateDirectory(const std::string& directory) {
+  if (machine_->tree.CheckDirectory(directory).ok()) {
+    return machine_->Start(DiskOperation::kInspect, directory);
+  }
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kCreate, directory));
+  machine_->tree.CreateDirectory(directory);
+  return absl::OkStatus();
+}
+
+absl::Status SimDisk::SyncDirectory(const std::string& directory) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kSyncDirectory, directory));
+  std::vector<NameChange> elsewhere;
+  for (NameChange& change : machine_->unsynced_names) {
+    if (os::ParentOf(change.to.empty() ? change.from : change.to) == directory) {
+      change.ApplyTo(machine_->synced_names);
+    } else {
+      elsewhere.push_back(std::move(change));
+    }
+  }
+  machine_->unsynced_names = std::move(elsewhere);
+  return machine_->tree.CheckDirectory(directory);
+}
+
+absl::StatusOr<std::unique_ptr<os::FileLock>> SimDisk::Lock(const std::string& directory) {
+  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, directory));
+  return machine_->tree.Lock(directory);
+}
+
+}  // namespace oncelog::harness
