@@ -1,0 +1,33 @@
+# A user's project that builds oncelog as a part of itself, and checks what came along with it.
+cmake_minimum_required(VERSION 3.25)
+project(parent LANGUAGES CXX)
+enable_testing()
+
+set(settings CMAKE_BUILD_TYPE CMAKE_CXX_FLAGS CMAKE_CXX_STANDARD CMAKE_UNITY_BUILD BUILD_SHARED_LIBS)
+foreach(setting ${settings})
+  set(before_${setting} "${${setting}}")
+endforeach()
+
+include(FetchContent)
+FetchContent_Declare(oncelog GIT_REPOSITORY ${URL} GIT_TAG main)
+FetchContent_MakeAvailable(oncelog)
+
+foreach(setting ${settings})
+  if(NOT "${${setting}}" STREQUAL "${before_${setting}}")
+    message(FATAL_ERROR "oncelog changed ${setting}")
+  endif()
+endforeach()
+foreach(property COMPILE_OPTIONS COMPILE_DEFINITIONS LINK_OPTIONS)
+  get_target_property(value oncelog::oncelog INTERFACE_${property})
+  if(value)
+    message(FATAL_ERROR "oncelog passes on ${value}")
+  endif()
+endforeach()
+get_property(packages GLOBAL PROPERTY PACKAGES_FOUND)
+list(REMOVE_ITEM packages Git Threads absl)
+if(packages)
+  message(FATAL_ERROR "oncelog brought in ${packages}")
+endif()
+
+add_executable(core ../core.cc)
+target_link_libraries(core PRIVATE oncelog::oncelog)
