@@ -1,0 +1,2 @@
+add_test(NAME docs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${PROJECT_SOURCE_DIR})
+add_test(NAME docs_check COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_test.sh)
