@@ -8,6 +8,8 @@
 #include "oncelog/error.h"
 #include "oncelog/limits.h"
 #include "oncelog/log.h"
+#include "oncelog/mirror.h"
+#include "oncelog/processor.h"
 #include "oncelog/producer.h"
 #include "oncelog/record.h"
 #include "oncelog/records.h"

@@ -1,0 +1,84 @@
+// Copying committed records from one backend to another, exactly once.
+#ifndef ONCELOG_MIRROR_H_
+#define ONCELOG_MIRROR_H_
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "oncelog/backend.h"
+#include "oncelog/export.h"
+#include "oncelog/types.h"
+
+namespace oncelog {
+
+struct MirrorOptions {
+  // Tells this mirror from others with the same destination. There, it uses the transactional id
+  // "mirror/NAME" and a bookmark "mirror/NAME/TOPIC" for each topic.
+  std::string name = {};
+  std::vector<std::string> topics = {};  // Empty: all the source's topics, later ones too.
+  // Deletes records from the source once they are durable at the destination: a spool.
+  bool delete_after_copy = false;
+  // Goes on with what is left if the source has deleted records before they were copied.
+  bool skip_gaps = false;
+  int max_records_per_transaction = 10'000;
+  // Told of each abort, lost answer or outage that the mirror is about to retry. It may Stop().
+  std::function<void(const absl::Status&)> on_retry = {};
+
+  // As in ProducerOptions.
+  Duration transaction_timeout = std::chrono::seconds(60);
+  Duration call_timeout = std::chrono::seconds(60);
+};
+
+// Keeps each record's topic, partition, order, key, value, headers and time; offsets and the
+// boundaries of transactions differ. It creates missing topics with the source's options, and adds
+// partitions when the source does. Its progress commits with the records at the destination, so
+// the source may be read-only. It starts no thread.
+//
+// For one thread at a time, except for Stop() and Positions().
+class ONCELOG_API Mirror {
+ public:
+  // Fences any earlier mirror with this name. If a backend cannot be reached, it succeeds, and the
+  // first run keeps trying. Both backends must outlive the mirror.
+  // Errors: kInvalidArgument without a name, or if `from` is `to`; and those of Run().
+  static absl::StatusOr<std::unique_ptr<Mirror>> Create(Backend& from, Backend& to,
+                                                        MirrorOptions options);
+
+  ~Mirror();
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+
+  // Copies until Stop(). It rides out aborts, lost answers and, with backoff, outages of either
+  // side. After an error it may be called again.
+  // Errors: kOffsetOutOfRange if the source deleted records or tombstones that were not yet copied;
+  // kInvalidState if a source topic was replaced by another; kUnknownTopic; kFenced, when a newer
+  // instance took over; kTooLarge for a record that the destination refuses; kDiskFull; and the
+  // backends' own.
+  absl::Status Run();
+
+  // As Run(), but also returns once all that can be read is copied. If an open transaction holds
+  // the source back, it waits three seconds for that to end. If Stop() interrupts an outage, it
+  // returns the outage's error.
+  absl::Status RunUntilIdle();
+
+  // Ends the run under way, or else the next one, after the current transaction. Safe from any
+  // thread and from a signal handler.
+  void Stop();
+
+  // For each source partition, the next offset to copy, as committed at the destination.
+  absl::StatusOr<Offsets> Positions();
+
+ private:
+  class Impl;
+  explicit Mirror(std::unique_ptr<Impl> impl);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace oncelog
+
+#endif  // ONCELOG_MIRROR_H_
