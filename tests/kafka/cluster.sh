@@ -1,0 +1,233 @@
+#!/bin/bash
+# Runs Apache Kafka, at the version in pom.xml, on loopback. Needs Java 17 and Maven.
+set -euo pipefail
+
+usage() {
+  cat >&2 <<'END'
+usage: cluster.sh up [NODES]       start a new cluster of 1 to 9 nodes; print its address last
+       cluster.sh down             stop it and delete its data
+       cluster.sh kill NODE...     end nodes with SIGKILL; they count from 1
+       cluster.sh restart NODE...  start them again, on their data and ports
+       cluster.sh classpath        print the Java class path of the broker and its client
+
+ONCELOG_KAFKA_DIR     the cluster's directory, one for each cluster (default: build/kafka)
+ONCELOG_KAFKA_JVM     flags for the JVM, in place of those for a quick start and little load
+ONCELOG_KAFKA_OWNER   a process id: the cluster goes down when that process ends
+ONCELOG_KAFKA_SECRET  adds a SASL_SSL listener, where user "oncelog" has this password; its
+                      address and certificate are secure-address and ca.pem in the directory
+END
+  exit 2
+}
+
+here=$(dirname "$(realpath "$0")")
+dir=$(realpath -m "${ONCELOG_KAFKA_DIR:-$here/../../build/kafka}")
+jars=${XDG_CACHE_HOME:-$HOME/.cache}/oncelog/kafka-$(sha256sum <"$here/pom.xml" | cut -c1-12)
+read -ra jvm <<<"${ONCELOG_KAFKA_JVM:--Xms128m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1}"
+
+die() {
+  echo "cluster.sh: $*" >&2
+  exit 1
+}
+
+fetch_jars() {
+  [[ -d $jars ]] && return
+  command -v mvn >/dev/null || die "Maven is missing; './dev kafka up' installs it"
+  echo "Fetching Apache Kafka into $jars" >&2
+  mkdir -p "$(dirname "$jars")"
+  local partial
+  partial=$(mktemp -d "$jars.XXXXXX")
+  if ! mvn -B -q -f "$here/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial" >&2
+  then
+    rm -rf "$partial"
+    die "Maven could not fetch Kafka"
+  fi
+  mv -T "$partial" "$jars" 2>/dev/null || rm -rf "$partial" # Another run was quicker.
+}
+
+# The first of 27 unused ports, below those that the kernel hands out.
+free_ports() {
+  local base port used
+  used=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '{ sub(/.*:/, "", $2); print $2 }') || :
+  while :; do
+    base=$((20000 + RANDOM % 400 * 30))
+    for ((port = base; port < base + 27; ++port)); do
+      [[ $used == *$(printf %04X "$port")* ]] && continue 2
+    done
+    echo "$base"
+    return
+  done
+}
+
+# addresses FIRST_PORT NODES
+addresses() { seq -s, -f '127.0.0.1:%.0f' "$1" $(($1 + $2 - 1)); }
+
+# configure NODE NODES FIRST_PORT
+configure() {
+  local node=$1 nodes=$2 port=$(($3 + $1 - 1)) voters='' i
+  local replicas=$((nodes < 3 ? nodes : 3)) in_sync=$((nodes < 3 ? 1 : 2))
+  local listeners=PLAINTEXT://127.0.0.1:$port
+  for ((i = 1; i <= nodes; ++i)); do voters+=${voters:+,}$i@127.0.0.1:$(($3 + 8 + i)); done
+  if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
+    listeners+=,SASL_SSL://127.0.0.1:$((port + 18))
+    cat <<END
+sasl.enabled.mechanisms=PLAIN
+listener.name.sasl_ssl.plain.sasl.jaas.config=\
+org.apache.kafka.common.security.plain.PlainLoginModule required \
+user_oncelog="$ONCELOG_KAFKA_SECRET";
+ssl.keystore.type=PKCS12
+ssl.keystore.location=$dir/broker.p12
+ssl.keystore.password=$ONCELOG_KAFKA_SECRET
+END
+  fi
+  cat <<END
+process.roles=broker,controller
+node.id=$node
+log.dirs=$dir/$node/data
+listeners=$listeners,CONTROLLER://127.0.0.1:$((port + 9))
+advertised.listeners=$listeners
+controller.listener.names=CONTROLLER
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
+controller.quorum.voters=$voters
+default.replication.factor=$replicas
+min.insync.replicas=$in_sync
+offsets.topic.replication.factor=$replicas
+transaction.state.log.replication.factor=$replicas
+transaction.state.log.min.isr=$in_sync
+# Few partitions, threads and buffers.
+offsets.topic.num.partitions=1
+transaction.state.log.num.partitions=1
+num.network.threads=1
+num.io.threads=2
+background.threads=2
+group.coordinator.threads=1
+log.cleaner.dedupe.buffer.size=8388608
+log.index.size.max.bytes=1048576
+# Short waits, so that failures and timeouts are noticed in seconds.
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+transaction.abort.timed.out.transaction.cleanup.interval.ms=500
+END
+}
+
+make_certificate() {
+  local store=(-keystore "$dir/broker.p12" -storepass:env ONCELOG_KAFKA_SECRET -alias broker)
+  keytool -genkeypair "${store[@]}" -keyalg EC -dname CN=127.0.0.1 -ext san=ip:127.0.0.1
+  keytool -exportcert "${store[@]}" -rfc -file "$dir/ca.pem"
+}
+
+# Prints the node's process id if it is running. The id alone could be another program's by now.
+pid_of() {
+  local pid
+  pid=$(cat "$dir/$1/pid" 2>/dev/null) &&
+    grep -qzxF "$dir/$1/server.properties" "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
+}
+
+kill_nodes() {
+  local node pid
+  for node; do
+    pid=$(pid_of "$node") || continue
+    kill -KILL "$pid" 2>/dev/null || :
+    # Its ports and locks are free only once its last thread is gone.
+    while compgen -G "/proc/$pid/task/*/fd/*" >/dev/null; do sleep 0.05; done
+  done
+}
+
+# Returns once all the nodes serve clients, or fails as soon as one has died.
+start_nodes() {
+  local node deadline=$((SECONDS + 300))
+  for node; do
+    pid_of "$node" >/dev/null && continue
+    : >"$dir/$node/log"
+    setsid java "${jvm[@]}" -XX:-UsePerfData -Djava.net.preferIPv4Stack=true -cp "$jars/*" \
+      -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
+      -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info \
+      kafka.Kafka "$dir/$node/server.properties" </dev/null >>"$dir/$node/log" 2>&1 &
+    echo $! >"$dir/$node/pid"
+    disown
+  done
+  until [[ -z $(for node; do grep -L 'Kafka Server started' "$dir/$node/log"; done) ]]; do
+    sleep 0.3
+    for node; do
+      pid_of "$node" >/dev/null && ((SECONDS < deadline)) && continue
+      echo "cluster.sh: node $node did not start:" >&2
+      grep -v '^\s' "$dir/$node/log" | tail -n 10 >&2
+      return 1
+    done
+  done
+}
+
+down() {
+  [[ -f $dir/address ]] || return 0
+  kill_nodes {1..9}
+  rm -rf "${dir:?}"/{[1-9],address,secure-address,broker.p12,ca.pem}
+  rmdir "$dir" 2>/dev/null || :
+}
+
+create() {
+  local nodes=$1 base id node
+  base=$(free_ports)
+  id=A$(tr -d - </proc/sys/kernel/random/uuid | cut -c1-20)A
+  mkdir -p "$dir"
+  [[ -z $(ls -A "$dir") ]] || die "$dir is not empty; set ONCELOG_KAFKA_DIR to a new directory"
+  addresses "$base" "$nodes" >"$dir/address"
+  if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
+    addresses $((base + 18)) "$nodes" >"$dir/secure-address"
+    make_certificate 2>/dev/null || die "keytool could not make a certificate"
+  fi
+  for ((node = 1; node <= nodes; ++node)); do
+    mkdir "$dir/$node"
+    configure "$node" "$nodes" "$base" >"$dir/$node/server.properties"
+    java "${jvm[@]}" -cp "$jars/*" kafka.tools.StorageTool format -t "$id" \
+      -c "$dir/$node/server.properties" >"$dir/$node/format.log" 2>&1 ||
+      die "could not format node $node: $(head -n 5 "$dir/$node/format.log")"
+  done
+}
+
+up() {
+  local nodes=${1:-1} attempt all
+  [[ $nodes == [1-9] ]] || usage
+  command -v java >/dev/null || die "Java is missing; './dev kafka up' installs it"
+  mapfile -t all < <(seq "$nodes")
+  if pid_of 1 >/dev/null; then
+    [[ -d $dir/$nodes && ! -d $dir/$((nodes + 1)) ]] ||
+      die "a cluster of another size runs in $dir; take it down first"
+    start_nodes "${all[@]}"
+    cat "$dir/address"
+    return
+  fi
+  fetch_jars
+  trap down EXIT
+  if [[ -n ${ONCELOG_KAFKA_OWNER:-} ]]; then
+    # shellcheck disable=SC2016
+    setsid -f bash -c 'tail --pid="$1" -f /dev/null; "$2" down' - "$ONCELOG_KAFKA_OWNER" \
+      "$here/cluster.sh" </dev/null >/dev/null 2>&1
+  fi
+  # A port can be taken between the choice and the start.
+  for attempt in 1 2 3; do
+    down
+    create "$nodes"
+    start_nodes "${all[@]}" && break
+    ((attempt < 3)) || die "the cluster did not start"
+  done
+  trap - EXIT
+  cat "$dir/address"
+}
+
+check_nodes() {
+  local node
+  (($# > 0)) || usage
+  for node; do [[ $node == [1-9] && -d $dir/$node ]] || die "there is no node $node in $dir"; done
+}
+
+command=${1:-}
+shift || usage
+case $command in
+  up) up "$@" ;;
+  down) down ;;
+  kill) check_nodes "$@" && kill_nodes "$@" ;;
+  restart) check_nodes "$@" && start_nodes "$@" ;;
+  classpath) fetch_jars && echo "$jars/*" ;;
+  *) usage ;;
+esac
