@@ -42,9 +42,9 @@ struct MirrorOptions {
 // For one thread at a time, except for Stop() and Positions().
 class ONCELOG_API Mirror {
  public:
-  // Fences any earlier mirror with this name. If a backend cannot be reached, it succeeds, and the
+  // Fences any earlier mirror with this name. If `to` cannot be reached, it succeeds, and the
   // first run keeps trying. Both backends must outlive the mirror.
-  // Errors: kInvalidArgument without a name, or if `from` is `to`; and those of Run().
+  // Errors: kInvalidArgument without a name, or if `from` is `to`; and those of the destination.
   static absl::StatusOr<std::unique_ptr<Mirror>> Create(Backend& from, Backend& to,
                                                         MirrorOptions options);
 

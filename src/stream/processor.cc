@@ -1,0 +1,322 @@
+#include "oncelog/processor.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <utility>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/string_view.h"
+#include "base/status.h"
+#include "stream/effects.h"
+#include "stream/runner.h"
+#include "stream/state_topic.h"
+#include "stream/transactor.h"
+
+namespace oncelog {
+namespace {
+
+absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_handler) {
+  const auto lacks = [](const char* what) {
+    return Fail(Error::kInvalidArgument, "a processor needs %s", what);
+  };
+  if (options.group.empty()) return lacks("a group; set ProcessorOptions::group");
+  if (options.transactional_id.empty()) {
+    return lacks("a transactional id; set ProcessorOptions::transactional_id");
+  }
+  if (options.inputs.empty()) return lacks("a topic to read; set ProcessorOptions::inputs");
+  if (options.max_records_per_transaction < 1) {
+    return lacks("a max_records_per_transaction of at least 1");
+  }
+  if (std::ranges::count(options.inputs, options.state_topic) > 0 && !options.state_topic.empty()) {
+    return lacks("a state topic that is not one of its inputs");
+  }
+  return has_handler ? absl::OkStatus() : lacks("a handler");
+}
+
+// `failure` with the same code and payloads, and a message that names the record.
+absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure) {
+  absl::Status located(failure.code(),
+                       absl::StrFormat("at offset %d of %s partition %d: %s", record.offset,
+                                       Quoted(record.topic), record.partition, failure.message()));
+  failure.ForEachPayload([&](absl::string_view type, const absl::Cord& payload) {
+    located.SetPayload(type, payload);
+  });
+  return located;
+}
+
+bool IsRefusal(const absl::Status& status) {
+  const Error error = ErrorOf(status);
+  return error == Error::kTooLarge || error == Error::kUnknownTopic ||
+         error == Error::kInvalidArgument;
+}
+
+}  // namespace
+
+// One poll is one transaction. A send that is refused dooms its transaction, and may be reported at
+// a later record's send; so after an abort, transactions shrink, and a record takes the blame only
+// if it is refused in a transaction of its own.
+class Processor::Impl {
+ public:
+  Impl(Backend& backend, ProcessorOptions options, Handler handler)
+      : backend_(backend),
+        options_(std::move(options)),
+        handler_(std::move(handler)),
+        runner_(options_.on_retry),
+        transactor_(backend,
+                    {.transactional_id = options_.transactional_id,
+                     .transaction_timeout = options_.transaction_timeout,
+                     .call_timeout = options_.call_timeout},
+                    runner_),
+        state_topic_(backend, options_.state_topic) {}
+
+  absl::Status Start();
+  absl::Status Run(stream::Runner::Until until);
+  void Stop() { runner_.Stop(); }
+
+ private:
+  // One transaction's share of the polled records.
+  struct Attempt {
+    Records::Iterator next;
+    std::size_t left = 0;      // From `next` on.
+    absl::Status blamed = {};  // Why the backend refused what the handler did with `next`.
+    absl::Status failed = {};  // Why `next` cannot be done.
+    bool refused = false;
+  };
+
+  absl::StatusOr<stream::Progress> Step(Duration wait);
+  absl::Status Recover();
+  absl::StatusOr<bool> RestoreStates();
+  absl::Status ProcessPolled();
+  absl::Status Transact(Attempt& attempt);
+  absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
+  absl::Status Handle(const StoredRecord& record, absl::Status failure);
+  absl::Status AddPositions(Offsets& offsets);
+  absl::Status CommitWith(const Offsets& offsets);
+
+  bool stateful() const { return !options_.state_topic.empty(); }
+  std::size_t largest() const { return options_.max_records_per_transaction; }
+
+  Backend& backend_;
+  const ProcessorOptions options_;
+  Handler handler_;
+  stream::Runner runner_;
+  stream::Transactor transactor_;
+  stream::StateTopic state_topic_;
+  stream::Effects effects_;
+  Records records_;
+  std::size_t limit_ = largest();  // Records in the next transaction.
+  bool just_aborted_ = false;
+  bool interrupted_ = false;  // The consumer and the state may be ahead of what is committed.
+
+  // These start afresh with each assignment, since another instance may have had the partitions.
+  std::vector<TopicPartition> held_;
+  std::map<TopicPartition, stream::State> states_;
+  std::optional<Offsets> committed_;
+
+  std::unique_ptr<Consumer> consumer_;  // Last, because its callback uses the others.
+};
+
+absl::Status Processor::Impl::Start() {
+  if (stateful()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
+  RETURN_IF_ERROR(transactor_.Connect());
+  const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
+    held_.assign(partitions.begin(), partitions.end());
+    committed_.reset();
+  };
+  ASSIGN_OR_RETURN(consumer_,
+                   backend_.NewConsumer({.group = options_.group,
+                                         .reset = options_.reset,
+                                         .max_poll_records = options_.max_records_per_transaction,
+                                         .on_assignment = on_assignment,
+                                         .instance_id = options_.transactional_id,
+                                         .max_poll_interval = options_.max_poll_interval}));
+  return consumer_->Subscribe(options_.inputs);
+}
+
+absl::Status Processor::Impl::Run(stream::Runner::Until until) {
+  return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
+    RETURN_IF_ERROR(Recover());
+    interrupted_ = true;
+    const absl::StatusOr<stream::Progress> progress = Step(wait);
+    if (!progress.ok()) {
+      // Nobody should have to wait for our transaction. If this fails, the next step tells.
+      Recover().IgnoreError();
+      return progress;
+    }
+    if (*progress == stream::Progress::kWorked || until != stream::Runner::Until::kIdle) {
+      return progress;
+    }
+    return stream::WhyIdle(backend_, *consumer_, held_);
+  });
+}
+
+absl::Status Processor::Impl::Recover() {
+  if (!interrupted_) return absl::OkStatus();
+  effects_.RollBack();
+  if (transactor_.in_doubt()) committed_.reset();
+  RETURN_IF_ERROR(transactor_.Settle());
+  RETURN_IF_ERROR(transactor_.Connect());
+  RETURN_IF_ERROR(consumer_->Rewind());
+  interrupted_ = false;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<stream::Progress> Processor::Impl::Step(Duration wait) {
+  RETURN_IF_ERROR(consumer_->Poll(wait, records_));
+  if (!committed_) {
+    states_.clear();
+    if (stateful()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
+    ASSIGN_OR_RETURN(committed_, backend_.CommittedOffsets(options_.group));
+  }
+  if (!records_.empty()) {
+    ASSIGN_OR_RETURN(const bool restored, RestoreStates());
+    if (!restored) return stream::Progress::kWorked;  // Stopped; the next run rewinds.
+    RETURN_IF_ERROR(ProcessPolled());
+    interrupted_ = false;
+    return stream::Progress::kWorked;
+  }
+  // The positions may have passed markers or aborted records. Committing them alone writes no
+  // marker to any topic, so this ends even if an output is also an input.
+  Offsets offsets;
+  RETURN_IF_ERROR(AddPositions(offsets));
+  if (!offsets.empty()) {
+    RETURN_IF_ERROR(transactor_.Begin());
+    RETURN_IF_ERROR(CommitWith(offsets));
+  }
+  interrupted_ = false;
+  return stream::Progress::kWaiting;
+}
+
+// That a partition gave a record shows that its offset is no longer pending.
+absl::StatusOr<bool> Processor::Impl::RestoreStates() {
+  if (!stateful() || states_.size() == held_.size()) return true;
+  TopicPartition input;
+  for (const StoredRecord& record : records_) {
+    if (record.partition == input.partition && record.topic == input.topic) continue;
+    input = {std::string(record.topic), record.partition};
+    if (states_.contains(input)) continue;
+    ASSIGN_OR_RETURN(std::optional<stream::State> state, state_topic_.Restore(input, runner_));
+    if (!state) return false;
+    states_.emplace(input, *std::move(state));
+  }
+  return true;
+}
+
+absl::Status Processor::Impl::ProcessPolled() {
+  Attempt start = {.next = records_.begin(), .left = records_.size()};
+  while (start.left > 0) {
+    Attempt attempt = start;
+    const std::size_t size = std::min(limit_, start.left);
+    absl::Status status = Transact(attempt);
+    just_aborted_ = attempt.refused || ErrorOf(status) == Error::kTransactionAborted;
+    if (just_aborted_) limit_ = (size + 1) / 2;
+    if (status.ok()) {
+      if (!attempt.failed.ok()) return runner_.Final(FailureAt(*attempt.next, attempt.failed));
+      limit_ = std::min(2 * limit_, largest());
+      start = {.next = attempt.next, .left = attempt.left};
+      continue;
+    }
+    if (!attempt.refused) return status;
+    effects_.RollBack();
+    RETURN_IF_ERROR(transactor_.Settle());
+    if (size > 1) continue;
+    if (!options_.on_error || !start.blamed.ok()) return FailureAt(*start.next, status);
+    start.blamed = std::move(status);
+  }
+  return absl::OkStatus();
+}
+
+// Commits up to `limit_` records, or those before the first that fails.
+absl::Status Processor::Impl::Transact(Attempt& attempt) {
+  RETURN_IF_ERROR(transactor_.Begin());
+  Offsets offsets;
+  RETURN_IF_ERROR(HandleRecords(attempt, offsets));
+  if (offsets.empty()) return transactor_.Settle();
+
+  absl::Status sent = state_topic_.Save(effects_, transactor_.producer());
+  // A commit would only say that the transaction is doomed; a flush says why.
+  if (sent.ok() && just_aborted_) sent = transactor_.producer().Flush();
+  attempt.refused = ErrorOf(sent) == Error::kTooLarge;
+  RETURN_IF_ERROR(sent);
+  if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
+  return CommitWith(offsets);
+}
+
+absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) {
+  Producer& producer = transactor_.producer();
+  TopicPartition input;
+  Offset* position = nullptr;
+  for (std::size_t n = std::min(limit_, attempt.left); n > 0; --n, --attempt.left, ++attempt.next) {
+    const StoredRecord& record = *attempt.next;
+    if (record.partition != input.partition || record.topic != input.topic) [[unlikely]] {
+      input = {std::string(record.topic), record.partition};
+      effects_.Select(stateful() ? &states_[input] : nullptr);
+      position = nullptr;
+    }
+    attempt.failed = Handle(record, std::exchange(attempt.blamed, {}));
+    if (!attempt.failed.ok()) break;
+    if (absl::Status sent = effects_.Accept(producer); !sent.ok()) {
+      attempt.refused = IsRefusal(sent);
+      return sent;
+    }
+    if (position == nullptr) position = &offsets[input];
+    *position = record.offset + 1;
+  }
+  return absl::OkStatus();
+}
+
+// Skips the handler if the record has already failed.
+absl::Status Processor::Impl::Handle(const StoredRecord& record, absl::Status failure) {
+  if (failure.ok()) failure = handler_(record, effects_.context());
+  if (failure.ok()) [[likely]] {
+    return failure;
+  }
+  effects_.Reject();
+  if (!options_.on_error) return failure;
+  failure = options_.on_error(record, failure, effects_.context());
+  if (!failure.ok()) effects_.Reject();
+  return failure;
+}
+
+// Only once every polled record is done.
+absl::Status Processor::Impl::AddPositions(Offsets& offsets) {
+  ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
+  for (const auto& [partition, position] : positions) {
+    if (committed_) {
+      const auto committed = committed_->find(partition);
+      if (committed != committed_->end() && committed->second == position) continue;
+    }
+    Offset& offset = offsets[partition];
+    offset = std::max(offset, position);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Processor::Impl::CommitWith(const Offsets& offsets) {
+  RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
+  RETURN_IF_ERROR(transactor_.Commit());
+  effects_.Commit();
+  if (committed_) {
+    for (const auto& [partition, offset] : offsets) (*committed_)[partition] = offset;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Processor>> Processor::Create(Backend& backend,
+                                                             ProcessorOptions options,
+                                                             Handler handler) {
+  RETURN_IF_ERROR(CheckProcessorOptions(options, handler != nullptr));
+  auto impl = std::make_unique<Impl>(backend, std::move(options), std::move(handler));
+  RETURN_IF_ERROR(impl->Start());
+  return std::unique_ptr<Processor>(new Processor(std::move(impl)));
+}
+
+Processor::Processor(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+Processor::~Processor() = default;
+
+absl::Status Processor::Run() { return impl_->Run(stream::Runner::Until::kStopped); }
+absl::Status Processor::RunUntilIdle() { return impl_->Run(stream::Runner::Until::kIdle); }
+void Processor::Stop() { impl_->Stop(); }
+
+}  // namespace oncelog

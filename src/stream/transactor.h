@@ -1,0 +1,50 @@
+// A transactional producer that can always be brought back to rest.
+#ifndef ONCELOG_STREAM_TRANSACTOR_H_
+#define ONCELOG_STREAM_TRANSACTOR_H_
+
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "oncelog/backend.h"
+#include "oncelog/producer.h"
+#include "stream/runner.h"
+
+namespace oncelog::stream {
+
+class Transactor {
+ public:
+  Transactor(Backend& backend, ProducerOptions options, Runner& runner)
+      : backend_(backend), options_(std::move(options)), runner_(runner) {}
+
+  // Fences earlier holders of the transactional id, unless this one already holds it.
+  absl::Status Connect();
+  void Disconnect();
+
+  // Only after Connect().
+  Producer& producer() { return *producer_; }
+  absl::Status Begin();
+
+  // Repeats the commit until it knows the outcome, or the runner stops.
+  absl::Status Commit();
+
+  // Ends the transaction, if there is one: finishes a commit in doubt, and aborts any other.
+  absl::Status Settle();
+
+  // Whether the last commit failed in a way that leaves open whether it took effect.
+  bool in_doubt() const { return phase_ == Phase::kInDoubt; }
+
+ private:
+  enum class Phase { kNone, kOpen, kInDoubt };
+
+  Backend& backend_;
+  const ProducerOptions options_;
+  Runner& runner_;
+  std::unique_ptr<Producer> producer_;
+  bool initialized_ = false;
+  Phase phase_ = Phase::kNone;
+};
+
+}  // namespace oncelog::stream
+
+#endif  // ONCELOG_STREAM_TRANSACTOR_H_
