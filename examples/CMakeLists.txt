@@ -12,3 +12,12 @@ function(oncelog_add_example name)
     add_test(NAME example_${name} COMMAND example_${name} ${arg_ARGS})
   endif()
 endfunction()
+
+oncelog_add_example(ingest SOURCES ingest/main.cc)
+oncelog_add_example(quick_start NO_TEST)
+if(ONCELOG_BUILD_TESTS)  # A second run stores nothing more.
+  add_test(NAME example_quick_start
+           COMMAND sh -ec [[rm -rf data; "$0"; "$0"]] $<TARGET_FILE:example_quick_start>)
+  set_tests_properties(example_quick_start PROPERTIES
+    PASS_REGULAR_EXPRESSION "^ada paid [$]20\nada paid [$]20\n$")
+endif()

@@ -1,0 +1,112 @@
+// An epoll service that stores each client's events once, in order, whichever side crashes.
+//
+// A client sends its name, then packets of "SEQUENCE PAYLOAD" without waiting for answers. Each is
+// answered, once it is durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. A client
+// that misses an answer sends again from that sequence on; the log recognises what it already has.
+#ifndef ONCELOG_EXAMPLES_INGEST_SERVICE_H_
+#define ONCELOG_EXAMPLES_INGEST_SERVICE_H_
+
+#include <oncelog/oncelog.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ingest {
+
+inline const oncelog::TopicPartition kEvents = {"events", 0};
+
+// Shared with the log's callbacks, so that the socket stays open until its last answer.
+class Client : public std::enable_shared_from_this<Client> {
+ public:
+  explicit Client(int socket) : socket_(socket) {}
+  ~Client() { close(socket_); }
+
+  // Handles one packet. False if the connection is over.
+  bool Receive(oncelog::Log& log) {
+    std::array<char, 65536> buffer;
+    const ssize_t size = recv(socket_, buffer.data(), buffer.size(), MSG_DONTWAIT | MSG_TRUNC);
+    if (size <= 0) return size < 0 && errno == EAGAIN;
+    if (size > std::ssize(buffer)) return Refuse("the packet is too long");
+    const std::string_view packet(buffer.data(), size);
+    return producer_ ? Store(log, packet) : Greet(log, packet);
+  }
+
+ private:
+  // The one call here that waits for the disk, and only for a name that is new.
+  bool Greet(oncelog::Log& log, std::string_view name) {
+    const absl::StatusOr<oncelog::ProducerIdentity> producer = log.InitProducer(name);
+    if (!producer.ok()) return Refuse(producer.status().ToString());
+    producer_ = *producer;
+    return true;
+  }
+
+  bool Store(oncelog::Log& log, std::string_view packet) {
+    oncelog::Sequence sequence = 0;
+    const auto [end, error] = std::from_chars(packet.begin(), packet.end(), sequence);
+    const std::string_view rest(end, packet.end());
+    if (error != std::errc() || !rest.starts_with(' ')) return Refuse("send SEQUENCE PAYLOAD");
+    auto answer = [self = shared_from_this(), sequence](absl::StatusOr<oncelog::Appended> result) {
+      const std::string outcome = !result.ok()        ? result.status().ToString()
+                                  : result->duplicate ? "duplicate"
+                                                      : "stored";
+      self->Send(std::to_string(sequence) + " " + outcome);
+    };
+    log.AppendAsync(*producer_, kEvents, sequence, {{.value = rest.substr(1)}}, answer);
+    return true;
+  }
+
+  bool Refuse(std::string_view reason) const {
+    Send(reason);
+    return false;
+  }
+
+  // It runs on the log's thread too, so it must not wait: a client that does not read is cut off.
+  void Send(std::string_view packet) const {
+    if (send(socket_, packet.data(), packet.size(), MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+      shutdown(socket_, SHUT_RDWR);
+    }
+  }
+
+  const int socket_;
+  std::optional<oncelog::ProducerIdentity> producer_;
+};
+
+// Serves the clients of a listening SOCK_SEQPACKET socket. Returns only if epoll fails.
+inline void Serve(oncelog::Log& log, int listener) {
+  const int epoll = epoll_create1(EPOLL_CLOEXEC);
+  const auto watch = [&](int socket, int change) {
+    epoll_event event = {.events = EPOLLIN, .data = {.fd = socket}};
+    epoll_ctl(epoll, change, socket, &event);
+  };
+  watch(listener, EPOLL_CTL_ADD);
+  std::map<int, std::shared_ptr<Client>> clients;
+  std::array<epoll_event, 64> events;
+  for (int ready = 0; ready >= 0 || errno == EINTR;) {
+    ready = epoll_wait(epoll, events.data(), events.size(), -1);
+    for (int i = 0; i < ready; ++i) {
+      if (const int socket = events[i].data.fd; socket != listener) {
+        if (clients[socket]->Receive(log)) continue;
+        watch(socket, EPOLL_CTL_DEL);
+        clients.erase(socket);
+      } else if (const int accepted = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
+                 accepted >= 0) {
+        clients[accepted] = std::make_shared<Client>(accepted);
+        watch(accepted, EPOLL_CTL_ADD);
+      }
+    }
+  }
+  close(epoll);
+}
+
+}  // namespace ingest
+
+#endif  // ONCELOG_EXAMPLES_INGEST_SERVICE_H_
