@@ -11,6 +11,7 @@
 #include "oncelog/mirror.h"
 #include "oncelog/processor.h"
 #include "oncelog/producer.h"
+#include "oncelog/producer_state_table.h"
 #include "oncelog/record.h"
 #include "oncelog/records.h"
 #include "oncelog/stats.h"

@@ -1,0 +1,130 @@
+// Not public API. What ProducerStateTable keeps for one producer.
+#ifndef ONCELOG_INTERNAL_SEQUENCE_WINDOW_H_
+#define ONCELOG_INTERNAL_SEQUENCE_WINDOW_H_
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "oncelog/internal/wire.h"
+#include "oncelog/types.h"
+
+namespace oncelog::internal {
+
+// Unseeded, unlike absl::Hash, so a table may cross shared libraries and iterates repeatably.
+struct IdHash {
+  template <typename Id>
+  std::size_t operator()(Id id) const {
+    const std::uint64_t mixed = static_cast<std::uint64_t>(id) * 0x9e3779b97f4a7c15U;
+    return mixed ^ (mixed >> 32);
+  }
+};
+
+// One producer's last batches in one stream.
+struct SequenceWindow {
+  struct Batch {
+    std::uint64_t fingerprint = 0;
+    Offset first_offset = 0;
+    int count = 0;
+  };
+  static constexpr std::uint32_t kBatches = 5;
+
+  // Age 0 is the newest.
+  const Batch& At(std::size_t age) const { return ring[(newest + kBatches - age) % kBatches]; }
+
+  void Push(Sequence first_sequence, const Batch& batch) {
+    if (first_sequence != next) size = 0;  // The batches kept must be consecutive.
+    next = first_sequence + batch.count;
+    newest = newest + 1 == kBatches ? 0 : newest + 1;
+    size = size < kBatches ? size + 1 : kBatches;
+    ring[newest] = batch;
+  }
+
+  std::uint64_t stream = 0;
+  Sequence next = 0;
+  std::uint32_t newest = 0;
+  std::uint32_t size = 0;  // 0: unused.
+  std::array<Batch, kBatches> ring = {};
+};
+
+// A window for each stream. The first lies inline, because many producers never need a second.
+class SequenceWindows {
+ public:
+  const SequenceWindow* Find(std::uint64_t stream) const {
+    if (first_.stream == stream && first_.size != 0) return &first_;
+    const std::size_t at = PlaceOf(stream);
+    return at < others_.size() && others_[at].stream == stream ? &others_[at] : nullptr;
+  }
+
+  SequenceWindow& FindOrAdd(std::uint64_t stream) {
+    return first_.stream == stream && first_.size != 0 ? first_ : FindOrAddSlowly(stream);
+  }
+
+  template <typename Predicate>
+  void EraseIf(Predicate& gone) {
+    if (first_.size != 0 && gone(first_.stream)) first_ = {};
+    std::erase_if(others_, [&](const SequenceWindow& window) { return gone(window.stream); });
+  }
+
+  // In the order of their streams, wherever they lie.
+  void Write(WireWriter& out) const {
+    const std::size_t first_at = first_.size != 0 ? PlaceOf(first_.stream) : others_.size() + 1;
+    out.Number(others_.size() + (first_.size != 0 ? 1 : 0));
+    for (std::size_t at = 0; at <= others_.size(); ++at) {
+      if (at == first_at) Write(first_, out);
+      if (at < others_.size()) Write(others_[at], out);
+    }
+  }
+
+  void Read(WireReader& in) {
+    for (auto left = in.Number<std::size_t>(); left > 0 && in.ok(); --left) {
+      SequenceWindow& window = FindOrAdd(in.Number());
+      const auto next = in.Number<Sequence>();
+      const auto size = in.Number();
+      if (size == 0 || size > SequenceWindow::kBatches) return in.Fail();
+      Sequence first = next;
+      for (std::size_t at = 0; at < size; ++at) {
+        window.ring[at] = {in.Word(), in.Number<Offset>(), in.Number<int>()};
+        if (window.ring[at].count < 1 || window.ring[at].count > first) return in.Fail();
+        first -= window.ring[at].count;
+      }
+      window.next = next;
+      window.size = static_cast<std::uint32_t>(size);
+      window.newest = window.size - 1;
+    }
+  }
+
+ private:
+  static void Write(const SequenceWindow& window, WireWriter& out) {
+    out.Number(window.stream);
+    out.Number(window.next);
+    out.Number(window.size);
+    for (std::size_t age = window.size; age-- > 0;) {
+      out.Word(window.At(age).fingerprint);
+      out.Number(window.At(age).first_offset);
+      out.Number(window.At(age).count);
+    }
+  }
+
+  std::size_t PlaceOf(std::uint64_t stream) const {
+    const auto before = [&](const SequenceWindow& window) { return window.stream < stream; };
+    return static_cast<std::size_t>(std::partition_point(others_.begin(), others_.end(), before) -
+                                    others_.begin());
+  }
+
+  [[gnu::noinline]] SequenceWindow& FindOrAddSlowly(std::uint64_t stream) {
+    const auto at = others_.begin() + static_cast<std::ptrdiff_t>(PlaceOf(stream));
+    if (at != others_.end() && at->stream == stream) return *at;
+    if (first_.size == 0) return first_ = {.stream = stream};
+    return *others_.insert(at, {.stream = stream});
+  }
+
+  SequenceWindow first_;
+  std::vector<SequenceWindow> others_;  // Sorted by stream.
+};
+
+}  // namespace oncelog::internal
+
+#endif  // ONCELOG_INTERNAL_SEQUENCE_WINDOW_H_

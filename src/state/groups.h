@@ -1,0 +1,57 @@
+// Consumer groups' stored offsets. Who is in a group is not stored.
+#ifndef ONCELOG_STATE_GROUPS_H_
+#define ONCELOG_STATE_GROUPS_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "format/events.h"
+
+namespace oncelog::state {
+
+struct GroupOffset {
+  Offset offset = 0;
+  format::ReadOrder order = format::ReadOrder::kEither;
+  std::uint64_t serial = 0;  // As in Kafka the one set later wins, whichever commits first.
+  static auto Fields(auto& self) { return std::tie(self.offset, self.order, self.serial); }
+};
+
+using GroupOffsets = std::map<format::StreamId, GroupOffset>;
+
+struct Group {
+  GroupOffsets committed = {};
+  std::map<TransactionId, GroupOffsets> pending = {};
+  Timestamp last_used = {};
+
+  const GroupOffset* Find(format::StreamId stream) const;
+  bool IsPending(format::StreamId stream) const;
+  static auto Fields(auto& self) { return std::tie(self.committed, self.pending, self.last_used); }
+};
+
+// A group exists while it has offsets, committed or pending.
+class Groups {
+ public:
+  using ByName = std::map<std::string, Group, std::less<>>;
+
+  const ByName& all() const { return groups_; }
+  const Group* Find(std::string_view name) const;
+
+  void Apply(const format::SetOffsets& event);
+  void Erase(const std::string& name) { groups_.erase(name); }
+  void Settle(const std::string& name, const format::End& end);
+  void ForgetStreams(const std::function<bool(format::StreamId)>& gone);
+
+  static auto Fields(auto& self) { return std::tie(self.next_serial_, self.groups_); }
+
+ private:
+  std::uint64_t next_serial_ = 1;
+  ByName groups_;
+};
+
+}  // namespace oncelog::state
+
+#endif  // ONCELOG_STATE_GROUPS_H_

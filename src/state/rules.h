@@ -1,0 +1,40 @@
+// Checks of what callers supply, and the words for what the dedup table decides.
+#ifndef ONCELOG_STATE_RULES_H_
+#define ONCELOG_STATE_RULES_H_
+
+#include <cstddef>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "format/records.h"
+#include "oncelog/limits.h"
+#include "oncelog/producer_state_table.h"
+
+namespace oncelog::state {
+
+// kTooLarge if `amount` of `what` is past `limit`.
+absl::Status CheckLimit(std::size_t amount, std::size_t limit, std::string_view what,
+                        std::string_view cure);
+
+// For the name of a producer, transactional id, group or bookmark: `kind` says which.
+absl::Status CheckName(std::string_view name, std::string_view kind);
+
+inline bool IsStorable(const format::RecordsSummary& records, bool compact) {
+  return records.count > 0 && records.largest <= limits::kRecordBytes &&
+         records.max_bytes <= limits::kBatchBytes &&
+         records.most_headers <= limits::kHeadersPerRecord && !(compact && records.any_null_key);
+}
+
+// Why IsStorable() was false.
+absl::Status WhyNotStorable(const format::RecordsSummary& records, std::string_view topic);
+
+// The error for any verdict but kAppend and kDuplicate.
+absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchStamp& batch,
+                     std::string_view topic, int partition);
+
+absl::Status UnknownProducer(ProducerIdentity producer);
+absl::Status FencedProducer(ProducerIdentity producer);
+
+}  // namespace oncelog::state
+
+#endif  // ONCELOG_STATE_RULES_H_

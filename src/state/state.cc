@@ -1,0 +1,216 @@
+#include "state/state.h"
+
+#include <algorithm>
+
+#include "format/fields.h"
+
+namespace oncelog::state {
+
+format::End State::DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const {
+  format::End end = {id, outcome, now};
+  const auto& first_offsets = transactions_.FindOpen(id)->first_offsets;
+  end.markers.reserve(first_offsets.size());
+  for (const auto& [stream, first] : first_offsets) {
+    const PartitionRef partition = topics_.Find(stream);
+    end.markers.push_back({stream, partition->end, partition->end - first,
+                           partition->end - partition->stable(),
+                           format::ZigzagDelta(now.time_since_epoch().count(),
+                                               partition->max_time.time_since_epoch().count())});
+  }
+  return end;
+}
+
+bool State::Apply(const format::BatchHead& batch) {
+  const PartitionRef partition = topics_.Find(batch.stream);
+  if (!partition || batch.first != partition->end) return false;
+  if (batch.transaction && FindWritable(*batch.transaction) == nullptr) return false;
+  Apply(batch, *partition.partition);
+  return true;
+}
+
+bool State::Apply(const format::Event& event) {
+  return std::visit([this](const auto& alternative) { return On(alternative); }, event);
+}
+
+void State::Enrol(const format::BatchHead& batch, Partition& partition) {
+  Transaction& transaction = *transactions_.FindOpen(*batch.transaction);
+  if (transaction.first_offsets.try_emplace(batch.stream, batch.first).second) {
+    partition.open.push_back(batch.first);
+  }
+  in_transactions_.Apply(batch.stream, StampOf(batch), batch.first);
+}
+
+Transaction* State::FindWritable(TransactionId id) {
+  Transaction* transaction = transactions_.FindOpen(id);
+  return transaction != nullptr && !transaction->prepared ? transaction : nullptr;
+}
+
+void State::StoreBookmark(const std::string& name, const std::optional<std::string>& value) {
+  if (value) {
+    bookmarks_[name] = *value;
+  } else {
+    bookmarks_.erase(name);
+  }
+}
+
+bool State::On(const format::End& event) {
+  const Transaction* transaction = transactions_.FindOpen(event.transaction);
+  if (transaction == nullptr || transaction->first_offsets.size() != event.markers.size()) {
+    return false;
+  }
+  auto marker = event.markers.begin();
+  for (const auto& [stream, first] : transaction->first_offsets) {
+    const PartitionRef partition = topics_.Find(stream);
+    if (marker->stream != stream || marker->offset != partition->end) return false;
+    ++partition->end;
+    std::erase(partition->open, first);
+    ++marker;
+  }
+  for (const std::string& group : transaction->groups) groups_.Settle(group, event);
+  if (event.committed()) {
+    for (const auto& [name, value] : transaction->bookmarks) StoreBookmark(name, value);
+  }
+  in_transactions_.Forget(AsProducer(event.transaction).id);
+  transactions_.Apply(event);
+  return true;
+}
+
+bool State::On(const format::Begin& event) {
+  in_transactions_.Register(AsProducer(event.transaction));
+  return ids_.Use(event.transaction) && transactions_.Apply(event);
+}
+
+bool State::On(const format::Prepare& event) {
+  Transaction* transaction = FindWritable(event.transaction);
+  if (transaction != nullptr) transaction->prepared = true;
+  return transaction != nullptr;
+}
+
+bool State::On(const format::SetOffsets& event) {
+  for (const auto& [stream, offset] : event.offsets) {
+    if (!topics_.Find(stream) || offset < 0) return false;
+  }
+  if (event.transaction) {
+    Transaction* transaction = FindWritable(*event.transaction);
+    if (transaction == nullptr) return false;
+    std::vector<std::string>& groups = transaction->groups;
+    if (std::find(groups.begin(), groups.end(), event.group) == groups.end()) {
+      groups.push_back(event.group);
+    }
+  }
+  groups_.Apply(event);
+  return true;
+}
+
+bool State::On(const format::SetBookmark& event) {
+  if (!event.transaction) {
+    StoreBookmark(event.name, event.value);
+    return true;
+  }
+  Transaction* transaction = FindWritable(*event.transaction);
+  if (transaction != nullptr) transaction->bookmarks[event.name] = event.value;
+  return transaction != nullptr;
+}
+
+bool State::On(const format::DeleteGroup& event) {
+  groups_.Erase(event.name);
+  return true;
+}
+
+bool State::On(const format::ReserveIds& event) { return ids_.Apply(event); }
+
+bool State::On(const format::OpenProducer& event) {
+  producers_.Register({event.id, Epoch{}}, event.time);
+  if (!event.name.empty()) {
+    if (!named_producers_.try_emplace(event.name, event.id).second) return false;
+    producer_names_[event.id] = event.name;
+  }
+  return ids_.Use(event.id);
+}
+
+bool State::On(const format::InitHolder& event) {
+  producers_.Register(event.producer, event.time);
+  // A new holder's id is the number of its first epoch.
+  return ids_.Use(event.producer.epoch) && transactions_.Apply(event);
+}
+
+bool State::On(const format::RetireProducers& event) {
+  for (const ProducerId id : event.ids) {
+    if (!transactions_.Retire(id)) return false;
+    if (const auto named = producer_names_.extract(id)) named_producers_.erase(named.mapped());
+    producers_.Forget(id);
+  }
+  return true;
+}
+
+bool State::On(const format::PutTopic& event) { return topics_.Apply(event); }
+
+bool State::On(const format::DeleteTopic& event) {
+  const Topic* topic = topics_.Find(event.name);
+  if (topic == nullptr) return false;
+  for (const Partition& partition : topic->partitions) {
+    if (!partition.open.empty()) return false;
+  }
+  topics_.Erase(event.name);
+  const auto gone = [this](StreamId stream) { return !topics_.Find(stream); };
+  producers_.ForgetStreams(gone);
+  groups_.ForgetStreams(gone);
+  return true;
+}
+
+bool State::On(const format::Trim& event) {
+  const PartitionRef partition = topics_.Find(event.stream);
+  if (!partition || event.start < partition->start || event.start > partition->stable()) {
+    return false;
+  }
+  partition->start = event.start;
+  return true;
+}
+
+bool State::On(const format::Compacted& event) {
+  const PartitionRef partition = topics_.Find(event.stream);
+  if (!partition) return false;
+  partition->compacted_to = std::max(partition->compacted_to, event.compacted_to);
+  partition->tombstone_horizon = std::max(partition->tombstone_horizon, event.tombstone_horizon);
+  return true;
+}
+
+std::string State::Serialize() const {
+  std::string bytes;
+  format::WireWriter out(bytes);
+  std::apply([&](const auto&... part) { (format::Put(out, part), ...); }, Parts(*this));
+  format::Put(out, producers_.Serialize());
+  format::Put(out, in_transactions_.Serialize());
+  return bytes;
+}
+
+std::unique_ptr<State> State::Parse(std::string_view bytes) {
+  auto state = std::make_unique<State>();
+  format::WireReader in(bytes);
+  std::apply([&](auto&... part) { (format::Get(in, part), ...); }, Parts(*state));
+  for (ProducerStateTable* table : {&state->producers_, &state->in_transactions_}) {
+    auto parsed = ProducerStateTable::Parse(in.Bytes(in.Number()));
+    if (!parsed.ok()) return nullptr;
+    *table = *std::move(parsed);
+  }
+  if (!in.done() || !state->Relink()) return nullptr;
+  return state;
+}
+
+bool State::Relink() {
+  if (!ids_.IsSound() || !topics_.Relink() || !transactions_.Relink()) return false;
+  for (const auto& [name, id] : named_producers_) producer_names_[id] = name;
+  for (const auto& [id, transaction] : transactions_.open()) {
+    for (const auto& [stream, first] : transaction.first_offsets) {
+      const PartitionRef partition = topics_.Find(stream);
+      if (!partition ||
+          !std::binary_search(partition->open.begin(), partition->open.end(), first)) {
+        return false;
+      }
+    }
+  }
+  groups_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });
+  return true;
+}
+
+}  // namespace oncelog::state

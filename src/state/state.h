@@ -1,0 +1,119 @@
+// All that a log knows apart from its records. It changes only by Apply(), with frames that are in
+// the journal, so replaying them gives the same state. It knows no lock, clock or file.
+#ifndef ONCELOG_STATE_STATE_H_
+#define ONCELOG_STATE_STATE_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "format/batch.h"
+#include "format/events.h"
+#include "oncelog/producer_state_table.h"
+#include "state/groups.h"
+#include "state/ids.h"
+#include "state/topics.h"
+#include "state/transactions.h"
+
+namespace oncelog::state {
+
+class State {
+ public:
+  template <typename T>
+  using ByName = std::map<std::string, T, std::less<>>;
+
+  State() = default;
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  const Ids& ids() const { return ids_; }
+  const Topics& topics() const { return topics_; }
+  const Groups& groups() const { return groups_; }
+  const Transactions& transactions() const { return transactions_; }
+  const ProducerStateTable& producers() const { return producers_; }
+  const ByName<ProducerId>& named_producers() const { return named_producers_; }
+  const ByName<std::string>& bookmarks() const { return bookmarks_; }
+  bool IsNamed(ProducerId producer) const { return producer_names_.contains(producer); }
+
+  // A batch as the dedup table sees it. A transaction counts as a producer of its own there.
+  static BatchStamp StampOf(const format::BatchHead& batch) {
+    return {batch.transaction ? AsProducer(*batch.transaction) : *batch.producer, batch.sequence,
+            batch.count, batch.fingerprint};
+  }
+
+  // For a batch that has a producer or a transaction.
+  ProducerStateTable::Decision Judge(const format::BatchHead& batch) const {
+    return (batch.transaction ? in_transactions_ : producers_).Check(batch.stream, StampOf(batch));
+  }
+
+  // The event that ends the open transaction `id`.
+  format::End DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const;
+
+  // For a batch that was decided against this state.
+  void Apply(const format::BatchHead& batch, Partition& partition) {
+    partition.end = batch.end;
+    partition.max_time = batch.max_time;
+    if (batch.producer) {
+      producers_.Apply(batch.stream, StampOf(batch), batch.first, batch.append_time);
+    } else if (batch.transaction) {
+      Enrol(batch, partition);
+    }
+  }
+
+  // False if the frame cannot follow this state, which is then of no further use.
+  [[nodiscard]] bool Apply(const format::BatchHead& batch);
+  [[nodiscard]] bool Apply(const format::Event& event);
+
+  // A checkpoint's payload. Equal states give equal bytes.
+  std::string Serialize() const;
+  // Null if the bytes are malformed.
+  static std::unique_ptr<State> Parse(std::string_view bytes);
+
+ private:
+  static ProducerIdentity AsProducer(TransactionId id) {
+    return {static_cast<ProducerId>(id), Epoch{}};
+  }
+
+  void Enrol(const format::BatchHead& batch, Partition& partition);
+  Transaction* FindWritable(TransactionId id);
+  void StoreBookmark(const std::string& name, const std::optional<std::string>& value);
+  bool Relink();
+
+  bool On(const format::End& event);
+  bool On(const format::Begin& event);
+  bool On(const format::Prepare& event);
+  bool On(const format::SetOffsets& event);
+  bool On(const format::SetBookmark& event);
+  bool On(const format::DeleteGroup& event);
+  bool On(const format::ReserveIds& event);
+  bool On(const format::OpenProducer& event);
+  bool On(const format::InitHolder& event);
+  bool On(const format::RetireProducers& event);
+  bool On(const format::PutTopic& event);
+  bool On(const format::DeleteTopic& event);
+  bool On(const format::Trim& event);
+  bool On(const format::Compacted& event);
+
+  static auto Parts(auto& self) {
+    return std::tie(self.ids_, self.topics_, self.transactions_, self.groups_,
+                    self.named_producers_, self.bookmarks_);
+  }
+
+  Ids ids_;
+  Topics topics_;
+  Transactions transactions_;
+  Groups groups_;
+  ProducerStateTable producers_;
+  ProducerStateTable in_transactions_;
+  ByName<ProducerId> named_producers_;
+  absl::flat_hash_map<ProducerId, std::string, internal::IdHash> producer_names_;
+  ByName<std::string> bookmarks_;
+};
+
+}  // namespace oncelog::state
+
+#endif  // ONCELOG_STATE_STATE_H_

@@ -1,0 +1,130 @@
+#include "state/topics.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "base/status.h"
+#include "format/batch.h"
+#include "oncelog/limits.h"
+#include "state/rules.h"
+
+namespace oncelog::state {
+namespace {
+
+absl::Status CheckTopicName(std::string_view name) {
+  RETURN_IF_ERROR(CheckLimit(name.size(), limits::kTopicNameBytes, "bytes in a topic's name",
+                             "choose a shorter one"));
+  const auto legal = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
+  };
+  if (name.empty() || name == "." || name == ".." ||
+      !std::all_of(name.begin(), name.end(), legal)) {
+    return Fail(Error::kInvalidArgument,
+                "%s is no topic name; use letters, digits, '.', '_' and '-', and neither '.' nor "
+                "'..' alone",
+                Quoted(name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTopicOptions(const TopicOptions& options) {
+  if (options.partitions < 1) {
+    return Fail(Error::kInvalidArgument, "a topic cannot have %d partitions; give it at least 1",
+                options.partitions);
+  }
+  if (options.retention.value_or(Duration(0)) < Duration(0) ||
+      options.retention_bytes.value_or(0) < 0 || options.tombstone_retention < Duration(0)) {
+    return MakeError(Error::kInvalidArgument,
+                     "retention cannot be negative; leave it unset to keep records for ever");
+  }
+  return CheckLimit(options.partitions, limits::kPartitionsPerTopic, "partitions in a topic",
+                    "use fewer");
+}
+
+bool IsSoundPartition(const Partition& partition) {
+  return partition.start >= 0 && partition.start <= partition.stable() &&
+         partition.end < format::kOffsetLimit &&
+         std::is_sorted(partition.open.begin(), partition.open.end()) &&
+         (partition.open.empty() || partition.open.back() < partition.end);
+}
+
+}  // namespace
+
+const Topic* Topics::Find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : &found->second->second;
+}
+
+PartitionRef Topics::Find(StreamId stream) const {
+  const auto found = by_stream_.find(stream);
+  if (found == by_stream_.end()) return {};
+  return Select(*found->second.first, found->second.second);
+}
+
+absl::Status Topics::Unknown(std::string_view topic, int number) const {
+  if (const Topic* known = Find(topic)) {
+    return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
+                number, known->options.partitions - 1);
+  }
+  return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
+              Quoted(topic));
+}
+
+absl::StatusOr<format::PutTopic> Topics::DecidePut(std::string_view name,
+                                                   const TopicOptions& options) const {
+  RETURN_IF_ERROR(CheckTopicName(name));
+  RETURN_IF_ERROR(CheckTopicOptions(options));
+  int added = options.partitions;
+  if (const Topic* old = Find(name)) {
+    added -= old->options.partitions;
+    if (added < 0 || options.compact != old->options.compact) {
+      return Fail(Error::kInvalidArgument,
+                  "topic %s can neither go below its %d partitions nor change `compact`; copy it "
+                  "to a new topic instead",
+                  Quoted(name), old->options.partitions);
+    }
+  }
+  RETURN_IF_ERROR(CheckLimit(partition_count() + added, limits::kPartitions, "partitions in a log",
+                             "delete topics, or use a second log"));
+  return format::PutTopic{std::string(name), options, next_stream_};
+}
+
+bool Topics::Apply(const format::PutTopic& event) {
+  if (event.first_stream != next_stream_ || !DecidePut(event.name, event.options).ok())
+    return false;
+  auto& entry = *topics_.try_emplace(event.name).first;
+  by_name_[entry.first] = &entry;
+  Topic& topic = entry.second;
+  topic.options = event.options;
+  for (auto number = static_cast<int>(topic.partitions.size()); number < event.options.partitions;
+       ++number) {
+    by_stream_[next_stream_] = {&entry, number};
+    topic.partitions.push_back({.stream = next_stream_++});
+  }
+  return true;
+}
+
+void Topics::Erase(const std::string& name) {
+  const auto found = topics_.find(name);
+  for (const Partition& partition : found->second.partitions) by_stream_.erase(partition.stream);
+  by_name_.erase(name);
+  topics_.erase(found);
+  last_ = nullptr;
+}
+
+bool Topics::Relink() {
+  for (auto& entry : topics_) {
+    const Topic& topic = entry.second;
+    if (!CheckTopicOptions(topic.options).ok()) return false;
+    if (std::ssize(topic.partitions) != topic.options.partitions) return false;
+    by_name_[entry.first] = &entry;
+    int number = 0;
+    for (const Partition& partition : topic.partitions) {
+      if (!IsSoundPartition(partition) || partition.stream >= next_stream_) return false;
+      if (!by_stream_.try_emplace(partition.stream, &entry, number++).second) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace oncelog::state

@@ -1,0 +1,106 @@
+// Topics and their partitions.
+#ifndef ONCELOG_STATE_TOPICS_H_
+#define ONCELOG_STATE_TOPICS_H_
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "format/events.h"
+#include "oncelog/backend.h"
+#include "oncelog/internal/sequence_window.h"
+
+namespace oncelog::state {
+
+using format::StreamId;
+
+struct Partition {
+  StreamId stream = 0;
+  Offset end = 0;
+  Timestamp max_time = {};
+  std::vector<Offset> open = {};  // Where each open transaction starts, rising.
+  Offset start = 0;
+  Offset compacted_to = 0;
+  Offset tombstone_horizon = 0;
+
+  Offset stable() const { return open.empty() ? end : open.front(); }
+  static auto Fields(auto& self) {
+    return std::tie(self.stream, self.start, self.end, self.max_time, self.open, self.compacted_to,
+                    self.tombstone_horizon);
+  }
+};
+
+struct Topic {
+  TopicOptions options = {};
+  std::vector<Partition> partitions = {};
+  static auto Fields(auto& self) { return std::tie(self.options, self.partitions); }
+};
+
+// A partition with its topic. Valid until a topic is created, altered or deleted.
+struct PartitionRef {
+  const std::string* name = nullptr;
+  const TopicOptions* options = nullptr;
+  Partition* partition = nullptr;
+  int number = 0;
+
+  explicit operator bool() const { return partition != nullptr; }
+  Partition* operator->() const { return partition; }
+  TopicPartition id() const { return {*name, number}; }
+};
+
+class Topics {
+ public:
+  using ByName = std::map<std::string, Topic, std::less<>>;
+
+  const ByName& all() const { return topics_; }
+  std::size_t partition_count() const { return by_stream_.size(); }
+
+  // Null or false if there is none.
+  const Topic* Find(std::string_view name) const;
+  PartitionRef Find(StreamId stream) const;
+  PartitionRef Find(std::string_view topic, int number) const {
+    if (last_ == nullptr || last_->first != topic) {
+      const auto found = by_name_.find(topic);
+      if (found == by_name_.end()) return {};
+      last_ = found->second;
+    }
+    return Select(*last_, number);
+  }
+
+  // The error for a topic or partition that Find() did not find.
+  absl::Status Unknown(std::string_view topic, int number = 0) const;
+
+  // The event that gives the topic these options, whether or not it exists.
+  absl::StatusOr<format::PutTopic> DecidePut(std::string_view name,
+                                             const TopicOptions& options) const;
+
+  bool Apply(const format::PutTopic& event);
+  void Erase(const std::string& name);
+
+  static auto Fields(auto& self) { return std::tie(self.next_stream_, self.topics_); }
+  // After decoding: rebuilds the lookups. False if the parts contradict each other.
+  bool Relink();
+
+ private:
+  static PartitionRef Select(ByName::value_type& topic, int number) {
+    std::vector<Partition>& partitions = topic.second.partitions;
+    if (static_cast<std::size_t>(number) >= partitions.size()) return {};
+    return {&topic.first, &topic.second.options, &partitions[number], number};
+  }
+
+  StreamId next_stream_ = 1;
+  ByName topics_;
+  absl::flat_hash_map<std::string_view, ByName::value_type*> by_name_;
+  absl::flat_hash_map<StreamId, std::pair<ByName::value_type*, int>, internal::IdHash> by_stream_;
+  mutable ByName::value_type* last_ = nullptr;  // Callers tend to stay with one topic.
+};
+
+}  // namespace oncelog::state
+
+#endif  // ONCELOG_STATE_TOPICS_H_

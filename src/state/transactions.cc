@@ -1,0 +1,121 @@
+#include "state/transactions.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+
+namespace oncelog::state {
+
+const Holder* Transactions::FindHolder(ProducerId producer) const {
+  const auto found = holders_.find(producer);
+  return found == holders_.end() ? nullptr : &found->second;
+}
+
+std::optional<ProducerId> Transactions::ProducerOf(std::string_view transactional_id) const {
+  const auto found = by_name_.find(transactional_id);
+  if (found == by_name_.end()) return std::nullopt;
+  return found->second;
+}
+
+const Transaction* Transactions::FindOpen(TransactionId id) const {
+  const auto found = open_.find(id);
+  return found == open_.end() ? nullptr : &found->second;
+}
+
+Transaction* Transactions::FindOpen(TransactionId id) {
+  return const_cast<Transaction*>(std::as_const(*this).FindOpen(id));
+}
+
+std::optional<format::Outcome> Transactions::OutcomeOf(TransactionId id) const {
+  const auto found = outcomes_.find(id);
+  if (found == outcomes_.end()) return std::nullopt;
+  return found->second;
+}
+
+bool Transactions::Apply(const format::InitHolder& event) {
+  const auto [named, added] = by_name_.try_emplace(event.transactional_id, event.producer.id);
+  if (named->second != event.producer.id || added == holders_.contains(event.producer.id)) {
+    return false;
+  }
+  Holder& holder = holders_[event.producer.id];
+  holder.transactional_id = event.transactional_id;
+  holder.epoch = event.producer.epoch;
+  holder.timeout = event.timeout;
+  holder.last_used = event.time;
+  return true;
+}
+
+bool Transactions::Apply(const format::Begin& event) {
+  const auto holder = holders_.find(event.producer);
+  if (holder == holders_.end() || holder->second.open) return false;
+  holder->second.open = event.transaction;
+  return open_.try_emplace(event.transaction, Transaction{event.producer, event.time}).second;
+}
+
+void Transactions::Apply(const format::End& event) {
+  const auto ended = open_.find(event.transaction);
+  Holder& holder = holders_[ended->second.producer];
+  if (holder.last) outcomes_.erase(holder.last->first);
+  outcomes_[event.transaction] = event.outcome;
+  holder.last = {event.transaction, event.outcome};
+  holder.last_used = event.time;
+  holder.open.reset();
+  open_.erase(ended);
+}
+
+bool Transactions::Retire(ProducerId producer) {
+  const auto found = holders_.find(producer);
+  if (found == holders_.end()) return true;
+  if (found->second.open) return false;
+  if (found->second.last) outcomes_.erase(found->second.last->first);
+  by_name_.erase(found->second.transactional_id);
+  holders_.erase(found);
+  return true;
+}
+
+bool Transactions::Relink() {
+  for (const auto& [producer, holder] : holders_) {
+    if (!by_name_.try_emplace(holder.transactional_id, producer).second) return false;
+    if (holder.last) outcomes_.insert(*holder.last);
+    if (holder.open && !open_.contains(*holder.open)) return false;
+  }
+  return std::all_of(open_.begin(), open_.end(), [&](const auto& entry) {
+    const Holder* holder = FindHolder(entry.second.producer);
+    return holder != nullptr && holder->open == entry.first;
+  });
+}
+
+absl::Status EndedError(TransactionId id, std::optional<format::Outcome> outcome) {
+  const auto number = static_cast<std::int64_t>(id);
+  const auto aborted = [&](std::string_view how) {
+    return Fail(Error::kTransactionAborted,
+                "transaction %d was aborted%s; do its work again in a new one", number, how);
+  };
+  if (!outcome) {
+    return Fail(Error::kInvalidState,
+                "transaction %d is forgotten or never began: only each transactional id's last "
+                "outcome is kept; read the log to see what it holds",
+                number);
+  }
+  switch (*outcome) {
+    case format::Outcome::kCommitted:
+      return Fail(Error::kInvalidState, "transaction %d is already committed; begin a new one",
+                  number);
+    case format::Outcome::kFenced:
+      return Fail(Error::kFenced,
+                  "transaction %d was aborted and its producer fenced: a newer instance took over "
+                  "the transactional id; stop this instance, or give each its own id",
+                  number);
+    case format::Outcome::kTimedOut:
+      return aborted(" when it timed out (raise the timeout if it needs longer)");
+    case format::Outcome::kRestarted:
+      return aborted(" by a restart of the log");
+    case format::Outcome::kTopicDeleted:
+      return aborted(" because one of its topics was deleted");
+    case format::Outcome::kAborted:
+      break;
+  }
+  return aborted("");
+}
+
+}  // namespace oncelog::state
