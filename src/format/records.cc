@@ -47,11 +47,15 @@ bool TakeRecord(internal::Slice& slice, DecodedRecord& record, std::vector<Heade
   record.key = TakeNullable(in, key_size);
   record.value = TakeNullable(in, value_size);
   record.header_count = (flags & kRecordHeaders) != 0 ? in.Number() : 0;
+  const std::size_t headers_before = headers != nullptr ? headers->size() : 0;
   for (std::size_t i = 0; i < record.header_count && in.ok(); ++i) {
     const Header header = {in.Bytes(in.Number()), TakeNullable(in, in.Number())};
     if (headers != nullptr) headers->push_back(header);
   }
-  if (!in.ok() || flags >= 2 * kRecordHeaders) return false;
+  if (!in.ok() || flags >= 2 * kRecordHeaders) {
+    if (headers != nullptr) headers->resize(headers_before);
+    return false;
+  }
   if (record.own_time) slice.last_time = time;
   slice.offset = record.offset + 1;
   slice.next = in.rest().data();
