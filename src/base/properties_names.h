@@ -5,12 +5,13 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "oncelog/export.h"
 
 namespace oncelog {
 
 // OK for the name of any client property, whether or not it has an effect here, so that one map can
 // serve a producer, a consumer and a connection. Else kInvalidArgument, with the likely spelling.
-absl::Status CheckPropertyName(std::string_view name);
+ONCELOG_API absl::Status CheckPropertyName(std::string_view name);
 
 }  // namespace oncelog
 

@@ -1,0 +1,96 @@
+// Connect(), and the Backend that it returns.
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "kafka/bookmarks.h"
+#include "kafka/cluster.h"
+#include "kafka/consumer.h"
+#include "kafka/groups.h"
+#include "kafka/producer.h"
+#include "kafka/topics.h"
+#include "oncelog/kafka.h"
+
+namespace oncelog::kafka {
+namespace {
+
+class KafkaBackend final : public Backend {
+ public:
+  explicit KafkaBackend(std::shared_ptr<Cluster> cluster) : cluster_(std::move(cluster)) {}
+  ~KafkaBackend() override { cluster_->Close(); }
+
+  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
+    return NewKafkaProducer(cluster_, std::move(options));
+  }
+  absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
+    return KafkaConsumer::Create(cluster_, std::move(options));
+  }
+
+  absl::Status CreateTopic(std::string_view name, const TopicOptions& options) override {
+    ASSIGN_OR_RETURN(const TopicOptions found, topics().Provide(std::string(name), options));
+    if (found == options) return absl::OkStatus();
+    return Fail(Error::kInvalidState,
+                "topic %s exists with other options; use those, or AlterTopic()", Quoted(name));
+  }
+  absl::Status AlterTopic(std::string_view name, const TopicOptions& options) override {
+    return topics().Alter(std::string(name), options);
+  }
+  absl::Status DeleteTopic(std::string_view name) override {
+    return topics().Delete(std::string(name));
+  }
+  absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics() override {
+    return topics().List();
+  }
+  absl::Status DeleteBefore(const TopicPartition& partition, Offset offset) override {
+    return topics().DeleteBefore(partition, offset);
+  }
+
+  absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition) override {
+    return cluster_->WatermarksOf(partition, cluster_->NewDeadline());
+  }
+  absl::StatusOr<Offset> OffsetForTime(const TopicPartition& partition, Timestamp at) override {
+    return cluster_->OffsetForTime(partition, at, cluster_->NewDeadline());
+  }
+
+  absl::StatusOr<std::vector<std::string>> ListGroups() override { return groups().List(); }
+  absl::StatusOr<Offsets> CommittedOffsets(std::string_view group) override {
+    return groups().CommittedOffsets(std::string(group));
+  }
+  absl::Status ResetOffsets(std::string_view group, const Offsets& offsets) override {
+    return groups().Reset(std::string(group), offsets);
+  }
+  absl::Status DeleteGroup(std::string_view group) override {
+    return groups().Delete(std::string(group));
+  }
+
+  absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override {
+    return ReadBookmark(cluster_, name);
+  }
+
+  // The cluster's id alone. librdkafka 2.0 cannot ask for a topic's, and the value must not change
+  // when librdkafka is upgraded.
+  absl::StatusOr<std::string> IdentityOf(std::string_view topic) override {
+    RETURN_IF_ERROR(cluster_->PartitionCount(topic, cluster_->NewDeadline()).status());
+    rd_kafka_t* const handle = cluster_->admin().get();
+    char* const id = rd_kafka_clusterid(handle, 0);  // It came with that answer.
+    std::string identity = id == nullptr ? "" : std::string("kafka/") + id;
+    rd_kafka_mem_free(handle, id);
+    return identity;
+  }
+
+ private:
+  TopicAdmin topics() { return {*cluster_, cluster_->NewDeadline()}; }
+  GroupAdmin groups() { return {*cluster_, cluster_->NewDeadline()}; }
+
+  const std::shared_ptr<Cluster> cluster_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> Connect(const Properties& properties) {
+  ASSIGN_OR_RETURN(std::shared_ptr<Cluster> cluster, Cluster::Create(properties));
+  return std::make_unique<KafkaBackend>(std::move(cluster));
+}
+
+}  // namespace oncelog::kafka

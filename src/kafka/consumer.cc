@@ -1,0 +1,315 @@
+#include "kafka/consumer.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "kafka/groups.h"
+#include "kafka/harvest.h"
+#include "kafka/text.h"
+
+namespace oncelog::kafka {
+namespace {
+
+constexpr Duration kAutoCommitInterval = std::chrono::seconds(5);
+constexpr Duration kPendingOffsetsPause(20);
+constexpr Duration kLongestWait(500);  // Then a poll sees to its other duties.
+
+absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
+  if (options.isolation == Isolation::kCommitOrder) {
+    return Fail(Error::kUnsupported,
+                "Kafka cannot read in Isolation::kCommitOrder; use kReadCommitted, or a Log");
+  }
+  if (options.max_poll_records < 1 || options.max_poll_interval <= Duration(0)) {
+    return Fail(
+        Error::kInvalidArgument,
+        "max_poll_records and max_poll_interval must be above 0; correct the consumer's options");
+  }
+  if (!options.instance_id.empty()) RETURN_IF_ERROR(CheckId(options.instance_id, "instance id"));
+  if (!options.group.empty()) return CheckId(options.group, "group");
+  if (!options.auto_commit) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument, "auto_commit needs a group to commit for; set one");
+}
+
+absl::Status LostRecords() {
+  return Fail(Error::kTransactionAborted,
+              "a rebalance took partitions with uncommitted records, which are read again; abort "
+              "any transaction and rewind");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Consumer>> KafkaConsumer::Create(std::shared_ptr<Cluster> cluster,
+                                                                ConsumerOptions options) {
+  RETURN_IF_ERROR(CheckConsumerOptions(options));
+  return std::make_unique<KafkaConsumer>(std::move(cluster), std::move(options));
+}
+
+KafkaConsumer::~KafkaConsumer() { CommitIfAutomatic(); }
+
+absl::Status KafkaConsumer::CheckUsable() const {
+  RETURN_IF_ERROR(cluster_->CheckOpen());
+  return session_ == nullptr ? absl::OkStatus() : session_->client().CheckAlive();
+}
+
+absl::Status KafkaConsumer::CheckGroup() const {
+  RETURN_IF_ERROR(CheckUsable());
+  if (!options_.group.empty()) return absl::OkStatus();
+  return Fail(Error::kInvalidState, "the consumer has no group; set ConsumerOptions::group");
+}
+
+void KafkaConsumer::CommitIfAutomatic() {
+  next_auto_commit_ = Deadline(kAutoCommitInterval);
+  if (options_.auto_commit && !lost_uncommitted_) Commit().IgnoreError();
+}
+
+// Gives up all partitions.
+void KafkaConsumer::Release() {
+  CommitIfAutomatic();
+  lost_uncommitted_ |= cursors_.HasUncommitted() && !options_.auto_commit;
+  cursors_.Hold({});
+  assigned_ = unannounced_ = false;
+}
+
+absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
+  Release();
+  session_.reset();
+  next_placing_ = Deadline();
+  next_ping_ = Deadline(cluster_->settings().api_timeout / 2);
+  ASSIGN_OR_RETURN(session_, Session::Open(cluster_->settings(), options_, topics));
+  assigned_ = topics.empty();
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
+  RETURN_IF_ERROR(CheckGroup());
+  const Deadline deadline = cluster_->NewDeadline();
+  for (const std::string& topic : topics)
+    RETURN_IF_ERROR(cluster_->PartitionCount(topic, deadline).status());
+  return Restart(topics);
+}
+
+absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
+  RETURN_IF_ERROR(CheckUsable());
+  RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
+  RETURN_IF_ERROR(Restart({}));
+  cursors_.Hold(partitions);
+  unannounced_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::Place() {
+  std::vector<TopicPartition> unplaced = cursors_.Unplaced();
+  if (unplaced.empty() || !next_placing_.passed()) return absl::OkStatus();
+  if (!options_.group.empty()) {
+    ASSIGN_OR_RETURN(
+        const GroupAdmin::Stored stored,
+        GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, unplaced));
+    for (const auto& [partition, offset] : stored.offsets) cursors_.Seek(partition, offset);
+    if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
+    std::erase_if(unplaced, [&](const TopicPartition& partition) {
+      return stored.offsets.contains(partition) ||
+             std::ranges::count(stored.pending, partition) > 0;
+    });
+  }
+  std::erase_if(unplaced, [&](const TopicPartition& partition) {
+    return cursors_.ReturnToOrigin(partition);
+  });
+  if (options_.reset != OffsetReset::kFail) return PlaceByPolicy(unplaced);
+  for (const TopicPartition& partition : unplaced) {
+    cursors_.Refuse(partition,
+                    Fail(Error::kOffsetOutOfRange,
+                         "%s partition %d has no committed offset; choose one with Seek()",
+                         Quoted(partition.topic), partition.partition));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::PlaceByPolicy(const std::vector<TopicPartition>& partitions) {
+  using Mark = Cluster::Mark;
+  const Mark latest =
+      options_.isolation == Isolation::kReadCommitted ? Mark::kLastStable : Mark::kEnd;
+  const Mark mark = options_.reset == OffsetReset::kLatest ? latest : Mark::kStart;
+  ASSIGN_OR_RETURN(const Offsets offsets,
+                   cluster_->Marks(partitions, mark, cluster_->NewDeadline()));
+  for (const auto& [partition, offset] : offsets) cursors_.Seek(partition, offset);
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::Poll(Duration timeout, Records& records) {
+  records.Clear();
+  RETURN_IF_ERROR(CheckUsable());
+  if (session_ == nullptr) {
+    return Fail(Error::kInvalidState,
+                "the consumer has nothing to read; call Subscribe() or Assign() first");
+  }
+  const Deadline deadline(timeout);
+  do {
+    RETURN_IF_ERROR(PollOnce(deadline, records));
+  } while (records.empty() && !deadline.passed());
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
+  RETURN_IF_ERROR(CheckUsable());
+  if (next_auto_commit_.passed()) CommitIfAutomatic();
+  Announce();
+  RETURN_IF_ERROR(Place());
+  RETURN_IF_ERROR(cursors_.Refusal());
+  if (cursors_.TakeJumped()) RETURN_IF_ERROR(session_->FetchFrom(cursors_.Positions()));
+
+  const Duration wait = cursors_.Unplaced().empty() ? kLongestWait : kPendingOffsetsPause;
+  Event first = session_->Next(deadline.Within(wait).ms());
+  if (first == nullptr) return CheckReachable();
+  next_ping_ = Deadline(cluster_->settings().api_timeout / 2);
+  Harvest harvest = Gather(*session_, std::move(first), options_.max_poll_records, records);
+  for (const auto& [partition, next] : harvest.after_records) cursors_.PassRecords(partition, next);
+  for (const auto& [partition, next] : harvest.after_markers) cursors_.PassMarkers(partition, next);
+  if (!harvest.damage.ok()) cursors_.NoteJump();  // To meet that record again, never to skip it.
+  if (!records.empty()) {  // The caller gets these, and may commit them, before anything else.
+    session_->PutBack(std::move(harvest.other));
+    return absl::OkStatus();
+  }
+  if (harvest.other == nullptr) return harvest.damage;
+  if (rd_kafka_event_type(harvest.other.get()) != RD_KAFKA_EVENT_REBALANCE)
+    return OnError(*harvest.other);
+  OnRebalance(*harvest.other);
+  return absl::OkStatus();
+}
+
+// librdkafka waits for a dead cluster in silence, as it does for a quiet topic.
+absl::Status KafkaConsumer::CheckReachable() {
+  if (!next_ping_.passed()) return absl::OkStatus();
+  const Duration half = cluster_->settings().api_timeout / 2;
+  absl::Status status = cluster_->Ping(Deadline(half));
+  next_ping_ = Deadline(half);
+  return status;
+}
+
+void KafkaConsumer::Announce() {
+  if (std::exchange(unannounced_, false) && options_.on_assignment)
+    options_.on_assignment(cursors_.Held());
+}
+
+// The protocol is the eager one: all partitions are taken before any is given.
+void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
+  Release();
+  if (rd_kafka_event_error(&event) != RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+    session_->ReleaseAssignment();
+    return;
+  }
+  std::vector<TopicPartition> partitions;
+  for (const auto& entry : Entries(rd_kafka_event_topic_partition_list(&event))) {
+    partitions.push_back({entry.topic, entry.partition});
+  }
+  session_->AcceptAssignment();
+  cursors_.Hold(partitions);
+  assigned_ = unannounced_ = true;
+  Announce();
+}
+
+absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
+  const Code code = rd_kafka_event_error(&event);
+  const auto place = PlaceOf(event);
+  if (place && !cursors_.Holds(place->first)) return absl::OkStatus();
+  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty())
+    return absl::OkStatus();
+  const std::string what = place
+                               ? absl::StrFormat("read %s partition %d", Quoted(place->first.topic),
+                                                 place->first.partition)
+                               : "poll";
+  absl::Status status = session_->client().Check(code, what, rd_kafka_event_error_string(&event));
+  const Error error = ErrorOf(status);
+  if (error == Error::kUnavailable || error == Error::kTransactionAborted)
+    return absl::OkStatus();  // librdkafka recovers.
+  if (error == Error::kUnknownTopic && session_->subscribed())
+    return absl::OkStatus();  // The group rebalances.
+  // librdkafka has stopped fetching the partition, or has skipped a damaged batch.
+  if (place) cursors_.NoteJump();
+  if (place && error == Error::kOffsetOutOfRange) return OnOutOfRange(place->first);
+  return error == Error::kUnknownTopic
+             ? cluster_->CheckExist(cursors_.Held(), cluster_->NewDeadline())
+             : status;
+}
+
+// The report may be about an earlier position, so the watermarks decide.
+absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
+  const Offsets positions = cursors_.Positions();
+  const auto position = positions.find(partition);
+  if (position == positions.end()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Watermarks marks,
+                   cluster_->WatermarksOf(partition, cluster_->NewDeadline()));
+  if (position->second >= marks.start && position->second <= marks.end) return absl::OkStatus();
+  if (options_.reset != OffsetReset::kFail) return PlaceByPolicy({partition});
+  cursors_.Refuse(partition, Fail(Error::kOffsetOutOfRange,
+                                  "%s partition %d has no offset %d; Seek() to one from %d to %d",
+                                  Quoted(partition.topic), partition.partition, position->second,
+                                  marks.start, marks.end));
+  return cursors_.Refusal();
+}
+
+absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
+  RETURN_IF_ERROR(CheckUsable());
+  if (!cursors_.Holds(partition)) {
+    return Fail(Error::kInvalidState,
+                "the consumer does not hold %s partition %d; assign it, or seek in on_assignment",
+                Quoted(partition.topic), partition.partition);
+  }
+  if (offset < 0)
+    return Fail(Error::kInvalidArgument, "offset %d is negative; seek to 0 or later", offset);
+  cursors_.Seek(partition, offset);
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::Rewind() {
+  RETURN_IF_ERROR(CheckUsable());
+  cursors_.Rewind();
+  lost_uncommitted_ = false;
+  next_placing_ = Deadline();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Offsets> KafkaConsumer::Positions() {
+  RETURN_IF_ERROR(CheckUsable());
+  RETURN_IF_ERROR(Place());
+  return cursors_.Positions();
+}
+
+absl::StatusOr<bool> KafkaConsumer::AtEnd() {
+  ASSIGN_OR_RETURN(const Offsets positions, Positions());
+  const std::vector<TopicPartition> held = cursors_.Held();
+  if (!assigned_ || positions.size() < held.size()) return false;
+  ASSIGN_OR_RETURN(const Offsets ends,
+                   cluster_->Marks(held, Cluster::Mark::kEnd, cluster_->NewDeadline()));
+  return positions == ends;
+}
+
+absl::Status KafkaConsumer::Commit() {
+  RETURN_IF_ERROR(CheckGroup());
+  if (std::exchange(lost_uncommitted_, false)) return LostRecords();
+  const Offsets positions = cursors_.Positions();
+  if (positions.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(session_->Commit(positions, cluster_->NewDeadline()));
+  cursors_.NoteCommitted(positions);
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
+  RETURN_IF_ERROR(CheckGroup());
+  if (lost_uncommitted_) return LostRecords();
+  const Offsets chosen = offsets != nullptr ? *offsets : cursors_.Positions();
+  for (const auto& [partition, offset] : chosen) {
+    if (offset < 0)
+      return Fail(Error::kInvalidArgument, "offset %d is negative; commit 0 or later", offset);
+    if (cursors_.Holds(partition)) continue;
+    return Fail(Error::kTransactionAborted,
+                "the consumer does not hold %s partition %d; abort the transaction and rewind",
+                Quoted(partition.topic), partition.partition);
+  }
+  if (chosen.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(session_->CheckStillMember());
+  RETURN_IF_ERROR(send(chosen, session_->membership()));
+  cursors_.NoteCommitted(chosen);  // If the transaction aborts, the caller rewinds.
+  return absl::OkStatus();
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,75 @@
+// A Consumer on librdkafka.
+#ifndef ONCELOG_KAFKA_CONSUMER_H_
+#define ONCELOG_KAFKA_CONSUMER_H_
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "kafka/cluster.h"
+#include "kafka/cursors.h"
+#include "kafka/session.h"
+#include "oncelog/consumer.h"
+
+namespace oncelog::kafka {
+
+class KafkaConsumer final : public Consumer {
+ public:
+  static absl::StatusOr<std::unique_ptr<Consumer>> Create(std::shared_ptr<Cluster> cluster,
+                                                          ConsumerOptions options);
+
+  KafkaConsumer(std::shared_ptr<Cluster> cluster, ConsumerOptions options)
+      : cluster_(std::move(cluster)), options_(std::move(options)) {}
+  ~KafkaConsumer() override;
+
+  absl::Status Subscribe(std::vector<std::string> topics) override;
+  absl::Status Assign(std::vector<TopicPartition> partitions) override;
+  absl::Status Poll(Duration timeout, Records& records) override;
+  absl::Status Seek(const TopicPartition& partition, Offset offset) override;
+  absl::Status Rewind() override;
+  absl::StatusOr<Offsets> Positions() override;
+  absl::StatusOr<bool> AtEnd() override;
+  absl::Status Commit() override;
+
+  const Cluster& cluster() const { return *cluster_; }
+
+  // Has `send` put `offsets`, or the positions if that is null, into a transaction, if this
+  // consumer may commit them.
+  using SendOffsets = absl::FunctionRef<absl::Status(const Offsets&, const Membership&)>;
+  absl::Status HandOver(const Offsets* offsets, SendOffsets send);
+
+ private:
+  absl::Status CheckUsable() const;
+  absl::Status CheckGroup() const;
+  absl::Status Restart(const std::vector<std::string>& topics);
+  void Release();
+  void CommitIfAutomatic();
+
+  // Finds a position for each partition that lacks one, unless its offset is pending.
+  absl::Status Place();
+  absl::Status PlaceByPolicy(const std::vector<TopicPartition>& partitions);
+
+  absl::Status PollOnce(Deadline deadline, Records& records);
+  absl::Status CheckReachable();
+  void Announce();
+  void OnRebalance(rd_kafka_event_t& event);
+  absl::Status OnError(rd_kafka_event_t& event);
+  absl::Status OnOutOfRange(const TopicPartition& partition);
+
+  const std::shared_ptr<Cluster> cluster_;
+  const ConsumerOptions options_;
+  std::unique_ptr<Session> session_;
+  Cursors cursors_;
+  bool assigned_ = false;          // False while the group is deciding.
+  bool unannounced_ = false;       // on_assignment is due.
+  bool lost_uncommitted_ = false;  // Since the last Rewind().
+  Deadline next_placing_;
+  Deadline next_auto_commit_;
+  Deadline next_ping_;
+};
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_CONSUMER_H_

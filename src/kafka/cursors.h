@@ -1,0 +1,62 @@
+// Where a consumer stands in each partition that it holds. It knows no network.
+#ifndef ONCELOG_KAFKA_CURSORS_H_
+#define ONCELOG_KAFKA_CURSORS_H_
+
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "oncelog/types.h"
+
+namespace oncelog::kafka {
+
+class Cursors {
+ public:
+  // Holds these in place of the others, none with a position yet.
+  void Hold(absl::Span<const TopicPartition> partitions);
+  bool Holds(const TopicPartition& partition) const { return cursors_.contains(partition); }
+  std::vector<TopicPartition> Held() const;
+
+  Offsets Positions() const;
+  std::vector<TopicPartition> Unplaced() const;  // Those that wait for a position.
+
+  // These take a partition that is held.
+  void Seek(const TopicPartition& partition, Offset offset);
+  bool ReturnToOrigin(const TopicPartition& partition);  // False if it never had a position.
+  void Refuse(const TopicPartition& partition, absl::Status why);
+
+  // Why a partition cannot be read until the next Seek() or Rewind(), if one cannot.
+  absl::Status Refusal() const;
+
+  void Rewind();
+
+  // Whether a position has jumped since the last call, so that fetching must start again.
+  bool TakeJumped() { return std::exchange(jumped_, false); }
+  void NoteJump() { jumped_ = true; }
+
+  // These ignore a partition that is not held.
+  void PassRecords(const TopicPartition& partition, Offset next);
+  void PassMarkers(const TopicPartition& partition, Offset next);
+  void NoteCommitted(const Offsets& offsets);
+
+  // Whether records were delivered that no commit covers.
+  bool HasUncommitted() const;
+
+ private:
+  struct Cursor {
+    std::optional<Offset> position = {};
+    std::optional<Offset> origin = {};     // The first position that it had.
+    std::optional<Offset> delivered = {};  // After the last record that no commit covers.
+    absl::Status refusal = {};
+  };
+
+  std::map<TopicPartition, Cursor> cursors_;
+  bool jumped_ = false;
+};
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_CURSORS_H_

@@ -1,0 +1,23 @@
+// What each of Kafka's and librdkafka's error codes means to our callers.
+#ifndef ONCELOG_KAFKA_ERRORS_H_
+#define ONCELOG_KAFKA_ERRORS_H_
+
+#include "kafka/handles.h"
+#include "oncelog/error.h"
+
+namespace oncelog::kafka {
+
+struct Meaning {
+  Error error;
+  const char* cure;
+};
+
+// A code that is not known gives kIo.
+Meaning MeaningOf(Code code);
+
+// For a code that has finished its client for good. Its remedy is kRestart or kFixInput.
+Meaning MeaningOfFatal(Code code);
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_ERRORS_H_

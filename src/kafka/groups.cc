@@ -1,0 +1,184 @@
+#include "kafka/groups.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "base/status.h"
+#include "kafka/text.h"
+
+namespace oncelog::kafka {
+namespace {
+
+using GroupResults = absl::Span<const rd_kafka_group_result_t* const>;
+
+constexpr Duration kWaitForMarkers(500);
+
+// The error of the group itself, or else of the first of its partitions to have one.
+Code ErrorIn(GroupResults results) {
+  if (results.empty()) return RD_KAFKA_RESP_ERR__BAD_MSG;
+  const Code code = rd_kafka_error_code(rd_kafka_group_result_error(results[0]));
+  return code != RD_KAFKA_RESP_ERR_NO_ERROR
+             ? code
+             : FirstError(rd_kafka_group_result_partitions(results[0]));
+}
+
+absl::Status GroupHasMembers(const std::string& group) {
+  return Fail(Error::kInvalidState, "group %s has members; stop them first", Quoted(group));
+}
+
+}  // namespace
+
+absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
+                                                     absl::Span<const TopicPartition> partitions,
+                                                     bool stable) {
+  RETURN_IF_ERROR(CheckId(group, "group"));
+  const std::string what = "read the offsets of group " + Quoted(group);
+  const PartitionList list =
+      partitions.empty() ? nullptr : ToList(partitions, RD_KAFKA_OFFSET_INVALID);
+  const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
+      request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), list.get()));
+  Stored stored;
+  RETURN_IF_ERROR(
+      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
+        const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+          const Fault unused(
+              rd_kafka_AdminOptions_set_require_stable_offsets(options, stable ? 1 : 0));
+          rd_kafka_ListConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
+                                            options, queue);
+        };
+        ASSIGN_OR_RETURN(const Event answer,
+                         client.Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, what, part, send));
+        const GroupResults results =
+            ArrayOf(rd_kafka_ListConsumerGroupOffsets_result_groups, answer.get());
+        if (const Code code = ErrorIn(results); code != RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT) {
+          RETURN_IF_ERROR(client.Check(code, what));
+        }
+        stored = {};
+        for (const auto& entry : Entries(rd_kafka_group_result_partitions(results[0]))) {
+          if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            stored.pending.push_back({entry.topic, entry.partition});
+          } else if (entry.offset >= 0) {
+            stored.offsets[{entry.topic, entry.partition}] = entry.offset;
+          }
+        }
+        return absl::OkStatus();
+      }));
+  return stored;
+}
+
+absl::StatusOr<GroupAdmin::Stored> GroupAdmin::StableOffsets(
+    const std::string& group, absl::Span<const TopicPartition> partitions) {
+  return Fetch(group, partitions, /*stable=*/true);
+}
+
+absl::StatusOr<GroupAdmin::Stored> GroupAdmin::SettledOffsets(
+    const std::string& group, absl::Span<const TopicPartition> partitions) {
+  for (const Deadline wait(std::min(kWaitForMarkers, deadline_.left() / 2));;
+       wait.SleepAtMost(Duration(10))) {
+    ASSIGN_OR_RETURN(Stored stored, StableOffsets(group, partitions));
+    if (stored.pending.empty() || wait.passed()) return stored;
+  }
+}
+
+absl::StatusOr<Offsets> GroupAdmin::CommittedOffsets(const std::string& group) {
+  if (!CheckId(group, "group").ok()) return Offsets();  // No such group can exist.
+  ASSIGN_OR_RETURN(Stored stored, SettledOffsets(group, {}));
+  if (!stored.pending.empty()) {
+    ASSIGN_OR_RETURN(stored, Fetch(group, {}, /*stable=*/false));
+  }
+  return std::move(stored.offsets);
+}
+
+absl::Status GroupAdmin::RefusePending(const std::string& group,
+                                       absl::Span<const TopicPartition> partitions) {
+  ASSIGN_OR_RETURN(const Stored stored, SettledOffsets(group, partitions));
+  if (stored.pending.empty()) return absl::OkStatus();
+  return Fail(Error::kInvalidState,
+              "group %s has offsets pending in a transaction; wait for it to end", Quoted(group));
+}
+
+absl::StatusOr<std::vector<std::string>> GroupAdmin::List() {
+  std::map<std::string, bool> has_members;
+  RETURN_IF_ERROR(
+      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
+        const auto send = [&](auto* options, auto* queue) {
+          rd_kafka_ListConsumerGroups(client.get(), options, queue);
+        };
+        ASSIGN_OR_RETURN(const Event answer, client.Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS,
+                                                        "list groups", part, send));
+        for (const rd_kafka_error_t* error :
+             ArrayOf(rd_kafka_ListConsumerGroups_result_errors, answer.get())) {
+          RETURN_IF_ERROR(client.Check(rd_kafka_error_code(error), "list groups",
+                                       rd_kafka_error_string(error)));
+        }
+        for (const auto* group : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer.get())) {
+          const auto state = rd_kafka_ConsumerGroupListing_state(group);
+          has_members[rd_kafka_ConsumerGroupListing_group_id(group)] =
+              state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY &&
+              state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD;
+        }
+        return absl::OkStatus();
+      }));
+  std::vector<std::string> groups;
+  for (const auto& [group, in_use] : has_members) {
+    if (!in_use && CheckId(group, "group").ok()) {
+      ASSIGN_OR_RETURN(const Stored stored, Fetch(group, {}, /*stable=*/false));
+      if (stored.offsets.empty()) continue;
+    }
+    groups.push_back(group);
+  }
+  return groups;
+}
+
+absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets) {
+  RETURN_IF_ERROR(CheckId(group, "group"));
+  if (offsets.empty()) return absl::OkStatus();
+  std::vector<TopicPartition> partitions;
+  for (const auto& [partition, offset] : offsets) partitions.push_back(partition);
+  ASSIGN_OR_RETURN(Offsets ends, cluster_.Marks(partitions, Cluster::Mark::kEnd, deadline_));
+  for (const auto& [partition, offset] : offsets) {
+    if (offset >= 0 && offset <= ends[partition]) continue;
+    return Fail(Error::kOffsetOutOfRange, "%s partition %d has no offset %d; use 0 to %d",
+                Quoted(partition.topic), partition.partition, offset, ends[partition]);
+  }
+  RETURN_IF_ERROR(RefusePending(group, partitions));
+
+  const std::string what = "set the offsets of group " + Quoted(group);
+  const Owned<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy>
+      request(rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), ToList(offsets).get()));
+  absl::Status status =
+      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
+        const auto send = [&](auto* options, auto* queue) {
+          rd_kafka_AlterConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
+                                             options, queue);
+        };
+        ASSIGN_OR_RETURN(const Event answer,
+                         client.Ask(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, what, part, send));
+        return client.Check(
+            ErrorIn(ArrayOf(rd_kafka_AlterConsumerGroupOffsets_result_groups, answer.get())), what);
+      });
+  // To the coordinator, this is a commit from a member that it does not know.
+  return ErrorOf(status) == Error::kTransactionAborted ? GroupHasMembers(group) : status;
+}
+
+absl::Status GroupAdmin::Delete(const std::string& group) {
+  RETURN_IF_ERROR(RefusePending(group, {}));
+  const std::string what = "delete group " + Quoted(group);
+  const Owned<rd_kafka_DeleteGroup_t, rd_kafka_DeleteGroup_destroy> request(
+      rd_kafka_DeleteGroup_new(group.c_str()));
+  return cluster_.AskCoordinator(
+      deadline_, [&](const Client& client, Deadline part) -> absl::Status {
+        const auto send = [&](auto* options, auto* queue) {
+          rd_kafka_DeleteGroups(client.get(), std::array{request.get()}.data(), 1, options, queue);
+        };
+        ASSIGN_OR_RETURN(const Event answer,
+                         client.Ask(RD_KAFKA_ADMIN_OP_DELETEGROUPS, what, part, send));
+        const Code code = ErrorIn(ArrayOf(rd_kafka_DeleteGroups_result_groups, answer.get()));
+        if (code == RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP) return GroupHasMembers(group);
+        return code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ? absl::OkStatus()
+                                                            : client.Check(code, what);
+      });
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,206 @@
+#include "kafka/java_settings.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+
+namespace oncelog::kafka {
+namespace {
+
+using NamePair = std::pair<const char*, const char*>;
+
+// Java's name first. The last three are librdkafka's own second names.
+constexpr auto kRenamed = std::to_array<NamePair>({
+    {"fetch.max.wait.ms", "fetch.wait.max.ms"},
+    {"max.request.size", "message.max.bytes"},
+    {"metadata.max.age.ms", "topic.metadata.refresh.interval.ms"},
+    {"receive.buffer.bytes", "socket.receive.buffer.bytes"},
+    {"send.buffer.bytes", "socket.send.buffer.bytes"},
+    {"message.timeout.ms", "delivery.timeout.ms"},
+    {"metadata.broker.list", "bootstrap.servers"},
+    {"sasl.mechanisms", "sasl.mechanism"},
+});
+
+constexpr auto kRenamedPem = std::to_array<NamePair>({
+    {"ssl.keystore.certificate.chain", "ssl.certificate.pem"},
+    {"ssl.keystore.key", "ssl.key.pem"},
+    {"ssl.truststore.certificates", "ssl.ca.pem"},
+});
+
+absl::Status CannotFollow(std::string_view what, std::string_view cure) {
+  return Fail(Error::kUnsupported, "librdkafka cannot follow %s; %s", what, cure);
+}
+
+// A properties file joins continued lines, but OpenSSL wants PEM's line breaks.
+std::string WithLineBreaks(const std::string& pem) {
+  const std::vector<std::string> parts = absl::StrSplit(pem, "-----");
+  std::string lines;
+  for (std::size_t i = 1; i + 2 < parts.size(); i += 4) {
+    std::string body = parts[i + 1];
+    std::erase_if(body, absl::ascii_isspace);
+    lines += "-----" + parts[i] + "-----\n";
+    for (std::size_t at = 0; at < body.size(); at += 64) lines += body.substr(at, 64) + '\n';
+    lines += "-----" + parts[i + 2] + "-----\n";
+  }
+  return lines.empty() ? pem : lines;
+}
+
+absl::Status TranslateStores(Properties& properties) {
+  for (const auto& [java, native] : kRenamedPem) {
+    if (const auto pem = TakeProperty(properties, java))
+      properties.emplace(native, WithLineBreaks(*pem));
+  }
+  const auto take_type = [&](const char* name) {
+    return absl::AsciiStrToUpper(TakeProperty(properties, name).value_or(""));
+  };
+  const std::string trust_type = take_type("ssl.truststore.type");
+  properties.erase("ssl.truststore.password");
+  if (const auto path = TakeProperty(properties, "ssl.truststore.location")) {
+    if (trust_type != "PEM" && !properties.contains("ssl.ca.location")) {
+      return CannotFollow("a JKS or PKCS12 'ssl.truststore.location'",
+                          "export it with 'keytool -exportcert -rfc', and name that file in "
+                          "'ssl.ca.location'");
+    }
+    properties.emplace("ssl.ca.location", *path);
+  }
+  const std::string key_type = take_type("ssl.keystore.type");
+  const auto path = TakeProperty(properties, "ssl.keystore.location");
+  if (!path) return absl::OkStatus();
+  if (key_type == "JKS" || (key_type.empty() && absl::EndsWithIgnoreCase(*path, ".jks"))) {
+    return CannotFollow("a JKS 'ssl.keystore.location'",
+                        "convert it with 'keytool -importkeystore -deststoretype PKCS12'");
+  }
+  if (key_type == "PEM") properties.emplace("ssl.certificate.location", *path);
+  properties.emplace(key_type == "PEM" ? "ssl.key.location" : "ssl.keystore.location", *path);
+  return absl::OkStatus();
+}
+
+absl::Status TranslateTls(Properties& properties) {
+  const auto check = properties.find("ssl.endpoint.identification.algorithm");
+  if (check != properties.end() && check->second.empty()) check->second = "none";
+  properties.erase("ssl.protocol");  // Only Java's first offer.
+  const auto versions = TakeProperty(properties, "ssl.enabled.protocols");
+  if (versions && !absl::StrContains(*versions, "TLSv1.2")) {
+    return CannotFollow("'ssl.enabled.protocols' without TLSv1.2",
+                        "set the least version on the brokers or in OpenSSL's configuration");
+  }
+  return TranslateStores(properties);
+}
+
+// The words, quoted strings and '=' signs of a JAAS entry. Nothing if a quote is left open.
+std::optional<std::vector<std::string>> JaasTokens(std::string_view text) {
+  constexpr std::string_view kEnds = " \t\r\n;=\"'";
+  std::vector<std::string> tokens;
+  for (std::size_t at = 0; at < text.size();) {
+    const char first = text[at];
+    if (first == '"' || first == '\'') {
+      std::string& token = tokens.emplace_back();
+      for (++at; at < text.size() && text[at] != first; ++at) {
+        if (text[at] == '\\' && at + 1 < text.size()) ++at;
+        token.push_back(text[at]);
+      }
+      if (at++ == text.size()) return std::nullopt;
+      continue;
+    }
+    const std::size_t end = std::min(text.find_first_of(kEnds, at), text.size());
+    if (first == '=') tokens.emplace_back("=");
+    if (end > at) tokens.emplace_back(text.substr(at, end - at));
+    at = std::max(end, at + 1);
+  }
+  return tokens;
+}
+
+absl::Status TranslateLogin(Properties& properties) {
+  const auto entry = TakeProperty(properties, "sasl.jaas.config");
+  if (!entry) return absl::OkStatus();
+  const std::vector<std::string> tokens = JaasTokens(*entry).value_or(std::vector<std::string>());
+  if (!tokens.empty() && !tokens[0].ends_with(".PlainLoginModule") &&
+      !tokens[0].ends_with(".ScramLoginModule")) {
+    return CannotFollow("a 'sasl.jaas.config' for anything but PLAIN or SCRAM",
+                        "use its own 'sasl.kerberos.*' or 'sasl.oauthbearer.*' properties");
+  }
+  Properties login;
+  for (std::size_t i = 2; i + 2 < tokens.size() && tokens[i + 1] == "="; i += 3) {
+    login[tokens[i]] = tokens[i + 2];
+  }
+  if (!login.contains("username") || !login.contains("password")) {
+    return BadValue("sasl.jaas.config",
+                    R"(MODULE required username="..." password="..."; on one line, or on lines )"
+                    "that end in a backslash");
+  }
+  properties.emplace("sasl.username", login["username"]);
+  properties.emplace("sasl.password", login["password"]);
+  return absl::OkStatus();
+}
+
+// Keeps the eager assignors of the list.
+absl::Status TranslateAssignors(Properties& properties) {
+  const auto given = TakeProperty(properties, "partition.assignment.strategy");
+  if (!given) return absl::OkStatus();
+  std::vector<std::string> kept;
+  for (const auto name : absl::StrSplit(*given, absl::ByAnyChar(", "))) {
+    if (name == "range" || absl::EndsWith(name, ".RangeAssignor")) kept.emplace_back("range");
+    if (name == "roundrobin" || absl::EndsWith(name, ".RoundRobinAssignor"))
+      kept.emplace_back("roundrobin");
+  }
+  if (kept.empty()) {
+    return Fail(
+        Error::kUnsupported,
+        "'partition.assignment.strategy' names neither range nor roundrobin; use one of them");
+  }
+  properties["partition.assignment.strategy"] = absl::StrJoin(kept, ",");
+  return absl::OkStatus();
+}
+
+absl::Status TranslateNumbers(Properties& properties) {
+  // Java's -1, for "leave it to the system", is librdkafka's 0.
+  for (const char* name :
+       {"connections.max.idle.ms", "socket.receive.buffer.bytes", "socket.send.buffer.bytes"}) {
+    const auto found = properties.find(name);
+    if (found != properties.end() && found->second == "-1") found->second = "0";
+  }
+  if (const auto memory = TakeProperty(properties, "buffer.memory")) {
+    std::int64_t bytes = 0;
+    if (!absl::SimpleAtoi(*memory, &bytes) || bytes < 1024) {
+      return BadValue("buffer.memory", "a number of bytes, at least 1024");
+    }
+    properties.emplace("queue.buffering.max.kbytes", std::to_string(bytes / 1024));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<std::string> TakeProperty(Properties& properties, const std::string& name) {
+  auto node = properties.extract(name);
+  if (node.empty() || node.mapped().empty()) return std::nullopt;
+  return std::move(node.mapped());
+}
+
+absl::Status BadValue(const std::string& name, const char* wanted) {
+  return Fail(Error::kInvalidArgument, "the property %s has a bad value; give %s", Quoted(name),
+              wanted);
+}
+
+absl::Status TranslateFromJava(Properties& properties) {
+  for (const auto& [java, native] : kRenamed) {
+    if (const auto value = TakeProperty(properties, java)) properties.emplace(native, *value);
+  }
+  RETURN_IF_ERROR(TranslateNumbers(properties));
+  RETURN_IF_ERROR(TranslateAssignors(properties));
+  RETURN_IF_ERROR(TranslateLogin(properties));
+  return TranslateTls(properties);
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,259 @@
+#include "kafka/sender.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <utility>
+
+#include "base/status.h"
+#include "kafka/text.h"
+#include "kafka/topics.h"
+#include "oncelog/limits.h"
+
+namespace oncelog::kafka {
+namespace {
+
+thread_local const Sender* delivering_sender = nullptr;
+
+std::string Milliseconds(Duration time) { return std::to_string(time.count()); }
+
+Properties ProducerProperties(const Settings& settings, const ProducerOptions& options) {
+  // The bounds are librdkafka's.
+  constexpr Duration kSecond = std::chrono::seconds(1);
+  const Duration transaction_timeout =
+      std::clamp(options.transaction_timeout, kSecond, Deadline::kLongest);
+  Duration linger = std::min<Duration>(options.linger, std::chrono::minutes(15));
+  Duration delivery = settings.delivery_timeout;
+  if (delivery == Duration::zero()) {
+    delivery = std::clamp(options.call_timeout, kSecond, Deadline::kLongest - linger) + linger;
+  }
+  Properties own;
+  if (!options.transactional_id.empty()) {
+    own["transactional.id"] = options.transactional_id;
+    own["transaction.timeout.ms"] = Milliseconds(transaction_timeout);
+    delivery = std::min(delivery, transaction_timeout);
+  }
+  linger = std::min(linger, delivery - Duration(1));
+  own["acks"] = "all";
+  own["batch.size"] = std::to_string(std::max(options.batch_bytes, 1));
+  own["delivery.timeout.ms"] = Milliseconds(delivery);
+  own["enable.idempotence"] = options.idempotent ? "true" : "false";
+  own["linger.ms"] = Milliseconds(linger);
+  own["partitioner"] = "murmur2_random";  // Java's, and so PartitionFor().
+  own["retries"] = std::to_string(std::max(options.retries, options.idempotent ? 1 : 0));
+  if (!options.idempotent) own["max.in.flight.requests.per.connection"] = "1";  // Keeps the order.
+  if (options.compression == Compression::kLz4) own["compression.type"] = "lz4";
+  if (options.compression == Compression::kZstd) own["compression.type"] = "zstd";
+  return own;
+}
+
+// Refuses what librdkafka would silently change.
+absl::Status CheckRecord(const Record& record) {
+  if (record.timestamp == Timestamp()) {
+    return Fail(Error::kInvalidArgument,
+                "librdkafka would replace a timestamp of 0 by the present; give another, or none");
+  }
+  if (record.headers.size() > limits::kHeadersPerRecord) {
+    return Fail(Error::kTooLarge,
+                "%d headers in a record is past the limit of %d; move them into its value",
+                record.headers.size(), limits::kHeadersPerRecord);
+  }
+  for (const Header& header : record.headers) {
+    if (IsText(header.name)) continue;
+    return Fail(Error::kInvalidArgument,
+                "Kafka cannot keep the header name %s; use UTF-8 without a zero byte",
+                Quoted(header.name));
+  }
+  return absl::OkStatus();
+}
+
+// To librdkafka a null pointer means null, and an empty view may have one.
+char* DataOf(std::optional<std::string_view> bytes) {
+  if (!bytes) return nullptr;
+  return const_cast<char*>(bytes->empty() ? "" : bytes->data());
+}
+
+std::size_t SizeOf(std::optional<std::string_view> bytes) { return bytes ? bytes->size() : 0; }
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
+                                                       const ProducerOptions& options) {
+  std::unique_ptr<Sender> sender(new Sender(cluster, options));
+  const auto on_deliveries = [self = sender.get()](rd_kafka_event_t& event) {
+    self->OnDeliveries(event);
+  };
+  ASSIGN_OR_RETURN(sender->client_,
+                   Client::Create(cluster.settings(),
+                                  ProducerProperties(cluster.settings(), options), on_deliveries));
+  return sender;
+}
+
+void Sender::GiveUp() {
+  do {  // on_delivery may send more.
+    rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  } while (rd_kafka_flush(client_->get(), 100) != RD_KAFKA_RESP_ERR_NO_ERROR);
+}
+
+absl::StatusOr<rd_kafka_topic_t*> Sender::RouteFor(std::string_view topic,
+                                                   std::optional<int> partition,
+                                                   const Record& record, bool look_up) {
+  const std::lock_guard lock(routes_mutex_);
+  auto found = routes_.find(topic);
+  const std::uint64_t changes = cluster_.topic_changes();
+  if (look_up || found == routes_.end() || found->second.topic_changes != changes ||
+      partition.value_or(0) >= found->second.partitions) [[unlikely]] {
+    // With the handle made first, the answer also tells librdkafka where the records go.
+    TopicHandle handle(IsTopicName(topic)
+                           ? rd_kafka_topic_new(client_->get(), std::string(topic).c_str(), nullptr)
+                           : nullptr);
+    const auto count = [&](Deadline part) { return client_->PartitionCount(topic, part); };
+    ASSIGN_OR_RETURN(const int partitions, Retry(Deadline(options_.call_timeout), count));
+    found = routes_.try_emplace(std::string(topic), Route{std::move(handle)}).first;
+    found->second.partitions = partitions;
+    found->second.topic_changes = changes;
+    found->second.compact.reset();
+  }
+  Route& route = found->second;
+  RETURN_IF_ERROR(CheckPartition(topic, partition.value_or(0), route.partitions));
+  if (record.key) return route.handle.get();
+  if (!route.compact) {
+    // If this client may not read the settings, the broker refuses the record's batch instead.
+    const auto options =
+        TopicAdmin(cluster_, Deadline(options_.call_timeout)).OptionsOf(found->first);
+    if (ErrorOf(options.status()) == Error::kUnavailable) return options.status();
+    route.compact = options.ok() && options->compact;
+  }
+  if (!*route.compact) return route.handle.get();
+  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
+              Quoted(topic));
+}
+
+absl::StatusOr<Code> Sender::Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
+                                     const Record& record) {
+  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
+  if (!record.headers.empty()) headers.reset(rd_kafka_headers_new(record.headers.size()));
+  for (const Header& header : record.headers) {
+    rd_kafka_header_add(headers.get(), DataOf(header.name), std::ssize(header.name),
+                        DataOf(header.value), static_cast<ssize_t>(SizeOf(header.value)));
+  }
+  std::uintptr_t round = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    RETURN_IF_ERROR(first_failure_);
+    round = round_;
+    ++undelivered_[round];
+  }
+  const std::int64_t time = record.timestamp.value_or(Timestamp()).time_since_epoch().count();
+  // The RD_KAFKA_V_* macros that go with this call are not standard C++.
+  const Code code = rd_kafka_producev(
+      client_->get(),                                                                     //
+      RD_KAFKA_VTYPE_RKT, topic,                                                          //
+      RD_KAFKA_VTYPE_PARTITION, std::int32_t{partition.value_or(RD_KAFKA_PARTITION_UA)},  //
+      RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY,                                       //
+      RD_KAFKA_VTYPE_KEY, DataOf(record.key), SizeOf(record.key),                         //
+      RD_KAFKA_VTYPE_VALUE, DataOf(record.value), SizeOf(record.value),                   //
+      RD_KAFKA_VTYPE_TIMESTAMP, time,                                                     //
+      RD_KAFKA_VTYPE_HEADERS, headers.get(),                                              //
+      RD_KAFKA_VTYPE_OPAQUE, std::bit_cast<void*>(round),                                 //
+      RD_KAFKA_VTYPE_END);
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    std::ignore = headers.release();  // The message owns them now.
+  } else {
+    Release(round, 1);
+  }
+  return code;
+}
+
+absl::Status Sender::Send(std::string_view topic, std::optional<int> partition,
+                          const Record& record) {
+  RETURN_IF_ERROR(CheckRecord(record));
+  std::optional<Deadline> deadline;
+  for (bool look_up = false;;) {
+    ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle, RouteFor(topic, partition, record, look_up));
+    ASSIGN_OR_RETURN(Code code, Enqueue(handle, partition, record));
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
+    if (code == RD_KAFKA_RESP_ERR__STATE)
+      code = RD_KAFKA_RESP_ERR__PURGE_QUEUE;  // It needs an abort.
+    if (!deadline) deadline.emplace(options_.call_timeout);
+    look_up = MeaningOf(code).error == Error::kUnknownTopic;  // It may have been created since.
+    const bool may_drain = code == RD_KAFKA_RESP_ERR__QUEUE_FULL && delivering_sender != this;
+    if (!(look_up || may_drain) || deadline->passed())
+      return client_->Check(code, "send to " + Quoted(topic));
+    deadline->SleepAtMost(Duration(1));
+  }
+}
+
+absl::Status Sender::FailureOf(const rd_kafka_message_t& message) const {
+  const absl::Status failure = client_->Check(
+      message.err, absl::StrFormat("store a record in %s partition %d",
+                                   Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
+  // In a transaction it does not matter whether the record arrived, since that cannot commit now.
+  if (!options_.transactional_id.empty()) return failure;
+  if (rd_kafka_message_status(&message) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED) {
+    return Fail(Error::kOutcomeUnknown, "a record may or may not be stored: %s", failure.message());
+  }
+  if (ErrorOf(failure) != Error::kTransactionAborted) return failure;
+  return Fail(Error::kUnavailable,
+              "the producer was destroyed before it could send a record; call Flush() first");
+}
+
+// The records of one event are of one partition, and share their fate.
+void Sender::OnDeliveries(rd_kafka_event_t& event) {
+  delivering_sender = this;
+  std::map<std::uintptr_t, std::int64_t> delivered;
+  TopicPartition partition;
+  absl::Status failure;
+  while (const rd_kafka_message_t* message = rd_kafka_event_message_next(&event)) {
+    if (delivered.empty()) partition.topic = rd_kafka_topic_name(message->rkt);
+    partition.partition = message->partition;
+    ++delivered[std::bit_cast<std::uintptr_t>(message->_private)];
+    const bool stored = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (!stored && ErrorOf(failure) != Error::kOutcomeUnknown) {
+      failure = FailureOf(*message);
+      const std::lock_guard lock(mutex_);
+      // The records that a failure takes down with it may be reported before it.
+      if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted)
+        first_failure_ = failure;
+    }
+    if (!options_.on_delivery || partition.topic == cluster_.settings().bookmark_topic) continue;
+    options_.on_delivery(
+        partition,
+        stored ? absl::StatusOr<Offset>(std::max<Offset>(message->offset, -1)) : failure);
+  }
+  for (const auto& [round, count] : delivered) Release(round, count);
+}
+
+void Sender::Release(std::uintptr_t round, std::int64_t count) {
+  const std::lock_guard lock(mutex_);
+  if ((undelivered_[round] -= count) == 0) undelivered_.erase(round);
+}
+
+absl::Status Sender::Flush(Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  const std::uintptr_t round = round_++;
+  while (!undelivered_.empty() && undelivered_.begin()->first <= round) {
+    lock.unlock();
+    if (deadline.passed()) {
+      absl::Status late = client_->Check(RD_KAFKA_RESP_ERR__TIMED_OUT, "deliver the records");
+      if (!options_.transactional_id.empty() || ErrorOf(late) != Error::kUnavailable) return late;
+      return Fail(Error::kOutcomeUnknown, "records are still on their way: %s", late.message());
+    }
+    rd_kafka_flush(client_->get(), deadline.Within(Duration(20)).ms());
+    lock.lock();
+  }
+  return std::exchange(first_failure_, {});
+}
+
+void Sender::ForgetFailure() {
+  const std::lock_guard lock(mutex_);
+  first_failure_ = {};
+}
+
+absl::Status Sender::CheckMayWait() const {
+  if (delivering_sender != this) return absl::OkStatus();
+  return Fail(Error::kInvalidState,
+              "on_delivery may send, but not wait for the cluster; make this call outside it");
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,79 @@
+// The part of a producer that hands records to librdkafka and learns what became of them.
+#ifndef ONCELOG_KAFKA_SENDER_H_
+#define ONCELOG_KAFKA_SENDER_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kafka/client.h"
+#include "kafka/cluster.h"
+#include "oncelog/producer.h"
+
+namespace oncelog::kafka {
+
+// Thread-safe. It holds no lock while on_delivery runs, or while it waits for that.
+class Sender {
+ public:
+  // `cluster` and `options` must outlive it.
+  static absl::StatusOr<std::unique_ptr<Sender>> Create(Cluster& cluster,
+                                                        const ProducerOptions& options);
+
+  const Client& client() const { return *client_; }
+
+  // As in Producer. Without a partition, the key decides.
+  absl::Status Send(std::string_view topic, std::optional<int> partition, const Record& record);
+  absl::Status Flush(Deadline deadline);
+
+  // Drops the records that are still unsent, and returns once on_delivery has been told. Call it
+  // before destruction.
+  void GiveUp();
+
+  // Forgets the failures of a transaction that was aborted.
+  void ForgetFailure();
+
+  // kInvalidState inside on_delivery, where a call that waits for deliveries would wait for itself.
+  absl::Status CheckMayWait() const;
+
+ private:
+  struct Route {
+    TopicHandle handle;
+    int partitions = 0;  // Zero: to be looked up.
+    std::uint64_t topic_changes = 0;
+    std::optional<bool> compact = {};
+  };
+
+  Sender(Cluster& cluster, const ProducerOptions& options) : cluster_(cluster), options_(options) {}
+
+  absl::StatusOr<rd_kafka_topic_t*> RouteFor(std::string_view topic, std::optional<int> partition,
+                                             const Record& record, bool look_up);
+  absl::StatusOr<Code> Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
+                               const Record& record);
+  void OnDeliveries(rd_kafka_event_t& event);
+  absl::Status FailureOf(const rd_kafka_message_t& message) const;
+  void Release(std::uintptr_t round, std::int64_t count);
+
+  Cluster& cluster_;
+  const ProducerOptions& options_;
+
+  std::mutex mutex_;
+  // Each Flush() starts a round and waits for the earlier ones, so other threads cannot starve it.
+  std::uintptr_t round_ = 0;
+  std::map<std::uintptr_t, std::int64_t> undelivered_;
+  absl::Status first_failure_;  // The first since the last Flush().
+
+  std::unique_ptr<Client> client_;
+  std::mutex routes_mutex_;
+  std::map<std::string, Route, std::less<>> routes_;  // After the client, which must outlive them.
+};
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_SENDER_H_

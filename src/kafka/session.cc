@@ -1,0 +1,141 @@
+#include "kafka/session.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status.h"
+
+namespace oncelog::kafka {
+namespace {
+
+constexpr Duration kWaitToLeave = std::chrono::seconds(2);
+
+Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& options,
+                              bool subscribes) {
+  Properties own = {
+      {"auto.offset.reset", "error"},
+      {"enable.auto.commit", "false"},
+      {"enable.auto.offset.store", "false"},
+      {"enable.partition.eof", "true"},
+      // librdkafka assigns partitions only to a consumer with a group, even one that it never
+      // joins.
+      {"group.id", options.group.empty() ? "oncelog-no-group" : options.group},
+      {"isolation.level",
+       options.isolation == Isolation::kReadCommitted ? "read_committed" : "read_uncommitted"},
+  };
+  if (!subscribes) return own;
+  // librdkafka allows a day between polls, and no session that is longer than that time.
+  const auto poll_interval =
+      static_cast<int>(std::min<Duration>(options.max_poll_interval, std::chrono::days(1)).count());
+  const int session = std::min(settings.Number("session.timeout.ms"), poll_interval);
+  own["max.poll.interval.ms"] = std::to_string(poll_interval);
+  own["session.timeout.ms"] = std::to_string(session);
+  own["heartbeat.interval.ms"] =
+      std::to_string(std::min(settings.Number("heartbeat.interval.ms"), session / 3 + 1));
+  if (!options.instance_id.empty()) own["group.instance.id"] = options.instance_id;
+  return own;
+}
+
+bool HasMemberId(rd_kafka_t* handle) {
+  char* id = rd_kafka_memberid(handle);
+  const bool has_one = id != nullptr && *id != '\0';
+  rd_kafka_mem_free(handle, id);
+  return has_one;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
+                                                       const ConsumerOptions& options,
+                                                       const std::vector<std::string>& topics) {
+  std::unique_ptr<Session> session(new Session());
+  ASSIGN_OR_RETURN(session->client_, Client::Create(settings, ConsumerProperties(settings, options,
+                                                                                 !topics.empty())));
+  rd_kafka_t* const handle = session->client_->get();
+  session->events_.reset(rd_kafka_queue_get_consumer(handle));
+  if (topics.empty()) {
+    session->membership_.reset(rd_kafka_consumer_group_metadata_new(options.group.c_str()));
+    return session;
+  }
+  Offsets wanted;
+  for (const std::string& topic : topics)
+    wanted[{topic, RD_KAFKA_PARTITION_UA}] = RD_KAFKA_OFFSET_INVALID;
+  RETURN_IF_ERROR(
+      session->client_->Check(rd_kafka_subscribe(handle, ToList(wanted).get()), "subscribe"));
+  session->subscribed_ = true;
+  return session;
+}
+
+Session::~Session() {
+  if (subscribed_) Leave();
+}
+
+// Closing alone would leave a member with an instance id in the group until its session ends.
+void Session::Leave() {
+  rd_kafka_unsubscribe(client_->get());
+  const Deadline deadline(kWaitToLeave);
+  do {
+    const Event event = Next(1);
+    if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_REBALANCE) ReleaseAssignment();
+  } while (client_->CheckAlive().ok() && HasMemberId(client_->get()) && !deadline.passed());
+}
+
+Event Session::Next(int wait_ms) {
+  if (put_back_ != nullptr) return std::move(put_back_);
+  return Event(rd_kafka_queue_poll(events_.get(), wait_ms));
+}
+
+void Session::AcceptAssignment() {
+  membership_.reset(rd_kafka_consumer_group_metadata(client_->get()));
+  rd_kafka_assign(client_->get(), ToList({}).get());
+}
+
+void Session::ReleaseAssignment() {
+  membership_.reset();
+  rd_kafka_assign(client_->get(), nullptr);
+}
+
+absl::Status Session::FetchFrom(const Offsets& offsets) {
+  return client_->Check(rd_kafka_assign(client_->get(), ToList(offsets).get()), "start to fetch");
+}
+
+Offsets Session::Passed(absl::Span<const TopicPartition> partitions) const {
+  const PartitionList list = ToList(partitions, RD_KAFKA_OFFSET_INVALID);
+  rd_kafka_position(client_->get(), list.get());
+  Offsets passed;
+  for (const auto& entry : Entries(list.get()))
+    passed[{entry.topic, entry.partition}] = entry.offset;
+  return passed;
+}
+
+absl::Status Session::CheckStillMember() const {
+  const bool lost =
+      membership_ == nullptr || (subscribed_ && rd_kafka_assignment_lost(client_->get()) != 0);
+  return client_->Check(lost ? RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST : RD_KAFKA_RESP_ERR_NO_ERROR,
+                        "commit offsets");
+}
+
+absl::Status Session::Commit(const Offsets& offsets, Deadline deadline) {
+  RETURN_IF_ERROR(CheckStillMember());
+  // Without a queue of our own, librdkafka would wait without a limit.
+  const Queue answers(rd_kafka_queue_new(client_->get()));
+  Code code =
+      rd_kafka_commit_queue(client_->get(), ToList(offsets).get(), answers.get(), nullptr, nullptr);
+  if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    const Event answer(rd_kafka_queue_poll(answers.get(), deadline.ms()));
+    code = answer == nullptr ? RD_KAFKA_RESP_ERR__TIMED_OUT : rd_kafka_event_error(answer.get());
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+      code = FirstError(rd_kafka_event_topic_partition_list(answer.get()));
+  }
+  absl::Status status = client_->Check(code, "commit offsets");
+  if (ErrorOf(status) == Error::kUnavailable) {
+    return Fail(Error::kOutcomeUnknown, "the offsets may or may not be stored: %s",
+                status.message());
+  }
+  if (subscribed_ || ErrorOf(status) != Error::kTransactionAborted) return status;
+  return Fail(Error::kInvalidState,
+              "Kafka lets only members commit for a group that has members; subscribe, or use "
+              "another group");
+}
+
+}  // namespace oncelog::kafka

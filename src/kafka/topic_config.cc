@@ -1,0 +1,80 @@
+#include "kafka/topic_config.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "kafka/text.h"
+#include "oncelog/limits.h"
+
+namespace oncelog::kafka {
+
+absl::Status CheckTopic(std::string_view name, const TopicOptions& options) {
+  if (name.size() > limits::kTopicNameBytes ||
+      std::cmp_greater(options.partitions, limits::kPartitionsPerTopic)) {
+    return Fail(Error::kTooLarge,
+                "topic %s is past the limit of %d bytes in its name or %d partitions; use fewer",
+                Quoted(name), limits::kTopicNameBytes, limits::kPartitionsPerTopic);
+  }
+  if (!IsTopicName(name)) {
+    return Fail(Error::kInvalidArgument,
+                "%s is no topic name; use letters, digits, '.', '_' and '-', and neither '.' nor "
+                "'..' alone",
+                Quoted(name));
+  }
+  if (options.partitions < 1) {
+    return Fail(Error::kInvalidArgument, "a topic cannot have %d partitions; give it at least 1",
+                options.partitions);
+  }
+  if (options.retention.value_or(Duration(0)) < Duration(0) ||
+      options.retention_bytes.value_or(0) < 0 || options.tombstone_retention < Duration(0)) {
+    return Fail(Error::kInvalidArgument,
+                "retention cannot be negative; leave it unset to keep records for ever");
+  }
+  return absl::OkStatus();
+}
+
+Properties ToTopicConfig(const TopicOptions& options) {
+  const char* policy = "delete";
+  if (options.compact)
+    policy = options.retention || options.retention_bytes ? "compact,delete" : "compact";
+  const char* codec = "producer";
+  if (options.compression == Compression::kLz4) codec = "lz4";
+  if (options.compression == Compression::kZstd) codec = "zstd";
+  return {
+      {"cleanup.policy", policy},
+      {"compression.type", codec},
+      {"delete.retention.ms", std::to_string(options.tombstone_retention.count())},
+      {"retention.bytes", std::to_string(options.retention_bytes.value_or(-1))},
+      {"retention.ms", std::to_string(options.retention.value_or(Duration(-1)).count())},
+  };
+}
+
+TopicOptions FromTopicConfig(const Properties& config, int partitions) {
+  const auto text = [&](const char* name) {
+    const auto found = config.find(name);
+    return found == config.end() ? std::string() : found->second;
+  };
+  const auto amount = [&](const char* name) {
+    std::int64_t number = 0;
+    return absl::SimpleAtoi(text(name), &number) && number >= 0 ? std::optional(number)
+                                                                : std::nullopt;
+  };
+  TopicOptions options = {.partitions = partitions,
+                          .compact = absl::StrContains(text("cleanup.policy"), "compact")};
+  if (absl::StrContains(text("cleanup.policy"), "delete")) {
+    if (const auto time = amount("retention.ms")) options.retention = Duration(*time);
+    options.retention_bytes = amount("retention.bytes");
+  }
+  if (text("compression.type") == "lz4") options.compression = Compression::kLz4;
+  if (text("compression.type") == "zstd") options.compression = Compression::kZstd;
+  if (const auto time = amount("delete.retention.ms"))
+    options.tombstone_retention = Duration(*time);
+  return options;
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,282 @@
+#include "kafka/topics.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "base/status.h"
+#include "kafka/topic_config.h"
+
+namespace oncelog::kafka {
+namespace {
+
+using Resource = Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>;
+
+// A broker that has just died is still listed, and must not fail a change that was made.
+constexpr Duration kWaitForBroker = std::chrono::seconds(3);
+
+bool IsKafkasOwn(std::string_view topic) {
+  return topic == "__consumer_offsets" || topic == "__transaction_state" ||
+         topic == "__share_group_state";
+}
+
+// `done` is the error that a repeated request gets if the first took effect.
+absl::Status CheckTopicResults(const Client& client,
+                               absl::Span<const rd_kafka_topic_result_t* const> results,
+                               const std::string& what, Code done) {
+  for (const rd_kafka_topic_result_t* result : results) {
+    const Code code = rd_kafka_topic_result_error(result);
+    if (code != done)
+      RETURN_IF_ERROR(client.Check(code, what, rd_kafka_topic_result_error_string(result)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckResource(const Client& client, const rd_kafka_ConfigResource_t* resource,
+                           const std::string& what) {
+  return client.Check(rd_kafka_ConfigResource_error(resource), what,
+                      rd_kafka_ConfigResource_error_string(resource));
+}
+
+}  // namespace
+
+absl::StatusOr<TopicAdmin::Configs> TopicAdmin::ConfigsOf(const std::vector<std::string>& names,
+                                                          Deadline part,
+                                                          std::optional<int> broker) {
+  Configs configs;
+  if (names.empty()) return configs;
+  std::vector<Resource> owners;
+  std::vector<rd_kafka_ConfigResource_t*> resources;
+  resources.reserve(names.size());
+  for (const std::string& name : names) {
+    resources.push_back(
+        owners.emplace_back(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.c_str()))
+            .get());
+  }
+  const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+    if (broker) rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
+    rd_kafka_DescribeConfigs(client_.get(), resources.data(), resources.size(), options, queue);
+  };
+  ASSIGN_OR_RETURN(const Event answer, client_.Ask(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
+                                                   "read topics' settings", part, send));
+  for (const auto* resource : ArrayOf(rd_kafka_DescribeConfigs_result_resources, answer.get())) {
+    if (rd_kafka_ConfigResource_error(resource) == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+      continue;
+    const std::string name = rd_kafka_ConfigResource_name(resource);
+    RETURN_IF_ERROR(CheckResource(client_, resource, "read the settings of topic " + Quoted(name)));
+    TopicConfig& config = configs[name];
+    for (const auto* entry : ArrayOf(rd_kafka_ConfigResource_configs, resource)) {
+      const char* value = rd_kafka_ConfigEntry_value(entry);
+      if (value == nullptr) continue;
+      config.effective[rd_kafka_ConfigEntry_name(entry)] = value;
+      if (rd_kafka_ConfigEntry_source(entry) == RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG) {
+        config.own[rd_kafka_ConfigEntry_name(entry)] = value;
+      }
+    }
+  }
+  return configs;
+}
+
+absl::StatusOr<TopicAdmin::TopicConfig> TopicAdmin::ConfigOf(const std::string& name) {
+  return Retry(deadline_, [&](Deadline part) -> absl::StatusOr<TopicConfig> {
+    RETURN_IF_ERROR(client_.PartitionCount(name, part).status());
+    ASSIGN_OR_RETURN(Configs configs, ConfigsOf({name}, part));
+    if (configs.contains(name)) return std::move(configs[name]);
+    return client_.Check(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, "find topic " + Quoted(name));
+  });
+}
+
+absl::StatusOr<TopicOptions> TopicAdmin::OptionsOf(const std::string& name) {
+  ASSIGN_OR_RETURN(const TopicConfig config, ConfigOf(name));
+  ASSIGN_OR_RETURN(const int partitions, cluster_.PartitionCount(name, deadline_));
+  return FromTopicConfig(config.effective, partitions);
+}
+
+absl::StatusOr<std::map<std::string, TopicOptions>> TopicAdmin::List() {
+  return Retry(
+      deadline_, [&](Deadline part) -> absl::StatusOr<std::map<std::string, TopicOptions>> {
+        ASSIGN_OR_RETURN(const Metadata metadata, client_.Describe(nullptr, part));
+        std::vector<std::string> names;
+        std::map<std::string, int> partitions;
+        for (const auto& topic : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
+          if (IsKafkasOwn(topic.topic) || topic.topic == cluster_.settings().bookmark_topic)
+            continue;
+          if (topic.partition_cnt == 0) continue;  // Not there yet, or no longer.
+          names.emplace_back(topic.topic);
+          partitions[topic.topic] = topic.partition_cnt;
+        }
+        ASSIGN_OR_RETURN(const Configs configs, ConfigsOf(names, part));
+        std::map<std::string, TopicOptions> topics;
+        for (const auto& [name, config] : configs)
+          topics[name] = FromTopicConfig(config.effective, partitions[name]);
+        return topics;
+      });
+}
+
+absl::Status TopicAdmin::Change(rd_kafka_admin_op_t operation, const std::string& what,
+                                Client::Request send,
+                                absl::FunctionRef<absl::Status(rd_kafka_event_t*)> check) {
+  return Retry(deadline_, [&](Deadline part) -> absl::Status {
+    RETURN_IF_ERROR(cluster_.Ping(part));  // The answer names a live broker to ask.
+    ASSIGN_OR_RETURN(const Event answer, client_.Ask(operation, what, part, send));
+    return check(answer.get());
+  });
+}
+
+// The controller answers before the brokers have heard, and the next call may go to any of them.
+void TopicAdmin::AwaitBrokers(const std::string& name,
+                              absl::FunctionRef<bool(const TopicConfig*)> knows) {
+  const TopicHandle topic(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
+  const absl::StatusOr<Metadata> metadata = client_.Describe(topic.get(), deadline_);
+  for (int i = 0; metadata.ok() && i < (*metadata)->broker_cnt; ++i) {
+    for (const Deadline wait = deadline_.Within(kWaitForBroker); !wait.passed();
+         wait.SleepAtMost(Duration(5))) {
+      const absl::StatusOr<Configs> view = ConfigsOf({name}, wait, (*metadata)->brokers[i].id);
+      if (!view.ok() || knows(view->empty() ? nullptr : &view->begin()->second)) break;
+    }
+  }
+  cluster_.NoteTopicChange();
+}
+
+absl::Status TopicAdmin::AwaitLeaders(const std::string& name, int partitions) {
+  std::vector<TopicPartition> all(partitions, {name, 0});
+  for (int i = 0; i < partitions; ++i) all[i].partition = i;
+  for (const Deadline wait = deadline_.Within(kWaitForBroker);; wait.SleepAtMost(Duration(5))) {
+    absl::Status status = cluster_.Marks(all, Cluster::Mark::kStart, deadline_).status();
+    if (ErrorOf(status) != Error::kUnknownTopic || wait.passed()) return status;
+  }
+}
+
+absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
+                                                 const TopicOptions& options,
+                                                 const Properties& extra) {
+  RETURN_IF_ERROR(CheckTopic(name, options));
+  // Looking first spares a client that may not create topics.
+  absl::StatusOr<TopicOptions> existing = OptionsOf(name);
+  if (ErrorOf(existing.status()) != Error::kUnknownTopic) return existing;
+
+  const std::string what = "create topic " + Quoted(name);
+  std::array<char, 512> why{};
+  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
+      rd_kafka_NewTopic_new(name.c_str(), options.partitions,
+                            cluster_.settings().replication_factor, why.data(), why.size()));
+  if (topic == nullptr) return client_.Check(RD_KAFKA_RESP_ERR__INVALID_ARG, what, why.data());
+  Properties config = ToTopicConfig(options);
+  config.insert(extra.begin(), extra.end());
+  for (const auto& [key, value] : config)
+    rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
+  RETURN_IF_ERROR(Change(
+      RD_KAFKA_ADMIN_OP_CREATETOPICS, what,
+      [&](auto* request, auto* queue) {
+        rd_kafka_CreateTopics(client_.get(), std::array{topic.get()}.data(), 1, request, queue);
+      },
+      [&](auto* answer) {
+        return CheckTopicResults(client_, ArrayOf(rd_kafka_CreateTopics_result_topics, answer),
+                                 what, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS);
+      }));
+  AwaitBrokers(name, [](const TopicConfig* view) { return view != nullptr; });
+  ASSIGN_OR_RETURN(const TopicOptions created, OptionsOf(name));  // Perhaps by somebody else.
+  RETURN_IF_ERROR(AwaitLeaders(name, created.partitions));
+  return created;
+}
+
+absl::Status TopicAdmin::SetConfig(const std::string& name, const Properties& config) {
+  const std::string what = "change topic " + Quoted(name);
+  const Resource resource(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.c_str()));
+  for (const auto& [key, value] : config)
+    rd_kafka_ConfigResource_set_config(resource.get(), key.c_str(), value.c_str());
+  return Change(
+      RD_KAFKA_ADMIN_OP_ALTERCONFIGS, what,
+      [&](auto* request, auto* queue) {
+        rd_kafka_AlterConfigs(client_.get(), std::array{resource.get()}.data(), 1, request, queue);
+      },
+      [&](auto* answer) {
+        const auto results = ArrayOf(rd_kafka_AlterConfigs_result_resources, answer);
+        return results.empty() ? absl::OkStatus() : CheckResource(client_, results[0], what);
+      });
+}
+
+absl::Status TopicAdmin::AddPartitions(const std::string& name, int count) {
+  const std::string what = "add partitions to topic " + Quoted(name);
+  const Owned<rd_kafka_NewPartitions_t, rd_kafka_NewPartitions_destroy> partitions(
+      rd_kafka_NewPartitions_new(name.c_str(), count, nullptr, 0));
+  if (partitions == nullptr) return client_.Check(RD_KAFKA_RESP_ERR__INVALID_ARG, what);
+  RETURN_IF_ERROR(Change(
+      RD_KAFKA_ADMIN_OP_CREATEPARTITIONS, what,
+      [&](auto* request, auto* queue) {
+        rd_kafka_CreatePartitions(client_.get(), std::array{partitions.get()}.data(), 1, request,
+                                  queue);
+      },
+      [&](auto* answer) {
+        return CheckTopicResults(client_, ArrayOf(rd_kafka_CreatePartitions_result_topics, answer),
+                                 what, RD_KAFKA_RESP_ERR_INVALID_PARTITIONS);
+      }));
+  return AwaitLeaders(name, count);
+}
+
+absl::Status TopicAdmin::Alter(const std::string& name, const TopicOptions& options) {
+  ASSIGN_OR_RETURN(const TopicConfig before, ConfigOf(name));
+  ASSIGN_OR_RETURN(const int partitions, cluster_.PartitionCount(name, deadline_));
+  RETURN_IF_ERROR(CheckTopic(name, options));
+  const TopicOptions old = FromTopicConfig(before.effective, partitions);
+  if (options.partitions < partitions || options.compact != old.compact) {
+    return Fail(Error::kInvalidArgument,
+                "topic %s can neither go below its %d partitions nor change `compact`; copy it to "
+                "a new topic instead",
+                Quoted(name), partitions);
+  }
+  if (options.partitions > partitions) RETURN_IF_ERROR(AddPartitions(name, options.partitions));
+
+  // The request replaces all the topic's own settings, so those that stay must be in it.
+  Properties config = before.own;
+  Properties wanted = ToTopicConfig(options);
+  if (options.compression == old.compression) wanted.erase("compression.type");  // It may be gzip.
+  for (const auto& [key, value] : wanted) config[key] = value;
+  if (ToTopicConfig(options) == ToTopicConfig(old)) config = before.own;
+  if (config != before.own) RETURN_IF_ERROR(SetConfig(name, config));
+  AwaitBrokers(name,
+               [&](const TopicConfig* view) { return view == nullptr || view->own == config; });
+  return absl::OkStatus();
+}
+
+absl::Status TopicAdmin::Delete(const std::string& name) {
+  RETURN_IF_ERROR(cluster_.PartitionCount(name, deadline_).status());
+  const std::string what = "delete topic " + Quoted(name);
+  const Owned<rd_kafka_DeleteTopic_t, rd_kafka_DeleteTopic_destroy> topic(
+      rd_kafka_DeleteTopic_new(name.c_str()));
+  RETURN_IF_ERROR(Change(
+      RD_KAFKA_ADMIN_OP_DELETETOPICS, what,
+      [&](auto* request, auto* queue) {
+        rd_kafka_DeleteTopics(client_.get(), std::array{topic.get()}.data(), 1, request, queue);
+      },
+      [&](auto* answer) {
+        return CheckTopicResults(client_, ArrayOf(rd_kafka_DeleteTopics_result_topics, answer),
+                                 what, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+      }));
+  AwaitBrokers(name, [](const TopicConfig* view) { return view == nullptr; });
+  return absl::OkStatus();
+}
+
+absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset offset) {
+  ASSIGN_OR_RETURN(Offsets start, cluster_.Marks({partition}, Cluster::Mark::kStart, deadline_));
+  if (offset <= start[partition]) return absl::OkStatus();  // To Kafka, -1 would mean everything.
+  const std::string what = absl::StrFormat("delete the records of %s partition %d before offset %d",
+                                           Quoted(partition.topic), partition.partition, offset);
+  const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> records(
+      rd_kafka_DeleteRecords_new(ToList({{partition, offset}}).get()));
+  return Change(
+      RD_KAFKA_ADMIN_OP_DELETERECORDS, what,
+      [&](auto* request, auto* queue) {
+        rd_kafka_DeleteRecords(client_.get(), std::array{records.get()}.data(), 1, request, queue);
+      },
+      [&](auto* answer) {
+        absl::Status status =
+            client_.Check(FirstError(rd_kafka_DeleteRecords_result_offsets(answer)), what);
+        if (ErrorOf(status) == Error::kUnavailable)
+          client_.PartitionCount(partition.topic, deadline_)
+              .IgnoreError();  // Finds the new leader.
+        return status;
+      });
+}
+
+}  // namespace oncelog::kafka
