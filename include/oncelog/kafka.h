@@ -15,7 +15,8 @@ namespace oncelog::kafka {
 
 // The cluster at "bootstrap.servers". It does not wait for the network, so it succeeds while the
 // cluster is down. A call that cannot reach the cluster gives kUnavailable: a producer's within its
-// `call_timeout`, any other within "default.api.timeout.ms" (30 seconds unless set).
+// `call_timeout`, any other within "default.api.timeout.ms" (30 seconds unless set). A flush or a
+// commit may give kOutcomeUnknown or kTransactionAborted instead, as Producer describes.
 //
 // Properties have librdkafka's names or the Java client's, which are translated. What
 // ProducerOptions and ConsumerOptions express is taken from those: hand the same map to their

@@ -102,6 +102,12 @@ absl::Status CheckPropertyName(std::string_view name) {
                 Quoted(name), likely);
   }
   if (in_family) return absl::OkStatus();
+  if (name.find('.') == std::string_view::npos || name.size() > kLongestName) {
+    return Fail(Error::kInvalidArgument,
+                "Kafka has no property like the one whose name has %d bytes, which is not shown as "
+                "it may be part of a secret; remove it, or end the line before it in a backslash",
+                name.size());
+  }
   return Fail(Error::kInvalidArgument, "Kafka has no property %s; remove it", Quoted(name));
 }
 

@@ -56,17 +56,18 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
   return client;
 }
 
-// A call that times out is not told why. Only the log has the refused connection, certificate or
-// password.
+// A call that times out is not told why, nor is a record that is purged. Only the log has the
+// refused connection, certificate or password, and what doomed the transaction.
 void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility,
                    const char* text) {
-  if (handle == nullptr || std::string_view(facility) != "FAIL") return;
+  const bool of_connection = std::string_view(facility) == "FAIL";
+  if (handle == nullptr || !(of_connection || std::string_view(facility) == "TXNERR")) return;
   auto& self = *static_cast<Client*>(rd_kafka_opaque(handle));
   std::string_view failure = text;
   if (failure.starts_with("[thrd:"))
     failure.remove_prefix(std::min(failure.find("]: ") + 3, failure.size()));
   const std::lock_guard lock(self.mutex_);
-  self.connection_failure_ = failure;
+  (of_connection ? self.connection_failure_ : self.transaction_failure_) = failure;
 }
 
 void Client::OnBackgroundEvent(rd_kafka_t* /*handle*/, rd_kafka_event_t* event, void* self) {
@@ -86,6 +87,10 @@ absl::Status Client::Check(Code code, std::string_view what, const char* detail)
     const std::lock_guard lock(mutex_);
     if (!connection_failure_.empty())
       cause += "; the last connection to fail was " + connection_failure_;
+  } else if (code == RD_KAFKA_RESP_ERR__PURGE_QUEUE) {
+    const std::lock_guard lock(mutex_);
+    if (!transaction_failure_.empty())
+      cause += "; the last transaction to fail: " + transaction_failure_;
   }
   return Fail(meaning.error, "cannot %s: %s (%s); %s", what, settings_.Redact(cause),
               rd_kafka_err2name(code), meaning.cure);

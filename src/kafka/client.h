@@ -58,6 +58,7 @@ class Client {
   const OnDeliveries on_deliveries_;
   mutable std::mutex mutex_;
   std::string connection_failure_;
+  std::string transaction_failure_;
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;  // Last, because its threads use the others.
 };
 

@@ -92,6 +92,7 @@ class KafkaProducer final : public Producer {
   absl::Status Require(Phase wanted);
   absl::StatusOr<std::unique_lock<std::mutex>> TakeControl();
   absl::Status DoomIfFailed(absl::Status status);
+  absl::Status AbortedIfFailed(absl::Status status);
   absl::Status Check(rd_kafka_error_t* error, std::string_view what) const;
 
   absl::Status SendTo(std::string_view topic, std::optional<int> partition, const Record& record);
@@ -179,6 +180,12 @@ absl::Status KafkaProducer::DoomIfFailed(absl::Status status) {
   return status;
 }
 
+// For a call that meets the failure of an earlier one.
+absl::Status KafkaProducer::AbortedIfFailed(absl::Status status) {
+  if (!DoomIfFailed(std::move(status)).ok()) RETURN_IF_ERROR(CheckUsable());
+  return Require(Phase::kOpen);
+}
+
 // Takes over the result of one of librdkafka's transaction calls.
 absl::Status KafkaProducer::Check(rd_kafka_error_t* error, std::string_view what) const {
   const Fault owner(error);
@@ -188,8 +195,9 @@ absl::Status KafkaProducer::Check(rd_kafka_error_t* error, std::string_view what
       sender_->client().Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error));
   if (rd_kafka_error_txn_requires_abort(error) != 0) {
     // An abort cures these. It does not cure a missing right, or being replaced.
-    const bool lasting =
-        ErrorOf(status) == Error::kFenced || ErrorOf(status) == Error::kInvalidState;
+    const bool lasting = ErrorOf(status) == Error::kFenced ||
+                         (ErrorOf(status) == Error::kInvalidState &&
+                          rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR__STATE);
     return lasting ? status : MakeError(Error::kTransactionAborted, MessageOf(status));
   }
   return rd_kafka_error_is_retriable(error) != 0 ? MakeError(Error::kUnavailable, MessageOf(status))
@@ -253,8 +261,11 @@ absl::Status KafkaProducer::AddOffsets(Consumer& consumer, const Offsets* offset
                 "the consumer belongs to another backend; keep its offsets in a bookmark instead");
   }
   return member->HandOver(offsets, [&](const Offsets& chosen, const Membership& membership) {
+    // A refusal of the offsets would drop the records that are still on their way.
+    const Deadline deadline = NewDeadline();
+    RETURN_IF_ERROR(AbortedIfFailed(sender_->Flush(deadline)));
     return Check(rd_kafka_send_offsets_to_transaction(handle(), ToList(chosen).get(),
-                                                      membership.get(), WaitUntil(NewDeadline())),
+                                                      membership.get(), WaitUntil(deadline)),
                  "add offsets to the transaction");
   });
 }
@@ -284,8 +295,7 @@ absl::Status KafkaProducer::CommitTransaction() {
   if (phase() != Phase::kInDoubt) {
     RETURN_IF_ERROR(Require(Phase::kOpen));
     // librdkafka's commit flushes too, but once that is called the transaction cannot be aborted.
-    if (!DoomIfFailed(DeliverAll(deadline)).ok()) RETURN_IF_ERROR(CheckUsable());
-    RETURN_IF_ERROR(Require(Phase::kOpen));
+    RETURN_IF_ERROR(AbortedIfFailed(DeliverAll(deadline)));
     Enter(Phase::kInDoubt);
   }
   rd_kafka_error_t* const error = rd_kafka_commit_transaction(handle(), WaitUntil(deadline));
@@ -307,8 +317,16 @@ absl::Status KafkaProducer::AbortTransaction() {
   ASSIGN_OR_RETURN(const auto control, TakeControl());
   DoomIfFailed(MakeError(Error::kTransactionAborted, "its abort has begun")).IgnoreError();
   RETURN_IF_ERROR(Require(Phase::kDoomed));
-  RETURN_IF_ERROR(Check(rd_kafka_abort_transaction(handle(), WaitUntil(NewDeadline())),
-                        "abort the transaction"));
+  const Deadline deadline = NewDeadline();
+  // To drop records would cost the next transaction too.
+  sender_->Flush(deadline.Within(options_.call_timeout / 2)).IgnoreError();
+  while (true) {
+    RETURN_IF_ERROR(
+        Check(rd_kafka_abort_transaction(handle(), WaitUntil(deadline)), "abort the transaction"));
+    if (!sender_->MustSkipSequences()) break;
+    RETURN_IF_ERROR(Check(rd_kafka_begin_transaction(handle()), "abort the transaction"));
+    RETURN_IF_ERROR(sender_->SkipSequences(deadline));
+  }
   sender_->ForgetFailure();
   Enter(Phase::kReady);
   return absl::OkStatus();

@@ -141,7 +141,7 @@ absl::StatusOr<Properties> ParseProperties(std::string_view text) {
   for (int next_line = 1; !rest.empty();) {
     const int first_line = next_line++;
     std::string_view line = TakeLine(rest);
-    if (line.starts_with('#') || line.starts_with('!')) continue;
+    if (line.starts_with('#') || line.starts_with('!') || line == "\\") continue;
     std::string entry;
     for (; IsContinued(line); line = TakeLine(rest), ++next_line) {
       entry += line.substr(0, line.size() - 1);

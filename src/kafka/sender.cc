@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <limits>
 #include <utility>
 
 #include "base/status.h"
@@ -12,6 +13,9 @@
 
 namespace oncelog::kafka {
 namespace {
+
+// Marks the records of SkipSequences(), of which nobody is told.
+constexpr std::uintptr_t kFillerRound = std::numeric_limits<std::uintptr_t>::max();
 
 thread_local const Sender* delivering_sender = nullptr;
 
@@ -89,10 +93,59 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
   return sender;
 }
 
-void Sender::GiveUp() {
-  do {  // on_delivery may send more.
-    rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+void Sender::Purge(int flags) {
+  do {  // on_delivery may send more, and a partition that is changing leaders is missed.
+    rd_kafka_purge(client_->get(), flags);
   } while (rd_kafka_flush(client_->get(), 100) != RD_KAFKA_RESP_ERR_NO_ERROR);
+}
+
+void Sender::GiveUp() { Purge(RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT); }
+
+bool Sender::MustSkipSequences() {
+  const std::lock_guard lock(mutex_);
+  return !dropped_.empty();
+}
+
+absl::Status Sender::SkipSequences(Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  while (!dropped_.empty()) {
+    const auto [partition, count] = *dropped_.begin();
+    lock.unlock();
+    absl::Status skipped = SkipSequences(partition, count + 1, deadline);
+    if (ErrorOf(skipped) != Error::kUnknownTopic) RETURN_IF_ERROR(skipped);
+    lock.lock();
+    if ((dropped_[partition] -= count) == 0) dropped_.erase(partition);
+  }
+  return absl::OkStatus();
+}
+
+// Unlike an abort, a plain purge does not take sequence numbers back.
+absl::Status Sender::SkipSequences(const TopicPartition& partition, std::int64_t count,
+                                   Deadline deadline) {
+  // Records get their numbers only while librdkafka knows the topic.
+  const auto look_up = [&](Deadline part) {
+    return client_->PartitionCount(partition.topic, part);
+  };
+  RETURN_IF_ERROR(Retry(deadline, look_up).status());
+  const PartitionList list = ToList({{partition, 0}});
+  rd_kafka_pause_partitions(client_->get(), list.get());
+  Code code = list->elems[0].err;
+  while (count > 0 && code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+    code = rd_kafka_producev(client_->get(),                                             //
+                             RD_KAFKA_VTYPE_TOPIC, partition.topic.c_str(),              //
+                             RD_KAFKA_VTYPE_PARTITION, partition.partition,              //
+                             RD_KAFKA_VTYPE_OPAQUE, std::bit_cast<void*>(kFillerRound),  //
+                             RD_KAFKA_VTYPE_END);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) --count;
+    if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) continue;
+    Purge(RD_KAFKA_PURGE_F_QUEUE);
+    code = RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+  Purge(RD_KAFKA_PURGE_F_QUEUE);
+  rd_kafka_resume_partitions(client_->get(), list.get());
+  // The transaction has failed meanwhile, so this has to be done again.
+  if (code == RD_KAFKA_RESP_ERR__STATE) code = RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS;
+  return client_->Check(code, "abort the transaction");
 }
 
 absl::StatusOr<rd_kafka_topic_t*> Sender::RouteFor(std::string_view topic,
@@ -185,41 +238,50 @@ absl::Status Sender::Send(std::string_view topic, std::optional<int> partition,
 }
 
 absl::Status Sender::FailureOf(const rd_kafka_message_t& message) const {
-  const absl::Status failure = client_->Check(
+  absl::Status failure = client_->Check(
       message.err, absl::StrFormat("store a record in %s partition %d",
                                    Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
   // In a transaction it does not matter whether the record arrived, since that cannot commit now.
   if (!options_.transactional_id.empty()) return failure;
-  if (rd_kafka_message_status(&message) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED) {
-    return Fail(Error::kOutcomeUnknown, "a record may or may not be stored: %s", failure.message());
+  if (ErrorOf(failure) == Error::kTransactionAborted) {
+    return Fail(Error::kOutcomeUnknown,
+                "the producer was destroyed before it learnt whether a record was stored; call "
+                "Flush() first");
   }
-  if (ErrorOf(failure) != Error::kTransactionAborted) return failure;
-  return Fail(Error::kUnavailable,
-              "the producer was destroyed before it could send a record; call Flush() first");
+  // librdkafka's "not persisted" is wrong after a leader was deposed, so only a refusal is trusted.
+  const bool refused = RemedyFor(failure) == Remedy::kFixInput &&
+                       rd_kafka_message_status(&message) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
+  if (refused || RemedyFor(failure) == Remedy::kRestart) return failure;
+  return Fail(Error::kOutcomeUnknown, "a record may or may not be stored: %s", failure.message());
 }
 
-// The records of one event are of one partition, and share their fate.
+absl::Status Sender::NoteFailure(const rd_kafka_message_t& message,
+                                 const TopicPartition& partition) {
+  absl::Status failure = FailureOf(message);
+  const std::lock_guard lock(mutex_);
+  // The records that a failure takes down with it may be reported before it.
+  if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted)
+    first_failure_ = failure;
+  if (message.err == RD_KAFKA_RESP_ERR__PURGE_QUEUE && partition.partition >= 0)
+    ++dropped_[partition];
+  return failure;
+}
+
+// The records of one event are of one topic.
 void Sender::OnDeliveries(rd_kafka_event_t& event) {
   delivering_sender = this;
   std::map<std::uintptr_t, std::int64_t> delivered;
   TopicPartition partition;
-  absl::Status failure;
   while (const rd_kafka_message_t* message = rd_kafka_event_message_next(&event)) {
+    const auto round = std::bit_cast<std::uintptr_t>(message->_private);
+    if (round == kFillerRound) continue;
     if (delivered.empty()) partition.topic = rd_kafka_topic_name(message->rkt);
     partition.partition = message->partition;
-    ++delivered[std::bit_cast<std::uintptr_t>(message->_private)];
-    const bool stored = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
-    if (!stored && ErrorOf(failure) != Error::kOutcomeUnknown) {
-      failure = FailureOf(*message);
-      const std::lock_guard lock(mutex_);
-      // The records that a failure takes down with it may be reported before it.
-      if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted)
-        first_failure_ = failure;
-    }
-    if (!options_.on_delivery || partition.topic == cluster_.settings().bookmark_topic) continue;
-    options_.on_delivery(
-        partition,
-        stored ? absl::StatusOr<Offset>(std::max<Offset>(message->offset, -1)) : failure);
+    ++delivered[round];
+    absl::StatusOr<Offset> result = std::max<Offset>(message->offset, -1);
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) result = NoteFailure(*message, partition);
+    if (options_.on_delivery && partition.topic != cluster_.settings().bookmark_topic)
+      options_.on_delivery(partition, result);
   }
   for (const auto& [round, count] : delivered) Release(round, count);
 }

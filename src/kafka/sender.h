@@ -39,6 +39,14 @@ class Sender {
   // Forgets the failures of a transaction that was aborted.
   void ForgetFailure();
 
+  // When an abort drops records, librdkafka gives their sequence numbers to the next ones, even if
+  // the broker stored them and only its answer was lost. The broker would acknowledge the new
+  // records as duplicates, and a commit would lack them. So those numbers and one more are used up
+  // on records that are never sent. The broker then refuses the gap, which aborts one transaction
+  // and renews the epoch. Call it in a transaction of its own, and abort that.
+  bool MustSkipSequences();
+  absl::Status SkipSequences(Deadline deadline);
+
   // kInvalidState inside on_delivery, where a call that waits for deliveries would wait for itself.
   absl::Status CheckMayWait() const;
 
@@ -56,8 +64,12 @@ class Sender {
                                              const Record& record, bool look_up);
   absl::StatusOr<Code> Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
                                const Record& record);
+  absl::Status SkipSequences(const TopicPartition& partition, std::int64_t count,
+                             Deadline deadline);
+  void Purge(int flags);
   void OnDeliveries(rd_kafka_event_t& event);
   absl::Status FailureOf(const rd_kafka_message_t& message) const;
+  absl::Status NoteFailure(const rd_kafka_message_t& message, const TopicPartition& partition);
   void Release(std::uintptr_t round, std::int64_t count);
 
   Cluster& cluster_;
@@ -67,7 +79,8 @@ class Sender {
   // Each Flush() starts a round and waits for the earlier ones, so other threads cannot starve it.
   std::uintptr_t round_ = 0;
   std::map<std::uintptr_t, std::int64_t> undelivered_;
-  absl::Status first_failure_;  // The first since the last Flush().
+  absl::Status first_failure_;                      // The first since the last Flush().
+  std::map<TopicPartition, std::int64_t> dropped_;  // By aborts, and not yet skipped.
 
   std::unique_ptr<Client> client_;
   std::mutex routes_mutex_;

@@ -100,7 +100,8 @@ TEST(Properties, NamesAMisspeltKey) {
     EXPECT_ERROR(ProducerOptions::From({{typed, "x"}}), kInvalidArgument, text);
     EXPECT_ERROR(ConsumerOptions::From({{typed, "x"}}), kInvalidArgument, text);
   }
-  EXPECT_ERROR(ProducerOptions::From({{"colour", "red"}}), kInvalidArgument, "'colour'; remove");
+  EXPECT_ERROR(ProducerOptions::From({{"paint.colour", "red"}}), kInvalidArgument,
+               "'paint.colour'; remove");
 }
 
 TEST(Properties, NeverShowsASecret) {
