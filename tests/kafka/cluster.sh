@@ -8,6 +8,8 @@ usage: cluster.sh up [NODES]       start a new cluster of 1 to 9 nodes; print it
        cluster.sh down             stop it and delete its data
        cluster.sh kill NODE...     end nodes with SIGKILL; they count from 1
        cluster.sh restart NODE...  start them again, on their data and ports
+       cluster.sh pause NODE...    freeze nodes, with their connections open
+       cluster.sh resume NODE...   let them go on
        cluster.sh classpath        print the Java class path of the broker and its client
 
 ONCELOG_KAFKA_DIR     the cluster's directory, one for each cluster (default: build/kafka)
@@ -134,6 +136,12 @@ kill_nodes() {
   done
 }
 
+# signal_nodes SIGNAL NODE...
+signal_nodes() {
+  local node
+  for node in "${@:2}"; do kill "-$1" "$(pid_of "$node")"; done
+}
+
 # Returns once all the nodes serve clients, or fails as soon as one has died.
 start_nodes() {
   local node deadline=$((SECONDS + 300))
@@ -228,6 +236,8 @@ case $command in
   down) down ;;
   kill) check_nodes "$@" && kill_nodes "$@" ;;
   restart) check_nodes "$@" && start_nodes "$@" ;;
+  pause) check_nodes "$@" && signal_nodes STOP "$@" ;;
+  resume) check_nodes "$@" && signal_nodes CONT "$@" ;;
   classpath) fetch_jars && echo "$jars/*" ;;
   *) usage ;;
 esac

@@ -1,0 +1,33 @@
+#include "conformance/fixture.h"
+
+#include "oncelog/log.h"
+
+#ifdef ONCELOG_KAFKA_TESTS
+#include "kafka/local_cluster.h"
+#endif
+
+namespace oncelog::test {
+
+std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& directory) {
+#ifdef ONCELOG_KAFKA_TESTS
+  // Members learn of a rebalance from their next heartbeat.
+  if (kind == "Kafka") return LocalCluster::Shared().Connect({{"heartbeat.interval.ms", "100"}});
+#endif
+  return Must(kind == "Disk" ? Log::Open(directory / "log") : Log::OpenInMemory());
+}
+
+namespace {
+
+std::vector<std::string> BackendKinds() {
+#ifdef ONCELOG_KAFKA_TESTS
+  return {"Memory", "Disk", "Kafka"};
+#else
+  return {"Memory", "Disk"};
+#endif
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(BackendKinds()),
+                         [](const auto& kind) { return kind.param; });
+
+}  // namespace
+}  // namespace oncelog::test
