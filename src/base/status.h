@@ -12,10 +12,10 @@
 #include "oncelog/error.h"
 #include "oncelog/export.h"
 
-#define RETURN_IF_ERROR(...)                                                \
-  do {                                                                      \
-    if (absl::Status failure_ = (__VA_ARGS__); !failure_.ok()) [[unlikely]] \
-      return failure_;                                                      \
+#define RETURN_IF_ERROR(...)                                                            \
+  do {                                                                                  \
+    if (absl::Status oncelog_status = (__VA_ARGS__); !oncelog_status.ok()) [[unlikely]] \
+      return oncelog_status;                                                            \
   } while (false)
 
 #define ONCELOG_PASTE_(a, b) a##b

@@ -11,10 +11,15 @@ constexpr std::size_t kPreambleBytes = 16;
 constexpr std::size_t kTrailerBytes = 8;
 
 // The version has a check of its own, to tell a newer file from a damaged one.
+char* PutPreamble(char* out, FileKind kind, std::uint32_t version) {
+  out += std::string_view("oncelog").copy(out, kPreambleBytes);
+  *out++ = static_cast<char>(kind);
+  return internal::PutWord(out, std::uint64_t{~version} << 32 | version);
+}
+
 std::string Preamble(FileKind kind, std::uint32_t version) {
-  std::string bytes = "oncelog";
-  bytes += static_cast<char>(kind);
-  WireWriter(bytes).Word(std::uint64_t{~version} << 32 | version);
+  std::string bytes(kPreambleBytes, '\0');
+  PutPreamble(bytes.data(), kind, version);
   return bytes;
 }
 
@@ -101,10 +106,13 @@ absl::StatusOr<Manifest> Manifest::Parse(std::string_view bytes, std::string_vie
   return manifest;
 }
 
-std::string EncodeWitness(std::uint64_t log_id, Position durable) {
-  std::string payload;
-  WireWriter(payload).Word(durable);
-  return Wrap(FileKind::kWitness, payload, log_id);
+// What Wrap() would give, without allocating: it is written after each sync.
+WitnessBytes EncodeWitness(std::uint64_t log_id, Position durable) {
+  WitnessBytes bytes = {};
+  char* const payload = PutPreamble(bytes.data(), FileKind::kWitness, kVersion);
+  char* const trailer = internal::PutWord(payload, durable);
+  internal::PutWord(trailer, Hash({payload, sizeof durable}) ^ log_id);
+  return bytes;
 }
 
 Position ParseWitness(std::uint64_t log_id, std::string_view bytes) {

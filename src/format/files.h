@@ -2,6 +2,7 @@
 #ifndef ONCELOG_FORMAT_FILES_H_
 #define ONCELOG_FORMAT_FILES_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -92,7 +93,8 @@ struct Manifest {
 };
 
 // The witness file says how far the journal was durable at some time. A damaged one says 0.
-std::string EncodeWitness(std::uint64_t log_id, Position durable);
+using WitnessBytes = std::array<char, 32>;
+WitnessBytes EncodeWitness(std::uint64_t log_id, Position durable);
 Position ParseWitness(std::uint64_t log_id, std::string_view bytes);
 
 }  // namespace oncelog::format

@@ -19,6 +19,12 @@ absl::Status CheckLimit(std::size_t amount, std::size_t limit, std::string_view 
 // For the name of a producer, transactional id, group or bookmark: `kind` says which.
 absl::Status CheckName(std::string_view name, std::string_view kind);
 
+// For an offset that is to be stored or sought.
+absl::Status CheckOffset(Offset offset);
+
+// kInvalidArgument unless `time`, which `what` names, is above 0.
+absl::Status CheckPositive(Duration time, std::string_view what);
+
 inline bool IsStorable(const format::RecordsSummary& records, bool compact) {
   return records.count > 0 && records.largest <= limits::kRecordBytes &&
          records.max_bytes <= limits::kBatchBytes &&
@@ -32,6 +38,7 @@ absl::Status WhyNotStorable(const format::RecordsSummary& records, std::string_v
 absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchStamp& batch,
                      std::string_view topic, int partition);
 
+absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions);
 absl::Status UnknownProducer(ProducerIdentity producer);
 absl::Status FencedProducer(ProducerIdentity producer);
 

@@ -39,6 +39,10 @@ class State {
   const ByName<std::string>& bookmarks() const { return bookmarks_; }
   bool IsNamed(ProducerId producer) const { return producer_names_.contains(producer); }
 
+  bool IsRegistered(ProducerIdentity producer) const {
+    return producers_.Check(0, {producer}).verdict == ProducerStateTable::Verdict::kAppend;
+  }
+
   // A batch as the dedup table sees it. A transaction counts as a producer of its own there.
   static BatchStamp StampOf(const format::BatchHead& batch) {
     return {batch.transaction ? AsProducer(*batch.transaction) : *batch.producer, batch.sequence,

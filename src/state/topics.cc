@@ -61,11 +61,14 @@ PartitionRef Topics::Find(StreamId stream) const {
   return Select(*found->second.first, found->second.second);
 }
 
+absl::StatusOr<PartitionRef> Topics::Require(const TopicPartition& partition) const {
+  if (const PartitionRef found = Find(partition.topic, partition.partition)) return found;
+  return Unknown(partition.topic, partition.partition);
+}
+
 absl::Status Topics::Unknown(std::string_view topic, int number) const {
-  if (const Topic* known = Find(topic)) {
-    return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
-                number, known->options.partitions - 1);
-  }
+  if (const Topic* known = Find(topic))
+    return UnknownPartition(topic, number, known->partitions.size());
   return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
               Quoted(topic));
 }

@@ -73,6 +73,9 @@ class Topics {
     return Select(*last_, number);
   }
 
+  // Errors: kUnknownTopic.
+  absl::StatusOr<PartitionRef> Require(const TopicPartition& partition) const;
+
   // The error for a topic or partition that Find() did not find.
   absl::Status Unknown(std::string_view topic, int number = 0) const;
 

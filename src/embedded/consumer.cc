@@ -1,0 +1,357 @@
+#include "embedded/consumer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/reader.h"
+#include "state/rules.h"
+
+namespace oncelog::embedded {
+namespace {
+
+using engine::Access;
+using engine::Lock;
+using Standing = engine::Member::Standing;
+
+constexpr std::chrono::seconds kAutoCommitEvery(5);
+
+template <typename T>
+std::vector<T> SortedOnce(std::vector<T> list) {
+  std::sort(list.begin(), list.end());
+  list.erase(std::unique(list.begin(), list.end()), list.end());
+  return list;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Consumer>> LogConsumer::New(std::shared_ptr<engine::Engine> engine,
+                                                           ConsumerOptions options) {
+  RETURN_IF_ERROR(engine->core.CheckOpen());
+  RETURN_IF_ERROR(engine::CheckReadOptions(options.isolation, options.max_poll_records));
+  RETURN_IF_ERROR(state::CheckPositive(options.max_poll_interval, "max_poll_interval"));
+  if (!options.group.empty()) {
+    RETURN_IF_ERROR(state::CheckName(options.group, "group's name"));
+  } else if (options.auto_commit || !options.instance_id.empty()) {
+    return MakeError(Error::kInvalidArgument, "auto_commit and instance_id need a group; set one");
+  }
+  return std::make_unique<LogConsumer>(std::move(engine), std::move(options));
+}
+
+LogConsumer::LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions options)
+    : engine_(std::move(engine)),
+      core_(engine_->core),
+      options_(std::move(options)),
+      member_{options_.group, options_.instance_id, options_.max_poll_interval},
+      watcher_{.eager = options_.isolation == Isolation::kReadUncommitted},
+      auto_commit_due_(core_.clock().Now() + kAutoCommitEvery) {}
+
+LogConsumer::~LogConsumer() {
+  if (core_.forked()) return;
+  // The first may only report a rebalance.
+  if (options_.auto_commit && started_ && !Commit().ok()) Commit().IgnoreError();
+  const Lock lock = core_.Acquire();
+  engine_->members.Leave(member_);
+}
+
+absl::Status LogConsumer::CheckGroup() const {
+  if (!options_.group.empty()) return absl::OkStatus();
+  return MakeError(Error::kInvalidState, "this consumer has no group; set ConsumerOptions::group");
+}
+
+absl::Status LogConsumer::Enter(Lock& lock, Access access) {
+  RETURN_IF_ERROR(core_.Enter(lock, access));
+  if (member_.standing == Standing::kFenced) {
+    return Fail(Error::kFenced,
+                "a newer member of group %s took over instance id %s; stop this one, or give each "
+                "its own id",
+                Quoted(options_.group), Quoted(options_.instance_id));
+  }
+  engine_->members.Refresh(member_);
+  const std::uint64_t version = assigned_ ? core_.layout.load() : member_.version;
+  if (std::exchange(seen_version_, version) == version) return absl::OkStatus();
+  engine::Leases leases = member_.leases;
+  for (const TopicPartition& partition : assigned_.value_or(std::vector<TopicPartition>())) {
+    const auto found = core_.state->topics().Find(partition.topic, partition.partition);
+    if (found) leases[found->stream] = 0;
+  }
+  unannounced_ |= holdings_.Update(*core_.state, leases);
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  RETURN_IF_ERROR(CheckGroup());
+  for (const std::string& topic : topics) {
+    if (core_.state->topics().Find(topic) == nullptr) return core_.state->topics().Unknown(topic);
+  }
+  assigned_.reset();
+  member_.topics = SortedOnce(std::move(topics));
+  engine_->members.Join(member_);
+  unannounced_ |= !std::exchange(started_, true);
+  seen_version_ = UINT64_MAX;
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  for (const TopicPartition& partition : partitions) {
+    RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
+  }
+  engine_->members.Leave(member_);
+  assigned_ = SortedOnce(std::move(partitions));
+  unannounced_ |= !std::exchange(started_, true);
+  seen_version_ = UINT64_MAX;
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
+  records.Clear();
+  RETURN_IF_ERROR(core_.CheckOpen());
+  const os::Instant now = core_.clock().Now();
+  if (options_.auto_commit && started_ && now >= auto_commit_due_) {
+    auto_commit_due_ = now + kAutoCommitEvery;
+    if (absl::Status status = Commit(); ErrorOf(status) != Error::kTransactionAborted) {
+      RETURN_IF_ERROR(status);
+    }
+  }
+  read_from_.clear();
+  absl::Status status = core_.Intercept({engine::Request::Kind::kPoll, {}, options_.group}, [&] {
+    return PollUntil(os::After(now, timeout), records);
+  });
+  if (status.ok() || records.empty()) return status;
+  // The answer was lost, so its records are still to be read.
+  for (const auto& [held, from] : read_from_) held->cursor = {from};
+  records.Clear();
+  return status;
+}
+
+absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
+  // A read-only log is not told of new records, and has to look.
+  constexpr Duration kFollowEvery(10);
+  const bool follows = core_.options.read_only;
+  const bool ticks = follows || !core_.options.background_threads;
+  int attempts = 0;
+  bool synced = false;
+  for (Access access = Access::kReadCached;; access = Access::kRead) {
+    os::Instant until = ticks ? engine_->maintenance.TickForPoll() : os::kNever;
+    Lock lock;
+    RETURN_IF_ERROR(EnterToPoll(lock, access));
+    bool waits_for_offsets = false;
+    bool needs_sync = false;
+    const bool stale = follows && access == Access::kReadCached;
+    const absl::Status found = FindSources(waits_for_offsets, needs_sync);
+    if (stale && (!found.ok() || sources_.empty())) continue;
+    RETURN_IF_ERROR(found);
+    if (needs_sync && !std::exchange(synced, true)) {
+      core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
+    } else if (!sources_.empty()) {
+      RETURN_IF_ERROR(ReadSources(lock, records, attempts));
+      if (!records.empty()) return absl::OkStatus();
+      // Markers and aborted records may keep coming for ever.
+      if (++attempts > engine::kReadAttempts && core_.clock().Now() >= deadline) break;
+    } else if (const os::Instant now = core_.clock().Now(); now < deadline) {
+      if (follows) until = std::min(until, now + kFollowEvery);
+      if (!needs_sync) Wait(lock, std::min(until, deadline), waits_for_offsets);
+      synced = false;
+    } else {
+      break;
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
+  while (true) {
+    RETURN_IF_ERROR(Enter(lock, access));
+    if (!started_) {
+      return MakeError(Error::kInvalidState,
+                       "this consumer has nothing to read; call Subscribe() or Assign() first");
+    }
+    if (member_.standing == Standing::kEvicted) {
+      engine_->members.Join(member_);
+      lock.unlock();
+      continue;
+    }
+    if (!assigned_) engine_->members.NotePoll(member_, core_.clock().Now());
+    if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
+    lock.unlock();
+    std::vector<TopicPartition> partitions;
+    for (const Held& held : holdings_.all()) partitions.push_back(held.id);
+    options_.on_assignment(partitions);
+  }
+}
+
+absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync) {
+  sources_.clear();
+  read_from_.clear();
+  std::vector<Held>& all = holdings_.all();
+  if (assigned_ && assigned_->size() != all.size()) {
+    for (const TopicPartition& partition : *assigned_) {
+      RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
+    }
+  }
+  ASSIGN_OR_RETURN(waits_for_offsets, holdings_.Position(core_, options_));
+  // Commit order needs every partition; otherwise a few are enough to fill one poll.
+  const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
+  if (in_commit_order && waits_for_offsets) return absl::OkStatus();
+  const std::size_t enough = in_commit_order ? all.size() : options_.max_poll_records;
+  for (std::size_t i = 0; i < all.size() && sources_.size() < enough; ++i) {
+    Held& held = all[(first_to_read_ + i) % all.size()];
+    const state::PartitionRef partition = core_.state->topics().Find(held.stream);
+    if (!held.cursor) {
+      const state::Group* group = core_.state->groups().Find(options_.group);
+      if (group != nullptr && group->IsPending(held.stream)) continue;
+      return Fail(Error::kOffsetOutOfRange,
+                  "there is no committed offset for %s/%d, and the reset policy is kFail; Seek() "
+                  "to where reading should start",
+                  held.id.topic, held.id.partition);
+    }
+    if (absl::Status range = engine::CheckRange(partition, held.cursor->next); !range.ok()) {
+      const auto position = ResetPosition(core_, *partition.partition, options_);
+      if (!position) return range;
+      held.cursor = {*position};
+    }
+    RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
+    const Offset limit = engine::ReadLimit(core_, *partition.partition, options_.isolation);
+    if (held.cursor->next < limit) {
+      sources_.push_back({&*held.cursor, held.stream, held.id.topic, held.id.partition, limit});
+      read_from_.emplace_back(&held, held.cursor->next);
+    } else {
+      needs_sync |= engine::NeedsSync(core_, *partition.partition, options_.isolation);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& attempts) {
+  const storage::View view = core_.Look();
+  lock.unlock();
+  const absl::Status status =
+      engine::Fetch(view, options_.isolation, options_.max_poll_records, records)
+          .From(absl::MakeSpan(sources_));
+  if (!status.ok()) {
+    return ++attempts < engine::kReadAttempts && core_.IsOutdated(view) ? absl::OkStatus() : status;
+  }
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    auto& [held, from] = read_from_[i];
+    if (held->cursor->next == from) continue;
+    first_to_read_ = static_cast<std::size_t>(held - holdings_.all().data()) + 1;
+    if (sources_[i].delivered) held->uncommitted = held->cursor->next;
+    held->has_read = true;
+  }
+  return absl::OkStatus();
+}
+
+void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
+  watcher_.streams.clear();
+  for (const Held& held : holdings_.all()) watcher_.streams.push_back(held.stream);
+  if (waits_for_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
+  member_.deadline = os::kNever;  // Waiting is polling.
+  core_.visibility.Watch(watcher_);
+  core_.clock().WaitUntil(watcher_.signal, lock, until);
+  core_.visibility.Unwatch(watcher_);
+}
+
+absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
+  RETURN_IF_ERROR(state::CheckOffset(offset));
+  Held* held = holdings_.Find(partition);
+  if (held == nullptr) {
+    return Fail(Error::kInvalidState,
+                "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
+                Quoted(partition.topic), partition.partition);
+  }
+  held->cursor = {offset};
+  if (!held->has_read) held->origin = offset;
+  return absl::OkStatus();
+}
+
+absl::Status LogConsumer::Rewind() {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  holdings_.Rewind();
+  return holdings_.Position(core_, options_).status();
+}
+
+absl::StatusOr<Offsets> LogConsumer::Positions() {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
+  RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+  Offsets positions;
+  for (const Held& held : holdings_.all()) {
+    if (held.cursor) positions.emplace_hint(positions.end(), held.id, held.cursor->next);
+  }
+  return positions;
+}
+
+absl::StatusOr<bool> LogConsumer::AtEnd() {
+  Lock lock;
+  RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+  const auto at_end = [&](const Held& held) {
+    const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
+    // Under kCommitOrder nothing of an open transaction is there to read before its commit.
+    const Offset end = options_.isolation == Isolation::kCommitOrder
+                           ? core_.visibility.Of(partition).end
+                           : partition.end;
+    return held.cursor && held.cursor->next == end;
+  };
+  return member_.standing != Standing::kEvicted &&
+         std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
+}
+
+absl::Status LogConsumer::Commit() {
+  absl::Status status = WriteOffsets(std::nullopt, nullptr);
+  if (ErrorOf(status) == Error::kTransactionAborted) holdings_.Forgive();
+  return status;
+}
+
+absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
+                                       const Offsets* offsets) {
+  return core_.Intercept({engine::Request::Kind::kCommitOffsets, transaction, options_.group}, [&] {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kWrite));
+    RETURN_IF_ERROR(CheckGroup());
+    format::SetOffsets event = {transaction, options_.group, OrderOf(options_.isolation)};
+    RETURN_IF_ERROR(DecideOffsets(offsets, event));
+    RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));
+    for (Held& held : holdings_.all()) {
+      const auto given = offsets != nullptr ? offsets->find(held.id) : Offsets::const_iterator();
+      if (offsets == nullptr || (given != offsets->end() && given->second >= held.uncommitted)) {
+        held.uncommitted.reset();
+      }
+    }
+    return transaction ? absl::OkStatus() : core_.Acknowledge(lock);
+  });
+}
+
+absl::Status LogConsumer::DecideOffsets(const Offsets* offsets, format::SetOffsets& event) {
+  if (holdings_.lost_uncommitted()) {
+    return Fail(Error::kTransactionAborted,
+                "a rebalance of group %s took a partition whose polled records were not committed, "
+                "and its new owner reads them again; abort any transaction, and call Rewind()",
+                Quoted(options_.group));
+  }
+  if (offsets == nullptr) {
+    for (const Held& held : holdings_.all()) {
+      if (held.cursor) event.offsets.emplace_back(held.stream, held.cursor->next);
+    }
+    return absl::OkStatus();
+  }
+  for (const auto& [partition, offset] : *offsets) {
+    const Held* held = holdings_.Find(partition);
+    if (held == nullptr) {
+      return Fail(Error::kTransactionAborted,
+                  "this consumer does not hold %s/%d, so it cannot commit for it; abort the "
+                  "transaction, and call Rewind()",
+                  Quoted(partition.topic), partition.partition);
+    }
+    event.offsets.emplace_back(held->stream, offset);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace oncelog::embedded

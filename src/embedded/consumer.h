@@ -1,0 +1,73 @@
+// The Consumer of a Log.
+#ifndef ONCELOG_EMBEDDED_CONSUMER_H_
+#define ONCELOG_EMBEDDED_CONSUMER_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "embedded/holdings.h"
+#include "engine/engine.h"
+#include "oncelog/consumer.h"
+
+namespace oncelog::embedded {
+
+class LogConsumer final : public Consumer {
+ public:
+  static absl::StatusOr<std::unique_ptr<Consumer>> New(std::shared_ptr<engine::Engine> engine,
+                                                       ConsumerOptions options);
+
+  LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions options);
+  ~LogConsumer() override;
+  LogConsumer(const LogConsumer&) = delete;
+  LogConsumer& operator=(const LogConsumer&) = delete;
+
+  absl::Status Subscribe(std::vector<std::string> topics) override;
+  absl::Status Assign(std::vector<TopicPartition> partitions) override;
+  absl::Status Poll(Duration timeout, Records& records) override;
+  absl::Status Seek(const TopicPartition& partition, Offset offset) override;
+  absl::Status Rewind() override;
+  absl::StatusOr<Offsets> Positions() override;
+  absl::StatusOr<bool> AtEnd() override;
+  absl::Status Commit() override;
+
+  bool Reads(const engine::Engine& engine) const { return engine_.get() == &engine; }
+
+  // Writes `offsets`, or else the positions, in one step with the check that they are still its
+  // own.
+  absl::Status WriteOffsets(std::optional<TransactionId> transaction, const Offsets* offsets);
+
+ private:
+  // Takes the lock, and learns of any rebalance.
+  absl::Status Enter(engine::Lock& lock, engine::Access access);
+  absl::Status CheckGroup() const;
+
+  absl::Status PollUntil(os::Instant deadline, Records& records);
+  absl::Status EnterToPoll(engine::Lock& lock, engine::Access access);
+  absl::Status FindSources(bool& waits_for_offsets, bool& needs_sync);
+  absl::Status ReadSources(engine::Lock& lock, Records& records, int& attempts);
+  void Wait(engine::Lock& lock, os::Instant until, bool waits_for_offsets);
+  absl::Status DecideOffsets(const Offsets* offsets, format::SetOffsets& event);
+
+  const std::shared_ptr<engine::Engine> engine_;
+  engine::Core& core_;
+  const ConsumerOptions options_;
+
+  engine::Member member_;  // The log's lock guards it.
+  std::optional<std::vector<TopicPartition>> assigned_;
+  std::uint64_t seen_version_ = 0;  // The member's, or for Assign() the layout's.
+  bool started_ = false;
+  bool unannounced_ = false;
+
+  Holdings holdings_;
+  std::size_t first_to_read_ = 0;  // It moves on, so that a busy partition starves no other.
+  std::vector<engine::Source> sources_;
+  std::vector<std::pair<Held*, Offset>> read_from_;
+  engine::Watcher watcher_;
+  os::Instant auto_commit_due_;
+};
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_CONSUMER_H_

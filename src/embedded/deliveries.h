@@ -1,0 +1,54 @@
+// Tells a producer's on_delivery what became of each record.
+#ifndef ONCELOG_EMBEDDED_DELIVERIES_H_
+#define ONCELOG_EMBEDDED_DELIVERIES_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "engine/core.h"
+#include "oncelog/producer.h"
+
+namespace oncelog::embedded {
+
+// Thread-safe. No lock is held while the callback runs, so that may call the producer.
+class Deliveries {
+ public:
+  using Callback = decltype(ProducerOptions::on_delivery);
+  explicit Deliveries(Callback callback) : callback_(std::move(callback)) {}
+
+  // One batch. Its result stands once the journal is readable up to `position`.
+  void Add(const TopicPartition& partition, std::size_t count, absl::StatusOr<Offset> first_offset,
+           engine::Position position);
+
+  // The journal is readable up to `position`; or with an error, what is waiting never will be.
+  void Reach(engine::Position position, const absl::Status& status);
+
+  // Runs the callbacks that are due, unless another thread is doing so; with `wait`, it waits for
+  // that thread.
+  void Run(bool wait) {
+    if (callback_) RunDue(wait);
+  }
+
+ private:
+  struct Delivery {
+    TopicPartition partition;
+    std::size_t count;
+    absl::StatusOr<Offset> first_offset;
+    engine::Position position;
+  };
+  void RunDue(bool wait);
+
+  const Callback callback_;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  std::deque<Delivery> queue_;
+  engine::Position reached_ = 0;
+  std::thread::id runner_;
+};
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_DELIVERIES_H_

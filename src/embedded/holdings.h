@@ -1,0 +1,60 @@
+// The partitions that one consumer holds, and its place in each.
+#ifndef ONCELOG_EMBEDDED_HOLDINGS_H_
+#define ONCELOG_EMBEDDED_HOLDINGS_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/fetch.h"
+#include "engine/group_coordinator.h"
+#include "oncelog/consumer.h"
+
+namespace oncelog::embedded {
+
+struct Held {
+  TopicPartition id = {};
+  format::StreamId stream = 0;
+  std::uint64_t lease = 0;
+  std::optional<engine::Cursor> cursor = {};  // None until it knows where to read from.
+  std::optional<Offset> origin = {};          // Where it started, for want of a committed offset.
+  bool has_read = false;
+  // The position after the last poll that returned records which no commit has covered yet.
+  std::optional<Offset> uncommitted = {};
+};
+
+// For one thread. Calls that are given the state need the log's lock.
+class Holdings {
+ public:
+  std::vector<Held>& all() { return held_; }  // Sorted by partition.
+  Held* Find(const TopicPartition& partition);
+
+  // Keeps its place where it keeps the lease. Returns whether anything changed.
+  bool Update(const state::State& state, const engine::Leases& leases);
+
+  // Gives a cursor to each partition that can have one: its offset must not be pending in a
+  // transaction. Returns whether any still waits for that.
+  // Errors: kInvalidState if the group's offsets are for another isolation.
+  absl::StatusOr<bool> Position(const engine::Core& core, const ConsumerOptions& options);
+
+  // Whether it lost a partition with uncommitted records, which the new owner reads again.
+  bool lost_uncommitted() const { return lost_uncommitted_; }
+  void Forgive() { lost_uncommitted_ = false; }
+
+  void Rewind();
+
+ private:
+  std::vector<Held> held_;
+  bool all_positioned_ = true;
+  bool lost_uncommitted_ = false;
+};
+
+format::ReadOrder OrderOf(Isolation isolation);
+
+// Where the reset policy puts a reader. None for OffsetReset::kFail. Needs the log's lock.
+std::optional<Offset> ResetPosition(const engine::Core& core, const state::Partition& partition,
+                                    const ConsumerOptions& options);
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_HOLDINGS_H_

@@ -1,0 +1,176 @@
+#include "oncelog/log.h"
+
+#include <system_error>
+#include <utility>
+
+#include "embedded/consumer.h"
+#include "embedded/log_access.h"
+#include "embedded/producer.h"
+#include "engine/admin.h"
+#include "engine/backup.h"
+#include "engine/engine.h"
+#include "engine/reader.h"
+#include "engine/stats.h"
+#include "engine/trimming.h"
+#include "state/rules.h"
+
+namespace oncelog {
+namespace {
+
+// The host may change its working directory while the log is open.
+absl::StatusOr<std::string> AbsolutePath(const std::filesystem::path& directory) {
+  if (directory.empty() || directory.native().find('\0') != std::string::npos) {
+    return Fail(Error::kInvalidArgument, "%s is no path; name a directory",
+                Quoted(directory.native()));
+  }
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(directory, error);
+  if (!error) return absolute.string();
+  return Fail(Error::kIo, "cannot find the working directory: %s; give an absolute path",
+              error.message());
+}
+
+engine::Batch BatchOf(std::optional<ProducerIdentity> producer, const TopicPartition& partition,
+                      Sequence sequence, absl::Span<const Record> records) {
+  return {partition.topic, partition.partition, producer, std::nullopt, sequence, records};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Log>> Log::Open(const std::filesystem::path& directory,
+                                               const LogOptions& options) {
+  ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
+  return internal::LogAccess::Open({os::PosixFileSystem(), os::SystemClock()}, path, options);
+}
+
+absl::StatusOr<std::unique_ptr<Log>> Log::OpenInMemory(const LogOptions& options) {
+  const engine::Environment environment = {.files = os::NewMemoryFileSystem(),
+                                           .clock = os::SystemClock(),
+                                           .backup_files = os::PosixFileSystem()};
+  return internal::LogAccess::Open(environment, "memory", options);
+}
+
+Log::Log(std::shared_ptr<engine::Engine> engine)
+    : engine_(std::move(engine)), transactions_(engine_) {}
+
+Log::~Log() { Close().IgnoreError(); }
+
+absl::StatusOr<ProducerIdentity> Log::InitProducer() { return engine_->writer.InitProducer(""); }
+
+absl::StatusOr<ProducerIdentity> Log::InitProducer(std::string_view name) {
+  RETURN_IF_ERROR(state::CheckName(name, "producer's name"));
+  return engine_->writer.InitProducer(name);
+}
+
+absl::Status Log::CloseProducer(ProducerIdentity producer) {
+  return engine_->writer.CloseProducer(producer);
+}
+
+absl::StatusOr<Sequence> Log::NextSequence(ProducerIdentity producer,
+                                           const TopicPartition& partition) const {
+  return engine_->writer.NextSequence(producer, partition);
+}
+
+absl::StatusOr<Appended> Log::Append(ProducerIdentity producer, const TopicPartition& partition,
+                                     Sequence first_sequence, absl::Span<const Record> records) {
+  engine::Batch batch = BatchOf(producer, partition, first_sequence, records);
+  return engine_->writer.Append(batch);
+}
+
+void Log::AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
+                      Sequence first_sequence, absl::Span<const Record> records,
+                      absl::AnyInvocable<void(absl::StatusOr<Appended>)> done) {
+  engine::Batch batch = BatchOf(producer, partition, first_sequence, records);
+  engine_->writer.AppendAsync(batch, std::move(done));
+}
+
+absl::StatusOr<Appended> Log::Append(const TopicPartition& partition,
+                                     absl::Span<const Record> records) {
+  engine::Batch batch = BatchOf(std::nullopt, partition, 0, records);
+  return engine_->writer.Append(batch);
+}
+
+absl::StatusOr<Offset> Log::Read(const TopicPartition& partition, Offset from, Records& records,
+                                 const ReadOptions& options) const {
+  return engine::Read(engine_->core, partition, from, records, options);
+}
+
+absl::Status Log::DeleteBookmark(std::string_view name) {
+  return engine::DeleteBookmark(engine_->core, name);
+}
+
+absl::Status Log::Sync() { return engine_->Sync(); }
+
+absl::StatusOr<Duration> Log::Maintain() { return engine_->maintenance.Tick(); }
+
+absl::Status Log::Clean() {
+  RETURN_IF_ERROR(engine_->core.CheckOpen());
+  return engine_->cleaner.CleanAll();
+}
+
+absl::Status Log::Backup(const std::filesystem::path& directory) {
+  ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
+  return engine::Backup(engine_->core, engine_->cleaner, path);
+}
+
+absl::StatusOr<LogStats> Log::Stats() const { return engine::GatherStats(engine_->core); }
+
+absl::Status Log::Close() { return engine_ ? engine_->Close() : absl::OkStatus(); }
+
+absl::StatusOr<std::unique_ptr<Producer>> Log::NewProducer(ProducerOptions options) {
+  return embedded::NewProducer(engine_, options);
+}
+
+absl::StatusOr<std::unique_ptr<Consumer>> Log::NewConsumer(ConsumerOptions options) {
+  return embedded::LogConsumer::New(engine_, std::move(options));
+}
+
+absl::Status Log::CreateTopic(std::string_view name, const TopicOptions& options) {
+  return engine::CreateTopic(engine_->core, name, options);
+}
+
+absl::Status Log::AlterTopic(std::string_view name, const TopicOptions& options) {
+  return engine::AlterTopic(engine_->core, name, options);
+}
+
+absl::Status Log::DeleteTopic(std::string_view name) {
+  return engine::DeleteTopic(engine_->core, engine_->transactions, name);
+}
+
+absl::StatusOr<std::map<std::string, TopicOptions>> Log::ListTopics() {
+  return engine::ListTopics(engine_->core);
+}
+
+absl::StatusOr<Watermarks> Log::WatermarksOf(const TopicPartition& partition) {
+  return engine::WatermarksOf(engine_->core, partition);
+}
+
+absl::StatusOr<Offset> Log::OffsetForTime(const TopicPartition& partition, Timestamp at) {
+  return engine::OffsetForTime(engine_->core, partition, at);
+}
+
+absl::Status Log::DeleteBefore(const TopicPartition& partition, Offset offset) {
+  return engine::DeleteBefore(engine_->core, partition, offset);
+}
+
+absl::StatusOr<std::vector<std::string>> Log::ListGroups() { return engine_->offsets.List(); }
+
+absl::StatusOr<Offsets> Log::CommittedOffsets(std::string_view group) {
+  return engine_->offsets.Committed(group, /*must_be_stable=*/false);
+}
+
+absl::Status Log::ResetOffsets(std::string_view group, const Offsets& offsets) {
+  return engine_->offsets.Reset(group, offsets);
+}
+
+absl::StatusOr<std::optional<std::string>> Log::Bookmark(std::string_view name) {
+  return engine::Bookmark(engine_->core, name);
+}
+
+absl::Status Log::DeleteGroup(std::string_view group) { return engine_->offsets.Delete(group); }
+
+absl::StatusOr<std::string> Log::IdentityOf(std::string_view topic) {
+  return engine::IdentityOf(engine_->core, topic);
+}
+
+}  // namespace oncelog

@@ -1,0 +1,74 @@
+// The batches that a producer is filling, one for each partition.
+#ifndef ONCELOG_EMBEDDED_OUTBOX_H_
+#define ONCELOG_EMBEDDED_OUTBOX_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/core.h"
+#include "format/records.h"
+
+namespace oncelog::embedded {
+
+// One partition's batch, already encoded.
+struct Lane {
+  void Add(const Record& record) {
+    const std::size_t most = summary.Add(record);
+    if (room.size() < size + most) room.resize(std::max(2 * room.size(), size + most));
+    size = static_cast<std::size_t>(encoder.Put(room.data() + size, record) - room.data());
+  }
+  void Clear();
+
+  TopicPartition id = {};
+  format::StreamId stream = 0;
+  std::vector<char> room = {};
+  std::size_t size = 0;
+  format::RecordsSummary summary = {};
+  format::RecordEncoder encoder = {};
+  bool listed = false;  // In Outbox::filled().
+
+  // The next batch's sequence, which counts only under the same transaction or producer id.
+  Sequence sequence = 0;
+  std::int64_t sequence_owner = 0;
+};
+
+// Needs its producer's lock, and takes the log's only when topics have changed.
+class Outbox {
+ public:
+  struct Topic {
+    bool compact = false;
+    std::uint64_t layout = 0;
+    std::vector<format::StreamId> streams = {};
+    std::vector<std::shared_ptr<Lane>> lanes = {};  // Null until used.
+    std::size_t keyless = 0;  // Records without a key go here until a batch has left.
+  };
+
+  explicit Outbox(engine::Core& core) : core_(core) {}
+
+  // Finds the record's lane: that of `partition` if there is one, else by its key.
+  // Errors: kUnknownTopic; and those of a record that could never be stored.
+  absl::Status Route(std::string_view topic, std::optional<int> partition, const Record& record,
+                     Lane*& lane);
+
+  // The lanes that records were routed to since it was last cleared, in that order.
+  std::vector<std::shared_ptr<Lane>>& filled() { return filled_; }
+
+ private:
+  absl::Status LookUp(std::string_view name);
+
+  engine::Core& core_;
+  std::map<std::string, Topic, std::less<>> topics_;
+  std::pair<const std::string, Topic>* last_ = nullptr;
+  std::vector<std::shared_ptr<Lane>> filled_;
+};
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_OUTBOX_H_

@@ -1,0 +1,166 @@
+#include "embedded/sender.h"
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "oncelog/limits.h"
+
+namespace oncelog::embedded {
+
+absl::Status Sender::Add(std::string_view topic, std::optional<int> partition, const Record& record,
+                         bool& sent) {
+  // With this much and the largest record, a batch is still within its limit.
+  constexpr std::size_t kMostBeforeSending = limits::kBatchBytes / 4;
+  Lane* lane = nullptr;
+  RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
+  lane->Add(record);
+  if (std::cmp_greater_equal(lane->size, options_.batch_bytes) ||
+      lane->summary.max_bytes >= kMostBeforeSending || options_.linger == Duration::zero()) {
+    Send(*lane);
+    sent = true;
+  } else if (!std::exchange(lingering_, true)) {
+    engine_.timers.Schedule(os::After(engine_.core.clock().Now(), options_.linger),
+                            weak_from_this());
+  }
+  return absl::OkStatus();
+}
+
+void Sender::SendAll() {
+  for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
+    if (lane->size > 0) Send(*lane);
+    lane->listed = false;
+  }
+  outbox_.filled().clear();
+}
+
+void Sender::FailAll(const absl::Status& cause) {
+  for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
+    if (lane->size > 0) deliveries.Add(lane->id, lane->summary.count, cause, 0);
+    lane->Clear();
+  }
+}
+
+void Sender::Send(Lane& lane) {
+  engine::Position position = 0;
+  absl::StatusOr<Offset> offset = transaction && !error.ok() ? error : Append(lane, position);
+  error.Update(offset.status());
+  sent_ = std::max(sent_, position);
+  // In a transaction an offset promises nothing, so it need not wait.
+  const bool waits = offset.ok() && !transaction && engine_.core.awaits_sync;
+  deliveries.Add(lane.id, lane.summary.count, std::move(offset), waits ? position : 0);
+  lane.Clear();
+  if (waits) WatchDurability();
+}
+
+absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
+  if (!transaction && options_.idempotent && !identity_) {
+    ASSIGN_OR_RETURN(identity_, engine_.writer.InitProducer(""));
+    engine_.expiry.Hold(identity_->id);
+  }
+  const std::int64_t owner =
+      transaction ? static_cast<std::int64_t>(*transaction)
+                  : static_cast<std::int64_t>(identity_.value_or(ProducerIdentity()).id);
+  if (std::exchange(lane.sequence_owner, owner) != owner) lane.sequence = 0;
+  engine::Batch batch = {.topic = lane.id.topic,
+                         .partition = lane.id.partition,
+                         .producer = identity_,
+                         .transaction = transaction,
+                         .sequence = lane.sequence,
+                         .encoded = {lane.room.data(), lane.size},
+                         .summary = lane.summary,
+                         .codec = options_.compression,
+                         .stream = lane.stream};
+  Appended appended;
+  const absl::Status status = Retry([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(appended, engine_.writer.AppendUnacknowledged(batch, position));
+    return absl::OkStatus();
+  });
+  // The next batch must not be taken for this one, so it goes under a new identity.
+  if (ErrorOf(status) == Error::kOutcomeUnknown) Retire();
+  RETURN_IF_ERROR(status);
+  lane.sequence += static_cast<Sequence>(lane.summary.count);
+  return appended.first_offset.value_or(0);  // A retry is never older than five batches.
+}
+
+absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
+  absl::Status status = call();
+  if (status.ok()) return status;
+  os::Clock& clock = engine_.core.clock();
+  const os::Instant deadline = os::After(clock.Now(), options_.call_timeout);
+  absl::Status unknown;
+  Duration pause(0);
+  for (int retries = 0;; ++retries, pause = std::clamp(2 * pause, Duration(1), Duration(1000))) {
+    const Error kind = ErrorOf(status);
+    if (kind == Error::kOutcomeUnknown) unknown.Update(status);
+    if (kind != Error::kOutcomeUnknown && kind != Error::kUnavailable) break;
+    if (retries >= options_.retries || clock.Now() >= deadline) break;
+    std::mutex idle;
+    std::unique_lock lock(idle);
+    std::condition_variable never;
+    clock.WaitUntil(never, lock, std::min(deadline, clock.Now() + pause));
+    status = call();
+  }
+  // That a transaction has ended settles it. Any other refusal says nothing of the earlier try.
+  const Error kind = ErrorOf(status);
+  const bool settled = status.ok() || kind == Error::kFenced || kind == Error::kTransactionAborted;
+  return settled || unknown.ok() ? status : unknown;
+}
+
+// One completion at a time wakes the sync, and then runs the callbacks.
+void Sender::WatchDurability() {
+  engine::Lock lock = engine_.core.Acquire();
+  const engine::Position position = engine_.core.end();
+  to_watch_ = position;
+  if (watching_.exchange(true)) return;
+  engine_.completions.Add(
+      engine::StatusCallback([weak = weak_from_this(), position](const absl::Status& status) {
+        if (const auto sender = weak.lock()) sender->OnDurable(position, status);
+      }));
+}
+
+void Sender::OnDurable(engine::Position position, const absl::Status& status) {
+  deliveries.Reach(position, status);
+  watching_ = false;
+  if (status.ok() && to_watch_ > position) WatchDurability();
+  deliveries.Run(/*wait=*/false);
+}
+
+void Sender::AwaitSent(std::unique_lock<std::mutex>& lock) {
+  const engine::Position position = sent_;
+  if (!engine_.core.awaits_sync || position == 0) return;
+  lock.unlock();
+  engine::Lock log_lock = engine_.core.Acquire();
+  const absl::Status status = engine_.core.Acknowledge(log_lock, position);
+  deliveries.Reach(position, status);
+  lock.lock();
+  if (sent_ == position) sent_ = 0;
+  error.Update(status);
+}
+
+void Sender::Retire() {
+  const std::optional<ProducerIdentity> identity = std::exchange(identity_, std::nullopt);
+  if (!identity) return;
+  engine_.expiry.Release(identity->id);
+  engine_.writer.CloseProducer(*identity).IgnoreError();  // Otherwise it expires.
+}
+
+void Sender::Fire(bool closing) {
+  std::unique_lock lock(mutex, std::defer_lock);
+  // A call that holds it may be waiting for the disk, and other timers should not.
+  if (closing) {
+    lock.lock();
+  } else if (!lock.try_lock()) {
+    return engine_.timers.Schedule(engine_.core.clock().Now() + Duration(1), weak_from_this());
+  }
+  lingering_ = false;
+  if (closing && transaction) {
+    FailAll(MakeError(Error::kClosed, "the log was closed before the transaction's commit"));
+  } else {
+    SendAll();
+  }
+  if (closing && !transaction) AwaitSent(lock);
+  lock.unlock();
+  deliveries.Run(/*wait=*/false);
+}
+
+}  // namespace oncelog::embedded

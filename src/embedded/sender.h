@@ -1,0 +1,69 @@
+// A producer's batches on their way to the log: linger, sequences, retries and delivery.
+#ifndef ONCELOG_EMBEDDED_SENDER_H_
+#define ONCELOG_EMBEDDED_SENDER_H_
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "embedded/deliveries.h"
+#include "embedded/outbox.h"
+#include "engine/engine.h"
+#include "oncelog/producer.h"
+
+namespace oncelog::embedded {
+
+// Timers and completions know it by weak pointers. Calls need `mutex` unless they say otherwise; it
+// is taken before the log's lock.
+class Sender final : public engine::Timers::Task, public std::enable_shared_from_this<Sender> {
+ public:
+  Sender(engine::Engine& engine, const ProducerOptions& options)
+      : deliveries(options.on_delivery), engine_(engine), options_(options), outbox_(engine.core) {}
+
+  // Sets `sent` if a batch left, so that there may be callbacks to run.
+  // An error means that the record was not accepted.
+  absl::Status Add(std::string_view topic, std::optional<int> partition, const Record& record,
+                   bool& sent);
+
+  // Appends every batch; or after an error in a transaction, fails them.
+  void SendAll();
+  void FailAll(const absl::Status& cause);
+
+  // Waits until all that was appended can be read. It lets go of `lock` meanwhile.
+  void AwaitSent(std::unique_lock<std::mutex>& lock);
+
+  // Repeats a call whose answer was lost, as far as the options allow.
+  absl::Status Retry(absl::FunctionRef<absl::Status()> call) const;
+
+  // Gives up the identity that plain batches were sent under.
+  void Retire();
+
+  // It takes the mutex itself.
+  void Fire(bool closing) override;
+
+  std::mutex mutex;
+  Deliveries deliveries;
+  std::optional<TransactionId> transaction;  // That batches belong to.
+  absl::Status error;                        // The first of any batch, until the owner clears it.
+
+ private:
+  void Send(Lane& lane);
+  absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);
+  void WatchDurability();
+  void OnDurable(engine::Position position, const absl::Status& status);
+
+  engine::Engine& engine_;
+  const ProducerOptions options_;
+  Outbox outbox_;
+  std::optional<ProducerIdentity> identity_;
+  bool lingering_ = false;
+  engine::Position sent_ = 0;
+  std::atomic<engine::Position> to_watch_ = 0;
+  std::atomic<bool> watching_ = false;
+};
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_SENDER_H_

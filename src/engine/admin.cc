@@ -1,0 +1,106 @@
+#include "engine/admin.h"
+
+#include <algorithm>
+#include <sstream>
+#include <vector>
+
+#include "format/codec.h"
+#include "state/rules.h"
+
+namespace oncelog::engine {
+namespace {
+
+absl::Status PutTopic(Core& core, std::string_view name, const TopicOptions& options) {
+  ASSIGN_OR_RETURN(const format::PutTopic event, core.state->topics().DecidePut(name, options));
+  RETURN_IF_ERROR(format::CheckCodec(options.compression));
+  return core.Write(event);
+}
+
+}  // namespace
+
+absl::Status CreateTopic(Core& core, std::string_view name, const TopicOptions& options) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  const state::Topic* existing = core.state->topics().Find(name);
+  if (existing == nullptr) {
+    RETURN_IF_ERROR(PutTopic(core, name, options));
+  } else if (existing->options != options) {
+    return Fail(Error::kInvalidState,
+                "topic %s already exists with other options, %s; pass those, or use AlterTopic()",
+                Quoted(name), (std::ostringstream() << existing->options).str());
+  }
+  return core.Acknowledge(lock);
+}
+
+absl::Status AlterTopic(Core& core, std::string_view name, const TopicOptions& options) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  if (core.state->topics().Find(name) == nullptr) return core.state->topics().Unknown(name);
+  RETURN_IF_ERROR(PutTopic(core, name, options));
+  return core.Acknowledge(lock);
+}
+
+absl::Status DeleteTopic(Core& core, Transactions& transactions, std::string_view name) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  const state::Topics& topics = core.state->topics();
+  if (topics.Find(name) == nullptr) return topics.Unknown(name);
+  const auto in_topic = [&](const auto& entry) { return *topics.Find(entry.first).name == name; };
+  std::vector<TransactionId> writers;
+  for (const auto& [id, open] : core.state->transactions().open()) {
+    if (std::none_of(open.first_offsets.begin(), open.first_offsets.end(), in_topic)) continue;
+    if (open.prepared) {
+      return Fail(Error::kInvalidState,
+                  "prepared transaction %d has records in topic %s; commit or abort it first",
+                  static_cast<std::int64_t>(id), Quoted(name));
+    }
+    writers.push_back(id);
+  }
+  for (const TransactionId id : writers) {
+    RETURN_IF_ERROR(transactions.End(id, format::Outcome::kTopicDeleted));
+  }
+  RETURN_IF_ERROR(core.Write(format::DeleteTopic{std::string(name)}));
+  return core.Acknowledge(lock);
+}
+
+absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics(Core& core) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+  std::map<std::string, TopicOptions> topics;
+  for (const auto& [name, topic] : core.state->topics().all()) topics[name] = topic.options;
+  RETURN_IF_ERROR(core.Confirm(lock));
+  return topics;
+}
+
+absl::StatusOr<std::string> IdentityOf(Core& core, std::string_view topic) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+  const state::Topic* found = core.state->topics().Find(topic);
+  if (found == nullptr) return core.state->topics().Unknown(topic);
+  std::string identity = absl::StrFormat("%016x-%d", core.log_id, found->partitions[0].stream);
+  RETURN_IF_ERROR(core.Confirm(lock));
+  return identity;
+}
+
+absl::StatusOr<std::optional<std::string>> Bookmark(Core& core, std::string_view name) {
+  RETURN_IF_ERROR(state::CheckName(name, "bookmark's name"));
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+  std::optional<std::string> value;
+  const auto& bookmarks = core.state->bookmarks();
+  if (const auto found = bookmarks.find(name); found != bookmarks.end()) value = found->second;
+  RETURN_IF_ERROR(core.Confirm(lock));
+  return value;
+}
+
+absl::Status DeleteBookmark(Core& core, std::string_view name) {
+  RETURN_IF_ERROR(state::CheckName(name, "bookmark's name"));
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  if (core.state->bookmarks().contains(name)) {
+    RETURN_IF_ERROR(core.Write(format::SetBookmark{.name = std::string(name)}));
+  }
+  return core.Acknowledge(lock);
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,79 @@
+#include "engine/backup.h"
+
+#include <vector>
+
+#include "engine/reader.h"
+#include "storage/frame_walker.h"
+
+namespace oncelog::engine {
+namespace {
+
+// Its index is left for the copy to rebuild when it needs it.
+absl::Status CopySegment(const Core& core, const format::SegmentInfo& info,
+                         const storage::Directory& target) {
+  ASSIGN_OR_RETURN(const auto file, target.Open(storage::SegmentName(info), os::OpenMode::kCreate));
+  const auto keep_going = [&] { return core.CheckOpen(); };
+  RETURN_IF_ERROR(storage::CopyFrames(
+      core.shelf.directory, info, {info.base, info.generation, info.salt}, 0, *file, keep_going));
+  return file->Sync();
+}
+
+absl::Status CopyLog(Core& core, storage::Directory& target, storage::View& view) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+  const std::string state = core.state->Serialize();
+  const Position end = core.end();
+  view = core.catalog->Look(end);
+  RETURN_IF_ERROR(core.Confirm(lock));
+
+  format::Manifest manifest = {.log_id = core.clock().Random(), .cleaned = true};
+  for (std::size_t ordinal = 0; ordinal < view.size(); ++ordinal) {
+    const format::SegmentInfo& info = manifest.segments.emplace_back(view.InfoOf(ordinal));
+    manifest.next_number = std::max(manifest.next_number, info.generation + 1);
+    RETURN_IF_ERROR(CopySegment(core, info, target));
+  }
+  for (int copy = 0; copy < 2; ++copy) {
+    const format::CheckpointInfo checkpoint = {manifest.next_number++, end, core.clock().Random()};
+    manifest.checkpoints.push_back(checkpoint);
+    RETURN_IF_ERROR(target.WriteCheckpoint(checkpoint, state));
+  }
+  return storage::WriteManifest(target, manifest);
+}
+
+void RemoveCopy(const storage::Directory& target) {
+  const auto names = target.files().List(target.path());
+  target.Remove(storage::kManifestName).IgnoreError();
+  for (const std::string& name : names.value_or(std::vector<std::string>())) {
+    target.Remove(name).IgnoreError();
+  }
+}
+
+}  // namespace
+
+absl::Status Backup(Core& core, Cleaner& cleaner, const std::string& path) {
+  RETURN_IF_ERROR(core.CheckOpen());
+  const Environment& outside = core.environment;
+  storage::Directory target(outside.backup_files ? outside.backup_files : outside.files, path);
+  RETURN_IF_ERROR(target.files().CreateDirectory(path));
+  const auto lock = target.files().Lock(path);
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, target.files().List(path));
+  if (!names.empty()) {
+    return Fail(Error::kInvalidArgument, "%s is not empty; back up into a new directory",
+                Quoted(path));
+  }
+  RETURN_IF_ERROR(lock.status());
+  const auto no_cleaning = cleaner.Hold();
+  for (int attempt = 1;; ++attempt) {
+    storage::View view;
+    absl::Status status = CopyLog(core, target, view);
+    if (status.ok()) return status;
+    RemoveCopy(target);
+    // Another process's cleaner does not wait for a read-only log.
+    if (!core.options.read_only || ErrorOf(status) != Error::kCorrupt || attempt == kReadAttempts ||
+        !core.IsOutdated(view)) {
+      return status;
+    }
+  }
+}
+
+}  // namespace oncelog::engine

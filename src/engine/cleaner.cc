@@ -1,0 +1,308 @@
+#include "engine/cleaner.h"
+
+#include <algorithm>
+
+#include "engine/trimming.h"
+#include "storage/retention.h"
+#include "storage/rewrite.h"
+
+namespace oncelog::engine {
+namespace {
+
+storage::CleanPlan PlanOf(const state::State& state, Timestamp now) {
+  storage::CleanPlan plan;
+  for (const auto& [name, topic] : state.topics().all()) {
+    for (const state::Partition& partition : topic.partitions) {
+      const Duration retention = topic.options.tombstone_retention;
+      plan.streams[partition.stream] = {.start = partition.start,
+                                        .floor = partition.start,
+                                        .stable = partition.stable(),
+                                        .compact = topic.options.compact,
+                                        .compacted_to = partition.compacted_to,
+                                        .tombstones_before = partition.compacted_to,
+                                        .tombstones_until = Ago(now, retention),
+                                        .tombstone_retention = retention};
+    }
+  }
+  for (const auto& [name, group] : state.groups().all()) {
+    for (const auto& [stream, committed] : group.committed) {
+      Offset& before = plan.streams[stream].tombstones_before;
+      before = std::min(before, committed.offset);
+    }
+  }
+  return plan;
+}
+
+}  // namespace
+
+absl::Status Cleaner::Tend() {
+  const std::lock_guard guard(mutex_);
+  const bool pressed = [&] {
+    const Lock lock = core_.Acquire();
+    return std::exchange(pressed_, false);
+  }();
+  ASSIGN_OR_RETURN(const bool more, Pass(pressed ? Effort::kPressed : Effort::kThrifty));
+  if (more) core_.alarm(Job::kClean).Wake();
+  return absl::OkStatus();
+}
+
+absl::Status Cleaner::CleanAll() {
+  const std::lock_guard guard(mutex_);
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  core_.journal->Seal();
+  const Position limit = core_.end();  // Appends that go on must not keep this call going.
+  RETURN_IF_ERROR(core_.Settle(lock));
+  for (bool more = true; more;) {
+    ASSIGN_OR_RETURN(more, Pass(Effort::kThorough, limit));
+  }
+  return absl::OkStatus();
+}
+
+bool Cleaner::NotePressure() {
+  const bool news = relieved_at_ != std::pair(core_.deletions, core_.end());
+  if (news && !std::exchange(pressed_, true)) core_.alarm(Job::kClean).Wake();
+  return news;
+}
+
+absl::Status Cleaner::Relieve() {
+  const std::lock_guard guard(mutex_);
+  return Pass(Effort::kPressed).status();
+}
+
+absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
+  const absl::Status retained = ApplyRetention(core_);
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  const std::pair progress(core_.deletions, core_.end());
+  if (effort == Effort::kPressed) relieved_at_ = progress;
+  lock.unlock();
+  const bool tombstones_due = tombstones_due_ && *tombstones_due_ <= core_.clock().WallTime();
+  if (effort == Effort::kThrifty && idle_at_ == progress && !tombstones_due) {
+    RETURN_IF_ERROR(retained);
+    return false;
+  }
+  Round round = {effort, limit};
+  RETURN_IF_ERROR(Plan(round));
+  ASSIGN_OR_RETURN(const bool sealed, SealIfWorthIt(round));
+  if (sealed) RETURN_IF_ERROR(Plan(round));
+  RETURN_IF_ERROR(PlanCompaction(round));
+  RETURN_IF_ERROR(CarryOut(round));
+  RETURN_IF_ERROR(Record(round.compaction.compacted_to, {}));
+  RETURN_IF_ERROR(retained);
+  idle_at_ = progress;
+  // A tombstone can go only in the pass after the one that removed what it deletes.
+  return effort == Effort::kThorough ? !round.compaction.compacted_to.empty()
+                                     : compaction_unfinished_;
+}
+
+absl::Status Cleaner::Plan(Round& round) {
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  round.plan = PlanOf(*core_.state, core_.clock().WallTime());
+  round.segment_bytes = core_.journal->segment_bytes();
+  if (std::exchange(weighed_at_, core_.deletions) != core_.deletions) weights_.clear();
+  const Position sealed_end = std::min(core_.journal->sealed_end(), round.limit);
+  RETURN_IF_ERROR(core_.Acknowledge(lock));  // So that the view shows all that the plan knows.
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  round.view = core_.Look();
+  lock.unlock();
+  round.sealed = round.view.OrdinalOf(sealed_end);
+  for (auto& [id, stream] : round.plan.streams) {
+    if (stream.compact || stream.start == 0) continue;
+    ASSIGN_OR_RETURN(stream.floor, storage::FloorOf(round.view, id, stream.start));
+  }
+  return WeighAll(round);
+}
+
+absl::Status Cleaner::WeighAll(Round& round) {
+  std::map<std::uint64_t, storage::Weight> kept;
+  round.weights.clear();
+  for (std::size_t ordinal = 0; ordinal < round.sealed; ++ordinal) {
+    RETURN_IF_ERROR(core_.CheckOpen());
+    const std::uint64_t salt = round.view.InfoOf(ordinal).salt;
+    storage::Weight weight;
+    if (const auto known = weights_.find(salt); known != weights_.end()) {
+      weight = known->second;
+    } else {
+      ASSIGN_OR_RETURN(weight, storage::Weigh(round.view, ordinal, round.plan));
+    }
+    const auto rewritten = rewritten_for_.find(salt);
+    if (rewritten != rewritten_for_.end() && rewritten->second == weight.signature) {
+      weight.live += std::exchange(weight.dead, 0);
+    }
+    if (!weight.provisional) kept[salt] = weight;
+    round.weights.push_back(weight);
+  }
+  weights_ = std::move(kept);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Cleaner::SealIfWorthIt(const Round& round) {
+  const storage::View& view = round.view;
+  if (round.effort == Effort::kThorough || round.sealed + 1 != view.size()) return false;
+  if (round.effort == Effort::kThrifty && weighed_at_ == 0) return false;
+  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(view, round.sealed, round.plan));
+  const std::uint64_t least = std::max<std::uint64_t>(weight.live, 32 << 10);
+  if (weight.dead < (round.effort == Effort::kPressed ? 1 : least)) return false;
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  core_.journal->Seal();
+  return true;
+}
+
+absl::Status Cleaner::PlanCompaction(Round& round) {
+  std::uint64_t compacted = 0;
+  std::uint64_t uncompacted = 0;
+  for (const storage::Weight& weight : round.weights) {
+    compacted += weight.compacted;
+    uncompacted += weight.uncompacted;
+  }
+  const bool thrifty = round.effort == Effort::kThrifty;
+  const bool map_keys =
+      compaction_unfinished_ || round.effort == Effort::kThorough ||
+      uncompacted >
+          (thrifty ? std::max({compacted, round.segment_bytes / 2, compact_at_}) : compacted / 8);
+  const Timestamp now = core_.clock().WallTime();
+  if (!map_keys && tombstones_due_.value_or(Timestamp::max()) > now) return absl::OkStatus();
+  round.plan.keys = storage::KeyMap(core_.clock().Random(), core_.environment.compaction_keys);
+  ASSIGN_OR_RETURN(round.compaction,
+                   storage::SurveyCompaction(round.view, round.sealed, round.plan, map_keys,
+                                             [&] { return core_.CheckOpen(); }));
+  storage::Compaction& found = round.compaction;
+  compaction_unfinished_ = found.more;
+  tombstones_due_ = found.next_tombstone;
+  if (tombstones_due_) tombstones_due_ = std::max(*tombstones_due_, now + std::chrono::minutes(10));
+  std::uint64_t freed = 0;
+  std::uint64_t copied = 0;
+  for (const auto& [ordinal, bytes] : found.dead_bytes) {
+    freed += bytes;
+    copied += round.weights[ordinal].live;
+  }
+  const bool too_little = thrifty && !found.more && freed < copied / 8;
+  if (map_keys) compact_at_ = too_little ? 2 * uncompacted : 0;
+  if (too_little) {
+    found = {};
+    round.plan.keys = storage::KeyMap();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Cleaner::CarryOut(Round& round) {
+  std::vector<storage::Candidate> candidates;
+  std::vector<format::SegmentInfo> kept;
+  std::vector<Position> dropped;
+  Position end = 0;  // Of all that is to be touched. Cleaned segments are covered already.
+  const auto touch = [&](const format::SegmentInfo& info) {
+    if (info.generation == 0) end = std::max(end, info.base + info.length);
+  };
+  for (std::size_t ordinal = 0; ordinal < round.sealed; ++ordinal) {
+    const format::SegmentInfo info = round.view.InfoOf(ordinal);
+    const storage::Weight& weight = round.weights[ordinal];
+    const bool thrifty = round.effort == Effort::kThrifty;
+    // A few frames that hold no records are not worth two checkpoints.
+    const bool worth_it = !thrifty || weight.dead > 0 || info.length > round.segment_bytes / 8;
+    if (weight.empty && worth_it) {
+      dropped.push_back(info.base);
+      touch(info);
+      continue;
+    }
+    const auto superseded = round.compaction.dead_bytes.find(ordinal);
+    const bool compacts = superseded != round.compaction.dead_bytes.end();
+    const std::uint64_t waste = info.generation == 0 ? info.length - weight.live : weight.dead;
+    const bool wasteful =
+        thrifty ? waste >= weight.live : weight.dead > 0 || waste > info.length / 8;
+    candidates.push_back({weight.live - std::min(weight.live, compacts ? superseded->second : 0),
+                          compacts || (worth_it && wasteful)});
+    kept.push_back(info);
+  }
+  const auto merges = storage::ChooseMerges(candidates, round.segment_bytes,
+                                            round.effort == Effort::kThorough ? 2 : 8);
+  for (const storage::Merge& merge : merges) {
+    std::for_each(&kept[merge.first], &kept[merge.last] + 1, touch);
+  }
+  round.view = {};  // It would keep the space of removed files.
+  if (dropped.empty() && merges.empty()) return absl::OkStatus();
+
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  RETURN_IF_ERROR(core_.Settle(lock));
+  RETURN_IF_ERROR(checkpointer_.Cover(end));
+  // Dropping needs no room, so it goes first; and one merge that fails does not stop the others.
+  for (const Position base : dropped) RETURN_IF_ERROR(Publish(base, base, {}));
+  absl::Status status;
+  for (const storage::Merge& merge : merges) {
+    status.Update(Merge(round.plan, kept[merge.first].base, kept[merge.last].base));
+  }
+  return status;
+}
+
+absl::Status Cleaner::Merge(const storage::CleanPlan& plan, Position first, Position last) {
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  const storage::View view = core_.Look();
+  lock.unlock();
+  const storage::Merge merge = {view.OrdinalOf(first), view.OrdinalOf(last)};
+  const format::SegmentInfo identity = {.generation = core_.disk->manifest.NewNumber(),
+                                        .salt = core_.clock().Random()};
+  storage::Rewritten rewritten;
+  RETURN_IF_ERROR(core_.disk->reserve.SpendOn([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(rewritten, storage::Rewrite(core_.shelf, view, merge, plan, identity,
+                                                 [&] { return core_.CheckOpen(); }));
+    return absl::OkStatus();
+  }));
+  // Readers must be able to tell that tombstones are gone before they are.
+  if (absl::Status recorded = Record({}, rewritten.tombstone_horizons); !recorded.ok()) {
+    core_.shelf.directory.Remove(storage::SegmentName({first, identity.generation})).IgnoreError();
+    return recorded;
+  }
+  for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
+    rewritten_for_.erase(view.InfoOf(ordinal).salt);
+  }
+  RETURN_IF_ERROR(Publish(first, last, rewritten.listed));
+  if (rewritten.listed.segment == nullptr) return absl::OkStatus();
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  core_.counters.bytes_rewritten += static_cast<std::int64_t>(rewritten.listed.info.length);
+  const storage::View after = core_.Look();
+  lock.unlock();
+  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(after, merge.first, plan));
+  rewritten_for_[identity.salt] = weight.signature;
+  rewritten.listed.segment->SaveIndex().IgnoreError();  // Upkeep tries again.
+  return absl::OkStatus();
+}
+
+// The catalog changes first, so a reader that misses a file always finds a newer view.
+absl::Status Cleaner::Publish(Position first, Position last, const storage::Listed& replacement) {
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  const storage::View before = core_.Look();
+  core_.catalog->Replace(first, last, replacement);
+  lock.unlock();
+  std::uint64_t bytes = 0;
+  for (std::size_t ordinal = before.OrdinalOf(first); ordinal <= before.OrdinalOf(last);
+       ++ordinal) {
+    before.segment(ordinal).Retire();
+    bytes += before.InfoOf(ordinal).length;
+  }
+  core_.Tell(Severity::kInfo, absl::StrFormat("cleaned %d bytes of segments down to %d", bytes,
+                                              replacement.info.length));
+  return core_.disk->manifest.ReplaceSegments(
+      first, last, replacement.segment ? std::optional(replacement.info) : std::nullopt);
+}
+
+absl::Status Cleaner::Record(const std::map<StreamId, Offset>& compacted_to,
+                             const std::map<StreamId, Offset>& tombstone_horizons) {
+  if (compacted_to.empty() && tombstone_horizons.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(core_.disk->manifest.Retry());  // An earlier pass's merges may be unwritten.
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  const auto write = [&](const format::Compacted& event) {
+    return core_.state->topics().Find(event.stream) ? core_.Write(event) : absl::OkStatus();
+  };
+  for (const auto& [stream, offset] : compacted_to) RETURN_IF_ERROR(write({stream, offset, 0}));
+  for (const auto& [stream, offset] : tombstone_horizons)
+    RETURN_IF_ERROR(write({stream, 0, offset}));
+  return core_.Sync(lock, core_.end());
+}
+
+}  // namespace oncelog::engine

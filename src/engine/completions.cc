@@ -1,0 +1,58 @@
+#include "engine/completions.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "oncelog/limits.h"
+
+namespace oncelog::engine {
+
+absl::Status Completions::CheckRoom() const {
+  constexpr std::size_t kMostUnsyncedSegments = 256;
+  const storage::Journal& journal = *core_.journal;
+  const bool behind = core_.awaits_sync ? journal.unsynced_bytes() > limits::kQueuedBytes ||
+                                              journal.unsynced_segments() > kMostUnsyncedSegments
+                                        : journal.IsCongested();
+  if (!behind && waiting_.size() < limits::kQueuedCalls) return absl::OkStatus();
+  core_.alarm(Job::kSync).Wake();
+  return Fail(Error::kUnavailable,
+              "%d calls and %d bytes are waiting for the disk; retry when some have completed",
+              waiting_.size(), journal.unsynced_bytes());
+}
+
+void Completions::Add(std::variant<StatusCallback, AppendCallback> done, const Appended& result) {
+  waiting_.push_back({core_.end(), result, std::move(done)});
+  core_.alarm(Job::kSync).Wake();
+}
+
+bool Completions::TakeDue() {
+  due_.clear();
+  next_due_ = 0;
+  const Lock lock = core_.Acquire();
+  if (waiting_.empty()) return false;
+  durable_ = core_.journal->durable();
+  if (!core_.journal->failure().ok()) failure_ = core_.UnknownOutcome();
+  const auto end = std::partition_point(waiting_.begin(), waiting_.end(), [&](const auto& entry) {
+    return entry.position <= durable_ || !failure_.ok();
+  });
+  // Of the two parts, the later is usually the shorter.
+  std::move(end, waiting_.end(), std::back_inserter(due_));
+  waiting_.erase(end, waiting_.end());
+  std::swap(waiting_, due_);
+  return !due_.empty();
+}
+
+void Completions::Run() {
+  const std::lock_guard runner(runner_mutex_);
+  for (bool taken = false; next_due_ < due_.size() || (!std::exchange(taken, true) && TakeDue());) {
+    Completion completion = std::move(due_[next_due_++]);
+    const bool durable = completion.position <= durable_;
+    if (auto* append = std::get_if<AppendCallback>(&completion.done)) {
+      durable ? (*append)(completion.result) : (*append)(failure_);
+    } else {
+      std::get<StatusCallback>(completion.done)(durable ? absl::OkStatus() : failure_);
+    }
+  }
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,193 @@
+#include "engine/core.h"
+
+#include <algorithm>
+#include <bit>
+#include <thread>
+
+#include "format/hash.h"
+
+namespace oncelog::engine {
+namespace {
+
+std::uint64_t NextSerial() {
+  static std::atomic<std::uint64_t> serials = 0;
+  return ++serials;
+}
+
+void Count(Latencies& latencies, std::chrono::nanoseconds time) {
+  const auto micros = std::chrono::duration_cast<std::chrono::microseconds>(time);
+  const std::size_t bucket = std::bit_width(static_cast<std::uint64_t>(micros.count()));
+  ++latencies.buckets[std::min(bucket, latencies.buckets.size() - 1)];
+  ++latencies.count;
+  latencies.total += micros;
+  latencies.longest = std::max(latencies.longest, micros);
+}
+
+}  // namespace
+
+Core::Core(const Environment& outside, const std::string& path, const LogOptions& chosen)
+    : environment(outside),
+      options(chosen),
+      awaits_sync(!chosen.read_only && chosen.durability == Durability::kPowerLoss),
+      shelf{{outside.files, path}, chosen.use_mmap, chosen.read_only},
+      serial(NextSerial()),
+      visibility(awaits_sync) {}
+
+absl::Status Core::ClosedError() const {
+  return MakeError(Error::kClosed,
+                   forked() ? "this log was inherited across fork(); open the log anew in the child"
+                            : "the log is closed; open it again");
+}
+
+absl::Status Core::EnterSlowly(Lock& lock, Access access) {
+  absl::Status status;
+  if (closed) {
+    status = ClosedError();
+  } else if (access == Access::kWrite) {
+    status = journal ? journal->failure()
+                     : MakeError(Error::kInvalidState,
+                                 "the log was opened read-only; open it for writing to do this");
+  } else if (access == Access::kRead && follow) {
+    status = follow();
+  }
+  if (!status.ok()) lock.unlock();
+  return status;
+}
+
+// The lock is held for well under a microsecond, which is less than moving its data to another core
+// takes. So a waiter stands back for a while, and the holder gets on with its next calls.
+void Core::AcquireContended() {
+  for (int pauses = 4; pauses <= 1024; pauses *= 2) {
+    for (int i = 0; i < pauses; ++i) os::Pause();
+    if (mutex.try_lock()) return;
+  }
+  mutex.lock();
+}
+
+absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
+  RETURN_IF_ERROR(CheckOpen());
+  const Position sealed = journal->sealed_end();
+  RETURN_IF_ERROR(journal->MakeRoom(size, need));
+  if (journal->sealed_end() != sealed) alarm(Job::kUpkeep).Wake();
+  if (journal->IsHalfCongested()) alarm(Job::kSync).Wake();
+  if (options.background_threads && journal->NextPreparation()) alarm(Job::kPrepareSpace).Wake();
+  return absl::OkStatus();
+}
+
+absl::Status Core::Write(const format::Event& event) {
+  format::EncodeEvent(event, event_bytes_);
+  const std::size_t size = format::Frame::kMaxOverhead + event_bytes_.size();
+  if (!journal->HasRoom(size)) RETURN_IF_ERROR(MakeRoom(size, storage::Journal::Need::kEssential));
+  const format::FrameBuilder frame = journal->Start(format::TypeOf(event));
+  const std::string_view body(frame.head(), event_bytes_.copy(frame.head(), event_bytes_.size()));
+  const auto* ending = std::get_if<format::End>(&event);
+  if (!journal->Advance(frame.Finish(body, format::Hash(event_bytes_)), ending)) {
+    return UnknownOutcome();
+  }
+  if (ending != nullptr) {
+    for (const format::Marker& marker : ending->markers) {
+      visibility.BeforeChange(*state->topics().Find(marker.stream).partition);
+    }
+  }
+  if (!state->Apply(event)) {
+    journal->Fail(MakeError(Error::kOther, "oncelog contradicted itself; please report this"));
+    return journal->failure();
+  }
+  AfterEvent(event);
+  return absl::OkStatus();
+}
+
+void Core::AfterEvent(const format::Event& event) {
+  using enum format::FrameType;
+  const format::FrameType type = format::TypeOf(event);
+  if (const auto* ending = std::get_if<format::End>(&event)) {
+    ++(ending->committed() ? counters.commits : counters.aborts);
+    if (!ending->committed() && !ending->markers.empty()) ++deletions;
+    visibility.Wake(Watcher::kAnyEnd);
+  }
+  if (type == kTrim || type == kDeleteTopic || type == kCompacted) ++deletions;
+  if (type == kDeleteTopic) visibility.ForgetDeleted(state->topics());
+  if (type == kPutTopic || type == kDeleteTopic) ChangeLayout();
+}
+
+void Core::ChangeLayout() {
+  ++layout;
+  visibility.WakeAll();
+}
+
+absl::Status Core::UnknownOutcome() const {
+  return Fail(Error::kOutcomeUnknown,
+              "this may or may not have been stored; reopen the log and repeat the call (%s)",
+              MessageOf(journal->failure()));
+}
+
+absl::Status Core::Confirm(Lock& lock) {
+  const absl::Status status = Acknowledge(lock);
+  return status.ok() ? status : MakeError(Error::kIo, MessageOf(status));
+}
+
+absl::Status Core::Sync(Lock& lock, Position position) {
+  while (journal->durable() < position) {
+    if (!journal->failure().ok() && !group_.busy()) {
+      absl::Status unknown = UnknownOutcome();
+      group_.Finish(lock, /*everyone=*/true);  // This caller may have been woken to lead them.
+      return unknown;
+    }
+    group_.busy() ? group_.Follow(lock, position) : Flush(lock);
+    if (durable_.load(std::memory_order_acquire) >= position) return absl::OkStatus();
+    lock = Acquire();
+  }
+  lock.unlock();
+  return absl::OkStatus();
+}
+
+absl::Status Core::Settle(Lock& lock) {
+  const Position position = journal->end();
+  const Position sealed = journal->sealed_end();
+  while (journal->flushed_seal() < sealed && journal->failure().ok()) {
+    group_.busy() ? group_.Follow(lock, 0) : Flush(lock);
+    lock = Acquire();
+  }
+  return Sync(lock, journal->flushed_seal() < sealed ? UINT64_MAX : position);
+}
+
+void Core::Flush(Lock& lock) {
+  group_.Lead(lock);
+  if (!journal->failure().ok()) return group_.Finish(lock, /*everyone=*/true);
+  storage::Flush& flush = journal->BeginFlush();
+  visibility.BeginFlush();
+  group_.Covers(flush.end);
+  lock.unlock();
+  const os::Instant start = clock().Now();
+  const absl::Status status = flush.Run(disk->reserve, disk->manifest, disk->witness);
+  const os::Instant finish = clock().Now();
+  NoteError(status);
+  lock = Acquire();
+  journal->EndFlush(status);
+  Count(counters.syncs, finish - start);
+  const bool failed = !journal->failure().ok();
+  if (!failed) visibility.EndFlush();
+  durable_.store(journal->durable(), std::memory_order_release);
+  group_.Finish(lock, /*everyone=*/failed);
+}
+
+bool Core::IsOutdated(const storage::View& view) {
+  Lock lock;
+  return Enter(lock, Access::kRead).ok() && catalog->ChangedSince(view);
+}
+
+void Core::NoteError(const absl::Status& status) {
+  if (status.ok() || ErrorOf(status) == Error::kClosed) return;
+  Lock lock = Acquire();
+  ++counters.background_errors;
+  const bool repeated = counters.last_background_error == MessageOf(status);
+  counters.last_background_error = MessageOf(status);
+  lock.unlock();
+  if (!repeated) Tell(Severity::kError, MessageOf(status));
+}
+
+void Core::Tell(Severity severity, std::string_view message) const {
+  if (options.logger) options.logger(severity, message);
+}
+
+}  // namespace oncelog::engine

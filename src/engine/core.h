@@ -1,0 +1,168 @@
+// What all parts of the engine share: one lock, the state, and the journal behind it.
+//
+// Every change takes one path under that lock: decide against the state, write the frame, apply the
+// frame. Waiting for the disk, reading records and cleaning all happen without it. Any other mutex
+// in the engine is taken before this one.
+#ifndef ONCELOG_ENGINE_CORE_H_
+#define ONCELOG_ENGINE_CORE_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "base/status.h"
+#include "engine/alarm.h"
+#include "engine/environment.h"
+#include "engine/group_commit.h"
+#include "engine/visibility.h"
+#include "oncelog/log.h"
+#include "os/process.h"
+#include "state/state.h"
+#include "storage/journal.h"
+
+namespace oncelog::engine {
+
+using format::Position;
+
+enum class Access : std::uint8_t {
+  kRead,
+  kReadCached,  // A read-only log need not look for what its writer has added.
+  kWrite,
+};
+
+// Each has a thread of its own, so that none delays another.
+enum class Job : std::uint8_t { kSync, kTimers, kPrepareSpace, kUpkeep, kClean };
+inline constexpr std::size_t kJobs = 5;
+
+// What only a writable log has.
+struct Disk {
+  Disk(storage::Directory& directory, format::Manifest initial)
+      : reserve(directory),
+        witness(directory, initial.log_id),
+        manifest(directory, reserve, std::move(initial)) {}
+
+  storage::Reserve reserve;
+  storage::Witness witness;
+  storage::ManifestFile manifest;
+  std::unique_ptr<os::FileLock> directory_lock;
+};
+
+class Core {
+ public:
+  Core(const Environment& outside, const std::string& path, const LogOptions& chosen);
+
+  // Takes the lock for a caller's request. Errors leave it free: kClosed; for a write,
+  // kInvalidState on a read-only log and kIo after a failed sync.
+  absl::Status Enter(Lock& lock, Access access) {
+    if (forked()) [[unlikely]]
+      return ClosedError();
+    lock = Acquire();
+    if (closed || options.read_only || !journal->failure().ok()) [[unlikely]] {
+      return EnterSlowly(lock, access);
+    }
+    return absl::OkStatus();
+  }
+
+  Lock Acquire() {
+    if (!mutex.try_lock()) [[unlikely]]
+      AcquireContended();
+    return {mutex, std::adopt_lock};
+  }
+
+  bool forked() const { return fork_detector_.forked(); }
+  absl::Status CheckOpen() const { return forked() || closed ? ClosedError() : absl::OkStatus(); }
+
+  // With the lock:
+
+  // Writes and applies an event that was decided against the current state.
+  absl::Status Write(const format::Event& event);
+  absl::Status MakeRoom(std::size_t size, storage::Journal::Need need);
+  absl::Status UnknownOutcome() const;
+
+  Position end() const { return journal ? journal->end() : followed_end; }
+  storage::View Look() const { return catalog->Look(journal ? journal->readable() : followed_end); }
+
+  // These four release the lock, and wait until all that is written so far ...
+  // ... has the log's durability. Errors: kOutcomeUnknown.
+  absl::Status Acknowledge(Lock& lock) { return Acknowledge(lock, end()); }
+  absl::Status Acknowledge(Lock& lock, Position position) {
+    if (awaits_sync) return Sync(lock, position);
+    lock.unlock();
+    return absl::OkStatus();
+  }
+  // ... has it, for a caller who only read. Errors: kIo.
+  absl::Status Confirm(Lock& lock);
+  // ... is safe from a power cut. Errors: kOutcomeUnknown.
+  absl::Status Sync(Lock& lock, Position position);
+  // ... is safe, and the manifest knows each sealed segment's length.
+  absl::Status Settle(Lock& lock);
+
+  // Without the lock:
+
+  // After a read of `view` has failed: whether cleaning may be the reason.
+  bool IsOutdated(const storage::View& view);
+  void NoteError(const absl::Status& status);
+
+  // With it or without:
+
+  void Tell(Severity severity, std::string_view message) const;
+  Alarm& alarm(Job job) { return alarms_[static_cast<std::size_t>(job)]; }
+  os::Clock& clock() const { return *environment.clock; }
+
+  template <typename Perform>
+  absl::Status Intercept(const Request& request, const Perform& perform) const {
+    return environment.interceptor ? environment.interceptor->Around(request, perform) : perform();
+  }
+
+  // Topics or partitions came or went.
+  void ChangeLayout();
+
+  const Environment environment;
+  const LogOptions options;
+  const bool awaits_sync;  // A writable log under kPowerLoss.
+  storage::Shelf shelf;
+  std::unique_ptr<Disk> disk;
+  std::uint64_t log_id = 0;
+  const std::uint64_t serial;  // Tells this opening from all others in the process.
+
+  // The lock guards the rest. The atomic ones may be read without it.
+  std::mutex mutex;
+  std::atomic<bool> closed = false;
+  std::atomic<std::uint64_t> layout = 1;
+  std::unique_ptr<state::State> state;
+  std::unique_ptr<storage::Catalog> catalog;
+  std::unique_ptr<storage::Journal> journal;  // Null on a read-only log.
+  Visibility visibility;
+  LogStats counters;
+  std::uint64_t deletions = 0;  // Counts the events that leave data to clean.
+
+  // On a read-only log: reads what the writer has added, and moves `followed_end`.
+  std::function<absl::Status()> follow;
+  Position followed_end = 0;
+
+ private:
+  absl::Status ClosedError() const;
+  absl::Status EnterSlowly(Lock& lock, Access access);
+  void AcquireContended();
+  void AfterEvent(const format::Event& event);
+  void Flush(Lock& lock);
+
+  const os::ForkDetector fork_detector_;
+  std::array<Alarm, kJobs> alarms_;
+  GroupCommit group_;
+  std::atomic<Position> durable_ = 0;  // The journal's, for waiters who no longer hold the lock.
+  std::string event_bytes_;
+};
+
+// `now - age`, for any age that a user may pass.
+inline Timestamp Ago(Timestamp now, Duration age) {
+  return age > std::chrono::years(10'000) ? Timestamp::min() : now - age;
+}
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_CORE_H_

@@ -1,0 +1,45 @@
+#include "engine/group_commit.h"
+
+#include <thread>
+#include <utility>
+
+#include "os/process.h"
+
+namespace oncelog::engine {
+
+void GroupCommit::Follow(Lock& lock, format::Position position) {
+  Queue& queue = queues_[position <= covered_ ? current_ : 1 - current_];
+  const std::uint32_t turn = queue.turn;
+  ++queue.sleepers;
+  lock.unlock();
+  os::WaitWhileEqual(queue.turn, turn);
+}
+
+void GroupCommit::Lead(Lock& lock) {
+  busy_ = true;
+  covered_ = UINT64_MAX;
+  const int& joined = queues_[current_].sleepers;
+  for (int seen = -1; joined < expected_ && joined != seen;) {
+    seen = joined;
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+  }
+}
+
+void GroupCommit::Finish(Lock& lock, bool everyone) {
+  Queue& done = queues_[current_];
+  current_ = 1 - current_;
+  Queue& next = queues_[current_];
+  busy_ = false;
+  const int covered = std::exchange(done.sleepers, 0);
+  const int waiting = next.sleepers;
+  expected_ = covered + waiting;
+  ++done.turn;
+  ++next.turn;
+  lock.unlock();
+  if (covered > 0) os::WakeAll(done.turn);
+  if (waiting > 0) everyone ? os::WakeAll(next.turn) : os::WakeOne(next.turn);
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,48 @@
+// Lets many callers share one sync. Whoever finds no flush under way leads the next; the others
+// sleep, and those whom it covers wake without taking the lock.
+#ifndef ONCELOG_ENGINE_GROUP_COMMIT_H_
+#define ONCELOG_ENGINE_GROUP_COMMIT_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "format/files.h"
+
+namespace oncelog::engine {
+
+using Lock = std::unique_lock<std::mutex>;
+
+// Needs the log's lock.
+class GroupCommit {
+ public:
+  bool busy() const { return busy_; }
+
+  // Releases the lock, and sleeps until a flush may have reached `position` or a leader is needed.
+  void Follow(Lock& lock, format::Position position);
+
+  // Becomes the leader. If the last flush had company, it lets go of the lock for a moment so that
+  // the same callers can join this one.
+  void Lead(Lock& lock);
+  void Covers(format::Position end) { covered_ = end; }
+
+  // Releases the lock and wakes the followers; with `everyone`, those of the next flush too.
+  void Finish(Lock& lock, bool everyone);
+
+ private:
+  struct Queue {
+    std::atomic<std::uint32_t> turn = 0;
+    int sleepers = 0;
+  };
+
+  bool busy_ = false;
+  format::Position covered_ = 0;
+  std::array<Queue, 2> queues_;  // For this flush and the next, by turns.
+  std::size_t current_ = 0;
+  int expected_ = 0;  // Followers.
+};
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_GROUP_COMMIT_H_

@@ -1,0 +1,68 @@
+// Who is in each consumer group, and who holds which partition. None of it is stored.
+#ifndef ONCELOG_ENGINE_GROUP_COORDINATOR_H_
+#define ONCELOG_ENGINE_GROUP_COORDINATOR_H_
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/core.h"
+
+namespace oncelog::engine {
+
+// A partition that changes hands, even to come back, gets a new lease number.
+using Leases = std::map<StreamId, std::uint64_t>;
+
+struct Member {
+  enum class Standing : std::uint8_t { kOutside, kActive, kEvicted, kFenced };
+
+  std::string group = {};
+  std::string instance_id = {};
+  Duration max_poll_interval = {};
+  std::vector<std::string> topics = {};
+
+  Standing standing = Standing::kOutside;
+  os::Instant deadline = os::kNever;  // For its next poll.
+  Leases leases = {};
+  std::uint64_t version = 0;  // Rises when `leases` change.
+};
+
+// Needs the log's lock. A rebalance takes effect at once, and a member learns of it at its next
+// call: the lease that it would commit under is then no longer its own.
+class GroupCoordinator {
+ public:
+  explicit GroupCoordinator(Core& core) : core_(core) {}
+
+  // Also for a member whose topics have changed, or who was evicted. It must leave before it dies.
+  void Join(Member& member);
+  void Leave(Member& member);
+
+  // Rebalances the member's group if topics have changed since it last was.
+  void Refresh(Member& member);
+  void NotePoll(Member& member, os::Instant now);
+
+  // Evicts those whose deadline is `now` or earlier, and returns when to look again.
+  os::Instant Evict(os::Instant now);
+
+  bool HasMembers(std::string_view group) const { return groups_.contains(group); }
+  std::vector<std::string> names() const;
+
+ private:
+  struct Group {
+    std::vector<Member*> members = {};  // The active ones, in the order of their joining.
+    std::uint64_t layout = 0;
+  };
+  void Remove(Member& member, Member::Standing standing);
+  void Rebalance(Group& group);
+
+  Core& core_;
+  std::map<std::string, Group, std::less<>> groups_;
+  std::uint64_t last_lease_ = 0;
+};
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_GROUP_COORDINATOR_H_

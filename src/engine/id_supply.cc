@@ -1,0 +1,33 @@
+#include "engine/id_supply.h"
+
+#include <algorithm>
+
+namespace oncelog::engine {
+
+absl::Status IdSupply::Enter(Lock& lock) {
+  while (true) {
+    RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+    if (block_ > 0 && core_.journal->durable() >= reserved_at_)
+      usable_ = core_.state->ids().limit();
+    // The next block is reserved ahead, so that it is usually durable before it is needed.
+    if (block_ == 0 || core_.state->ids().limit() - next() < block_ / 2) RETURN_IF_ERROR(Reserve());
+    if (next() < usable_) return absl::OkStatus();
+    RETURN_IF_ERROR(core_.Sync(lock, reserved_at_));
+  }
+}
+
+absl::Status IdSupply::Reserve() {
+  const std::int64_t block = std::clamp<std::int64_t>(4 * block_, 1 << 10, 1 << 24);
+  RETURN_IF_ERROR(core_.Write(format::ReserveIds{core_.state->ids().limit() + block, block_ == 0}));
+  block_ = block;
+  reserved_at_ = core_.end();
+  return absl::OkStatus();
+}
+
+bool IdSupply::WasLost(std::int64_t id) const {
+  const state::Ids& ids = core_.state->ids();
+  const bool about_to_be = core_.journal && block_ == 0 && id >= ids.next() && id < ids.limit();
+  return about_to_be || ids.WasAbandoned(id);
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,171 @@
+#include "engine/maintenance.h"
+
+#include <algorithm>
+#include <array>
+
+namespace oncelog::engine {
+namespace {
+
+constexpr std::chrono::seconds kPeriod(1);
+
+constexpr std::array<std::pair<Job, const char*>, kJobs> kJobNames = {{
+    {Job::kTimers, "oncelog-timers"},
+    {Job::kSync, "oncelog-sync"},
+    {Job::kPrepareSpace, "oncelog-space"},
+    {Job::kUpkeep, "oncelog-upkeep"},
+    {Job::kClean, "oncelog-clean"},
+}};
+
+}  // namespace
+
+absl::Status Maintenance::Start() {
+  for (const auto& [job, name] : kJobNames) {
+    if (job != Job::kPrepareSpace) core_.alarm(job).WakeBy(core_.clock().Now() + kPeriod);
+    if (!core_.options.background_threads) continue;
+    ASSIGN_OR_RETURN(threads_.emplace_back(), os::Thread::Start(name, [this, which = job] {
+                       while (core_.alarm(which).Wait(core_.clock())) Run(which).IgnoreError();
+                     }));
+  }
+  return absl::OkStatus();
+}
+
+void Maintenance::Stop() {
+  for (const auto& [job, name] : kJobNames) core_.alarm(job).Stop();
+  threads_.clear();
+}
+
+absl::StatusOr<Duration> Maintenance::Tick() {
+  RETURN_IF_ERROR(core_.CheckOpen());
+  absl::Status status;
+  for (const auto& [job, name] : kJobNames) {
+    if (core_.alarm(job).Take(core_.clock().Now())) status.Update(Run(job));
+  }
+  RETURN_IF_ERROR(status);
+  const os::Instant now = core_.clock().Now();
+  os::Instant next = now + kPeriod;
+  for (const auto& [job, name] : kJobNames) next = std::min(next, core_.alarm(job).due());
+  return std::chrono::ceil<Duration>(std::max(next, now) - now);
+}
+
+os::Instant Maintenance::TickForPoll() {
+  Alarm& timers = core_.alarm(Job::kTimers);
+  if (timers.Take(core_.clock().Now())) Run(Job::kTimers).IgnoreError();
+  Lock lock;
+  if (core_.awaits_sync && core_.Enter(lock, Access::kWrite).ok() && !parts_.completions.empty()) {
+    core_.Acknowledge(lock).IgnoreError();  // The callbacks will be told.
+  }
+  return timers.due();
+}
+
+absl::Status Maintenance::Run(Job job) {
+  absl::Status status;
+  switch (job) {
+    case Job::kSync:
+      return Sync();  // The flush notes its own failure.
+    case Job::kTimers:
+      status = FireTimers();
+      break;
+    case Job::kPrepareSpace:
+      status = PrepareSpace();
+      break;
+    case Job::kUpkeep:
+      status = Upkeep();
+      break;
+    case Job::kClean:
+      status = Clean();
+      break;
+  }
+  core_.NoteError(status);
+  return status;
+}
+
+absl::Status Maintenance::Sync() {
+  const os::Instant now = core_.clock().Now();
+  core_.alarm(Job::kSync).WakeBy(now + kPeriod);
+  Lock lock;
+  absl::Status status = core_.Enter(lock, Access::kWrite);
+  if (ErrorOf(status) == Error::kClosed) return status;
+  if (status.ok()) status = core_.Settle(lock);
+  parts_.completions.Run();
+  if (now >= witness_due_.load()) {
+    witness_due_ = now + kPeriod;
+    core_.disk->witness.Sync();
+  }
+  return status;
+}
+
+absl::Status Maintenance::FireTimers() {
+  Alarm& alarm = core_.alarm(Job::kTimers);
+  const os::Instant now = core_.clock().Now();
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kReadCached));
+  alarm.WakeBy(parts_.members.Evict(now));
+  lock.unlock();
+  if (core_.options.read_only) return absl::OkStatus();
+  const absl::StatusOr<os::Instant> next = parts_.transactions.AbortOverdue(now);
+  alarm.WakeBy(next.value_or(now + kPeriod));
+  alarm.WakeBy(parts_.timers.Fire(now));
+  return next.status();
+}
+
+absl::Status Maintenance::PrepareSpace() {
+  Lock lock;
+  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
+  const std::optional<storage::Preparation> preparation = core_.journal->NextPreparation();
+  lock.unlock();
+  const absl::Status status =
+      preparation ? preparation->Run(core_.disk->reserve) : absl::OkStatus();
+  if (status.ok()) return status;
+  lock.lock();
+  core_.journal->Fail(status);
+  return status;
+}
+
+absl::Status Maintenance::Upkeep() {
+  core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + kPeriod);
+  const absl::StatusOr<bool> waiting = parts_.checkpointer.Tend();
+  if (waiting.value_or(false)) core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + Duration(50));
+  absl::Status status = waiting.status();
+  if (!status.ok() && ErrorOf(status) != Error::kDiskFull) return status;
+  status.Update(SaveIndexes());
+  status.Update(core_.disk->manifest.Retry());
+  status.Update(parts_.expiry.Tend());
+  return status;
+}
+
+absl::Status Maintenance::SaveIndexes() {
+  Lock lock = core_.Acquire();
+  // An index that is lost is rebuilt from the file, so that must hold all of the segment first.
+  const storage::View view = core_.Look();
+  const std::size_t written = view.OrdinalOf(core_.awaits_sync ? core_.journal->flushed_seal()
+                                                               : core_.journal->sealed_end());
+  lock.unlock();
+  for (std::size_t ordinal = 0; ordinal < written; ++ordinal) {
+    RETURN_IF_ERROR(view.segment(ordinal).SaveIndex());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Maintenance::Clean() {
+  const os::Instant start = core_.clock().Now();
+  absl::Status status = parts_.cleaner.Tend();
+  // A pass that took long, to plan or to copy, is followed by a pause as long.
+  const os::Instant now = core_.clock().Now();
+  core_.alarm(Job::kClean).WakeBy(now + std::max<os::Instant::duration>(kPeriod, now - start));
+  return status;
+}
+
+void Maintenance::TidyBeforeClose() {
+  constexpr std::ptrdiff_t kManySmall = 64;
+  Lock lock;
+  if (!core_.Enter(lock, Access::kWrite).ok()) return;
+  const auto small = [&](const storage::Listed& listed) {
+    return listed.info.generation == 0 && listed.info.length < core_.journal->segment_bytes() / 8;
+  };
+  const auto& segments = core_.catalog->segments();
+  if (std::count_if(segments.begin(), segments.end(), small) < kManySmall) return;
+  lock.unlock();
+  core_.NoteError(parts_.cleaner.Tend());
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,66 @@
+// The log's background jobs, on threads of its own or on the host's.
+#ifndef ONCELOG_ENGINE_MAINTENANCE_H_
+#define ONCELOG_ENGINE_MAINTENANCE_H_
+
+#include <memory>
+#include <vector>
+
+#include "engine/checkpointer.h"
+#include "engine/cleaner.h"
+#include "engine/completions.h"
+#include "engine/core.h"
+#include "engine/expiry.h"
+#include "engine/group_coordinator.h"
+#include "engine/timers.h"
+#include "engine/transactions.h"
+#include "os/process.h"
+
+namespace oncelog::engine {
+
+// Called without the log's lock.
+class Maintenance {
+ public:
+  struct Parts {
+    Core& core;
+    Completions& completions;
+    Timers& timers;
+    Transactions& transactions;
+    GroupCoordinator& members;
+    Checkpointer& checkpointer;
+    Cleaner& cleaner;
+    Expiry& expiry;
+  };
+  explicit Maintenance(Parts parts) : core_(parts.core), parts_(parts) {}
+
+  // Sets the alarms, and starts the threads if the log is to have any.
+  absl::Status Start();
+  void Stop();
+
+  // As Log::Maintain().
+  absl::StatusOr<Duration> Tick();
+
+  // For a poll on a log without threads: does what its records may be waiting for, and returns
+  // when to do so again.
+  os::Instant TickForPoll();
+
+  // Merges the small segments that many short openings leave.
+  void TidyBeforeClose();
+  absl::Status SaveIndexes();
+
+ private:
+  absl::Status Run(Job job);
+  absl::Status Sync();
+  absl::Status FireTimers();
+  absl::Status PrepareSpace();
+  absl::Status Upkeep();
+  absl::Status Clean();
+
+  Core& core_;
+  const Parts parts_;
+  std::vector<std::unique_ptr<os::Thread>> threads_;
+  std::atomic<os::Instant> witness_due_ = os::Instant();
+};
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_MAINTENANCE_H_

@@ -1,0 +1,38 @@
+// Reading one partition, and the rules of range and isolation that consumers share.
+#ifndef ONCELOG_ENGINE_READER_H_
+#define ONCELOG_ENGINE_READER_H_
+
+#include "engine/core.h"
+#include "engine/fetch.h"
+
+namespace oncelog::engine {
+
+// A read whose files were cleaned away under it starts again, up to so many times.
+inline constexpr int kReadAttempts = 32;
+
+absl::Status CheckReadOptions(Isolation isolation, int max_records);
+
+// These need the log's lock:
+
+// How far a reader may go now.
+Offset ReadLimit(const Core& core, const state::Partition& partition, Isolation isolation);
+
+// Whether an open transaction's records wait for a sync that only this reader wants.
+bool NeedsSync(const Core& core, const state::Partition& partition, Isolation isolation);
+
+// Errors: kOffsetOutOfRange outside the partition.
+absl::Status CheckRange(const state::PartitionRef& partition, Offset offset);
+
+// Errors: kOffsetOutOfRange if a tombstone that the cursor had yet to reach is gone; kUnsupported.
+absl::Status CheckCursor(const state::PartitionRef& partition, Isolation isolation, Cursor& cursor);
+
+// These take it, and are as Log's:
+
+absl::StatusOr<Offset> Read(Core& core, const TopicPartition& partition, Offset from,
+                            Records& records, const ReadOptions& options);
+absl::StatusOr<Watermarks> WatermarksOf(Core& core, const TopicPartition& partition);
+absl::StatusOr<Offset> OffsetForTime(Core& core, const TopicPartition& partition, Timestamp at);
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_READER_H_

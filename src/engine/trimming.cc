@@ -1,0 +1,75 @@
+#include "engine/trimming.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "storage/retention.h"
+
+namespace oncelog::engine {
+namespace {
+
+absl::Status Trim(Core& core, const state::Partition& partition, Offset start) {
+  start = std::min(start, partition.stable());
+  if (start <= partition.start) return absl::OkStatus();
+  return core.Write(format::Trim{partition.stream, start});
+}
+
+absl::StatusOr<Offset> RetainedStart(const storage::View& view, const storage::Deletable& range,
+                                     const TopicOptions& options, Timestamp now) {
+  Offset by_time = range.start;
+  Offset by_size = range.start;
+  if (options.retention) {
+    ASSIGN_OR_RETURN(by_time, storage::StartAfterTime(view, range, Ago(now, *options.retention)));
+  }
+  if (options.retention_bytes) {
+    ASSIGN_OR_RETURN(by_size, storage::StartKeepingBytes(view, range, *options.retention_bytes));
+  }
+  return std::max(by_time, by_size);
+}
+
+}  // namespace
+
+absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  ASSIGN_OR_RETURN(const state::PartitionRef found, core.state->topics().Require(partition));
+  if (offset < 0 || offset > found->end) {
+    return Fail(Error::kOffsetOutOfRange,
+                "%s/%d has no offset %d; choose one from 0 to its end, %d", partition.topic,
+                partition.partition, offset, found->end);
+  }
+  RETURN_IF_ERROR(Trim(core, *found.partition, offset));
+  return core.Acknowledge(lock);
+}
+
+absl::Status ApplyRetention(Core& core) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+  std::vector<std::pair<storage::Deletable, TopicOptions>> ranges;
+  for (const auto& [name, topic] : core.state->topics().all()) {
+    if (!topic.options.retention && !topic.options.retention_bytes) continue;
+    for (const state::Partition& partition : topic.partitions) {
+      const storage::Deletable range = {partition.stream, partition.start,
+                                        core.visibility.Of(partition).stable};
+      if (range.start < range.stable) ranges.emplace_back(range, topic.options);
+    }
+  }
+  const storage::View view = core.Look();
+  lock.unlock();
+  const Timestamp now = core.clock().WallTime();
+  absl::Status first_error;  // Damage in one partition must not keep the others from shrinking.
+  for (const auto& [range, options] : ranges) {
+    const absl::StatusOr<Offset> start = RetainedStart(view, range, options, now);
+    first_error.Update(start.status());
+    if (start.value_or(0) <= range.start) continue;
+    RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+    const state::PartitionRef partition = core.state->topics().Find(range.stream);
+    if (partition && *partition.options == options) {
+      RETURN_IF_ERROR(Trim(core, *partition.partition, *start));
+    }
+    lock.unlock();
+  }
+  return first_error;
+}
+
+}  // namespace oncelog::engine

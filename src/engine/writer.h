@@ -1,0 +1,76 @@
+// Appending batches, and the identities that make it idempotent.
+#ifndef ONCELOG_ENGINE_WRITER_H_
+#define ONCELOG_ENGINE_WRITER_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/types/span.h"
+#include "engine/cleaner.h"
+#include "engine/completions.h"
+#include "engine/core.h"
+#include "engine/id_supply.h"
+#include "engine/transactions.h"
+#include "format/records.h"
+
+namespace oncelog::engine {
+
+// One batch to append. It holds `records`, or else the same already encoded.
+struct Batch {
+  std::string_view topic = {};
+  int partition = 0;
+  std::optional<ProducerIdentity> producer = {};
+  std::optional<TransactionId> transaction = {};
+  Sequence sequence = 0;
+  absl::Span<const Record> records = {};
+  std::string_view encoded = {};
+  format::RecordsSummary summary = {};    // Of `encoded`.
+  std::optional<Compression> codec = {};  // None: as the topic says.
+  StreamId stream = 0;                    // If not 0, the partition must still be this one.
+};
+
+class Writer {
+ public:
+  Writer(Core& core, IdSupply& ids, Transactions& transactions, Completions& completions,
+         Cleaner& cleaner)
+      : core_(core),
+        ids_(ids),
+        transactions_(transactions),
+        completions_(completions),
+        cleaner_(cleaner) {}
+
+  // An empty name gives an anonymous producer.
+  absl::StatusOr<ProducerIdentity> InitProducer(std::string_view name);
+  absl::Status CloseProducer(ProducerIdentity producer);
+  absl::StatusOr<Sequence> NextSequence(ProducerIdentity producer, const TopicPartition& partition);
+
+  // Waits for the log's durability, except inside a transaction.
+  absl::StatusOr<Appended> Append(Batch& batch);
+  void AppendAsync(Batch& batch, AppendCallback done);
+  // Leaves it to the caller to wait for `end`.
+  absl::StatusOr<Appended> AppendUnacknowledged(Batch& batch, Position& end);
+
+ private:
+  struct Body;
+
+  // On success the lock is held. Unless `may_wait`, it refuses where it would have to wait.
+  absl::Status Place(Lock& lock, Batch& batch, bool may_wait, Appended& appended);
+  absl::Status Admit(Lock& lock, const Batch& batch, bool may_wait, state::PartitionRef& partition);
+  absl::Status Store(const Batch& batch, const Body& body, const state::PartitionRef& partition,
+                     Appended& appended);
+  absl::Status Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,
+                           Appended& appended);
+  absl::Status MakeRoomForBatch(std::size_t size);
+
+  Core& core_;
+  IdSupply& ids_;
+  Transactions& transactions_;
+  Completions& completions_;
+  Cleaner& cleaner_;
+  const std::uint64_t max_bytes_ = core_.options.max_bytes.value_or(INT64_MAX);
+};
+
+}  // namespace oncelog::engine
+
+#endif  // ONCELOG_ENGINE_WRITER_H_

@@ -1,0 +1,62 @@
+// One round of making the journal durable. The Journal fills it under the log's lock, and it runs
+// without that lock.
+#ifndef ONCELOG_STORAGE_FLUSH_H_
+#define ONCELOG_STORAGE_FLUSH_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "storage/journal_file.h"
+#include "storage/manifest_file.h"
+
+namespace oncelog::storage {
+
+// The witness file, which tells recovery and read-only openers how far the journal is durable. They
+// stay correct without it, so its failures are ignored. Thread-safe.
+class Witness {
+ public:
+  Witness(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {}
+
+  // 0 if it is missing or damaged. Errors: kIo.
+  static absl::StatusOr<Position> Read(const Directory& directory, std::uint64_t log_id);
+
+  void Write(Position durable);
+  void Sync();
+  void Close();
+
+ private:
+  Directory& directory_;
+  const std::uint64_t log_id_;
+  std::mutex mutex_;
+  std::shared_ptr<os::File> file_;
+  bool unsynced_ = false;
+};
+
+// Frames that wait to be written to a file.
+struct Unwritten {
+  std::vector<char> room = {};
+  std::size_t size = 0;
+  std::uint64_t position = 0;
+};
+
+struct Flush {
+  struct Part {
+    std::shared_ptr<JournalFile> file = {};
+    SegmentInfo info = {};
+    Unwritten bytes = {};
+    bool to_list = false;  // The manifest lacks the segment, or its length.
+  };
+
+  // After any error, nothing is known of what reached the disk.
+  absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness);
+
+  std::vector<Part> parts = {};
+  Position end = 0;
+  std::uint64_t frames = 0;  // How many the journal had written by `end`.
+};
+
+}  // namespace oncelog::storage
+
+#endif  // ONCELOG_STORAGE_FLUSH_H_

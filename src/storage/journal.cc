@@ -1,0 +1,205 @@
+#include "storage/journal.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status.h"
+
+namespace oncelog::storage {
+namespace {
+
+constexpr std::uint64_t kHeaderBytes = format::SegmentHeader::kBytes;
+
+// A file grows by as much as this opening has written, within these bounds; on a disk that is
+// nearly full, by the last.
+constexpr std::uint64_t kFirstGrowth = 64 << 10;
+constexpr std::uint64_t kLargestGrowth = 8 << 20;
+constexpr std::uint64_t kTightGrowth = 8 << 10;
+
+// MakeRoom() is called at least this often, so that its caller can wake background work.
+constexpr std::uint64_t kStride = 256 << 10;
+
+// Zeroing doubles what the disk writes, and pays only while syncs are small.
+constexpr std::uint64_t kSmallSync = 32 << 10;
+constexpr int kSmallSyncsToZero = 32;
+constexpr std::uint64_t kZeroAhead = 512 << 10;
+
+constexpr std::uint64_t kLongFlush = 64 << 20;
+constexpr std::size_t kLargestBufferKept = 8 << 20;
+
+}  // namespace
+
+absl::Status Preparation::Run(Reserve& reserve) const {
+  if (!reserve.Hold(reserve_bytes).ok()) return absl::OkStatus();
+  if (zero) return file->Zero(size);
+  file->Prefault(position, size);
+  return absl::OkStatus();
+}
+
+Journal::Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options options,
+                 Inheritance inheritance)
+    : end_(inheritance.end),
+      durable_(inheritance.durable),
+      sealed_end_(inheritance.end),
+      catalog_(catalog),
+      reserve_(reserve),
+      clock_(clock),
+      options_(options),
+      opened_at_(inheritance.end),
+      sealed_(std::move(inheritance.unlisted)),
+      flushed_seal_(sealed_.empty() ? end_ : sealed_.front().info.base) {}
+
+void Journal::Fail(const absl::Status& cause) {
+  room_ = 0;
+  if (!failure_.ok()) return;
+  failure_ = oncelog::Fail(Error::kIo, "the log takes no more writes until it is reopened: %s",
+                           MessageOf(cause));
+}
+
+void Journal::Abandon() {
+  Fail(MakeError(Error::kClosed, "it was closed"));
+  growing_.reset();
+  sealed_.clear();
+}
+
+absl::Status Journal::MakeRoom(std::size_t size, Need need) {
+  RETURN_IF_ERROR(failure_);
+  if (need == Need::kBatch && reserve_.size() == 0) RETURN_IF_ERROR(reserve_.Hold(ReserveFor(0)));
+  if (growing_ == nullptr || end_ - sealed_end_ + size > growing_->allocated()) {
+    const std::uint64_t ample =
+        WantsZeros() ? kFirstGrowth : std::clamp(bytes_written(), kFirstGrowth, kLargestGrowth);
+    absl::Status status = Grow(size, ample, need);
+    if (ErrorOf(status) == Error::kDiskFull) {
+      const auto tightly = [&] { return Grow(size, kTightGrowth, need); };
+      status = need == Need::kBatch ? tightly() : reserve_.SpendOn(tightly);
+    }
+    RETURN_IF_ERROR(status);
+  }
+  const std::uint64_t position = end_ - sealed_end_;
+  room_ = std::min(growing_->allocated() - position, std::max<std::uint64_t>(size, kStride));
+  if (growing_->mapping() != nullptr) {
+    next_ = growing_->mapping()->data() + position;
+    return absl::OkStatus();
+  }
+  const std::size_t buffered = writes_through_ ? 0 : end_ - buffered_from_;
+  if (buffer_.size() < buffered + size) buffer_.resize(std::max(buffered * 2, buffered + size));
+  room_ = std::min(room_, buffer_.size() - buffered);
+  next_ = buffer_.data() + buffered;
+  return absl::OkStatus();
+}
+
+bool Journal::WantsZeros() const {
+  return options_.awaits_sync && small_syncs_ >= kSmallSyncsToZero;
+}
+
+// Room to rewrite one segment, to save checkpoints, and for the frames of aborts and deletions.
+std::uint64_t Journal::ReserveFor(std::uint64_t growth) const {
+  return (128 << 10) + 3 * checkpoint_bytes_ + std::min(options_.segment_bytes, size() + growth);
+}
+
+absl::Status Journal::Grow(std::size_t size, std::uint64_t extra, Need need) {
+  if (need == Need::kBatch) RETURN_IF_ERROR(reserve_.Hold(ReserveFor(size + extra)));
+  const std::uint64_t needed = end_ - sealed_end_ + size;
+  if (growing_ == nullptr || needed > growing_->capacity()) return Roll(size, extra);
+  return growing_->Allocate(std::min(needed + extra, growing_->capacity()));
+}
+
+// It waits for no sync, and changes nothing unless it succeeds.
+absl::Status Journal::Roll(std::size_t size, std::uint64_t extra) {
+  const format::SegmentHeader header = {
+      .base = end_, .salt = clock_.Random(), .awaits_sync = options_.awaits_sync};
+  const std::uint64_t capacity = std::max(options_.segment_bytes, kHeaderBytes + size);
+  const bool map = catalog_.shelf().use_mmap && !options_.awaits_sync;
+  ASSIGN_OR_RETURN(auto file, JournalFile::Create(catalog_.shelf().directory, header,
+                                                  std::min(kHeaderBytes + size + extra, capacity),
+                                                  capacity, map));
+  Seal();
+  growing_ = std::move(file);
+  growing_listed_ = false;
+  Segment& segment = catalog_.StartSegment(growing_->info());
+  if (growing_->mapping() != nullptr) segment.ShareMapping(growing_->mapping(), capacity);
+  writes_through_ = !options_.awaits_sync && growing_->mapping() == nullptr;
+  salt_ = header.salt;
+  end_ += kHeaderBytes;
+  buffered_from_ = end_;
+  return absl::OkStatus();
+}
+
+bool Journal::WriteThrough(std::uint32_t size) {
+  const absl::Status status =
+      reserve_.SpendOn([&] { return growing_->file().Write(end_ - sealed_end_, {next_, size}); });
+  if (!status.ok()) Fail(status);
+  return status.ok();
+}
+
+Unwritten Journal::TakeUnwritten() {
+  if (!options_.awaits_sync || buffered_from_ == end_) return {};
+  room_ = 0;
+  const Position from = std::exchange(buffered_from_, end_);
+  return {std::exchange(buffer_, std::exchange(spare_buffer_, {})), end_ - from,
+          from - sealed_end_};
+}
+
+void Journal::Seal() {
+  if (growing_ == nullptr) return;
+  const SegmentInfo info = catalog_.SealSegment(end_ - sealed_end_);
+  sealed_.push_back({std::exchange(growing_, nullptr), info, TakeUnwritten(), /*to_list=*/true});
+  sealed_end_ = end_;
+  room_ = 0;
+  if (buffer_.size() > kLargestBufferKept) buffer_ = std::vector<char>();
+}
+
+Flush& Journal::BeginFlush() {
+  flush_.end = durable_;
+  // Under kPowerLoss each flush takes all there is, which Visibility relies on.
+  const auto enough = [&] { return !options_.awaits_sync && flush_.end - durable_ >= kLongFlush; };
+  for (; !sealed_.empty() && !enough(); sealed_.pop_front()) {
+    flush_.parts.push_back(std::move(sealed_.front()));
+    flush_.end = flush_.parts.back().info.base + flush_.parts.back().info.length;
+  }
+  if (growing_ != nullptr && !enough()) {
+    const bool to_list = !std::exchange(growing_listed_, true);
+    flush_.parts.push_back({growing_, growing_->info(), TakeUnwritten(), to_list});
+    flush_.end = end_;
+  }
+  flush_.frames = frames_;
+  if (flush_.end != end_) {  // Its share of them is close enough.
+    const double left =
+        static_cast<double>(end_ - flush_.end) / static_cast<double>(end_ - durable_);
+    flush_.frames -=
+        static_cast<std::uint64_t>(left * static_cast<double>(frames_ - durable_frames_));
+  }
+  return flush_;
+}
+
+void Journal::EndFlush(const absl::Status& status) {
+  if (!status.ok()) Fail(status);
+  if (failure_.ok()) {
+    small_syncs_ += flush_.end - durable_ <= kSmallSync ? 1 : -4;
+    small_syncs_ = std::clamp(small_syncs_, 0, 2 * kSmallSyncsToZero);
+    durable_ = flush_.end;
+    durable_frames_ = flush_.frames;
+    for (Flush::Part& part : flush_.parts) {
+      if (part.info.sealed()) flushed_seal_ = part.info.base + part.info.length;
+      std::vector<char>& room = part.bytes.room;
+      if (!room.empty() && room.size() <= kLargestBufferKept) spare_buffer_ = std::move(room);
+    }
+  }
+  flush_.parts.clear();
+}
+
+std::optional<Preparation> Journal::NextPreparation() const {
+  const bool zero = WantsZeros();
+  if (growing_ == nullptr || !failure_.ok() || reserve_.size() == 0) return std::nullopt;
+  if (!zero && (growing_->mapping() == nullptr || bytes_written() < 4 * kStride)) {
+    return std::nullopt;
+  }
+  const std::uint64_t ahead = zero ? kZeroAhead : std::min(bytes_written(), kLargestGrowth);
+  const std::uint64_t position = end_ - sealed_end_;
+  if (growing_->allocated() >= std::min(position + ahead, growing_->capacity()))
+    return std::nullopt;
+  const std::uint64_t size = std::min(position + 2 * ahead, growing_->capacity());
+  return Preparation{growing_, position, size, ReserveFor(size - position), zero};
+}
+
+}  // namespace oncelog::storage

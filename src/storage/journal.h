@@ -1,0 +1,163 @@
+// The writing end of the journal. A frame is built in place: in a mapping of the file under
+// kProcessKill, and under kPowerLoss in a buffer that the next flush writes with one call.
+#ifndef ONCELOG_STORAGE_JOURNAL_H_
+#define ONCELOG_STORAGE_JOURNAL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "format/frame.h"
+#include "os/clock.h"
+#include "storage/catalog.h"
+#include "storage/flush.h"
+
+namespace oncelog::storage {
+
+// What recovery hands to the journal.
+struct Inheritance {
+  Position end = 0;
+  Position durable = 0;
+  std::deque<Flush::Part> unlisted = {};  // Sealed segments whose lengths the manifest lacks.
+};
+
+// Space to get ready in the background, without the log's lock.
+struct Preparation {
+  std::shared_ptr<JournalFile> file = {};
+  std::uint64_t position = 0;
+  std::uint64_t size = 0;
+  std::uint64_t reserve_bytes = 0;
+  bool zero = false;
+
+  // An error means that a sync of the journal failed.
+  absl::Status Run(Reserve& reserve) const;
+};
+
+// Needs the log's lock. To write a frame: MakeRoom() unless HasRoom(), Start(), then Advance().
+class Journal {
+ public:
+  struct Options {
+    bool awaits_sync = true;  // Frames cannot be read until they are synced.
+    std::uint64_t segment_bytes = 0;
+  };
+
+  // Batches are refused before the disk is quite full; all other frames may use the reserve.
+  enum class Need : std::uint8_t { kBatch, kEssential };
+
+  Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options options,
+          Inheritance inheritance);
+
+  Position end() const { return end_; }
+  Position durable() const { return durable_; }
+  Position readable() const { return options_.awaits_sync ? durable_ : end_; }
+  std::uint64_t segment_bytes() const { return options_.segment_bytes; }
+  std::uint64_t size() const { return catalog_.sealed_bytes() + (end_ - sealed_end_); }
+  std::uint64_t bytes_written() const { return end_ - opened_at_; }
+
+  // Where the last sealed segment ends, and the last whose seal has been flushed.
+  Position sealed_end() const { return sealed_end_; }
+  Position flushed_seal() const { return flushed_seal_; }
+
+  std::size_t unsynced_segments() const { return sealed_.size(); }
+  std::uint64_t unsynced_bytes() const { return end_ - durable_; }
+
+  // Whether batches should wait for a flush. That bounds the buffer, the open files, and the time
+  // that recovery takes after a kill.
+  bool IsCongested(std::uint64_t times = 1) const {
+    if (sealed_.size() * times > kMostUnsyncedSegments) return true;
+    if (options_.awaits_sync) return end_ - buffered_from_ > kMostBuffered;
+    return (unsynced_bytes() + kFrameCost * (frames_ - durable_frames_)) * times > kMostBacklog;
+  }
+  bool IsHalfCongested() const { return IsCongested(2); }
+
+  // kIo once a write or sync has failed: nothing more is written.
+  const absl::Status& failure() const { return failure_; }
+  void Fail(const absl::Status& cause);
+  // Closes its files, whatever is left unwritten.
+  void Abandon();
+
+  // `size` is the most that the frame takes.
+  bool HasRoom(std::size_t size) const { return size <= room_; }
+  absl::Status MakeRoom(std::size_t size, Need need);
+
+  format::FrameBuilder Start(format::FrameType type) const {
+    return {next_, {salt_, end_ - sealed_end_}, type, end_ - durable_};
+  }
+
+  // Appends and indexes the frame of `size` bytes, whose contents are `entry`. False if that
+  // failed, which leaves it unknown whether recovery will find the frame.
+  template <typename Entry>
+  [[nodiscard]] bool Advance(std::uint32_t size, const Entry* entry) {
+    if (writes_through_ && !WriteThrough(size)) [[unlikely]]
+      return false;
+    const auto position = static_cast<std::uint32_t>(end_ - sealed_end_);
+    if (entry != nullptr) catalog_.growing_index().Add(*entry, position, size);
+    end_ += size;
+    room_ -= size;
+    next_ += writes_through_ ? 0 : size;
+    ++frames_;
+    return true;
+  }
+
+  // Ends the growing segment, if there is one. The next frame starts another.
+  void Seal();
+
+  // Takes what has been written so far, or the oldest part of a long backlog. One at a time.
+  Flush& BeginFlush();
+  void EndFlush(const absl::Status& status);
+
+  // What is worth preparing now, if anything.
+  std::optional<Preparation> NextPreparation() const;
+
+  // The reserve must have room for a few checkpoints of this size.
+  void ExpectCheckpointsOf(std::uint64_t bytes) { checkpoint_bytes_ = bytes; }
+
+ private:
+  static constexpr std::size_t kMostUnsyncedSegments = 64;
+  static constexpr std::uint64_t kMostBuffered = 4 << 20;
+  static constexpr std::uint64_t kMostBacklog = std::uint64_t{2} << 30;
+  static constexpr std::uint64_t kFrameCost = 200;  // Replaying one costs as much as so many bytes.
+
+  bool WantsZeros() const;
+  std::uint64_t ReserveFor(std::uint64_t growth) const;
+  absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);
+  absl::Status Roll(std::size_t size, std::uint64_t extra);
+  bool WriteThrough(std::uint32_t size);
+  Unwritten TakeUnwritten();
+
+  // Where the next frame goes, and how much may be written there without MakeRoom().
+  char* next_ = nullptr;
+  std::size_t room_ = 0;
+  std::uint64_t salt_ = 0;
+  bool writes_through_ = false;  // kProcessKill without a mapping.
+  Position end_;
+  Position durable_;
+  Position sealed_end_;
+  std::uint64_t frames_ = 0;
+  std::uint64_t durable_frames_ = 0;
+
+  Catalog& catalog_;
+  Reserve& reserve_;
+  os::Clock& clock_;
+  const Options options_;
+  const Position opened_at_;
+  absl::Status failure_;
+
+  std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
+  bool growing_listed_ = false;
+  std::vector<char> buffer_;
+  std::vector<char> spare_buffer_;
+  Position buffered_from_ = end_;
+
+  std::deque<Flush::Part> sealed_;
+  Position flushed_seal_;
+  Flush flush_;
+  int small_syncs_ = 0;  // Rises with each, and falls with each large one.
+  std::uint64_t checkpoint_bytes_ = 0;
+};
+
+}  // namespace oncelog::storage
+
+#endif  // ONCELOG_STORAGE_JOURNAL_H_

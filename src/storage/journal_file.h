@@ -1,0 +1,76 @@
+// One segment file from its creation until it is sealed and synced.
+#ifndef ONCELOG_STORAGE_JOURNAL_FILE_H_
+#define ONCELOG_STORAGE_JOURNAL_FILE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "storage/directory.h"
+
+namespace oncelog::storage {
+
+// Thread-safe: the writer, a flush and whoever prepares space may all use it at once.
+class JournalFile {
+ public:
+  // Starts with `size` bytes allocated, and may grow to `capacity`. With `map`, it is mapped for
+  // writing where that is safe.
+  static absl::StatusOr<std::shared_ptr<JournalFile>> Create(Directory& directory,
+                                                             const format::SegmentHeader& header,
+                                                             std::uint64_t size,
+                                                             std::uint64_t capacity, bool map);
+
+  // Takes over what an earlier opening left, and cuts it to `length`. Only the bytes before
+  // `durable` are known to be on the disk.
+  static absl::StatusOr<std::shared_ptr<JournalFile>> Inherit(Directory& directory,
+                                                              const format::SegmentHeader& header,
+                                                              std::uint64_t length,
+                                                              std::uint64_t durable);
+
+  JournalFile(Directory& directory, const format::SegmentHeader& header,
+              std::unique_ptr<os::File> file, std::uint64_t size, std::uint64_t capacity)
+      : directory_(directory),
+        header_(header),
+        file_(std::move(file)),
+        capacity_(capacity),
+        allocated_(size) {}
+
+  SegmentInfo info() const { return {.base = header_.base, .salt = header_.salt}; }
+  os::File& file() const { return *file_; }
+  const std::shared_ptr<os::Mapping>& mapping() const { return mapping_; }  // May be null.
+  std::uint64_t capacity() const { return capacity_; }
+  std::uint64_t allocated() const { return allocated_.load(std::memory_order_acquire); }
+
+  absl::Status Allocate(std::uint64_t size);
+
+  // These two prepare space up to `size` for a writer that is now at `position`. They are hints, so
+  // a lack of space is no error.
+  //
+  // Allocates, and takes the page faults.
+  void Prefault(std::uint64_t position, std::uint64_t size);
+  // Writes zeros and syncs them, so that later syncs have no metadata to write. An error means that
+  // a sync of the file failed.
+  absl::Status Zero(std::uint64_t size);
+
+  // Gives the file its final length. An inherited one is also written again: after a failed sync
+  // the page cache may hold bytes that it will never write by itself.
+  absl::Status Finish(std::uint64_t length);
+
+ private:
+  Directory& directory_;
+  const format::SegmentHeader header_;
+  const std::unique_ptr<os::File> file_;
+  std::shared_ptr<os::Mapping> mapping_;
+  const std::uint64_t capacity_;
+  std::uint64_t rewrite_from_ = UINT64_MAX;
+  std::uint64_t prefaulted_ = 0;
+
+  std::mutex size_mutex_;
+  std::atomic<std::uint64_t> allocated_;
+  bool finished_ = false;
+};
+
+}  // namespace oncelog::storage
+
+#endif  // ONCELOG_STORAGE_JOURNAL_FILE_H_
