@@ -42,19 +42,20 @@ int SendSome(const sockaddr_un& address, int next, int& duplicates) {
   };
   say("sensor-1");
   const int last = std::min(next + kAnswersPerLife, kEventCount);
-  for (int sent = next; next < last; ++next) {
+  for (int sent = next; next < last;) {
     for (; sent < std::min(next + kWindow, kEventCount); ++sent) {
       say(std::to_string(sent) + " event " + std::to_string(sent));
     }
     std::array<char, 1024> buffer = {};
     recv(service, buffer.data(), buffer.size() - 1, 0);
     const std::string answer = buffer.data();
-    if (answer == std::to_string(next) + " duplicate") {
+    if (answer.ends_with(" duplicate")) {
       ++duplicates;
-    } else if (answer != std::to_string(next) + " stored") {
-      std::cerr << "event " << next << " got the answer '" << answer << "'\n";
+    } else if (!answer.ends_with(" stored")) {
+      std::cerr << "after event " << next << " came the answer '" << answer << "'\n";
       return -1;
     }
+    next = std::max(next, std::stoi(answer) + 1);
   }
   close(service);
   return next;

@@ -1,8 +1,9 @@
 // An epoll service that stores each client's events once, in order, whichever side crashes.
 //
 // A client sends its name, then packets of "SEQUENCE PAYLOAD" without waiting for answers. Each is
-// answered, once it is durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. A client
-// that misses an answer sends again from that sequence on; the log recognises what it already has.
+// answered, once it is durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. The first
+// two also vouch for all earlier sequences. A client that misses an answer sends again from that
+// sequence on; the log recognises what it already has.
 #ifndef ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 #define ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 
