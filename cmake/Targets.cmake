@@ -11,10 +11,12 @@ function(oncelog_configure target)
   endif()
 endfunction()
 
-# Even a static library is position-independent, so that a host can put it in a plugin.
+# Even a static library is position-independent, so that a host can put it in a plugin. So static
+# and shared builds have the same objects, and a switch between them only links again.
 function(oncelog_configure_library target)
   set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL ""
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   if(NOT (BUILD_SHARED_LIBS AND ONCELOG_BUILD_TESTS))
     set_target_properties(${target} PROPERTIES

@@ -12,23 +12,23 @@
 #include "oncelog/error.h"
 #include "oncelog/export.h"
 
-#define RETURN_IF_ERROR(...)                                                            \
-  do {                                                                                  \
-    if (absl::Status oncelog_status = (__VA_ARGS__); !oncelog_status.ok()) [[unlikely]] \
-      return oncelog_status;                                                            \
-  } while (false)
-
 #define ONCELOG_PASTE_(a, b) a##b
 #define ONCELOG_PASTE(a, b) ONCELOG_PASTE_(a, b)
-// NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.
+// NOLINTBEGIN(bugprone-macro-parentheses): these arguments are declared.
+#define ONCELOG_RETURN_(status, ...)                                    \
+  do {                                                                  \
+    if (absl::Status status = (__VA_ARGS__); !status.ok()) [[unlikely]] \
+      return status;                                                    \
+  } while (false)
 #define ONCELOG_ASSIGN_(result, target, ...) \
   auto result = (__VA_ARGS__);               \
   if (!result.ok()) [[unlikely]]             \
     return std::move(result).status();       \
   target = *std::move(result)
 // NOLINTEND(bugprone-macro-parentheses)
+#define RETURN_IF_ERROR(...) ONCELOG_RETURN_(ONCELOG_PASTE(status_, __COUNTER__), __VA_ARGS__)
 #define ASSIGN_OR_RETURN(target, ...) \
-  ONCELOG_ASSIGN_(ONCELOG_PASTE(result_, __LINE__), target, __VA_ARGS__)
+  ONCELOG_ASSIGN_(ONCELOG_PASTE(result_, __COUNTER__), target, __VA_ARGS__)
 
 namespace oncelog {
 

@@ -22,7 +22,8 @@ constexpr int kCodecShift = 6;
 char* BatchHead::Put(char* out) const {
   using internal::PutVarint;
   char* const flags_at = out++;
-  unsigned flags = static_cast<unsigned>(codec) << kCodecShift | (has_headers ? kBatchHeaders : 0U);
+  unsigned flags = static_cast<unsigned>(codec) << kCodecShift;
+  if (has_headers) flags |= kBatchHeaders;
   const std::int64_t appended = append_time.time_since_epoch().count();
   out = PutVarint(PutVarint(PutVarint(PutVarint(out, stream), first), count), appended);
   if (producer) {
