@@ -108,7 +108,8 @@ class ONCELOG_API Log final : public Backend {
   // from `first_sequence` on. A retry writes nothing and returns the original offset.
   // Errors: kOutOfOrderSequence for a gap or a partial overlap; kSequenceReused if one of the last
   // five batches had these sequences and other content; kUnknownProducer; kUnknownTopic; kTooLarge;
-  // kInvalidArgument for no records, a negative sequence or a null key in a compacted topic.
+  // kInvalidArgument for no records, a negative sequence or a null key in a compacted topic;
+  // kInvalidState for a transactional identity.
   absl::StatusOr<Appended> Append(ProducerIdentity producer, const TopicPartition& partition,
                                   Sequence first_sequence, absl::Span<const Record> records);
 

@@ -113,7 +113,9 @@ absl::Status Log::Backup(const std::filesystem::path& directory) {
   return engine::Backup(engine_->core, engine_->cleaner, path);
 }
 
-absl::StatusOr<LogStats> Log::Stats() const { return engine::GatherStats(engine_->core); }
+absl::StatusOr<LogStats> Log::Stats() const {
+  return engine::GatherStats(engine_->core, engine_->transactions);
+}
 
 absl::Status Log::Close() { return engine_ ? engine_->Close() : absl::OkStatus(); }
 

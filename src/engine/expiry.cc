@@ -35,13 +35,11 @@ absl::Status Expiry::ExpireProducers(Timestamp now) {
   const state::State& state = *core_.state;
   format::RetireProducers event;
   for (const ProducerId id : state.producers().IdleSince(Ago(now, core_.options.producer_expiry))) {
-    if (!state.IsNamed(id) && state.transactions().FindHolder(id) == nullptr)
-      event.ids.push_back(id);
+    if (!state.IsNamed(id)) event.ids.push_back(id);
   }
   const Timestamp cutoff = Ago(now, core_.options.transactional_id_expiry);
-  for (const ProducerId id : state.producers().IdleSince(cutoff)) {
-    const state::Holder* holder = state.transactions().FindHolder(id);
-    if (holder != nullptr && !holder->open && holder->last_used < cutoff) event.ids.push_back(id);
+  for (const auto& [id, holder] : state.transactions().holders()) {
+    if (!holder.open && holder.last_used < cutoff) event.ids.push_back(id);
   }
   std::erase_if(event.ids, [&](ProducerId id) { return held_.contains(id); });
   if (event.ids.empty()) return absl::OkStatus();

@@ -145,12 +145,15 @@ absl::StatusOr<Watermarks> WatermarksOf(Core& core, const TopicPartition& partit
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
   ASSIGN_OR_RETURN(const state::PartitionRef found, core.state->topics().Require(partition));
-  const Watermarks marks = {found->start, found->stable(), found->end, found->tombstone_horizon};
+  Watermarks marks = {found->start, found->stable(), found->end, found->tombstone_horizon};
   const Extent visible = core.visibility.Of(*found.partition);
-  if (visible.end == marks.end) return marks;
-  if (core.journal->failure().ok() && core.Confirm(lock).ok()) return marks;
-  return Watermarks{std::min(marks.start, visible.stable), visible.stable, visible.end,
-                    marks.tombstone_horizon};
+  if (NeedsSync(core, *found.partition, Isolation::kReadUncommitted) && core.Confirm(lock).ok()) {
+    return marks;
+  }
+  marks.last_stable = visible.stable;
+  marks.end = visible.end;
+  marks.start = std::min(marks.start, visible.stable);
+  return marks;
 }
 
 absl::StatusOr<Offset> OffsetForTime(Core& core, const TopicPartition& partition, Timestamp at) {

@@ -5,18 +5,13 @@
 namespace oncelog::engine {
 namespace {
 
-void CountState(const state::State& state, Timestamp now, LogStats& stats) {
+void CountState(const state::State& state, LogStats& stats) {
   const state::Transactions& transactions = state.transactions();
   stats.topics = std::ssize(state.topics().all());
   stats.partitions = static_cast<std::int64_t>(state.topics().partition_count());
   stats.transactional_ids = std::ssize(transactions.holders());
-  stats.producers = static_cast<std::int64_t>(state.producers().size()) - stats.transactional_ids;
+  stats.producers = static_cast<std::int64_t>(state.producers().size());
   stats.open_transactions = std::ssize(transactions.open());
-  if (!transactions.open().empty()) {
-    const Timestamp started = transactions.open().begin()->second.started;
-    stats.oldest_open_transaction =
-        now - std::clamp(started, Timestamp(), std::max(now, Timestamp()));
-  }
   for (const auto& [name, group] : state.groups().all()) {
     for (const auto& [stream, committed] : group.committed) {
       const state::PartitionRef partition = state.topics().Find(stream);
@@ -40,12 +35,13 @@ absl::Status CountFiles(const storage::Directory& directory, LogStats& stats) {
 
 }  // namespace
 
-absl::StatusOr<LogStats> GatherStats(Core& core) {
+absl::StatusOr<LogStats> GatherStats(Core& core, const Transactions& transactions) {
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
   LogStats stats = core.counters;
   if (core.journal) stats.bytes_written = static_cast<std::int64_t>(core.journal->bytes_written());
-  CountState(*core.state, core.clock().WallTime(), stats);
+  CountState(*core.state, stats);
+  stats.oldest_open_transaction = transactions.OldestAge();
   const storage::View view = core.catalog->Look(core.end());
   lock.unlock();
   stats.segments = static_cast<std::int64_t>(view.size());

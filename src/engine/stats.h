@@ -3,10 +3,11 @@
 #define ONCELOG_ENGINE_STATS_H_
 
 #include "engine/core.h"
+#include "engine/transactions.h"
 
 namespace oncelog::engine {
 
-absl::StatusOr<LogStats> GatherStats(Core& core);
+absl::StatusOr<LogStats> GatherStats(Core& core, const Transactions& transactions);
 
 }  // namespace oncelog::engine
 

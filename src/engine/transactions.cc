@@ -22,7 +22,7 @@ absl::StatusOr<ProducerIdentity> Transactions::Init(std::string_view transaction
                                       "transactional ids", "reuse ids, or let them expire sooner"));
   } else if (const auto open = known.FindHolder(*id)->open) {
     Expire(*open, core_.clock().Now());
-    if (deadlines_.contains(*open)) RETURN_IF_ERROR(End(*open, Outcome::kFenced));
+    if (running_.contains(*open)) RETURN_IF_ERROR(End(*open, Outcome::kFenced));
   }
   const ProducerIdentity producer = {id.value_or(ProducerId{ids_.next()}), Epoch{ids_.next()}};
   RETURN_IF_ERROR(core_.Write(format::InitHolder{std::string(transactional_id), producer, timeout,
@@ -35,13 +35,14 @@ absl::Status Transactions::CheckHolder(ProducerIdentity producer) const {
   const state::Holder* holder = core_.state->transactions().FindHolder(producer.id);
   if (holder != nullptr && holder->epoch == producer.epoch) return absl::OkStatus();
   if (holder != nullptr && holder->epoch > producer.epoch) return state::FencedProducer(producer);
-  if (holder != nullptr || !core_.state->IsRegistered(producer)) {
+  if (holder == nullptr ? !core_.state->IsRegistered(producer)
+                        : ids_.WasLost(static_cast<std::int64_t>(producer.epoch))) {
     return state::UnknownProducer(producer);
   }
   return Fail(
       Error::kInvalidState,
-      "producer %d has no transactional id; get an identity from TransactionManager::Init()",
-      static_cast<std::int64_t>(producer.id));
+      "producer %d with epoch %d did not come from TransactionManager::Init(); use one that did",
+      static_cast<std::int64_t>(producer.id), static_cast<std::int64_t>(producer.epoch));
 }
 
 absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
@@ -64,7 +65,7 @@ absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
     id = TransactionId{ids_.next()};
     RETURN_IF_ERROR(core_.Write(format::Begin{id, producer.id, core_.clock().WallTime()}));
     const os::Instant deadline = os::After(now, holder.timeout);
-    deadlines_[id] = deadline;
+    running_[id] = {now, deadline};
     by_deadline_.emplace(deadline, id);
     core_.alarm(Job::kTimers).WakeBy(deadline);
     return absl::OkStatus();
@@ -77,7 +78,7 @@ absl::StatusOr<std::optional<TransactionId>> Transactions::OpenOf(ProducerIdenti
   RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
   RETURN_IF_ERROR(CheckHolder(producer));
   const auto open = core_.state->transactions().FindHolder(producer.id)->open;
-  return open && deadlines_.contains(*open) ? open : std::nullopt;
+  return open && running_.contains(*open) ? open : std::nullopt;
 }
 
 std::optional<Outcome> Transactions::OutcomeOf(TransactionId id) const {
@@ -87,9 +88,10 @@ std::optional<Outcome> Transactions::OutcomeOf(TransactionId id) const {
 }
 
 std::optional<Outcome> Transactions::Expire(TransactionId id, os::Instant now) {
-  const auto found = deadlines_.find(id);
-  if (found == deadlines_.end() || found->second > now) return std::nullopt;
-  const Outcome outcome = found->second == kRecovered ? Outcome::kRestarted : Outcome::kTimedOut;
+  const auto found = running_.find(id);
+  if (found == running_.end() || found->second.deadline > now) return std::nullopt;
+  const Outcome outcome =
+      found->second.deadline == kRecovered ? Outcome::kRestarted : Outcome::kTimedOut;
   const state::Transactions& known = core_.state->transactions();
   const std::string& name = known.FindHolder(known.FindOpen(id)->producer)->transactional_id;
   if (End(id, outcome).ok()) {
@@ -104,10 +106,10 @@ std::optional<Outcome> Transactions::Expire(TransactionId id, os::Instant now) {
 }
 
 absl::Status Transactions::CheckWritable(TransactionId id) {
-  const auto found = deadlines_.find(id);
-  if (found != deadlines_.end()) {
+  const auto found = running_.find(id);
+  if (found != running_.end()) {
     const os::Instant now = core_.clock().Now();
-    return now < found->second ? absl::OkStatus() : state::EndedError(id, Expire(id, now));
+    return now < found->second.deadline ? absl::OkStatus() : state::EndedError(id, Expire(id, now));
   }
   if (core_.state->transactions().FindOpen(id) == nullptr) {
     return state::EndedError(id, OutcomeOf(id));
@@ -123,7 +125,7 @@ absl::Status Transactions::End(TransactionId id, Outcome outcome) {
 }
 
 void Transactions::ClearDeadline(TransactionId id) {
-  if (const auto entry = deadlines_.extract(id)) by_deadline_.erase({entry.mapped(), id});
+  if (const auto entry = running_.extract(id)) by_deadline_.erase({entry.mapped().deadline, id});
 }
 
 absl::Status Transactions::SetBookmark(TransactionId id, std::string_view name,
@@ -261,17 +263,28 @@ absl::StatusOr<os::Instant> Transactions::AbortOverdue(os::Instant now) {
   while (!by_deadline_.empty() && by_deadline_.begin()->first <= now) {
     const TransactionId id = by_deadline_.begin()->second;
     const Outcome outcome = Expire(id, now).value_or(Outcome::kTimedOut);
-    if (deadlines_.contains(id)) RETURN_IF_ERROR(End(id, outcome));
+    if (running_.contains(id)) RETURN_IF_ERROR(End(id, outcome));
   }
   const os::Instant next = by_deadline_.empty() ? os::kNever : by_deadline_.begin()->first;
   if (core_.end() != before) RETURN_IF_ERROR(core_.Acknowledge(lock));
   return next;
 }
 
+std::optional<Duration> Transactions::OldestAge() const {
+  const auto& open = core_.state->transactions().open();
+  if (open.empty()) return std::nullopt;
+  const auto found = running_.find(open.begin()->first);
+  if (found != running_.end() && found->second.begun != kRecovered) {
+    return std::chrono::duration_cast<Duration>(core_.clock().Now() - found->second.begun);
+  }
+  const Timestamp now = std::max(core_.clock().WallTime(), Timestamp());
+  return now - std::clamp(open.begin()->second.started, Timestamp(), now);
+}
+
 void Transactions::DoomRecovered() {
   for (const auto& [id, open] : core_.state->transactions().open()) {
     if (open.prepared) continue;
-    deadlines_[id] = kRecovered;
+    running_[id] = {kRecovered, kRecovered};
     by_deadline_.emplace(kRecovered, id);
   }
 }

@@ -41,15 +41,21 @@ class Transactions {
 
   // With the lock:
 
+  // OK if Init() gave this identity, and has given no newer one for its id.
+  absl::Status CheckHolder(ProducerIdentity producer) const;
+  std::optional<Duration> OldestAge() const;
   // OK if the transaction takes more records, offsets and bookmarks.
   absl::Status CheckWritable(TransactionId id);
   // Ends an open transaction.
   absl::Status End(TransactionId id, format::Outcome outcome);
 
  private:
+  struct Lifetime {
+    os::Instant begun;
+    os::Instant deadline;
+  };
   static constexpr os::Instant kRecovered = os::Instant::min();
 
-  absl::Status CheckHolder(ProducerIdentity producer) const;
   std::optional<format::Outcome> OutcomeOf(TransactionId id) const;
   // Aborts it if it is overdue, and says how. A full disk may leave it open, yet it never commits.
   std::optional<format::Outcome> Expire(TransactionId id, os::Instant now);
@@ -62,7 +68,7 @@ class Transactions {
   IdSupply& ids_;
   Completions& completions_;
   // Of exactly those that are open and not prepared.
-  absl::flat_hash_map<TransactionId, os::Instant, internal::IdHash> deadlines_;
+  absl::flat_hash_map<TransactionId, Lifetime, internal::IdHash> running_;
   absl::btree_set<std::pair<os::Instant, TransactionId>> by_deadline_;
 };
 

@@ -87,7 +87,7 @@ absl::Status Writer::CloseProducer(ProducerIdentity producer) {
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   const state::Holder* holder = core_.state->transactions().FindHolder(producer.id);
   if (holder != nullptr && holder->epoch > producer.epoch) return state::FencedProducer(producer);
-  if (core_.state->IsRegistered(producer)) {
+  if (holder != nullptr ? holder->epoch == producer.epoch : core_.state->IsRegistered(producer)) {
     if (holder != nullptr && holder->open) {
       return Fail(Error::kInvalidState,
                   "producer %d has transaction %d; commit or abort that first",
@@ -104,8 +104,8 @@ absl::StatusOr<Sequence> Writer::NextSequence(ProducerIdentity producer,
   RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
   ASSIGN_OR_RETURN(const state::PartitionRef found, core_.state->topics().Require(partition));
   const auto decision = core_.state->producers().Check(found->stream, {producer});
-  if (decision.verdict == Verdict::kFenced) return state::FencedProducer(producer);
-  if (decision.verdict == Verdict::kUnknownProducer) return state::UnknownProducer(producer);
+  if (decision.verdict == Verdict::kFenced || decision.verdict == Verdict::kUnknownProducer)
+    return WhyUnknown(producer);
   RETURN_IF_ERROR(core_.Confirm(lock));
   return decision.expected;
 }
@@ -244,12 +244,24 @@ absl::Status Writer::Deduplicate(const Batch& batch, const Body& body, format::B
                                  Appended& appended) {
   if (body.bytes.empty()) head.fingerprint = format::Hash(EncodedRecords(batch));
   const ProducerStateTable::Decision decision = core_.state->Judge(head);
+  if (head.producer && !core_.state->IsRegistered(*head.producer))
+    return WhyUnknown(*head.producer);
   if (decision.verdict != Verdict::kDuplicate) {
     return state::Refusal(decision, state::State::StampOf(head), batch.topic, batch.partition);
   }
   ++core_.counters.duplicates_dropped;
   appended = {decision.original_offset, /*duplicate=*/true};
   return absl::OkStatus();
+}
+
+absl::Status Writer::WhyUnknown(ProducerIdentity producer) const {
+  if (core_.state->transactions().FindHolder(producer.id) == nullptr)
+    return state::UnknownProducer(producer);
+  RETURN_IF_ERROR(transactions_.CheckHolder(producer));
+  return Fail(Error::kInvalidState,
+              "producer %d belongs to a transactional id; append through TransactionManager, or "
+              "get an identity from InitProducer()",
+              static_cast<std::int64_t>(producer.id));
 }
 
 absl::Status Writer::MakeRoomForBatch(std::size_t size) {

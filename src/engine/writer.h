@@ -61,6 +61,7 @@ class Writer {
                      Appended& appended);
   absl::Status Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,
                            Appended& appended);
+  absl::Status WhyUnknown(ProducerIdentity producer) const;
   absl::Status MakeRoomForBatch(std::size_t size);
 
   Core& core_;

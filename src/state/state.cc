@@ -129,7 +129,6 @@ bool State::On(const format::OpenProducer& event) {
 }
 
 bool State::On(const format::InitHolder& event) {
-  producers_.Register(event.producer, event.time);
   // A new holder's id is the number of its first epoch.
   return ids_.Use(event.producer.epoch) && transactions_.Apply(event);
 }

@@ -237,6 +237,7 @@ TEST_P(Cleaning, FullLogOpensReadsAbortsDeletesAndRecovers) {
   EXPECT_NEAR(static_cast<double>(stored), 190, 11);
   EXPECT_ERROR(txns().Append(id, kT0, 1, {{.value = value}}), kDiskFull);
   EXPECT_OK(txns().Abort(id));
+  while (stored < 300 && append(stored).ok()) ++stored;  // The abort has left a little to clean.
   AcrossRestarts([&] {
     EXPECT_ERROR(append(stored), kDiskFull, "max_bytes");
     EXPECT_TRUE(Must(append(stored - 1)).duplicate);

@@ -169,7 +169,7 @@ TEST_P(Operating, StatsCountWhatHappened) {
   EXPECT_GT(stats.syncs.count, 0);
   EXPECT_GT(stats.journal_bytes, 0);
   EXPECT_GE(stats.disk_bytes, stats.journal_bytes + stats.reserve_bytes);
-  EXPECT_THAT(ToPrometheus(stats), HasSubstr(R"(group="quo\"te\n")"));
+  EXPECT_THAT(ToPrometheus(stats), HasSubstr(R"(group="quo\"te%0A")"));
 
   messages_.clear();
   KillAndReopen();
