@@ -1,0 +1,41 @@
+oncelog_sources(sources . suite stores)
+add_executable(oncelog_bench ${sources})
+oncelog_configure(oncelog_bench)
+set_target_properties(oncelog_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_include_directories(oncelog_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(oncelog_bench PRIVATE
+  ONCELOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONCELOG_BINARY_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(oncelog_bench PRIVATE
+  oncelog::oncelog absl::str_format absl::strings benchmark::benchmark Threads::Threads)
+if(TARGET oncelog_harness)
+  target_link_libraries(oncelog_bench PRIVATE oncelog::harness)
+endif()
+if(TARGET oncelog_kafka)
+  target_link_libraries(oncelog_bench PRIVATE oncelog::kafka)
+  target_compile_definitions(oncelog_bench PRIVATE ONCELOG_HAVE_KAFKA)
+endif()
+
+# The peers are optional. A row that lacks one of them gets no verdict.
+oncelog_import_library(lmdb lmdb.h)
+oncelog_import_library(rocksdb rocksdb/db.h)
+oncelog_import_library(sqlite3 sqlite3.h)
+foreach(peer lmdb rocksdb sqlite3)
+  if(TARGET oncelog_deps::${peer})
+    string(TOUPPER ONCELOG_HAVE_${peer} definition)
+    target_compile_definitions(oncelog_bench PRIVATE ${definition})
+    target_link_libraries(oncelog_bench PRIVATE oncelog_deps::${peer})
+  else()
+    message(STATUS "oncelog: the benchmarks leave out ${peer}, because it needs lib${peer}-dev")
+  endif()
+endforeach()
+
+if(ONCELOG_BUILD_TESTS)
+  configure_file(${PROJECT_SOURCE_DIR}/docs/performance.md performance.md COPYONLY)
+  add_test(NAME bench COMMAND oncelog_bench --smoke --write-docs=performance.md
+                              core further reports scale harness)
+  if(TARGET oncelog_kafka)
+    add_test(NAME bench_kafka COMMAND oncelog_bench --smoke kafka)
+    set_tests_properties(bench_kafka PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka
+      ENVIRONMENT ONCELOG_SHARED_KAFKA=${PROJECT_BINARY_DIR}/kafka)
+  endif()
+endif()

@@ -1,0 +1,161 @@
+// oncelog against Apache Kafka: a broker on loopback, and its storage layer without the network.
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include "oncelog/processor.h"
+#include "stores/log_store.h"
+#include "suite/measure.h"
+
+#ifdef ONCELOG_HAVE_KAFKA
+#include "oncelog/kafka.h"
+#endif
+
+namespace oncelog::bench {
+namespace {
+
+// The command's output. Paths reach it through the environment, so they need no quoting.
+std::string Shell(const std::filesystem::path& scratch, const std::string& command) {
+  setenv("CLUSTER", ONCELOG_SOURCE_DIR "/tests/kafka/cluster.sh", 1);
+  setenv("PROGRAM", ONCELOG_SOURCE_DIR "/benchmarks/UnifiedLogBench.java", 1);
+  setenv("ONCELOG_KAFKA_DIR", (scratch / "broker").c_str(), 1);
+  FILE* pipe = popen(command.c_str(), "r");
+  Require(pipe != nullptr, "cannot start a shell");
+  std::string output;
+  for (std::array<char, 256> line = {}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
+    output += line.data();
+  }
+  Require(pclose(pipe) == 0, "failed: " + command);
+  return output;
+}
+
+void LoadInput(Backend& backend, const std::string& topic, std::int64_t records) {
+  const auto producer = Must(backend.NewProducer());
+  for (std::int64_t i = 0; i < records; ++i) Must(producer->Send(topic, kPayload.Batch(i, 1)[0]));
+  Must(producer->Flush());
+}
+
+Digest ConsumeAll(Backend& backend, const std::string& topic) {
+  const auto consumer = Must(backend.NewConsumer());
+  Must(consumer->Assign({{topic, 0}}));
+  Digest digest;
+  for (Records records; !records.empty() || !Must(consumer->AtEnd()); digest.Add(records)) {
+    Must(consumer->Poll(Duration(10), records));
+  }
+  return digest;
+}
+
+// Copies one topic to another. The clock runs from the first record, so joining is not counted.
+double ProcessorRate(const Setting& setting, Backend& backend, const std::string& name) {
+  const std::string input = name + "-in";
+  const std::string output = name + "-out";
+  const std::int64_t records = setting.Size(1'000'000);
+  Must(backend.CreateTopic(input));
+  Must(backend.CreateTopic(output));
+  LoadInput(backend, input, records);
+
+  std::unique_ptr<Processor> processor;
+  std::int64_t copied = 0;
+  double start = 0;
+  const auto copy = [&](const StoredRecord& record, Context& context) {
+    if (start == 0) start = Now();
+    copied = record.offset + 1;
+    if (copied == records || (copied % 500 == 0 && Now() - start > 5 * setting.seconds)) {
+      processor->Stop();
+    }
+    return context.Send(output, {.key = record.key, .value = record.value});
+  };
+  processor = Must(Processor::Create(
+      backend, {.group = name, .transactional_id = name, .inputs = {input}}, copy));
+  Must(processor->Run());
+  const double rate = PerSecond(copied, Now() - start);
+  RequireReadBack(ConsumeAll(backend, output), kPayload.DigestOf(0, copied));
+  Must(backend.DeleteTopic(input));
+  Must(backend.DeleteTopic(output));
+  return rate;
+}
+
+Figures MeasureProcessor(const Setting& setting, Backend& backend) {
+  const std::string name = "run" + std::to_string(getpid());
+  ProcessorRate(setting, backend, name + "-warm-up");
+  return {{"rate", ProcessorRate(setting, backend, name)}};
+}
+
+#ifdef ONCELOG_HAVE_KAFKA
+// The first round starts the broker, and later ones find it warm. The tests have one already.
+std::string BrokerAddress(const Setting& setting) {
+  if (const char* shared = std::getenv("ONCELOG_SHARED_KAFKA")) {
+    std::string address;
+    std::ifstream(std::filesystem::path(shared) / "address") >> address;
+    return address;
+  }
+  setenv("ONCELOG_KAFKA_OWNER", std::to_string(getppid()).c_str(), 1);
+  if (!setting.smoke) setenv("ONCELOG_KAFKA_JVM", "-Xms1g -Xmx1g", 1);
+  std::string address = Shell(setting.directory.parent_path(), "\"$CLUSTER\" up");
+  address.pop_back();
+  return address.substr(address.rfind('\n') + 1);
+}
+
+Figures MeasureProcessorOnBroker(const Setting& setting) {
+  const auto cluster = Must(kafka::Connect({{"bootstrap.servers", BrokerAddress(setting)}}));
+  return MeasureProcessor(setting, *cluster);
+}
+#endif
+
+void AddProcessor(Section& section) {
+  const Source broker{"processor/broker", "Local broker, acks=all, no fsync"};
+#ifdef ONCELOG_HAVE_KAFKA
+  section.Add({broker.trial, MeasureProcessorOnBroker, 3});
+  section.finish = [](const std::filesystem::path& scratch) {
+    Shell(scratch, "\"$CLUSTER\" down");
+  };
+#endif
+  for (const bool durable : {true, false}) {
+    const auto run = [=](const Setting& setting) {
+      return MeasureProcessor(setting, OpenLog(setting, OptionsFor(setting, durable)));
+    };
+    section.rows.push_back(
+        {durable ? "Processor, fdatasync at each commit" : "Processor, kProcessKill",
+         "records/s",
+         section.Add({durable ? "processor/durable" : "processor/process-kill", run, 3}),
+         {broker},
+         {Target::kRatioAtLeast, 10}});
+  }
+}
+
+Figures MeasureUnifiedLog(const Setting& setting) {
+  setenv("DIRECTORY", setting.directory.c_str(), 1);
+  return ParseFigures(Shell(setting.directory.parent_path(),
+                            "java -Xms1g -Xmx1g -Dorg.slf4j.simpleLogger.defaultLogLevel=warn "
+                            "-cp \"$(\"$CLUSTER\" classpath)\" \"$PROGRAM\" \"$DIRECTORY\" " +
+                                std::to_string(setting.seconds) + ' ' +
+                                std::to_string(setting.Size(kReadRecords))));
+}
+
+void AddStorageLayer(Section& section) {
+  const Source kafka = section.Add({"storage/unified-log", MeasureUnifiedLog, 3}, "UnifiedLog");
+  const auto add = [&](const char* title, Trial trial) {
+    const std::string workload = trial.name;
+    trial.name = "storage/" + workload;
+    trial.rounds = 3;
+    section.rows.push_back({title, "records/s", section.Add(trial), {Figure(kafka, workload)}});
+  };
+  add("Append 1 record, kProcessKill", WriteTrial("append1", {.records = 1}, OnLog()));
+  add("Append 100 records, kProcessKill", WriteTrial("append100", {.records = 100}, OnLog()));
+  add("Durable append, 1 thread", WriteTrial("durable1", {.durable = true}, OnLog()));
+  add("Read committed", ReadTrial("read", OnLog()));
+}
+
+}  // namespace
+
+Section KafkaSection() {
+  Section section{.name = "kafka"};
+  AddProcessor(section);
+  AddStorageLayer(section);
+  return section;
+}
+
+}  // namespace oncelog::bench
