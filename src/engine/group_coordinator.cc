@@ -98,6 +98,7 @@ os::Instant GroupCoordinator::Evict(os::Instant now) {
 
 std::vector<std::string> GroupCoordinator::names() const {
   std::vector<std::string> names;
+  names.reserve(groups_.size());
   for (const auto& [name, group] : groups_) names.push_back(name);
   return names;
 }

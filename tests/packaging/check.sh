@@ -2,7 +2,7 @@
 # Builds and runs programs outside the checkout, by each route of docs/install.md.
 #
 # usage: check.sh BUILD [CHECK...], where BUILD is a finished static g++ build with every part.
-# ONCELOG_ABSEIL_PREFIX names a current Abseil, for a machine without micromamba.
+# A current Abseil comes from Debian's testing suite, unless ONCELOG_ABSEIL_SOURCE names one.
 # shellcheck disable=SC2317 # The checks are called by name.
 set -euo pipefail
 
@@ -12,7 +12,6 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp -r "$root/tests/packaging" "$scratch/user"
 cp "$root/tests/frozen/whole_api.cc" "$scratch/user"
-skipped_status=77
 
 fail() {
   echo "$*"
@@ -71,12 +70,50 @@ by_deb() {
   by_tool "$PWD/unpacked/usr"
 }
 
+# by_fetch_content COMPILER [OPTION...], static and then shared.
+by_fetch_content() {
+  mkdir repository
+  cp -r "$root"/{CMakeLists.txt,cmake,include,src,tests,examples,benchmarks} repository
+  git -C repository init -q -b main
+  git -C repository add .
+  git -C repository -c user.name=test -c user.email=test@localhost commit -qm "The working tree"
+  local shared
+  for shared in OFF ON; do
+    build "$scratch/user/parent" parent -DURL="file://$PWD/repository" -DCMAKE_CXX_COMPILER="$1" \
+      -DBUILD_SHARED_LIBS=$shared -DCMAKE_INSTALL_PREFIX="$PWD/prefix" "${@:2}"
+    run_core parent/core
+  done
+  [[ $(ctest --test-dir parent -N) == *'Total Tests: 0'* ]] || fail "tests came along"
+  cmake --install parent
+  [[ ! -e prefix ]] || fail "oncelog joined its parent's installation"
+}
+
+# Unpacks it into ./abseil. The system's package lists stay as they are.
+fetch_abseil() {
+  mkdir -p abseil apt/partial
+  local mirror apt=(apt-get -qq -o Acquire::Retries=3 -o Dir::Etc::SourceParts=/dev/null
+    -o Dir::Etc::SourceList="$PWD/sources" -o Dir::State::Lists="$PWD/apt" -o Dir::Cache="$PWD")
+  # shellcheck disable=SC2016 # It is apt's variable.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+  [[ -n $mirror ]] || fail "run apt-get update, or name Abseil's source in ONCELOG_ABSEIL_SOURCE"
+  echo "deb-src $mirror testing main" >sources
+  "${apt[@]}" update
+  "${apt[@]}" source --download-only abseil
+  tar -xf abseil_*.orig.tar.?z -C abseil --strip-components=1
+}
+
 check_static() {
   install_and_move "$static_build" "$PWD/prefix"
   by_find_package "$PWD/prefix" clang++-19 'harness;kafka'
   by_pkg_config "$PWD/prefix" g++
   by_tool "$PWD/prefix"
   g++ -shared -o plugin.so -Wl,--whole-archive prefix/lib/liboncelog.a -Wl,--no-whole-archive
+
+  mkdir other
+  touch other/abslConfig.cmake
+  echo 'set(PACKAGE_VERSION 20990101)' >other/abslConfigVersion.cmake
+  cmake user -Dabsl_DIR="$PWD/other" 2>refusal && fail "two Abseils were mixed"
+  grep 'was built with Abseil' refusal
 }
 
 check_static_deb() { by_deb "$static_build" g++ liboncelog-dev oncelog; }
@@ -96,42 +133,20 @@ check_shared() {
 check_shared_deb() { by_deb "$scratch/shared/build" clang++-19 liboncelog1 liboncelog-dev oncelog; }
 
 # The parent has no exceptions, and can find no library but Abseil and xxHash.
-check_fetch_content() {
-  mkdir repository
-  cp -r "$root"/{CMakeLists.txt,cmake,include,src,tests,examples,benchmarks} repository
-  git -C repository init -q -b main
-  git -C repository add .
-  git -C repository -c user.name=test -c user.email=test@localhost commit -qm "The working tree"
-  build "$scratch/user/parent" parent -DURL="file://$PWD/repository" -DCMAKE_CXX_COMPILER=g++ \
-    -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
-    -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DCMAKE_INSTALL_PREFIX="$PWD/prefix"
-  run_core parent/core
-  [[ $(ctest --test-dir parent -N) == *'Total Tests: 0'* ]] || fail "tests came along"
+check_core_alone() {
+  by_fetch_content g++ -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
+    -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
   [[ $(find parent/_deps/oncelog-build -name '*.o' | grep -v /oncelog.dir/) == '' ]] ||
     fail "more than the core was built"
-  cmake --install parent
-  [[ ! -e prefix ]] || fail "oncelog joined its parent's installation"
+  if ldd parent/core | grep -E 'lz4|zstd|kafka'; then fail "these libraries came along"; fi
 }
 
+# The parent builds its own Abseil, and uses every part of oncelog.
 check_current_abseil() {
-  local abseil=${ONCELOG_ABSEIL_PREFIX:-$PWD/abseil}
-  if [[ -z ${ONCELOG_ABSEIL_PREFIX:-} ]]; then
-    if ! command -v micromamba >/dev/null; then
-      echo "NOT RUN: it needs micromamba, or a current Abseil's prefix in ONCELOG_ABSEIL_PREFIX"
-      exit $skipped_status
-    fi
-    micromamba create -qy -p "$abseil" --override-channels -c conda-forge 'libabseil>=20250814'
-  fi
-  # It may have been built against a newer C++ runtime, which then lies beside it.
-  local -x LDFLAGS=-L$abseil/lib
-  build "$root" build -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_PREFIX_PATH="$abseil" \
-    -DCMAKE_UNITY_BUILD=ON -DONCELOG_BUILD_{TESTS,BENCHMARKS,EXAMPLES,TOOL}=OFF
-  grep "^absl_DIR:PATH=$abseil" build/CMakeCache.txt
-  install_and_move "$PWD/build" "$PWD/prefix"
-  by_find_package "$PWD/prefix;$abseil" clang++-19 'harness;kafka'
-  cmake -S "$scratch/user/installed" -B mixed -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" \
-    2>refusal >/dev/null && fail "two Abseils were mixed"
-  grep 'was built with Abseil' refusal
+  [[ -n ${ONCELOG_ABSEIL_SOURCE:-} ]] || fetch_abseil
+  by_fetch_content clang++-19 -DABSEIL="${ONCELOG_ABSEIL_SOURCE:-$PWD/abseil}" -DWHOLE_API=ON
+  run "$PWD/parent/whole_api"
+  if ldd parent/whole_api | grep '/usr/.*absl\|=> /lib.*absl'; then fail "this is another Abseil"; fi
 }
 
 check_headers() {
@@ -146,20 +161,20 @@ check_headers() {
 
 checks=("${@:2}")
 ((${#checks[@]} > 0)) ||
-  checks=(static static_deb shared shared_deb fetch_content current_abseil headers)
-passed=0 failed=0 skipped=0
+  checks=(static static_deb shared shared_deb core_alone current_abseil headers)
+passed=0 failed=0
 for check in "${checks[@]}"; do
   mkdir "$scratch/$check"
-  start=$SECONDS
+  TIMEFORMAT="packaging: $check took %0R s, and %0U + %0S s of processor time"
   set +e # Inside `if` or `||`, the check's own failures would not stop it.
-  (set -e && cd "$scratch/$check" && "check_$check") >"$scratch/log" 2>&1
+  time { (set -e && cd "$scratch/$check" && "check_$check") >"$scratch/log" 2>&1; }
   status=$?
   set -e
-  case $status in
-    0) echo "packaging: $check passed in $((SECONDS - start)) s" && ((++passed)) ;;
-    "$skipped_status") echo "packaging: $check $(cat "$scratch/log")" && ((++skipped)) ;;
-    *) tail -n 60 "$scratch/log" && echo "packaging: $check FAILED" && ((++failed)) ;;
-  esac
+  if ((status == 0)); then
+    ((++passed))
+  else
+    tail -n 60 "$scratch/log" && echo "packaging: $check FAILED" && ((++failed))
+  fi
 done
-echo "packaging: $passed passed, $failed failed, $skipped skipped"
+echo "packaging: $passed passed, $failed failed"
 ((failed == 0))
