@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checks.h"
 #include "engine/reader.h"
-#include "state/rules.h"
 
 namespace oncelog::embedded {
 namespace {
@@ -27,13 +27,7 @@ std::vector<T> SortedOnce(std::vector<T> list) {
 absl::StatusOr<std::unique_ptr<Consumer>> LogConsumer::New(std::shared_ptr<engine::Engine> engine,
                                                            ConsumerOptions options) {
   RETURN_IF_ERROR(engine->core.CheckOpen());
-  RETURN_IF_ERROR(engine::CheckReadOptions(options.isolation, options.max_poll_records));
-  RETURN_IF_ERROR(state::CheckPositive(options.max_poll_interval, "max_poll_interval"));
-  if (!options.group.empty()) {
-    RETURN_IF_ERROR(state::CheckName(options.group, "group's name"));
-  } else if (options.auto_commit || !options.instance_id.empty()) {
-    return MakeError(Error::kInvalidArgument, "auto_commit and instance_id need a group; set one");
-  }
+  RETURN_IF_ERROR(CheckConsumerOptions(options));
   return std::make_unique<LogConsumer>(std::move(engine), std::move(options));
 }
 
@@ -257,7 +251,7 @@ void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
 absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
   Lock lock;
   RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
-  RETURN_IF_ERROR(state::CheckOffset(offset));
+  RETURN_IF_ERROR(CheckOffset(offset));
   Held* held = holdings_.Find(partition);
   if (held == nullptr) {
     return Fail(Error::kInvalidState,

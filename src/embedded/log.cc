@@ -3,6 +3,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/checks.h"
 #include "embedded/consumer.h"
 #include "embedded/log_access.h"
 #include "embedded/producer.h"
@@ -12,7 +13,6 @@
 #include "engine/reader.h"
 #include "engine/stats.h"
 #include "engine/trimming.h"
-#include "state/rules.h"
 
 namespace oncelog {
 namespace {
@@ -58,7 +58,7 @@ Log::~Log() { Close().IgnoreError(); }
 absl::StatusOr<ProducerIdentity> Log::InitProducer() { return engine_->writer.InitProducer(""); }
 
 absl::StatusOr<ProducerIdentity> Log::InitProducer(std::string_view name) {
-  RETURN_IF_ERROR(state::CheckName(name, "producer's name"));
+  RETURN_IF_ERROR(CheckName(name, "producer's name"));
   return engine_->writer.InitProducer(name);
 }
 

@@ -1,5 +1,6 @@
 #include "embedded/outbox.h"
 
+#include "base/checks.h"
 #include "state/rules.h"
 
 namespace oncelog::embedded {
@@ -26,7 +27,7 @@ absl::Status Outbox::Route(std::string_view topic, std::optional<int> partition,
   std::size_t number = 0;
   if (partition) {
     number = static_cast<std::size_t>(*partition);
-    if (number >= count) return state::UnknownPartition(topic, *partition, count);
+    if (number >= count) return UnknownPartition(topic, *partition, count);
   } else if (count > 1 && record.key) {
     number = static_cast<std::size_t>(PartitionFor(*record.key, static_cast<int>(count)));
   } else if (count > 1) {

@@ -4,30 +4,13 @@
 #include <optional>
 #include <utility>
 
+#include "base/checks.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
 #include "format/codec.h"
-#include "state/rules.h"
 
 namespace oncelog::embedded {
 namespace {
-
-absl::Status CheckProducerOptions(const ProducerOptions& options) {
-  if (!options.transactional_id.empty()) {
-    RETURN_IF_ERROR(state::CheckName(options.transactional_id, "transactional id"));
-    RETURN_IF_ERROR(state::CheckPositive(options.transaction_timeout, "transaction_timeout"));
-    if (!options.idempotent) {
-      return MakeError(Error::kInvalidArgument, "transactions need idempotence; leave it on");
-    }
-  }
-  if (options.linger < Duration::zero() || options.call_timeout < Duration::zero() ||
-      options.batch_bytes < 0 || options.retries < 0) {
-    return MakeError(
-        Error::kInvalidArgument,
-        "linger, call_timeout, batch_bytes and retries cannot be negative; use 0 or more");
-  }
-  return format::CheckCodec(options.compression.value_or(Compression::kNone));
-}
 
 // The order of a producer's calls. Sender does the sending.
 class LogProducer final : public Producer {
@@ -279,6 +262,7 @@ class LogProducer final : public Producer {
 absl::StatusOr<std::unique_ptr<Producer>> NewProducer(std::shared_ptr<engine::Engine> engine,
                                                       const ProducerOptions& options) {
   RETURN_IF_ERROR(CheckProducerOptions(options));
+  RETURN_IF_ERROR(format::CheckCodec(options.compression.value_or(Compression::kNone)));
   engine::Lock lock;
   RETURN_IF_ERROR(engine->core.Enter(lock, engine::Access::kWrite));
   lock.unlock();

@@ -4,8 +4,8 @@
 #include <sstream>
 #include <vector>
 
+#include "base/checks.h"
 #include "format/codec.h"
-#include "state/rules.h"
 
 namespace oncelog::engine {
 namespace {
@@ -83,7 +83,7 @@ absl::StatusOr<std::string> IdentityOf(Core& core, std::string_view topic) {
 }
 
 absl::StatusOr<std::optional<std::string>> Bookmark(Core& core, std::string_view name) {
-  RETURN_IF_ERROR(state::CheckName(name, "bookmark's name"));
+  RETURN_IF_ERROR(CheckName(name, "bookmark's name"));
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
   std::optional<std::string> value;
@@ -94,7 +94,7 @@ absl::StatusOr<std::optional<std::string>> Bookmark(Core& core, std::string_view
 }
 
 absl::Status DeleteBookmark(Core& core, std::string_view name) {
-  RETURN_IF_ERROR(state::CheckName(name, "bookmark's name"));
+  RETURN_IF_ERROR(CheckName(name, "bookmark's name"));
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
   if (core.state->bookmarks().contains(name)) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "state/rules.h"
+#include "base/checks.h"
 
 namespace oncelog::engine {
 namespace {
@@ -23,9 +23,9 @@ absl::Status CheckLogOptions(const LogOptions& options) {
     return Fail(Error::kInvalidArgument, "%d is no Durability; use kPowerLoss or kProcessKill",
                 static_cast<int>(options.durability));
   }
-  RETURN_IF_ERROR(state::CheckPositive(options.producer_expiry, "producer_expiry"));
-  RETURN_IF_ERROR(state::CheckPositive(options.transactional_id_expiry, "transactional_id_expiry"));
-  return state::CheckPositive(options.group_expiry, "group_expiry");
+  RETURN_IF_ERROR(CheckPositive(options.producer_expiry, "producer_expiry"));
+  RETURN_IF_ERROR(CheckPositive(options.transactional_id_expiry, "transactional_id_expiry"));
+  return CheckPositive(options.group_expiry, "group_expiry");
 }
 
 }  // namespace

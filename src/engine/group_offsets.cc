@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "base/checks.h"
 #include "oncelog/limits.h"
-#include "state/rules.h"
 
 namespace oncelog::engine {
 
 absl::StatusOr<format::SetOffsets> GroupOffsets::EventFor(std::string_view group,
                                                           const Offsets& offsets) const {
-  RETURN_IF_ERROR(state::CheckName(group, "group's name"));
+  RETURN_IF_ERROR(CheckName(group, "group's name"));
   format::SetOffsets event = {.group = std::string(group)};
   for (const auto& [partition, offset] : offsets) {
     ASSIGN_OR_RETURN(const state::PartitionRef found, core_.state->topics().Require(partition));
@@ -21,11 +21,10 @@ absl::StatusOr<format::SetOffsets> GroupOffsets::EventFor(std::string_view group
 absl::Status GroupOffsets::Write(format::SetOffsets event) {
   if (event.transaction) RETURN_IF_ERROR(transactions_.CheckWritable(*event.transaction));
   if (event.offsets.empty()) return absl::OkStatus();
-  for (const auto& [stream, offset] : event.offsets) RETURN_IF_ERROR(state::CheckOffset(offset));
+  for (const auto& [stream, offset] : event.offsets) RETURN_IF_ERROR(CheckOffset(offset));
   const state::Groups& groups = core_.state->groups();
   if (groups.Find(event.group) == nullptr) {
-    RETURN_IF_ERROR(
-        state::CheckLimit(groups.all().size() + 1, limits::kGroups, "groups", "delete some"));
+    RETURN_IF_ERROR(CheckLimit(groups.all().size() + 1, limits::kGroups, "groups", "delete some"));
   }
   event.time = core_.clock().WallTime();
   return core_.Write(std::move(event));
@@ -69,7 +68,7 @@ absl::Status GroupOffsets::Reset(std::string_view group, const Offsets& offsets)
 }
 
 absl::Status GroupOffsets::Delete(std::string_view group) {
-  RETURN_IF_ERROR(state::CheckName(group, "group's name"));
+  RETURN_IF_ERROR(CheckName(group, "group's name"));
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   RETURN_IF_ERROR(CheckIdle(group));

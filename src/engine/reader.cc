@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "base/checks.h"
 #include "format/records.h"
 
 namespace oncelog::engine {
@@ -59,16 +60,6 @@ absl::StatusOr<Offset> FirstAtTime(const storage::View& view, StreamId stream, O
 }
 
 }  // namespace
-
-absl::Status CheckReadOptions(Isolation isolation, int max_records) {
-  if (isolation < Isolation::kReadCommitted || isolation > Isolation::kCommitOrder) {
-    return Fail(Error::kInvalidArgument, "%d is no Isolation; use one of its three values",
-                static_cast<int>(isolation));
-  }
-  if (max_records > 0) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "a read cannot be limited to %d records; allow at least 1",
-              max_records);
-}
 
 Offset ReadLimit(const Core& core, const state::Partition& partition, Isolation isolation) {
   const Extent visible = core.visibility.Of(partition);

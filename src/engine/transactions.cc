@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checks.h"
 #include "oncelog/limits.h"
 #include "state/rules.h"
 
@@ -11,15 +12,15 @@ using format::Outcome;
 
 absl::StatusOr<ProducerIdentity> Transactions::Init(std::string_view transactional_id,
                                                     Duration timeout) {
-  RETURN_IF_ERROR(state::CheckName(transactional_id, "transactional id"));
-  RETURN_IF_ERROR(state::CheckPositive(timeout, "a transaction's timeout"));
+  RETURN_IF_ERROR(CheckName(transactional_id, "transactional id"));
+  RETURN_IF_ERROR(CheckPositive(timeout, "a transaction's timeout"));
   Lock lock;
   RETURN_IF_ERROR(ids_.Enter(lock));
   const state::Transactions& known = core_.state->transactions();
   const std::optional<ProducerId> id = known.ProducerOf(transactional_id);
   if (!id) {
-    RETURN_IF_ERROR(state::CheckLimit(known.holders().size() + 1, limits::kTransactionalIds,
-                                      "transactional ids", "reuse ids, or let them expire sooner"));
+    RETURN_IF_ERROR(CheckLimit(known.holders().size() + 1, limits::kTransactionalIds,
+                               "transactional ids", "reuse ids, or let them expire sooner"));
   } else if (const auto open = known.FindHolder(*id)->open) {
     Expire(*open, core_.clock().Now());
     if (running_.contains(*open)) RETURN_IF_ERROR(End(*open, Outcome::kFenced));
@@ -60,8 +61,8 @@ absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
                   "transactional id %s still has transaction %d; commit or abort that first",
                   Quoted(holder.transactional_id), static_cast<std::int64_t>(*holder.open));
     }
-    RETURN_IF_ERROR(state::CheckLimit(known.open().size() + 1, limits::kOpenTransactions,
-                                      "open transactions", "end some first"));
+    RETURN_IF_ERROR(CheckLimit(known.open().size() + 1, limits::kOpenTransactions,
+                               "open transactions", "end some first"));
     id = TransactionId{ids_.next()};
     RETURN_IF_ERROR(core_.Write(format::Begin{id, producer.id, core_.clock().WallTime()}));
     const os::Instant deadline = os::After(now, holder.timeout);
@@ -130,16 +131,16 @@ void Transactions::ClearDeadline(TransactionId id) {
 
 absl::Status Transactions::SetBookmark(TransactionId id, std::string_view name,
                                        std::string_view value) {
-  RETURN_IF_ERROR(state::CheckName(name, "bookmark's name"));
-  RETURN_IF_ERROR(state::CheckLimit(value.size(), limits::kBookmarkBytes, "bytes in a bookmark",
-                                    "keep larger state in a compacted topic"));
+  RETURN_IF_ERROR(CheckName(name, "bookmark's name"));
+  RETURN_IF_ERROR(CheckLimit(value.size(), limits::kBookmarkBytes, "bytes in a bookmark",
+                             "keep larger state in a compacted topic"));
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   RETURN_IF_ERROR(CheckWritable(id));
   if (!core_.state->bookmarks().contains(name)) {
     const std::size_t pending = core_.state->transactions().FindOpen(id)->bookmarks.size();
-    RETURN_IF_ERROR(state::CheckLimit(core_.state->bookmarks().size() + pending + 1,
-                                      limits::kBookmarks, "bookmarks", "delete some"));
+    RETURN_IF_ERROR(CheckLimit(core_.state->bookmarks().size() + pending + 1, limits::kBookmarks,
+                               "bookmarks", "delete some"));
   }
   return core_.Write(format::SetBookmark{id, std::string(name), std::string(value)});
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include "base/checks.h"
 #include "format/codec.h"
 #include "format/hash.h"
 #include "oncelog/limits.h"
@@ -73,8 +74,8 @@ absl::StatusOr<ProducerIdentity> Writer::InitProducer(std::string_view name) {
   if (const auto found = named.find(name); found != named.end()) {
     producer.id = found->second;
   } else {
-    RETURN_IF_ERROR(state::CheckLimit(core_.state->producers().size() + 1, limits::kProducers,
-                                      "producers", "close those that are no longer used"));
+    RETURN_IF_ERROR(CheckLimit(core_.state->producers().size() + 1, limits::kProducers, "producers",
+                               "close those that are no longer used"));
     RETURN_IF_ERROR(core_.Write(
         format::OpenProducer{producer.id, std::string(name), core_.clock().WallTime()}));
   }

@@ -1,31 +1,9 @@
 #include "state/rules.h"
 
+#include "base/checks.h"
 #include "base/status.h"
 
 namespace oncelog::state {
-
-absl::Status CheckLimit(std::size_t amount, std::size_t limit, std::string_view what,
-                        std::string_view cure) {
-  if (amount <= limit) return absl::OkStatus();
-  return Fail(Error::kTooLarge, "%d %s is past the limit of %d; %s", amount, what, limit, cure);
-}
-
-absl::Status CheckName(std::string_view name, std::string_view kind) {
-  if (name.empty()) return Fail(Error::kInvalidArgument, "the %s is empty; give it a name", kind);
-  if (name.size() <= limits::kNameBytes) return absl::OkStatus();
-  return CheckLimit(name.size(), limits::kNameBytes, absl::StrFormat("bytes in a %s", kind),
-                    "choose a shorter one");
-}
-
-absl::Status CheckOffset(Offset offset) {
-  if (offset >= 0) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "offset %d is negative; offsets start at 0", offset);
-}
-
-absl::Status CheckPositive(Duration time, std::string_view what) {
-  if (time > Duration::zero()) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "%s cannot be %d ms; make it positive", what, time.count());
-}
 
 absl::Status WhyNotStorable(const format::RecordsSummary& records, std::string_view topic) {
   if (records.count == 0) {
@@ -60,11 +38,6 @@ absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchSt
       Error::kOutOfOrderSequence,
       "%s/%d expected sequence %d, but the batch starts at %d; resend from the expected one", topic,
       partition, decision.expected, batch.first_sequence);
-}
-
-absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions) {
-  return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
-              number, partitions - 1);
 }
 
 absl::Status UnknownProducer(ProducerIdentity producer) {

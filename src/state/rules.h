@@ -1,4 +1,4 @@
-// Checks of what callers supply, and the words for what the dedup table decides.
+// Which batches can be stored, and the words for what the dedup table decides.
 #ifndef ONCELOG_STATE_RULES_H_
 #define ONCELOG_STATE_RULES_H_
 
@@ -11,19 +11,6 @@
 #include "oncelog/producer_state_table.h"
 
 namespace oncelog::state {
-
-// kTooLarge if `amount` of `what` is past `limit`.
-absl::Status CheckLimit(std::size_t amount, std::size_t limit, std::string_view what,
-                        std::string_view cure);
-
-// For the name of a producer, transactional id, group or bookmark: `kind` says which.
-absl::Status CheckName(std::string_view name, std::string_view kind);
-
-// For an offset that is to be stored or sought.
-absl::Status CheckOffset(Offset offset);
-
-// kInvalidArgument unless `time`, which `what` names, is above 0.
-absl::Status CheckPositive(Duration time, std::string_view what);
 
 inline bool IsStorable(const format::RecordsSummary& records, bool compact) {
   return records.count > 0 && records.largest <= limits::kRecordBytes &&
@@ -38,7 +25,6 @@ absl::Status WhyNotStorable(const format::RecordsSummary& records, std::string_v
 absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchStamp& batch,
                      std::string_view topic, int partition);
 
-absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions);
 absl::Status UnknownProducer(ProducerIdentity producer);
 absl::Status FencedProducer(ProducerIdentity producer);
 

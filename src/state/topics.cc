@@ -2,44 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
+#include "base/checks.h"
 #include "base/status.h"
 #include "format/batch.h"
 #include "oncelog/limits.h"
-#include "state/rules.h"
 
 namespace oncelog::state {
 namespace {
-
-absl::Status CheckTopicName(std::string_view name) {
-  RETURN_IF_ERROR(CheckLimit(name.size(), limits::kTopicNameBytes, "bytes in a topic's name",
-                             "choose a shorter one"));
-  const auto legal = [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
-  };
-  if (name.empty() || name == "." || name == ".." ||
-      !std::all_of(name.begin(), name.end(), legal)) {
-    return Fail(Error::kInvalidArgument,
-                "%s is no topic name; use letters, digits, '.', '_' and '-', and neither '.' nor "
-                "'..' alone",
-                Quoted(name));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckTopicOptions(const TopicOptions& options) {
-  if (options.partitions < 1) {
-    return Fail(Error::kInvalidArgument, "a topic cannot have %d partitions; give it at least 1",
-                options.partitions);
-  }
-  if (options.retention.value_or(Duration(0)) < Duration(0) ||
-      options.retention_bytes.value_or(0) < 0 || options.tombstone_retention < Duration(0)) {
-    return MakeError(Error::kInvalidArgument,
-                     "retention cannot be negative; leave it unset to keep records for ever");
-  }
-  return CheckLimit(options.partitions, limits::kPartitionsPerTopic, "partitions in a topic",
-                    "use fewer");
-}
 
 bool IsSoundPartition(const Partition& partition) {
   return partition.start >= 0 && partition.start <= partition.stable() &&

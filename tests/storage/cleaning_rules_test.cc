@@ -1,0 +1,63 @@
+// The cleaner's choices, which need no disk.
+#include <cmath>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "storage/clean_choice.h"
+
+namespace oncelog::storage {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+TEST(ChooseMerges, LeavesLargeNeighboursAlone) {
+  EXPECT_THAT(ChooseMerges({{90, false}, {2, true}, {3, true}, {80, false}}, 200, 8),
+              ElementsAre(Merge{1, 2}));
+  EXPECT_THAT(ChooseMerges({{1, false}, {1, false}, {1, false}}, 100, 8), IsEmpty());
+}
+
+TEST(ChooseMerges, CoversEveryWantedSegmentWithinTheSize) {
+  EXPECT_THAT(ChooseMerges({{40, true}, {40, true}, {40, true}, {500, true}}, 100, 8),
+              ElementsAre(Merge{0, 1}, Merge{2, 2}, Merge{3, 3}));
+}
+
+TEST(ChooseMerges, CopiesEachByteOnlyLogarithmicallyOften) {
+  constexpr int kSegments = 2000;
+  std::vector<Candidate> segments;
+  std::uint64_t copied = 0;
+  for (int i = 0; i < kSegments; ++i) {
+    segments.push_back({1, true});
+    const std::vector<Merge> merges = ChooseMerges(segments, 1 << 20, 8);
+    for (auto merge = merges.rbegin(); merge != merges.rend(); ++merge) {
+      Candidate merged;
+      for (std::size_t at = merge->first; at <= merge->last; ++at) merged.live += segments[at].live;
+      segments.erase(segments.begin() + merge->first, segments.begin() + merge->last);
+      segments[merge->first] = merged;
+      copied += merged.live;
+    }
+    ASSERT_LE(segments.size(), 24U);
+  }
+  EXPECT_LT(static_cast<double>(copied), kSegments * (2 + std::log2(kSegments)));
+}
+
+TEST(CleanPlan, TombstoneGoesOnlyWhenOldAndPastEveryOlderValue) {
+  using enum CleanPlan::Fate;
+  CleanPlan plan = {.keys = KeyMap(1, 1)};
+  const StreamPlan stream = {.tombstones_before = 5, .tombstones_until = Timestamp(Duration(100))};
+  const format::BatchHead old = {.stream = 1, .append_time = Timestamp(Duration(100))};
+  const format::BatchHead young = {.stream = 1, .append_time = Timestamp(Duration(101))};
+  EXPECT_EQ(plan.FateOf(stream, old, {.offset = 4, .key = "k"}), kExpiredTombstone);
+  EXPECT_EQ(plan.FateOf(stream, old, {.offset = 5, .key = "k"}), kKept);
+  EXPECT_EQ(plan.FateOf(stream, young, {.offset = 4, .key = "k"}), kKept);
+  EXPECT_EQ(plan.FateOf(stream, old, {.offset = 4, .key = "k", .value = ""}), kKept);
+
+  ASSERT_TRUE(plan.keys.Note(1, "k", 8) && plan.keys.Note(1, "k", 9));
+  EXPECT_FALSE(plan.keys.Note(1, "one too many", 10));
+  EXPECT_EQ(plan.FateOf(stream, young, {.offset = 8, .key = "k"}), kSuperseded);
+  EXPECT_EQ(plan.FateOf(stream, young, {.offset = 9, .key = "k"}), kKept);
+  EXPECT_EQ(plan.FateOf(stream, {.stream = 2}, {.offset = 8, .key = "k"}), kKept);
+}
+
+}  // namespace
+}  // namespace oncelog::storage
