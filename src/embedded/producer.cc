@@ -110,7 +110,8 @@ class LogProducer final : public Producer {
   absl::Status Call(const Body& body) {
     if (engine_->core.forked()) return engine_->core.CheckOpen();
     Guard guard(sender_->mutex);
-    absl::Status status = phase_ == Phase::kFenced ? fenced_ : engine_->core.CheckOpen();
+    absl::Status status = engine_->core.CheckOpen();
+    if (phase_ == Phase::kFenced) status = fenced_;
     if (status.ok()) {
       status = body(guard);
     } else {

@@ -60,6 +60,7 @@ class Core {
   absl::Status Enter(Lock& lock, Access access) {
     if (forked()) [[unlikely]]
       return ClosedError();
+    Touch();
     lock = Acquire();
     if (closed || options.read_only || !journal->failure().ok()) [[unlikely]] {
       return EnterSlowly(lock, access);
@@ -74,7 +75,10 @@ class Core {
   }
 
   bool forked() const { return fork_detector_.forked(); }
-  absl::Status CheckOpen() const { return forked() || closed ? ClosedError() : absl::OkStatus(); }
+  absl::Status CheckOpen() const {
+    Touch();
+    return forked() || closed ? ClosedError() : absl::OkStatus();
+  }
 
   // With the lock:
 
@@ -145,6 +149,10 @@ class Core {
   Position followed_end = 0;
 
  private:
+  void Touch() const {
+    if (environment.interceptor) [[unlikely]]
+      environment.interceptor->Touched();
+  }
   absl::Status ClosedError() const;
   absl::Status EnterSlowly(Lock& lock, Access access);
   void AcquireContended();

@@ -43,6 +43,10 @@ class Interceptor {
   // and succeeded. The engine's lock is not held, so it may call the log.
   virtual absl::Status Around(const Request& request,
                               absl::FunctionRef<absl::Status()> perform) = 0;
+
+  // Told at least once of any call, also one that is refused or is no Request, so that a harness
+  // can tell a caller who spins. It must not call the log.
+  virtual void Touched() {}
 };
 
 struct Environment {
