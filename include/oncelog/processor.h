@@ -100,8 +100,9 @@ class ONCELOG_API Processor {
   // Works until Stop(). It rides out aborts, rebalances, lost answers and outages, and leaves no
   // transaction open unless the backend cannot be reached. After an error it may be called again.
   // Errors: that of the handler or on_error, with all records before the failed one committed;
-  // kFenced, when a newer instance took over; kTransactionAborted, if transactions keep being
-  // aborted and none commits; kDiskFull; and the backend's own.
+  // kFenced, when a newer instance took over or, on Kafka, a transaction timed out;
+  // kTransactionAborted, if transactions keep being aborted and none commits; kDiskFull; and the
+  // backend's own.
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read in this instance's partitions is

@@ -277,9 +277,11 @@ absl::Status Mirror::Impl::Transact() {
   RETURN_IF_ERROR(transactor_.Begin());
   open_since_ = std::chrono::steady_clock::now();
   Producer& producer = transactor_.producer();
-  for (const StoredRecord& record : records_) {
-    RETURN_IF_ERROR(producer.Send(record.topic, record.partition, record));
+  absl::Status sent;
+  for (auto record = records_.begin(); record != records_.end() && sent.ok(); ++record) {
+    sent = producer.Send(record->topic, record->partition, *record);
   }
+  RETURN_IF_ERROR(transactor_.CheckSends(std::move(sent)));
   for (const auto& [name, topic] : topics_) {
     if (topic.progress == topic.committed) continue;
     RETURN_IF_ERROR(producer.SetBookmark(BookmarkOf(name), stream::ToBookmark(topic.progress)));

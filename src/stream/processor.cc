@@ -79,9 +79,14 @@ class Processor::Impl {
   struct Attempt {
     Records::Iterator next;
     std::size_t left = 0;      // From `next` on.
-    absl::Status blamed = {};  // Why the backend refused what the handler did with `next`.
     absl::Status failed = {};  // Why `next` cannot be done.
     bool refused = false;
+  };
+  // A record whose output the backend refused, to be handed to on_error when it comes again.
+  struct Blame {
+    TopicPartition partition;
+    Offset offset;
+    absl::Status why;
   };
 
   absl::StatusOr<stream::Progress> Step(Duration wait);
@@ -90,7 +95,8 @@ class Processor::Impl {
   absl::Status ProcessPolled();
   absl::Status Transact(Attempt& attempt);
   absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
-  absl::Status Handle(const StoredRecord& record, absl::Status failure);
+  absl::Status Handle(const StoredRecord& record);
+  bool IsBlamed(const StoredRecord& record) const;
   absl::Status AddPositions(Offsets& offsets);
   absl::Status CommitWith(const Offsets& offsets);
 
@@ -106,13 +112,13 @@ class Processor::Impl {
   stream::Effects effects_;
   Records records_;
   std::size_t limit_ = largest();  // Records in the next transaction.
-  bool just_aborted_ = false;
-  bool interrupted_ = false;  // The consumer and the state may be ahead of what is committed.
+  bool interrupted_ = false;       // The consumer and the state may be ahead of what is committed.
 
   // These start afresh with each assignment, since another instance may have had the partitions.
   std::vector<TopicPartition> held_;
   std::map<TopicPartition, stream::State> states_;
   std::optional<Offsets> committed_;
+  std::optional<Blame> blame_;
 
   std::unique_ptr<Consumer> consumer_;  // Last, because its callback uses the others.
 };
@@ -123,6 +129,7 @@ absl::Status Processor::Impl::Start() {
   const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
     held_.assign(partitions.begin(), partitions.end());
     committed_.reset();
+    blame_.reset();
   };
   ASSIGN_OR_RETURN(consumer_,
                    backend_.NewConsumer({.group = options_.group,
@@ -135,6 +142,7 @@ absl::Status Processor::Impl::Start() {
 }
 
 absl::Status Processor::Impl::Run(stream::Runner::Until until) {
+  blame_.reset();  // The host may have removed the cause.
   return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
     RETURN_IF_ERROR(Recover());
     interrupted_ = true;
@@ -209,8 +217,7 @@ absl::Status Processor::Impl::ProcessPolled() {
     Attempt attempt = start;
     const std::size_t size = std::min(limit_, start.left);
     absl::Status status = Transact(attempt);
-    just_aborted_ = attempt.refused || ErrorOf(status) == Error::kTransactionAborted;
-    if (just_aborted_) limit_ = (size + 1) / 2;
+    if (attempt.refused || ErrorOf(status) == Error::kTransactionAborted) limit_ = (size + 1) / 2;
     if (status.ok()) {
       if (!attempt.failed.ok()) return runner_.Final(FailureAt(*attempt.next, attempt.failed));
       limit_ = std::min(2 * limit_, largest());
@@ -221,8 +228,9 @@ absl::Status Processor::Impl::ProcessPolled() {
     effects_.RollBack();
     RETURN_IF_ERROR(transactor_.Settle());
     if (size > 1) continue;
-    if (!options_.on_error || !start.blamed.ok()) return FailureAt(*start.next, status);
-    start.blamed = std::move(status);
+    const StoredRecord& record = *start.next;
+    if (!options_.on_error || IsBlamed(record)) return FailureAt(record, status);
+    blame_ = {{std::string(record.topic), record.partition}, record.offset, std::move(status)};
   }
   return absl::OkStatus();
 }
@@ -234,9 +242,7 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
   RETURN_IF_ERROR(HandleRecords(attempt, offsets));
   if (offsets.empty()) return transactor_.Settle();
 
-  absl::Status sent = state_topic_.Save(effects_, transactor_.producer());
-  // A commit would only say that the transaction is doomed; a flush says why.
-  if (sent.ok() && just_aborted_) sent = transactor_.producer().Flush();
+  absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
   attempt.refused = ErrorOf(sent) == Error::kTooLarge;
   RETURN_IF_ERROR(sent);
   if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
@@ -254,9 +260,10 @@ absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) 
       effects_.Select(stateful() ? &states_[input] : nullptr);
       position = nullptr;
     }
-    attempt.failed = Handle(record, std::exchange(attempt.blamed, {}));
+    attempt.failed = Handle(record);
     if (!attempt.failed.ok()) break;
     if (absl::Status sent = effects_.Accept(producer); !sent.ok()) {
+      sent = transactor_.CheckSends(std::move(sent));
       attempt.refused = IsRefusal(sent);
       return sent;
     }
@@ -266,9 +273,13 @@ absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) 
   return absl::OkStatus();
 }
 
-// Skips the handler if the record has already failed.
-absl::Status Processor::Impl::Handle(const StoredRecord& record, absl::Status failure) {
-  if (failure.ok()) failure = handler_(record, effects_.context());
+bool Processor::Impl::IsBlamed(const StoredRecord& record) const {
+  return blame_ && blame_->offset == record.offset &&
+         blame_->partition.partition == record.partition && blame_->partition.topic == record.topic;
+}
+
+absl::Status Processor::Impl::Handle(const StoredRecord& record) {
+  absl::Status failure = IsBlamed(record) ? blame_->why : handler_(record, effects_.context());
   if (failure.ok()) [[likely]] {
     return failure;
   }

@@ -32,11 +32,18 @@ absl::Status Transactor::Begin() {
   return begun;
 }
 
+absl::Status Transactor::CheckSends(absl::Status sent) {
+  const bool ask = sent.ok() ? after_abort_ : ErrorOf(sent) == Error::kTransactionAborted;
+  if (ask) RETURN_IF_ERROR(producer_->Flush());
+  return sent;
+}
+
 absl::Status Transactor::Commit() {
   return runner_.Repeat([this] {
     absl::Status status = producer_->CommitTransaction();
     if (status.ok()) {
       phase_ = Phase::kNone;
+      after_abort_ = false;
       runner_.NoteCommit();
     }
     if (IsOutage(status)) phase_ = Phase::kInDoubt;
@@ -48,10 +55,11 @@ absl::Status Transactor::Commit() {
 absl::Status Transactor::Settle() {
   if (phase_ == Phase::kInDoubt) {
     absl::Status committed = Commit();
-    if (IsOutage(committed)) return committed;
+    if (phase_ == Phase::kInDoubt) return committed;
   }
   if (phase_ == Phase::kNone) return absl::OkStatus();
   RETURN_IF_ERROR(runner_.Repeat([this] { return producer_->AbortTransaction(); }));
+  after_abort_ = true;
   phase_ = Phase::kNone;
   return absl::OkStatus();
 }

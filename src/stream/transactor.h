@@ -25,6 +25,10 @@ class Transactor {
   Producer& producer() { return *producer_; }
   absl::Status Begin();
 
+  // Takes the result of sends, and gives the cause where it can find one: a batch that fails dooms
+  // its transaction, and later calls say only that. After an abort it flushes, to hear the cause.
+  absl::Status CheckSends(absl::Status sent);
+
   // Repeats the commit until it knows the outcome, or the runner stops.
   absl::Status Commit();
 
@@ -42,6 +46,7 @@ class Transactor {
   Runner& runner_;
   std::unique_ptr<Producer> producer_;
   bool initialized_ = false;
+  bool after_abort_ = false;
   Phase phase_ = Phase::kNone;
 };
 
