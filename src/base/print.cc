@@ -1,6 +1,6 @@
 // operator<< for the public value types.
-#include <cstddef>
-#include <initializer_list>
+#include "base/print.h"
+
 #include <ostream>
 
 #include "base/status.h"
@@ -8,12 +8,6 @@
 
 namespace oncelog {
 namespace {
-
-template <typename Enum>
-std::ostream& PrintEnum(std::ostream& out, Enum value, std::initializer_list<const char*> names) {
-  const auto index = static_cast<std::size_t>(value);
-  return index < names.size() ? out << names.begin()[index] : out << static_cast<int>(value);
-}
 
 std::string QuotedOrNull(std::optional<std::string_view> bytes) {
   return bytes ? Quoted(*bytes) : "null";

@@ -1,0 +1,174 @@
+#include "harness/machine.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/status.h"
+#include "embedded/log_access.h"
+
+namespace oncelog::harness {
+
+using internal::LogAccess;
+
+// What one life of the engine is plugged into. Clients keep it alive, so it can be unplugged.
+class Machine::Socket final : public engine::Interceptor, public os::Clock {
+ public:
+  explicit Socket(Machine& machine) : machine_(&machine), clock_(machine.clock_) {}
+  void Unplug() { machine_ = nullptr; }
+
+  absl::Status Around(const engine::Request& request, Perform perform) override {
+    return machine_ != nullptr ? machine_->director_.Around(request, perform) : perform();
+  }
+
+  void Touched() override {
+    if (machine_ != nullptr) machine_->director_.Touched();
+  }
+
+  Timestamp WallTime() override { return clock_->WallTime(); }
+  os::Instant Now() override { return clock_->Now(); }
+  std::uint64_t Random() override { return clock_->Random(); }
+
+  // Stands in for the background threads, which may end the wait. Long waits take long strides.
+  void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
+                 os::Instant deadline) override {
+    waited_ = deadline == last_deadline_ ? std::min<Duration>(2 * waited_, std::chrono::hours(1))
+                                         : Duration(10);
+    last_deadline_ = deadline;
+    clock_->WaitUntil(signal, lock, std::min(deadline, os::After(Now(), waited_)));
+    if (machine_ == nullptr) return;
+    lock.unlock();
+    machine_->Maintain();
+    machine_->director_.Waited();
+    lock.lock();
+  }
+
+ private:
+  Machine* machine_;
+  const std::shared_ptr<SimClock> clock_;
+  os::Instant last_deadline_;
+  Duration waited_{};
+};
+
+Machine::Machine(std::uint64_t seed, Director& director)
+    : director_(director),
+      disk_(std::make_shared<SimDisk>(seed)),
+      clock_(std::make_shared<SimClock>(seed)) {}
+
+Machine::~Machine() {
+  if (socket_ != nullptr) socket_->Unplug();
+  Kill();
+}
+
+LogOptions Machine::DefaultOptions() { return {.segment_bytes = 64 << 10}; }
+
+absl::Status Machine::Boot(LogOptions options) {
+  if (socket_ != nullptr) socket_->Unplug();
+  Kill();
+  disk_->Revive();
+  socket_ = std::make_shared<Socket>(*this);
+  options.background_threads = false;
+  auto fresh =
+      LogAccess::Open({.files = disk_, .clock = socket_, .interceptor = socket_}, "/log", options);
+  if (!fresh.ok()) {
+    disk_->Kill();
+    return fresh.status();
+  }
+  if (log_ == nullptr) {
+    log_ = *std::move(fresh);
+  } else {
+    LogAccess::Replace(*log_, *std::move(fresh));
+  }
+  return absl::OkStatus();
+}
+
+void Machine::Kill() {
+  disk_->Kill();
+  if (log_ != nullptr) LogAccess::Kill(*log_);
+}
+
+void Machine::PowerCut() {
+  Kill();
+  disk_->PowerCut();
+}
+
+void Machine::Advance(Duration time) {
+  clock_->Advance(time);
+  Maintain();
+}
+
+// As on a background thread, a failure here shows in later calls.
+void Machine::Maintain() {
+  if (log_ == nullptr || dead() || std::exchange(maintaining_, true)) return;
+  constexpr int kRounds = 100;
+  for (int i = 0; i < kRounds; ++i) {
+    const absl::StatusOr<Duration> wait = log_->Maintain();
+    if (!wait.ok() || *wait > Duration::zero()) break;
+  }
+  maintaining_ = false;
+}
+
+absl::Status Machine::Pass(const engine::Request& request, Perform perform) {
+  if (dead()) Kill();  // The disk may have died inside an operation, unknown to the engine.
+  absl::Status status = perform();
+  if (request.kind == engine::Request::Kind::kBegin) {
+    for (TransactionInfo& open : log_->transactions().ListOpen()) {
+      transactional_ids_.insert(std::move(open.transactional_id));
+    }
+  }
+  return status;
+}
+
+// A call outside a transaction does not tell whose it is, so then every known id is taken.
+void Machine::Fence(const engine::Request& request) {
+  TransactionManager& transactions = log_->transactions();
+  for (const TransactionInfo& open : transactions.ListOpen()) {
+    if (open.id == request.transaction) {
+      transactions.Init(open.transactional_id).IgnoreError();
+      return;
+    }
+  }
+  for (const std::string& id : transactional_ids_) transactions.Init(id).IgnoreError();
+}
+
+absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perform perform) {
+  switch (fault) {
+    case Fault::kLoseAck:
+      if (request.kind != engine::Request::Kind::kPoll) RETURN_IF_ERROR(Pass(request, perform));
+      [[fallthrough]];
+    case Fault::kLoseRequest:
+      return MakeError(Error::kOutcomeUnknown, "no answer came (simulated); repeat the call");
+    case Fault::kDiskFull:
+      return MakeError(Error::kDiskFull, "the disk is full (simulated); try again");
+    case Fault::kKillAfter:
+      Pass(request, perform).IgnoreError();
+      Kill();
+      return MakeError(Error::kClosed, "the process was killed (simulated); restart it");
+    case Fault::kTimeOut:
+      LogAccess::TimeOutTransactions(*log_).IgnoreError();
+      break;
+    case Fault::kZombie:
+      LogAccess::EvictMembers(*log_);
+      [[fallthrough]];
+    case Fault::kFence:
+      Fence(request);
+      break;
+    case Fault::kRebalance:
+      LogAccess::EvictMembers(*log_);
+      break;
+    case Fault::kKill:
+      Kill();
+      break;
+    case Fault::kPowerCut:
+      PowerCut();
+      break;
+    case Fault::kDiskError:
+      disk_->FailAfter(0, DiskFault::kIoError);
+      break;
+    case Fault::kPowerCutInDisk:
+      disk_->FailAfter(0, DiskFault::kPowerCut);
+      break;
+  }
+  return Pass(request, perform);
+}
+
+}  // namespace oncelog::harness

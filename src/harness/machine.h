@@ -1,0 +1,72 @@
+// A simulated computer with a log on it, and what each fault does to it.
+#ifndef ONCELOG_HARNESS_MACHINE_H_
+#define ONCELOG_HARNESS_MACHINE_H_
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "engine/environment.h"
+#include "harness/sim_clock.h"
+#include "harness/sim_disk.h"
+#include "oncelog/harness.h"
+
+namespace oncelog::harness {
+
+using Perform = absl::FunctionRef<absl::Status()>;
+
+class Machine {
+ public:
+  // Decides what befalls the log's calls, also once it is dead.
+  class Director : public engine::Interceptor {
+   public:
+    // A call of the log has waited for a while. The engine's lock is not held.
+    virtual void Waited() {}
+  };
+
+  // `director` must outlive the machine. It has no log until Boot() succeeds.
+  Machine(std::uint64_t seed, Director& director);
+  ~Machine();
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  static LogOptions DefaultOptions();
+
+  // Kills the log, if there is one, and opens it again behind the same object.
+  absl::Status Boot(LogOptions options);
+  void Kill();
+  void PowerCut();
+  bool dead() const { return disk_->dead(); }
+
+  // Lets time pass, and does what falls due.
+  void Advance(Duration time);
+
+  // Carries a call out, as it is or under a fault.
+  absl::Status Pass(const engine::Request& request, Perform perform);
+  absl::Status Strike(Fault fault, const engine::Request& request, Perform perform);
+
+  Log& log() { return *log_; }
+  SimDisk& disk() { return *disk_; }
+  SimClock& clock() { return *clock_; }
+
+ private:
+  class Socket;
+
+  void Maintain();
+  void Fence(const engine::Request& request);
+
+  Director& director_;
+  const std::shared_ptr<SimDisk> disk_;
+  const std::shared_ptr<SimClock> clock_;
+  std::shared_ptr<Socket> socket_;  // Of the log's present life.
+  std::unique_ptr<Log> log_;
+  std::set<std::string> transactional_ids_;
+  bool maintaining_ = false;
+};
+
+}  // namespace oncelog::harness
+
+#endif  // ONCELOG_HARNESS_MACHINE_H_

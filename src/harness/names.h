@@ -1,0 +1,48 @@
+// What the harness calls things.
+#ifndef ONCELOG_HARNESS_NAMES_H_
+#define ONCELOG_HARNESS_NAMES_H_
+
+#include <array>
+#include <sstream>
+#include <string>
+
+#include "engine/environment.h"
+#include "oncelog/harness.h"
+
+namespace oncelog::harness {
+
+struct FaultName {
+  Fault fault;
+  const char* name;
+  const char* story;  // For a timeline.
+};
+
+// In the order in which a check tries them: the plainest first, as it stops at the first finding.
+inline constexpr auto kFaultNames = std::to_array<FaultName>({
+    {Fault::kKill, "kKill", "the process is killed"},
+    {Fault::kKillAfter, "kKillAfter", "it takes effect, then the process is killed"},
+    {Fault::kPowerCut, "kPowerCut", "the power fails"},
+    {Fault::kTimeOut, "kTimeOut", "the transaction has just timed out"},
+    {Fault::kLoseAck, "kLoseAck", "it takes effect, but the answer is lost"},
+    {Fault::kLoseRequest, "kLoseRequest", "the request is lost"},
+    {Fault::kFence, "kFence", "another instance has just taken the transactional id"},
+    {Fault::kDiskFull, "kDiskFull", "the disk is full"},
+    {Fault::kRebalance, "kRebalance", "a rebalance has just taken the partitions"},
+    {Fault::kZombie, "kZombie", "this instance has just woken up"},
+    {Fault::kPowerCutInDisk, "kPowerCutInDisk", "the power fails inside a disk operation"},
+    {Fault::kDiskError, "kDiskError", "a disk operation fails"},
+});
+
+const FaultName& NameOf(Fault fault);
+Call CallOf(const engine::Request& request);
+
+template <typename T>
+std::string Printed(const T& value) {
+  std::ostringstream text;
+  text << value;
+  return text.str();
+}
+
+}  // namespace oncelog::harness
+
+#endif  // ONCELOG_HARNESS_NAMES_H_

@@ -1,0 +1,64 @@
+// A log behind a network that can be down.
+#ifndef ONCELOG_TESTS_STREAM_REMOTE_H_
+#define ONCELOG_TESTS_STREAM_REMOTE_H_
+
+#include "oncelog/oncelog.h"
+
+namespace oncelog::test {
+
+class Remote final : public Backend {
+  Log& log_;
+
+  template <typename Result, typename... Parameters, typename... Arguments>
+  Result Reach(Result (Log::*call)(Parameters...), const Arguments&... arguments) {
+    if (down) return MakeError(Error::kUnavailable, "the network is down");
+    return (log_.*call)(arguments...);
+  }
+
+ public:
+  explicit Remote(Log& log) : log_(log) {}
+  bool down = false;
+
+  absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
+    return Reach(&Log::NewProducer, options);
+  }
+  absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
+    return Reach(&Log::NewConsumer, options);
+  }
+  absl::Status CreateTopic(std::string_view name, const TopicOptions& options) override {
+    return Reach(&Log::CreateTopic, name, options);
+  }
+  absl::Status AlterTopic(std::string_view name, const TopicOptions& options) override {
+    return Reach(&Log::AlterTopic, name, options);
+  }
+  absl::Status DeleteTopic(std::string_view name) override {
+    return Reach(&Log::DeleteTopic, name);
+  }
+  absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics() override {
+    return Reach(&Log::ListTopics);
+  }
+  absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition) override {
+    return Reach(&Log::WatermarksOf, partition);
+  }
+  absl::StatusOr<Offset> OffsetForTime(const TopicPartition& partition, Timestamp at) override {
+    return Reach(&Log::OffsetForTime, partition, at);
+  }
+  absl::Status DeleteBefore(const TopicPartition& partition, Offset offset) override {
+    return Reach(&Log::DeleteBefore, partition, offset);
+  }
+  absl::StatusOr<std::vector<std::string>> ListGroups() override { return Reach(&Log::ListGroups); }
+  absl::StatusOr<Offsets> CommittedOffsets(std::string_view group) override {
+    return Reach(&Log::CommittedOffsets, group);
+  }
+  absl::Status ResetOffsets(std::string_view group, const Offsets& offsets) override {
+    return Reach(&Log::ResetOffsets, group, offsets);
+  }
+  absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override {
+    return Reach(&Log::Bookmark, name);
+  }
+  absl::Status Sync() override { return Reach(&Log::Sync); }
+};
+
+}  // namespace oncelog::test
+
+#endif  // ONCELOG_TESTS_STREAM_REMOTE_H_
