@@ -128,4 +128,9 @@ absl::Status Cluster::AskCoordinator(Deadline deadline, GroupRequest ask) {
   });
 }
 
+absl::Status CheckOffset(Offset offset) {
+  if (offset >= 0) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument, "offset %d is negative; offsets start at 0", offset);
+}
+
 }  // namespace oncelog::kafka

@@ -26,8 +26,8 @@ absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
   }
   if (!options.instance_id.empty()) RETURN_IF_ERROR(CheckId(options.instance_id, "instance id"));
   if (!options.group.empty()) return CheckId(options.group, "group");
-  if (!options.auto_commit) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "auto_commit needs a group to commit for; set one");
+  if (!options.auto_commit && options.instance_id.empty()) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument, "auto_commit and instance_id need a group; set one");
 }
 
 absl::Status LostRecords() {
@@ -62,20 +62,27 @@ void KafkaConsumer::CommitIfAutomatic() {
   if (options_.auto_commit && !lost_uncommitted_) Commit().IgnoreError();
 }
 
-// Gives up all partitions.
-void KafkaConsumer::Release() {
+void KafkaConsumer::Hold(absl::Span<const TopicPartition> partitions) {
   CommitIfAutomatic();
-  lost_uncommitted_ |= cursors_.HasUncommitted() && !options_.auto_commit;
-  cursors_.Hold({});
+  lost_uncommitted_ |= cursors_.Hold(partitions) && !options_.auto_commit;
+  next_placing_ = Deadline();
+  assigned_ = unannounced_ = true;
+}
+
+void KafkaConsumer::Release() {
+  Hold({});
   assigned_ = unannounced_ = false;
 }
 
 absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
-  Release();
   session_.reset();
-  next_placing_ = Deadline();
   next_ping_ = Deadline(cluster_->settings().api_timeout / 2);
-  ASSIGN_OR_RETURN(session_, Session::Open(cluster_->settings(), options_, topics));
+  auto session = Session::Open(cluster_->settings(), options_, topics);
+  if (!session.ok()) {
+    cursors_.Hold({});
+    return session.status();
+  }
+  session_ = *std::move(session);
   assigned_ = topics.empty();
   return absl::OkStatus();
 }
@@ -85,16 +92,17 @@ absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
   const Deadline deadline = cluster_->NewDeadline();
   for (const std::string& topic : topics)
     RETURN_IF_ERROR(cluster_->PartitionCount(topic, deadline).status());
+  Release();
   return Restart(topics);
 }
 
 absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(CheckUsable());
   RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
-  RETURN_IF_ERROR(Restart({}));
-  cursors_.Hold(partitions);
-  unannounced_ = true;
-  return absl::OkStatus();
+  if (session_ != nullptr && session_->subscribed()) Release();
+  Hold(partitions);
+  cursors_.NoteJump();
+  return Restart({});
 }
 
 absl::Status KafkaConsumer::Place() {
@@ -202,8 +210,7 @@ void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
     partitions.push_back({entry.topic, entry.partition});
   }
   session_->AcceptAssignment();
-  cursors_.Hold(partitions);
-  assigned_ = unannounced_ = true;
+  Hold(partitions);
   Announce();
 }
 
@@ -254,8 +261,7 @@ absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset)
                 "the consumer does not hold %s partition %d; assign it, or seek in on_assignment",
                 Quoted(partition.topic), partition.partition);
   }
-  if (offset < 0)
-    return Fail(Error::kInvalidArgument, "offset %d is negative; seek to 0 or later", offset);
+  RETURN_IF_ERROR(CheckOffset(offset));
   cursors_.Seek(partition, offset);
   return absl::OkStatus();
 }
@@ -298,8 +304,7 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   if (lost_uncommitted_) return LostRecords();
   const Offsets chosen = offsets != nullptr ? *offsets : cursors_.Positions();
   for (const auto& [partition, offset] : chosen) {
-    if (offset < 0)
-      return Fail(Error::kInvalidArgument, "offset %d is negative; commit 0 or later", offset);
+    RETURN_IF_ERROR(CheckOffset(offset));
     if (cursors_.Holds(partition)) continue;
     return Fail(Error::kTransactionAborted,
                 "the consumer does not hold %s partition %d; abort the transaction and rewind",

@@ -44,6 +44,7 @@ class KafkaConsumer final : public Consumer {
   absl::Status CheckUsable() const;
   absl::Status CheckGroup() const;
   absl::Status Restart(const std::vector<std::string>& topics);
+  void Hold(absl::Span<const TopicPartition> partitions);
   void Release();
   void CommitIfAutomatic();
 

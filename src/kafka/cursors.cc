@@ -4,10 +4,15 @@
 
 namespace oncelog::kafka {
 
-void Cursors::Hold(absl::Span<const TopicPartition> partitions) {
-  cursors_.clear();
-  for (const TopicPartition& partition : partitions) cursors_[partition] = {};
+bool Cursors::Hold(absl::Span<const TopicPartition> partitions) {
+  std::map<TopicPartition, Cursor> dropped = std::exchange(cursors_, {});
+  for (const TopicPartition& partition : partitions) {
+    cursors_.insert(dropped.extract(partition));
+    cursors_.try_emplace(partition);
+  }
   jumped_ = false;
+  return std::ranges::any_of(dropped,
+                             [](const auto& entry) { return entry.second.delivered.has_value(); });
 }
 
 std::vector<TopicPartition> Cursors::Held() const {
@@ -36,7 +41,7 @@ std::vector<TopicPartition> Cursors::Unplaced() const {
 void Cursors::Seek(const TopicPartition& partition, Offset offset) {
   Cursor& cursor = cursors_[partition];
   cursor.position = offset;
-  cursor.origin = cursor.origin.value_or(offset);
+  if (!cursor.has_read) cursor.origin = offset;
   cursor.refusal = {};
   jumped_ = true;
 }
@@ -59,13 +64,16 @@ absl::Status Cursors::Refusal() const {
 }
 
 void Cursors::Rewind() {
-  for (auto& [partition, cursor] : cursors_) cursor = {.origin = cursor.origin};
+  for (auto& [partition, cursor] : cursors_)
+    cursor = {.origin = cursor.origin, .has_read = cursor.has_read};
   jumped_ = !cursors_.empty();
 }
 
 void Cursors::PassRecords(const TopicPartition& partition, Offset next) {
   const auto found = cursors_.find(partition);
-  if (found != cursors_.end()) found->second.position = found->second.delivered = next;
+  if (found == cursors_.end()) return;
+  found->second.position = found->second.delivered = next;
+  found->second.has_read = true;
 }
 
 void Cursors::PassMarkers(const TopicPartition& partition, Offset next) {
@@ -80,11 +88,6 @@ void Cursors::NoteCommitted(const Offsets& offsets) {
     if (found != cursors_.end() && found->second.delivered <= offset)
       found->second.delivered.reset();
   }
-}
-
-bool Cursors::HasUncommitted() const {
-  return std::ranges::any_of(cursors_,
-                             [](const auto& entry) { return entry.second.delivered.has_value(); });
 }
 
 }  // namespace oncelog::kafka

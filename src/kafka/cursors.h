@@ -15,8 +15,9 @@ namespace oncelog::kafka {
 
 class Cursors {
  public:
-  // Holds these in place of the others, none with a position yet.
-  void Hold(absl::Span<const TopicPartition> partitions);
+  // Holds exactly these; the new ones have no position yet. Returns whether it dropped a partition
+  // with delivered records that no commit covers.
+  bool Hold(absl::Span<const TopicPartition> partitions);
   bool Holds(const TopicPartition& partition) const { return cursors_.contains(partition); }
   std::vector<TopicPartition> Held() const;
 
@@ -42,14 +43,12 @@ class Cursors {
   void PassMarkers(const TopicPartition& partition, Offset next);
   void NoteCommitted(const Offsets& offsets);
 
-  // Whether records were delivered that no commit covers.
-  bool HasUncommitted() const;
-
  private:
   struct Cursor {
     std::optional<Offset> position = {};
-    std::optional<Offset> origin = {};     // The first position that it had.
+    std::optional<Offset> origin = {};     // Where it began to read.
     std::optional<Offset> delivered = {};  // After the last record that no commit covers.
+    bool has_read = false;
     absl::Status refusal = {};
   };
 

@@ -138,7 +138,8 @@ absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets)
   for (const auto& [partition, offset] : offsets) partitions.push_back(partition);
   ASSIGN_OR_RETURN(Offsets ends, cluster_.Marks(partitions, Cluster::Mark::kEnd, deadline_));
   for (const auto& [partition, offset] : offsets) {
-    if (offset >= 0 && offset <= ends[partition]) continue;
+    RETURN_IF_ERROR(CheckOffset(offset));
+    if (offset <= ends[partition]) continue;
     return Fail(Error::kOffsetOutOfRange, "%s partition %d has no offset %d; use 0 to %d",
                 Quoted(partition.topic), partition.partition, offset, ends[partition]);
   }

@@ -67,7 +67,19 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
 }
 
 Session::~Session() {
+  if (client_ == nullptr) return;
   if (subscribed_) Leave();
+  put_back_.reset();
+  rd_kafka_consumer_close(client_->get());
+  EmptyPartitionQueues();
+}
+
+// What is left in the queue of a deleted partition keeps librdkafka 2.0 from ever shutting down.
+// Only while nothing is fetched: otherwise these queues lead to the consumer's own.
+void Session::EmptyPartitionQueues() {
+  for (const auto& [partition, queue] : std::exchange(partition_queues_, {})) {
+    while (queue != nullptr && Event(rd_kafka_queue_poll(queue.get(), 0)) != nullptr) continue;
+  }
 }
 
 // Closing alone would leave a member with an instance id in the group until its session ends.
@@ -86,6 +98,7 @@ Event Session::Next(int wait_ms) {
 }
 
 void Session::AcceptAssignment() {
+  EmptyPartitionQueues();
   membership_.reset(rd_kafka_consumer_group_metadata(client_->get()));
   rd_kafka_assign(client_->get(), ToList({}).get());
 }
@@ -96,6 +109,11 @@ void Session::ReleaseAssignment() {
 }
 
 absl::Status Session::FetchFrom(const Offsets& offsets) {
+  for (const auto& [where, offset] : offsets) {
+    if (partition_queues_.contains(where)) continue;
+    partition_queues_[where].reset(
+        rd_kafka_queue_get_partition(client_->get(), where.topic.c_str(), where.partition));
+  }
   return client_->Check(rd_kafka_assign(client_->get(), ToList(offsets).get()), "start to fetch");
 }
 

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_KAFKA_SESSION_H_
 #define ONCELOG_KAFKA_SESSION_H_
 
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -59,9 +60,11 @@ class Session {
  private:
   Session() = default;
   void Leave();
+  void EmptyPartitionQueues();
 
   std::unique_ptr<Client> client_;  // First, because it must outlive the others.
   Queue events_;
+  std::map<TopicPartition, Queue> partition_queues_;
   Event put_back_;
   Membership membership_;
   bool subscribed_ = false;

@@ -259,9 +259,11 @@ absl::Status TopicAdmin::Delete(const std::string& name) {
 
 absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset offset) {
   ASSIGN_OR_RETURN(Offsets start, cluster_.Marks({partition}, Cluster::Mark::kStart, deadline_));
-  if (offset <= start[partition]) return absl::OkStatus();  // To Kafka, -1 would mean everything.
+  if (offset >= 0 && offset <= start[partition]) return absl::OkStatus();
   const std::string what = absl::StrFormat("delete the records of %s partition %d before offset %d",
                                            Quoted(partition.topic), partition.partition, offset);
+  // To Kafka, -1 would mean everything.
+  if (offset < 0) return client_.Check(RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE, what);
   const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> records(
       rd_kafka_DeleteRecords_new(ToList({{partition, offset}}).get()));
   return Change(

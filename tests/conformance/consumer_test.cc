@@ -31,6 +31,23 @@ TEST_P(Conformance, ConsumerPollsSeeksAndRewinds) {
   EXPECT_EQ(Must(consumer->Positions()), (Offsets{{second_, 0}}));
 }
 
+TEST_P(Conformance, ReassigningKeepsThePlaceInPartitionsThatStay) {
+  Put(first_, "skipped a b");
+  Put(second_, "c");
+  const auto consumer = Assigned(*backend_, {first_}, {.max_poll_records = 1});
+  EXPECT_EQ(Must(consumer->Positions()), (Offsets{{first_, 0}}));
+  ASSERT_OK(consumer->Seek(first_, 1));
+  EXPECT_EQ(PollSome(*consumer), "a");
+  ASSERT_OK(consumer->Assign({first_, second_}));
+  EXPECT_EQ(Must(consumer->Positions()), (Offsets{{first_, 2}, {second_, 0}}));
+  ASSERT_OK(consumer->Assign({first_}));
+  EXPECT_EQ(Drain(*consumer), "b");
+  ASSERT_OK(consumer->Rewind());
+  EXPECT_EQ(Drain(*consumer), "a b");
+  ASSERT_OK(backend_->DeleteTopic(topic_));
+  EXPECT_ERROR(PollForError(*consumer), kUnknownTopic);
+}
+
 TEST_P(Conformance, ResetPolicyPicksTheStartAndMendsADeletedPosition) {
   Put(first_, "a b");
   const auto earliest = Assigned(*backend_, {first_});
@@ -88,6 +105,11 @@ TEST_P(Conformance, ConsumerMisuseIsRefused) {
   ASSERT_OK(consumer->Assign({first_}));
   EXPECT_ERROR(consumer->Seek(second_, 0), kInvalidState);
   EXPECT_ERROR(consumer->Commit(), kInvalidState);
+  EXPECT_ERROR(consumer->Seek(first_, -1), kInvalidArgument);
+  EXPECT_ERROR(backend_->ResetOffsets(group_, {{first_, -1}}), kInvalidArgument);
+  EXPECT_ERROR(backend_->NewConsumer({.instance_id = "i"}), kInvalidArgument);
+  EXPECT_ERROR(backend_->NewConsumer({.auto_commit = true}), kInvalidArgument);
+  EXPECT_OK(backend_->DeleteGroup(group_));
 }
 
 TEST_P(Conformance, MembersShareAndInheritPartitions) {
@@ -109,6 +131,17 @@ TEST_P(Conformance, MembersShareAndInheritPartitions) {
   ASSERT_EQ(records.size(), 1U);
   EXPECT_EQ(records.begin()->value, "uncommitted");
   EXPECT_EQ(sizes, (std::vector<std::size_t>{2, 1, 2}));
+}
+
+TEST_P(Conformance, MemberOutlivesADeletedTopic) {
+  const std::string other = NewTopic();
+  const auto member = Must(backend_->NewConsumer({.group = group_}));
+  ASSERT_OK(member->Subscribe({topic_, other}));
+  EXPECT_EQ(Drain(*member), "");
+  ASSERT_OK(backend_->DeleteTopic(topic_));
+  PollUntil(*member, [](const auto&) {}, [&] { return Must(member->Positions()).size() == 1; });
+  Put({other, 0}, "a");
+  EXPECT_EQ(Drain(*member), "a");
 }
 
 TEST_P(Conformance, AssignmentCallbackMaySeek) {

@@ -10,8 +10,10 @@ namespace oncelog::test {
 
 std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& directory) {
 #ifdef ONCELOG_KAFKA_TESTS
-  // Members learn of a rebalance from their next heartbeat.
-  if (kind == "Kafka") return LocalCluster::Shared().Connect({{"heartbeat.interval.ms", "100"}});
+  if (kind == "Kafka") {  // Members learn of rebalances and deleted topics at these intervals.
+    return LocalCluster::Shared().Connect(
+        {{"heartbeat.interval.ms", "100"}, {"metadata.max.age.ms", "2000"}});
+  }
 #endif
   return Must(kind == "Disk" ? Log::Open(directory / "log") : Log::OpenInMemory());
 }

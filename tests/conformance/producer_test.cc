@@ -114,8 +114,11 @@ TEST_P(Conformance, BadOptionsRecordsAndCallOrdersAreRefused) {
   EXPECT_ERROR(producer->Send(topic_, {}), kInvalidState);
   EXPECT_ERROR(producer->SetBookmark("b", "v"), kInvalidState);
   EXPECT_ERROR(producer->CommitTransaction(), kInvalidState);
+  EXPECT_ERROR(producer->AbortTransaction(), kInvalidState);
+  EXPECT_ERROR(producer->InitTransactions(), kInvalidState);
   ASSERT_OK(producer->BeginTransaction());
   EXPECT_ERROR(producer->BeginTransaction(), kInvalidState);
+  EXPECT_OK(producer->CommitTransaction());
 }
 
 TEST_P(Conformance, OpenTransactionHoldsReadersBackAndMarkersTakeAnOffset) {

@@ -75,7 +75,7 @@ TEST_P(Conformance, DeleteBeforeRaisesTheStart) {
   Put(first_, "a b c");
   ASSERT_OK(backend_->DeleteBefore(first_, 2));
   ASSERT_OK(backend_->DeleteBefore(first_, 1));
-  backend_->DeleteBefore(first_, -1).IgnoreError();
+  EXPECT_ERROR(backend_->DeleteBefore(first_, -1), kOffsetOutOfRange);
   EXPECT_ERROR(backend_->DeleteBefore(first_, 4), kOffsetOutOfRange);
   EXPECT_EQ(Must(backend_->WatermarksOf(first_)), (Watermarks{2, 3, 3}));
   EXPECT_EQ(Read(first_), "c");
