@@ -1,86 +1,17 @@
 #include "storage/rewrite.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <string>
 #include <vector>
 
 #include "base/status.h"
 #include "format/codec.h"
-#include "format/fields.h"
 #include "storage/frame_walker.h"
 #include "storage/scanner.h"
+#include "storage/segment_writer.h"
 
 namespace oncelog::storage {
 namespace {
-
-// Writes a segment file from front to back. It creates the file only when there is much to write,
-// or at the end.
-class SegmentWriter {
- public:
-  SegmentWriter(const Directory& directory, const SegmentInfo& info)
-      : directory_(directory),
-        info_(info),
-        buffer_(format::SegmentHeader{info.base, info.generation, info.salt}.Encode()) {}
-
-  bool empty() const { return written_ + buffer_.size() == format::SegmentHeader::kBytes; }
-
-  absl::Status Add(const format::BatchHead& batch, std::string_view body, std::uint64_t hash) {
-    std::array<char, format::Frame::kMaxHeadBytes> head;  // NOLINT(*-member-init)
-    const std::string_view used(head.data(), batch.Put(head.data()));
-    return Add(batch, format::FrameType::kBatch, used, body, hash);
-  }
-
-  absl::Status Add(const format::End& end) {
-    const std::string body = format::Encode(end);
-    return Add(end, format::FrameType::kEnd, "", body, format::Hash(body));
-  }
-
-  absl::StatusOr<Listed> Finish(Shelf& shelf) {
-    RETURN_IF_ERROR(Drain());
-    RETURN_IF_ERROR(file_->Sync());
-    index_->Seal(info_, written_);
-    return Listed{info_, std::make_shared<Segment>(shelf, info_, index_)};
-  }
-
- private:
-  template <typename Entry>
-  absl::Status Add(const Entry& entry, format::FrameType type, std::string_view head,
-                   std::string_view body, std::uint64_t hash) {
-    constexpr std::size_t kDrainAt = 1 << 20;
-    const std::size_t at = buffer_.size();
-    buffer_.resize(at + format::Frame::kMaxOverhead + body.size());
-    const format::FrameBuilder frame(&buffer_[at], {info_.salt, written_ + at}, type, 0);
-    char* const body_at = std::copy(head.begin(), head.end(), frame.head());
-    std::copy(body.begin(), body.end(), body_at);
-    const std::uint32_t size = frame.Finish({body_at, body.size()}, hash);
-    buffer_.resize(at + size);
-    index_->Add(entry, static_cast<std::uint32_t>(written_ + at), size);
-    return buffer_.size() >= kDrainAt ? Drain() : absl::OkStatus();
-  }
-
-  absl::Status Drain() {
-    if (written_ + buffer_.size() > UINT32_MAX) {
-      return Fail(Error::kTooLarge, "a cleaned segment of %s would pass 4 GiB; lower segment_bytes",
-                  Quoted(directory_.path()));
-    }
-    if (file_ == nullptr) {
-      ASSIGN_OR_RETURN(file_, directory_.Open(SegmentName(info_), os::OpenMode::kCreate));
-    }
-    RETURN_IF_ERROR(file_->Write(written_, buffer_));
-    written_ += buffer_.size();
-    buffer_.clear();
-    return absl::OkStatus();
-  }
-
-  const Directory& directory_;
-  SegmentInfo info_;
-  std::unique_ptr<os::File> file_;
-  std::string buffer_;
-  std::uint64_t written_ = 0;
-  std::shared_ptr<format::IndexBuilder> index_ = std::make_shared<format::IndexBuilder>();
-};
 
 // Decides each frame's fate, and passes on what stays. Only batches and markers ever do: the effect
 // of all other frames is in the checkpoints.
@@ -214,7 +145,8 @@ absl::StatusOr<Rewritten> Rewrite(Shelf& shelf, const View& view, Merge merge,
     }
     Rewritten rewritten = {.tombstone_horizons = std::move(sieve.tombstone_horizons)};
     if (!out.empty()) {
-      ASSIGN_OR_RETURN(rewritten.listed, out.Finish(shelf));
+      ASSIGN_OR_RETURN(const SegmentInfo info, out.Finish());
+      rewritten.listed = {info, std::make_shared<Segment>(shelf, info, out.index())};
     }
     return rewritten;
   };
