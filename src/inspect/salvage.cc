@@ -1,0 +1,114 @@
+// Writes what Triage keeps as a new log: cleaned segments, and checkpoints of the mended state.
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "inspect/examine.h"
+#include "os/clock.h"
+#include "storage/manifest_file.h"
+#include "storage/segment_writer.h"
+
+namespace oncelog::inspect {
+namespace {
+
+class LogCopy final : public Keeper {
+ public:
+  explicit LogCopy(storage::Directory& target) : target_(target) {}
+
+  absl::Status Keep(const format::BatchHead& batch, const format::Frame& frame) override {
+    RETURN_IF_ERROR(MakeRoom());
+    return segment_->Add(batch, frame.body, frame.body_hash);
+  }
+
+  absl::Status Keep(const format::End& end) override {
+    RETURN_IF_ERROR(MakeRoom());
+    return segment_->Add(end);
+  }
+
+  // The manifest comes last, so an interrupted copy cannot be opened.
+  absl::Status Finish(const state::State& state) {
+    RETURN_IF_ERROR(Seal());
+    const std::string bytes = state.Serialize();
+    for (int copy = 0; copy < 2; ++copy) {
+      manifest_.checkpoints.push_back({manifest_.next_number++, end_, clock_->Random()});
+      RETURN_IF_ERROR(target_.WriteCheckpoint(manifest_.checkpoints.back(), bytes));
+    }
+    return storage::WriteManifest(target_, manifest_);
+  }
+
+ private:
+  // Small, so that the log can clean one within its reserve whatever its own segments' size.
+  static constexpr std::uint64_t kSegmentBytes = 16 << 20;
+
+  absl::Status MakeRoom() {
+    if (segment_ && segment_->size() >= kSegmentBytes) RETURN_IF_ERROR(Seal());
+    if (!segment_) {
+      segment_.emplace(target_, SegmentInfo{end_, manifest_.next_number++, clock_->Random()});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Seal() {
+    if (!segment_) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const SegmentInfo info, segment_->Finish());
+    RETURN_IF_ERROR(
+        target_.WriteAndSync(storage::IndexName(info), segment_->index()->Encode(info)));
+    segment_.reset();
+    manifest_.segments.push_back(info);
+    end_ += info.length;
+    return absl::OkStatus();
+  }
+
+  storage::Directory& target_;
+  const std::shared_ptr<os::Clock> clock_ = os::SystemClock();
+  format::Manifest manifest_ = {.log_id = clock_->Random(), .cleaned = true};
+  std::optional<storage::SegmentWriter> segment_;
+  Position end_ = 1;  // A checkpoint at 0 would cover nothing.
+};
+
+absl::StatusOr<Inspection> CopyWhatIsWhole(const storage::Directory& source,
+                                           storage::Directory& target,
+                                           const InspectOptions& options) {
+  LogCopy copy(target);
+  ASSIGN_OR_RETURN(Examined examined, Examine(source, copy, options));
+  RETURN_IF_ERROR(copy.Finish(examined.triage->state()));
+  return std::move(examined.found);
+}
+
+}  // namespace
+
+absl::StatusOr<Inspection> Salvage(const storage::Directory& source, storage::Directory& target,
+                                   const InspectOptions& options) {
+  RETURN_IF_ERROR(CheckIsLog(source));
+  ASSIGN_OR_RETURN(const auto source_lock, source.files().Lock(source.path()));
+  RETURN_IF_ERROR(target.files().CreateDirectory(target.path()));
+  const auto target_lock = target.files().Lock(target.path());
+  ASSIGN_OR_RETURN(std::vector<std::string> names, target.files().List(target.path()));
+  if (!names.empty()) {
+    return Fail(Error::kInvalidArgument, "%s is not empty; salvage into a new directory",
+                Quoted(target.path()));
+  }
+  RETURN_IF_ERROR(target_lock.status());
+  absl::StatusOr<Inspection> found = CopyWhatIsWhole(source, target, options);
+  if (found.ok()) return found;
+  target.Remove(storage::kManifestName).IgnoreError();
+  for (const std::string& name : target.files().List(target.path()).value_or(names)) {
+    target.Remove(name).IgnoreError();
+  }
+  return found;
+}
+
+}  // namespace oncelog::inspect
+
+namespace oncelog {
+
+absl::StatusOr<Inspection> SalvageLog(const std::filesystem::path& directory,
+                                      const std::filesystem::path& target,
+                                      const InspectOptions& options) {
+  const storage::Directory from(os::PosixFileSystem(), directory);
+  storage::Directory to(os::PosixFileSystem(), target);
+  return inspect::Salvage(from, to, options);
+}
+
+}  // namespace oncelog
