@@ -1,0 +1,329 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+#include "cli/units.h"
+#include "oncelog/limits.h"
+#include "oncelog/version.h"
+
+namespace oncelog::cli {
+namespace {
+
+template <typename T>
+using Parser = absl::StatusOr<T>(std::string_view);
+
+absl::StatusOr<int> ParsePartition(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::int64_t number, ParseCount(text));
+  if (std::cmp_less_equal(number, limits::kPartitionsPerTopic)) return static_cast<int>(number);
+  return Fail(Error::kTooLarge, "a topic has at most %d partitions", limits::kPartitionsPerTopic);
+}
+
+// Catches a shell variable that was not set.
+absl::StatusOr<std::string> ParseName(std::string_view text) {
+  if (text.empty()) return Fail(Error::kInvalidArgument, "it must not be empty");
+  return std::string(text);
+}
+
+absl::StatusOr<std::string> ParseSeparator(std::string_view text) {
+  return ParseName(text == "\\t" ? "\t" : text);
+}
+
+template <typename T, Parser<T> kParse>
+absl::StatusOr<std::optional<T>> OrNone(std::string_view text) {
+  if (text == "none") return std::optional<T>();
+  ASSIGN_OR_RETURN(const T value, kParse(text));
+  return std::optional(value);
+}
+
+class Grammar {
+ public:
+  Grammar();
+  absl::StatusOr<Invocation> Parse(int argc, const char* const* argv);
+
+ private:
+  // Makes the new command the one that the following calls add to.
+  CLI::App& Add(CLI::App& parent, const std::string& name, Command* command,
+                const std::string& purpose, const std::string& examples) {
+    current_ = parent.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
+    current_->require_subcommand(0, 1);
+    commands_[current_] = command;
+    return *current_;
+  }
+
+  template <typename Target, typename T>
+  CLI::Option* Value(const std::string& flag, const std::string& type, Target& target,
+                     Parser<T>* parse, const std::string& help) {
+    const auto assign = [flag, &target, parse](const std::string& text) {
+      absl::StatusOr<T> value = parse(text);
+      if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
+      target = *std::move(value);
+    };
+    return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
+  }
+
+  CLI::Option* Word(const std::string& name, std::string& target, const std::string& help) {
+    return Value(name, "", target, ParseName, help);
+  }
+  CLI::Option* Switch(const std::string& flag, bool& target, const std::string& help) {
+    return current_->add_flag(flag, target, help);
+  }
+  CLI::Option* Directory() { return Word("DIR", a_.directory, "The log's directory"); }
+  CLI::Option* Json(const std::string& help = "JSON for scripts") {
+    return Switch("--json", a_.json, help);
+  }
+  CLI::Option* Partition(const std::string& help) {
+    return Value("--partition", "N", a_.partition, ParsePartition, help);
+  }
+  void DirectoryAndTopic() {
+    Directory()->required();
+    Word("TOPIC", a_.topic, "The topic")->required();
+  }
+  void Formats(const std::string& raw, const std::string& separator) {
+    CLI::Option* json = Json("JSON Lines, which carry any record exactly");
+    CLI::Option* exact = Switch("--raw", a_.raw, raw)->excludes(json);
+    Value("--key-separator", "TEXT", a_.key_separator, ParseSeparator, separator)
+        ->excludes(json)
+        ->excludes(exact);
+  }
+  void PlaceFlags(const std::string& way) {
+    CLI::Option* offset = Value("--" + way + "-offset", "N|start|end", a_.place.offset, ParseOffset,
+                                "An offset in each partition");
+    Value("--" + way + "-time", "TIME", a_.place.time, ParseTime,
+          "The first record at or after 2030-01-31T12:00:00Z, a date, or ms since 1970")
+        ->excludes(offset);
+  }
+  void TopicFlags();
+  void AddRecordCommands();
+  void AddTopicCommands();
+  void AddGroupCommands();
+  void AddTransactionCommands();
+  void AddUpkeepCommands();
+  void AddInspectionCommands();
+  void AddMirrorCommand();
+
+  Arguments a_;
+  CLI::App app_{"Loads, reads, checks and mends an exactly-once log.", "oncelog"};
+  CLI::App* current_ = nullptr;
+  std::map<const CLI::App*, Command*> commands_;
+};
+
+Grammar::Grammar() {
+  app_.require_subcommand(0, 1);
+  app_.set_version_flag("--version", "oncelog " ONCELOG_VERSION);
+  AddRecordCommands();
+  AddTopicCommands();
+  AddGroupCommands();
+  AddTransactionCommands();
+  AddUpkeepCommands();
+  AddInspectionCommands();
+  AddMirrorCommand();
+  app_.footer(R"(Examples:
+  oncelog produce ./log orders --file orders.txt --name monday
+  oncelog consume ./log orders
+  oncelog consume --help
+
+Exit codes:
+  0 done, 1 failed, 2 bad arguments or input, 3 not found, 4 busy (try again),
+  5 damaged, 6 disk full, 141 the reader of standard output left)");
+}
+
+void Grammar::AddRecordCommands() {
+  Add(app_, "produce", Produce, "Store a record for each line, creating the log and topic",
+      R"(  echo hello | oncelog produce ./log greetings
+  oncelog produce ./log orders --file orders.txt --name monday   # Safe to run again.
+  echo 'alice=10' | oncelog produce ./log balances --key-separator =
+  echo '{"key":"alice","value":null}' | oncelog produce ./log balances --json)");
+  DirectoryAndTopic();
+  Value("--file", "FILE", a_.file, ParseName, "Read this, not standard input");
+  Value("--name", "NAME", a_.name, ParseName,
+        "Store each line once: another run with this name and topic resumes");
+  Formats("Exact bytes: each value keeps its line's ending",
+          "Each line is a key, this text (\\t for a tab), and a value");
+  Switch("--whole-lines", a_.whole_lines, "Leave out a last line that has no newline yet");
+  CLI::Option* partition = Partition("Store everything in this partition");
+  Switch("--repartition", a_.repartition, "Place by key, whatever partition the JSON names")
+      ->excludes(partition);
+  Value("--partitions", "N", a_.partitions, ParsePartition, "For a topic that is created");
+  Value("--compression", "none|lz4|zstd", a_.compression, ParseCompression,
+        "For a topic that is created");
+
+  Add(app_, "consume", Consume, "Print a topic's committed values, one to a line",
+      R"(  oncelog consume ./log orders
+  oncelog consume ./log orders --partition 0 --from-offset 100 --count 10 --json
+  oncelog consume ./log orders --from-offset end --follow)");
+  DirectoryAndTopic();
+  Formats("Exact bytes: nothing is added after a value",
+          "Print the key and this text (\\t for a tab) before each value");
+  Partition("Only this partition");
+  PlaceFlags("from");
+  Value("--count", "N", a_.count, ParseCount, "Stop after so many records");
+  Value("--isolation", "LEVEL", a_.isolation, ParseIsolation,
+        "read_committed (the default), read_uncommitted or commit_order");
+  Switch("--follow", a_.follow, "Wait for more at the end");
+}
+
+void Grammar::TopicFlags() {
+  DirectoryAndTopic();
+  Value("--partitions", "N", a_.partitions, ParsePartition, "It can only grow");
+  Value("--retention", "DURATION|none", a_.retention, OrNone<Duration, ParseDuration>,
+        "Delete records older than this: 30s, 15m, 12h, 7d");
+  Value("--retention-bytes", "SIZE|none", a_.retention_bytes, OrNone<std::int64_t, ParseBytes>,
+        "Keep about this much of each partition: 500MB, 2GiB");
+  Value("--tombstone-retention", "DURATION", a_.tombstone_retention, ParseDuration,
+        "How long compaction keeps a delete");
+  Value("--compression", "none|lz4|zstd", a_.compression, ParseCompression, "For new batches");
+}
+
+void Grammar::AddTopicCommands() {
+  CLI::App& topics = Add(app_, "topics", ListTopics, "List, create, alter or delete topics",
+                         R"(  oncelog topics ./log
+  oncelog topics ./log orders --json
+  oncelog topics create ./log orders --partitions 8)");
+  Directory();
+  Word("TOPIC", a_.topic, "List this topic's partitions and their offsets");
+  Json();
+  Add(topics, "create", CreateTopic, "Create a topic, and the log if it is missing",
+      R"(  oncelog topics create ./log orders --partitions 8 --retention 7d
+  oncelog topics create ./log balances --compact)");
+  TopicFlags();
+  Switch("--compact", a_.compact, "Keep only each key's newest record");
+  Add(topics, "alter", AlterTopic, "Change the options that are given, and keep the others",
+      "  oncelog topics alter ./log orders --retention none --retention-bytes 2GiB");
+  TopicFlags();
+  Add(topics, "delete", DeleteTopic, "Delete a topic and its records",
+      "  oncelog topics delete ./log orders");
+  DirectoryAndTopic();
+}
+
+void Grammar::AddGroupCommands() {
+  CLI::App& groups = Add(app_, "groups", ListGroups, "Show groups' lag, or reset or delete one",
+                         R"(  oncelog groups ./log
+  oncelog groups reset ./log billing --to-offset start)");
+  Directory();
+  Word("GROUP", a_.group, "Only this group");
+  Json();
+  Add(groups, "reset", ResetGroup, "Move a group's offsets",
+      R"(  oncelog groups reset ./log billing --to-time 2030-01-31T12:00:00Z
+  oncelog groups reset ./log billing --topic orders --partition 2 --to-offset 1500)");
+  Directory()->required();
+  Word("GROUP", a_.group, "The group")->required();
+  CLI::Option* topic = Value("--topic", "TOPIC", a_.topic, ParseName,
+                             "This topic, not wherever the group has offsets");
+  Partition("Only this partition")->needs(topic);
+  PlaceFlags("to");
+  Json();
+  Add(groups, "delete", DeleteGroup, "Forget a group's offsets",
+      "  oncelog groups delete ./log billing");
+  Directory()->required();
+  Word("GROUP", a_.group, "The group")->required();
+}
+
+void Grammar::AddTransactionCommands() {
+  CLI::App& transactions = Add(app_, "transactions", ListTransactions,
+                               "List open transactions, or decide a prepared one",
+                               R"(  oncelog transactions ./log
+  oncelog transactions commit ./log 1042)");
+  Directory();
+  Json();
+  for (const std::string verb : {"commit", "abort"}) {
+    Add(transactions, verb, verb == "commit" ? CommitTransaction : AbortTransaction,
+        "Decide to " + verb + " a prepared transaction",
+        "  oncelog transactions " + verb + " ./log 1042");
+    Directory()->required();
+    Value("ID", "", a_.transaction, ParseCount, "The transaction, as listed")->required();
+  }
+}
+
+void Grammar::AddUpkeepCommands() {
+  Add(app_, "stats", ShowStats, "Show disk use, lag and open transactions",
+      R"(  oncelog stats ./log
+  oncelog stats ./log --prometheus > oncelog.prom)");
+  Directory()->required();
+  Switch("--prometheus", a_.prometheus, "Prometheus's text format")->excludes(Json());
+
+  Add(app_, "backup", Backup, "Copy the log as of one instant", "  oncelog backup ./log ./copy");
+  Directory()->required();
+  Word("TO", a_.destination, "A missing or empty directory")->required();
+  Json();
+
+  Add(app_, "clean", Clean, "Apply retention and compaction now", "  oncelog clean ./log");
+  Directory()->required();
+  Json();
+}
+
+void Grammar::AddInspectionCommands() {
+  Add(app_, "dump", Dump, "Print batches and markers with producer, sequence and outcome",
+      R"(  oncelog dump ./log
+  oncelog dump ./log orders --partition 0 --json)");
+  Directory()->required();
+  CLI::Option* topic = Word("TOPIC", a_.topic, "Only this topic");
+  Partition("Only this partition")->needs(topic);
+  Json("JSON Lines for scripts");
+
+  Add(app_, "verify", Verify, "Check every checksum", "  oncelog verify ./log");
+  Directory()->required();
+  Json();
+
+  Add(app_, "salvage", Salvage, "Copy what is whole in a damaged log, and say what was lost",
+      "  oncelog salvage ./log ./mended");
+  Directory()->required();
+  Word("TO", a_.destination, "A missing or empty directory")->required();
+  Json();
+}
+
+void Grammar::AddMirrorCommand() {
+  Add(app_, "mirror", RunMirror, "Copy committed records exactly once, between logs and Kafka",
+      R"(  oncelog mirror ./log ./copy
+  oncelog mirror ./log kafka://broker:9092 --config client.properties --follow
+  oncelog mirror kafka://broker:9092 ./log --topic orders --topic refunds)");
+  Word("FROM", a_.directory, "A directory, or kafka://HOST:PORT[,HOST:PORT...]")->required();
+  Word("TO", a_.destination, "Likewise")->required();
+  current_->add_option("--topic", a_.topics, "Only these topics; repeat it, or use commas")
+      ->type_name("TOPIC")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  Value("--name", "NAME", a_.name, ParseName,
+        "Tells this mirror from others with the same destination (default: oncelog)");
+  Value("--config", "FILE", a_.file, ParseName, "Kafka client settings, as a .properties file");
+  Switch("--follow", a_.follow, "Keep copying as records arrive");
+  Switch("--delete-after-copy", a_.delete_after_copy, "Empty the source, like a spool");
+  Switch("--skip-gaps", a_.skip_gaps,
+         "Go on if the source deleted records before they were copied");
+  Json();
+}
+
+absl::StatusOr<Invocation> Grammar::Parse(int argc, const char* const* argv) {
+  std::string problem;
+  try {
+    app_.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    return Invocation{nullptr, {}, app_.help()};
+  } catch (const CLI::CallForVersion& version) {
+    return Invocation{nullptr, {}, std::string(version.what()) + "\n"};
+  } catch (const CLI::ParseError& error) {
+    problem = error.what();
+  }
+  const CLI::App* chosen = &app_;
+  std::string words = "oncelog";
+  while (!chosen->get_subcommands().empty()) {
+    chosen = chosen->get_subcommands().front();
+    words += " " + chosen->get_name();
+  }
+  if (problem.empty() && chosen == &app_) problem = "a command is required";
+  if (problem.empty() && a_.directory.empty()) problem = "DIR is required";
+  if (problem.empty()) return Invocation{commands_[chosen], a_, ""};
+  return Fail(Error::kInvalidArgument, "%s; see `%s --help`", problem, words);
+}
+
+}  // namespace
+
+absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
+  return Grammar().Parse(argc, argv);
+}
+
+}  // namespace oncelog::cli

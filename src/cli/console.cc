@@ -1,0 +1,101 @@
+#include "cli/console.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+#include "base/status.h"
+#include "cli/escape.h"
+#include "cli/units.h"
+
+namespace oncelog::cli {
+namespace {
+
+// Replaces the progress line, if one is showing, with `text`.
+void Overwrite(const std::string& text, bool is_progress) {
+  static std::atomic<bool> showing = false;
+  const std::string line = (showing.exchange(is_progress) ? "\r\x1b[K" : "") + text;
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace
+
+Output::Output() : is_terminal_(isatty(STDOUT_FILENO) == 1) {}
+
+void Output::Write(std::string_view bytes) {
+  buffer_.append(bytes);
+  if (buffer_.size() >= std::size_t{64} << 10) Flush().IgnoreError();
+}
+
+void Output::WriteValue(std::string_view bytes) {
+  Write(is_terminal_ ? Printable(bytes, "\t") : bytes);
+}
+
+absl::Status Output::Flush() {
+  if (is_terminal_) buffer_ = Printable(buffer_, "\t\n");
+  for (std::string_view rest = buffer_; !rest.empty() && status_.ok();) {
+    if (const ssize_t written = write(STDOUT_FILENO, rest.data(), rest.size()); written >= 0) {
+      rest.remove_prefix(written);
+    } else if (errno == EAGAIN) {  // The parent left the descriptor non-blocking.
+      pollfd wanted = {STDOUT_FILENO, POLLOUT, 0};
+      poll(&wanted, 1, -1);
+    } else if (errno != EINTR) {
+      FailWith(errno);
+    }
+  }
+  buffer_.clear();
+  return status_;
+}
+
+absl::Status Output::CheckReader() {
+  pollfd wanted = {STDOUT_FILENO, 0, 0};
+  if (poll(&wanted, 1, 0) == 1 && (wanted.revents & (POLLERR | POLLHUP)) != 0) FailWith(EPIPE);
+  return status_;
+}
+
+void Output::FailWith(int error) {
+  reader_left_ = error == EPIPE;
+  const bool full = error == ENOSPC || error == EDQUOT || error == EFBIG;
+  status_ = Fail(full ? Error::kDiskFull : Error::kIo,
+                 "cannot write to standard output: %s; the output is incomplete",
+                 std::generic_category().message(error));
+}
+
+void Tell(std::string_view message) { Overwrite("oncelog: " + Printable(message) + "\n", false); }
+
+Progress::Progress(std::string label, Unit unit, std::function<std::int64_t()> probe)
+    : label_(std::move(label)), unit_(unit), probe_(std::move(probe)) {
+  if (isatty(STDERR_FILENO) == 1) thread_ = std::thread(&Progress::Run, this);
+}
+
+Progress::~Progress() {
+  if (!thread_.joinable()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  stop_.notify_one();
+  thread_.join();
+  Overwrite("", false);
+}
+
+void Progress::Run() {
+  std::unique_lock lock(mutex_);
+  while (!stop_.wait_for(lock, std::chrono::milliseconds(250), [this] { return stopping_; })) {
+    const std::int64_t done = probe_ ? probe_() : done_.load();
+    std::string line = label_ + " ";
+    line += unit_ == Unit::kBytes ? FormatBytes(done) : Counted(done, "record");
+    if (const std::int64_t total = total_; total > 0) {
+      absl::StrAppendFormat(&line, " (%d%%)", std::min(done, total) * 100 / total);
+    }
+    Overwrite(line, true);
+  }
+}
+
+}  // namespace oncelog::cli

@@ -1,0 +1,156 @@
+// `oncelog consume`: records out, to the end or for as long as they come.
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/record_json.h"
+
+namespace oncelog::cli {
+namespace {
+
+class Printer {
+ public:
+  Printer(const Arguments& arguments, Log& log, Output& out)
+      : arguments_(arguments),
+        log_(log),
+        out_(out),
+        wanted_(arguments.count.value_or(std::numeric_limits<std::int64_t>::max())) {
+    if (!out.is_terminal() && !arguments.follow)
+      progress_.emplace("read", Progress::Unit::kRecords);
+  }
+
+  // One partition after another, each as far as it reached at the start, so that the order is the
+  // same each time and a busy writer cannot keep the command running.
+  absl::Status PrintToEnd(const Offsets& starts) {
+    Offsets ends;
+    for (const auto& [partition, start] : starts) {
+      ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
+      ends[partition] = marks.end;
+    }
+    if (isolation() == Isolation::kCommitOrder) return PrintInCommitOrder(starts, ends);
+    for (const auto& [partition, start] : starts) {
+      RETURN_IF_ERROR(PrintPartition(partition, start, ends[partition]));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Follow(Offsets positions) {
+    ASSIGN_OR_RETURN(auto consumer, ConsumerAt(positions));
+    while (printed_ < wanted_) {
+      RETURN_IF_ERROR(consumer->Poll(std::chrono::milliseconds(200), records_));
+      RETURN_IF_ERROR(Print());
+      RETURN_IF_ERROR(out_.Flush());
+      RETURN_IF_ERROR(out_.CheckReader());
+
+      ASSIGN_OR_RETURN(const auto all, PartitionsOf(log_, arguments_.topic, arguments_.partition));
+      if (all.size() == positions.size()) continue;
+      ASSIGN_OR_RETURN(const Offsets reached, consumer->Positions());
+      for (const auto& [partition, offset] : reached) positions[partition] = offset;
+      for (const TopicPartition& added : all) positions.emplace(added, 0);
+      ASSIGN_OR_RETURN(consumer, ConsumerAt(positions));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static constexpr int kRecordsPerRead = 8192;
+
+  Isolation isolation() const { return arguments_.isolation.value_or(Isolation::kReadCommitted); }
+
+  absl::Status PrintPartition(const TopicPartition& partition, Offset next, Offset end) {
+    while (next < end && printed_ < wanted_) {
+      const Offset from = next;
+      ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation(), kRecordsPerRead}));
+      RETURN_IF_ERROR(Print());
+      if (next > from) continue;
+      Tell(
+          absl::StrFormat("%s/%d stops at offset %d, where a transaction is still open; "
+                          "--isolation commit_order reads past it. If its writer has died, the "
+                          "next opening for writing, as by `oncelog clean`, aborts it",
+                          partition.topic, partition.partition, next));
+      break;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status PrintInCommitOrder(const Offsets& starts, const Offsets& ends) {
+    ASSIGN_OR_RETURN(const auto consumer, ConsumerAt(starts));
+    while (printed_ < wanted_) {
+      RETURN_IF_ERROR(consumer->Poll(Duration::zero(), records_));
+      RETURN_IF_ERROR(Print());
+      ASSIGN_OR_RETURN(Offsets reached, consumer->Positions());
+      const auto passed = [&](const auto& end) { return reached[end.first] >= end.second; };
+      if (std::ranges::all_of(ends, passed)) break;
+    }
+    return absl::OkStatus();
+  }
+
+  // It fails rather than skip records that retention deletes before they are printed.
+  absl::StatusOr<std::unique_ptr<Consumer>> ConsumerAt(const Offsets& starts) {
+    ASSIGN_OR_RETURN(auto consumer, log_.NewConsumer({.isolation = isolation(),
+                                                      .reset = OffsetReset::kFail,
+                                                      .max_poll_records = kRecordsPerRead}));
+    std::vector<TopicPartition> partitions;
+    for (const auto& [partition, start] : starts) partitions.push_back(partition);
+    RETURN_IF_ERROR(consumer->Assign(std::move(partitions)));
+    for (const auto& [partition, start] : starts) RETURN_IF_ERROR(consumer->Seek(partition, start));
+    return consumer;
+  }
+
+  absl::Status Print() {
+    for (const StoredRecord& record : records_) {
+      if (printed_ == wanted_) break;
+      ++printed_;
+      PrintRecord(record);
+    }
+    if (progress_) progress_->Set(printed_, 0);
+    return out_.status();
+  }
+
+  void PrintRecord(const StoredRecord& record) {
+    if (arguments_.json) {
+      line_.clear();
+      AppendRecordJson(line_, record);
+      out_.Write(line_);
+    } else if (arguments_.raw) {
+      out_.Write(record.value.value_or(""));
+    } else {
+      if (arguments_.key_separator) {
+        out_.WriteValue(record.key.value_or(""));
+        out_.Write(*arguments_.key_separator);
+      }
+      out_.WriteValue(record.value.value_or(""));
+      out_.Write("\n");
+    }
+  }
+
+  const Arguments& arguments_;
+  Log& log_;
+  Output& out_;
+  const std::int64_t wanted_;
+  std::int64_t printed_ = 0;
+  Records records_;
+  std::string line_;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace
+
+absl::Status Consume(const Arguments& arguments, Output& out) {
+  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
+  ASSIGN_OR_RETURN(const auto partitions, PartitionsOf(*log, arguments.topic, arguments.partition));
+  Offsets starts;
+  for (const TopicPartition& partition : partitions) {
+    ASSIGN_OR_RETURN(starts[partition], Resolve(*log, partition, arguments.place));
+  }
+  Printer printer(arguments, *log, out);
+  return arguments.follow ? printer.Follow(std::move(starts)) : printer.PrintToEnd(starts);
+}
+
+}  // namespace oncelog::cli

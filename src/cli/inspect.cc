@@ -1,0 +1,178 @@
+// `oncelog dump`, `oncelog verify` and `oncelog salvage`.
+#include "oncelog/inspect.h"
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/table.h"
+#include "cli/units.h"
+
+namespace oncelog::cli {
+namespace {
+
+InspectOptions ReportingTo(Progress& progress) {
+  return {[&progress](std::int64_t done, std::int64_t total) { progress.Set(done, total); }};
+}
+
+template <typename Id>
+Cell IdCell(std::string_view name, std::optional<Id> id) {
+  return id ? Number(name, static_cast<std::int64_t>(*id)) : Number(name, std::nullopt);
+}
+
+Row RowOf(const JournalEntry& entry) {
+  const auto unless_empty = [](std::string_view text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+  };
+  return {Text("kind", entry.records > 0 ? "batch" : "marker"),
+          Text("topic", entry.partition.topic),
+          Number("partition", entry.partition.partition),
+          Number("offset", entry.first),
+          Number("records", entry.records),
+          IdCell("producer", entry.producer),
+          Number("sequence", entry.sequence),
+          IdCell("transaction", entry.transaction),
+          Text("outcome", unless_empty(entry.outcome ? NameOf(*entry.outcome) : "")),
+          Text("reason", unless_empty(entry.abort_reason)),
+          Time("appended", entry.appended)};
+}
+
+// A table of any length: it is printed a page at a time, each with its heading.
+class EntryPrinter {
+ public:
+  EntryPrinter(const Arguments& arguments, Output& out) : arguments_(arguments), out_(out) {}
+
+  absl::Status Print(const JournalEntry& entry) {
+    constexpr std::size_t kPageRows = 1000;
+    const auto& [topic, partition] = entry.partition;
+    if (!arguments_.topic.empty() && topic != arguments_.topic) return absl::OkStatus();
+    if (arguments_.partition.value_or(partition) != partition) return absl::OkStatus();
+    any_ = true;
+    Row row = RowOf(entry);
+    if (arguments_.json) {
+      row.insert(row.end(),
+                 {Number("end", entry.end), Text("compression", NameOf(entry.compression)),
+                  Text("file", entry.file), Number("position", entry.position),
+                  Number("bytes", entry.bytes)});
+      out_.Write(JsonLine(row));
+    } else {
+      page_.push_back(std::move(row));
+      if (page_.size() == kPageRows) EndPage();
+    }
+    return out_.status();
+  }
+
+  void EndPage() {
+    out_.Write(Table(page_));
+    page_.clear();
+  }
+
+  bool any() const { return any_; }
+
+ private:
+  const Arguments& arguments_;
+  Output& out_;
+  std::vector<Row> page_;
+  bool any_ = false;
+};
+
+Row RowOf(const Loss& loss) {
+  constexpr std::array<std::string_view, 3> kKinds = {"records", "transaction", "state"};
+  Row row = {Text("kind", kKinds[static_cast<std::size_t>(loss.kind)])};
+  if (loss.partition) {
+    row.insert(row.end(), {Text("topic", loss.partition->topic),
+                           Number("partition", loss.partition->partition),
+                           Number("first", loss.first), Number("end", loss.end)});
+  }
+  if (loss.transaction) row.push_back(IdCell("transaction", loss.transaction));
+  row.push_back(Text("description", loss.description));
+  return row;
+}
+
+void PrintFindings(const Inspection& found, std::string_view losses_heading, bool json,
+                   Output& out) {
+  std::vector<Row> damage;
+  for (const Damage& place : found.damage) {
+    damage.push_back({Text("file", place.file), Number("position", place.position),
+                      Number("bytes", place.bytes), Text("description", place.description)});
+  }
+  std::vector<Row> losses;
+  for (const Loss& loss : found.losses) losses.push_back(RowOf(loss));
+  if (json) {
+    out.Write(JsonLine({Number("bytes", found.bytes), Number("records", found.records),
+                        Number("torn_bytes", found.torn_bytes), Nested("damage", damage),
+                        Nested("losses", losses)}));
+    return;
+  }
+  out.Write(absl::StrFormat("whole: %s in %s\n", Counted(found.records, "record"),
+                            FormatBytes(found.bytes)));
+  if (found.torn_bytes > 0) {
+    out.Write(absl::StrFormat("after the end: %s of an unfinished write, which is no damage\n",
+                              FormatBytes(found.torn_bytes)));
+  }
+  out.Write(damage.empty() ? "damaged: nothing\n" : "damaged:\n" + Table(damage));
+  if (damage.empty()) return;
+  out.Write(absl::StrFormat("%s:%s\n", losses_heading, losses.empty() ? " nothing" : ""));
+  for (const Row& loss : losses) out.Write("  " + loss.back().text + "\n");
+}
+
+absl::Status Verdict(const Inspection& found) {
+  if (found.damage.empty()) return absl::OkStatus();
+  return Fail(
+      Error::kCorrupt,
+      "the log is damaged in %s, first in %s at position %d; restore a backup, or copy what "
+      "is whole with `oncelog salvage`",
+      Counted(std::ssize(found.damage), "place"), found.damage[0].file, found.damage[0].position);
+}
+
+}  // namespace
+
+absl::Status Dump(const Arguments& arguments, Output& out) {
+  EntryPrinter printer(arguments, out);
+  std::optional<Progress> progress;
+  if (!out.is_terminal()) progress.emplace("read", Progress::Unit::kBytes);
+  const absl::StatusOr<Inspection> found = DumpLog(
+      arguments.directory, [&](const JournalEntry& entry) { return printer.Print(entry); },
+      progress ? ReportingTo(*progress) : InspectOptions());
+  progress.reset();
+  printer.EndPage();
+  RETURN_IF_ERROR(NoLogAsNotFound(found.status()));
+  RETURN_IF_ERROR(Verdict(*found));
+  if (printer.any() || arguments.topic.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
+  return PartitionsOf(*log, arguments.topic, arguments.partition).status();
+}
+
+absl::Status Verify(const Arguments& arguments, Output& out) {
+  absl::StatusOr<Inspection> found;
+  {
+    Progress progress("checked", Progress::Unit::kBytes);
+    found = VerifyLog(arguments.directory, ReportingTo(progress));
+  }
+  RETURN_IF_ERROR(NoLogAsNotFound(found.status()));
+  PrintFindings(*found, "salvage would lose", arguments.json, out);
+  return Verdict(*found);
+}
+
+absl::Status Salvage(const Arguments& arguments, Output& out) {
+  absl::StatusOr<Inspection> found;
+  {
+    Progress progress("copied", Progress::Unit::kBytes);
+    found = SalvageLog(arguments.directory, arguments.destination, ReportingTo(progress));
+  }
+  // The one other bad argument is a destination that is in use.
+  std::error_code unreadable;
+  const bool in_use = !std::filesystem::is_empty(arguments.destination, unreadable) && !unreadable;
+  RETURN_IF_ERROR(in_use ? found.status() : NoLogAsNotFound(found.status()));
+  PrintFindings(*found, "lost", arguments.json, out);
+  if (found->losses.empty()) return absl::OkStatus();
+  return Fail(Error::kCorrupt, "the copy in %s is ready, without what is listed as lost",
+              Quoted(arguments.destination));
+}
+
+}  // namespace oncelog::cli

@@ -1,0 +1,56 @@
+// The rules that turn a line of input into a record. They do no I/O.
+#ifndef ONCELOG_CLI_LINE_DECODER_H_
+#define ONCELOG_CLI_LINE_DECODER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "cli/commands.h"
+#include "cli/record_json.h"
+#include "oncelog/record.h"
+
+namespace oncelog::cli {
+
+struct DecodedLine {
+  Record record = {};
+  std::optional<int> partition = {};  // If the line names one.
+};
+
+// The first line sets the input's line ending. After a first "\r\n", a line loses the "\r" before
+// its end. After a first plain "\n", a "\r" is data, so such a file comes back byte for byte.
+class LineDecoder {
+ public:
+  explicit LineDecoder(const Arguments& arguments) : arguments_(arguments) {}
+
+  // With room for a byte order mark and a line ending.
+  std::size_t longest_line() const;
+
+  // Takes the input's first bytes, one whole line at least, before any is decoded. Refuses UTF-16,
+  // and lines that end in "\r" alone.
+  absl::Status Start(std::string_view head);
+
+  // `line` has its ending. Gives none for a line that holds no record. The result views `line` or
+  // the decoder, until the next call.
+  absl::StatusOr<std::optional<DecodedLine>> Decode(std::string_view line, bool is_first);
+
+  // How many lines ended in a "\r" that was kept as data.
+  std::int64_t returns_kept() const { return returns_kept_; }
+
+ private:
+  absl::StatusOr<std::optional<DecodedLine>> DecodeJson(std::string_view line);
+
+  const Arguments& arguments_;
+  bool crlf_ = false;
+  std::int64_t returns_kept_ = 0;
+  JsonRecord parsed_;
+  std::vector<Header> headers_;
+};
+
+}  // namespace oncelog::cli
+
+#endif  // ONCELOG_CLI_LINE_DECODER_H_

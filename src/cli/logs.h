@@ -1,0 +1,52 @@
+// What several commands ask of a log.
+#ifndef ONCELOG_CLI_LOGS_H_
+#define ONCELOG_CLI_LOGS_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "oncelog/log.h"
+
+namespace oncelog::cli {
+
+enum class Access : std::uint8_t {
+  kRead,  // Works beside a running host.
+  kWrite,
+  kCreate,  // As kWrite, and makes the log if it is missing.
+};
+
+absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Access access);
+
+// For a call whose only bad argument can be a directory without a log.
+absl::Status NoLogAsNotFound(const absl::Status& status);
+
+// Whether a log would create this topic. Asked first, so that a refusal leaves no new log behind.
+absl::Status CheckNewTopic(std::string_view topic, const TopicOptions& options);
+
+absl::StatusOr<TopicOptions> OptionsOf(Backend& log, const std::string& topic);
+
+// The one that `only` names, or else all the topic's partitions.
+absl::StatusOr<std::vector<TopicPartition>> PartitionsOf(Backend& log, const std::string& topic,
+                                                         std::optional<int> only = {});
+
+// A place in each partition, as an offset or as a time.
+struct Place {
+  static constexpr Offset kStart = -1;
+  static constexpr Offset kEnd = -2;  // The last stable offset, so that no commit is skipped.
+  std::optional<Offset> offset = {};
+  std::optional<Timestamp> time = {};
+};
+
+// A number, "start" or "end".
+absl::StatusOr<Offset> ParseOffset(std::string_view text);
+
+// The start, if `place` is empty. Errors: kOffsetOutOfRange, with the offsets that there are.
+absl::StatusOr<Offset> Resolve(Backend& log, const TopicPartition& partition, const Place& place);
+
+}  // namespace oncelog::cli
+
+#endif  // ONCELOG_CLI_LOGS_H_

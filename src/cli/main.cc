@@ -1,0 +1,80 @@
+// The command-line tool: runs one command, and turns its result into an exit code.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/status.h"
+#include "cli/command_line.h"
+#include "cli/console.h"
+
+namespace oncelog::cli {
+namespace {
+
+enum ExitCode {
+  kExitDone = 0,
+  kExitFailed = 1,
+  kExitBadInput = 2,
+  kExitNotFound = 3,
+  kExitBusy = 4,
+  kExitDamaged = 5,
+  kExitDiskFull = 6,
+  kExitReaderLeft = 128 + SIGPIPE,  // What a shell reports for any other filter.
+};
+
+ExitCode ExitCodeOf(const absl::Status& status) {
+  if (absl::IsNotFound(status)) return kExitNotFound;
+  switch (ErrorOf(status)) {
+    case Error::kNone:
+      return kExitDone;
+    case Error::kInvalidArgument:
+    case Error::kTooLarge:
+      return kExitBadInput;
+    case Error::kOffsetOutOfRange:
+      return kExitNotFound;
+    case Error::kLocked:
+    case Error::kUnavailable:
+      return kExitBusy;
+    case Error::kCorrupt:
+      return kExitDamaged;
+    case Error::kDiskFull:
+      return kExitDiskFull;
+    default:
+      return kExitFailed;
+  }
+}
+
+// If a standard stream was left closed, a file of the log would take its number, and be printed to.
+// The stand-in is opened the wrong way round, so that using it still fails.
+void OccupyStandardDescriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) >= 0) continue;
+    open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+absl::Status RunCommandLine(int argc, const char* const* argv, Output& out) {
+  ASSIGN_OR_RETURN(const Invocation invocation, ParseCommandLine(argc, argv));
+  if (invocation.command != nullptr) return invocation.command(invocation.arguments, out);
+  out.Write(invocation.text);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace oncelog::cli
+
+int main(int argc, char** argv) {
+  namespace cli = oncelog::cli;
+  cli::OccupyStandardDescriptors();
+  // As errors, these let the log be closed and the cause be told.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+
+  cli::Output out;
+  absl::Status status = cli::RunCommandLine(argc, argv, out);
+  const absl::Status flushed = out.Flush();
+  status.Update(flushed);
+  if (out.reader_left() && status == flushed) return cli::kExitReaderLeft;
+  if (!status.ok()) cli::Tell(oncelog::MessageOf(status));
+  return cli::ExitCodeOf(status);
+}

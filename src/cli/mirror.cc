@@ -1,0 +1,123 @@
+// `oncelog mirror`.
+#include "oncelog/mirror.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "base/status.h"
+#include "cli/commands.h"
+#include "cli/line_reader.h"
+#include "cli/table.h"
+
+#ifdef ONCELOG_HAVE_KAFKA
+#include "oncelog/kafka.h"
+#endif
+
+namespace oncelog::cli {
+namespace {
+
+constexpr std::string_view kKafkaScheme = "kafka://";
+
+bool IsCluster(const std::string& side) { return absl::StartsWithIgnoreCase(side, "kafka://"); }
+
+#ifdef ONCELOG_HAVE_KAFKA
+absl::StatusOr<Properties> ReadProperties(const std::string& path) {
+  constexpr std::size_t kLargest = std::size_t{16} << 20;
+  ASSIGN_OR_RETURN(const auto file, LineReader::Open(path, kLargest));
+  std::string text;
+  absl::StatusOr<LineReader::Event> event;
+  while ((event = file->Next()).ok() && *event == LineReader::Event::kLine) {
+    if (text.append(file->line()).size() > kLargest) {
+      return Fail(Error::kTooLarge, "%s is too large to be a .properties file", file->name());
+    }
+  }
+  auto properties = event.ok() ? kafka::ParseProperties(text) : event.status();
+  if (properties.ok()) return properties;
+  return Fail(ErrorOf(properties.status()), "%s: %s", file->name(), MessageOf(properties.status()));
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> Connect(std::string servers, const std::string& config) {
+  Properties properties;
+  if (!config.empty()) {
+    ASSIGN_OR_RETURN(properties, ReadProperties(config));
+  }
+  if (servers.find('@') != std::string::npos) {
+    return Fail(Error::kInvalidArgument, "put a cluster's credentials in the --config file");
+  }
+  if (servers.ends_with('/')) servers.pop_back();
+  if (!servers.empty()) properties["bootstrap.servers"] = servers;
+  return kafka::Connect(properties);
+}
+#else
+absl::StatusOr<std::unique_ptr<Backend>> Connect(const std::string& /*servers*/,
+                                                 const std::string& /*config*/) {
+  return Fail(Error::kUnsupported,
+              "this oncelog was built without Kafka; install librdkafka's "
+              "development files and build it again");
+}
+#endif
+
+absl::StatusOr<std::unique_ptr<Backend>> OpenSide(const std::string& side, Access access,
+                                                  const Arguments& arguments) {
+  if (IsCluster(side)) return Connect(side.substr(kKafkaScheme.size()), arguments.file);
+  if (side.find("://") != std::string::npos) {
+    return Fail(Error::kInvalidArgument, "each side must be a directory or kafka://HOST:PORT");
+  }
+  return OpenLog(side, access);
+}
+
+absl::Status CheckSides(const Arguments& arguments) {
+  std::error_code missing;
+  if (arguments.directory == arguments.destination ||
+      std::filesystem::equivalent(arguments.directory, arguments.destination, missing)) {
+    return Fail(Error::kInvalidArgument, "FROM and TO are the same; name another destination");
+  }
+  if (!arguments.file.empty() && !IsCluster(arguments.directory) &&
+      !IsCluster(arguments.destination)) {
+    return Fail(Error::kInvalidArgument, "--config is for a kafka:// side, and neither is one");
+  }
+  return absl::OkStatus();
+}
+
+std::int64_t SumOfPositions(Mirror& mirror) {
+  std::int64_t sum = 0;
+  for (const auto& [partition, offset] : mirror.Positions().value_or(Offsets())) sum += offset;
+  return sum;
+}
+
+}  // namespace
+
+// A signal just ends the process: the mirror is exactly-once under any crash.
+absl::Status RunMirror(const Arguments& arguments, Output& out) {
+  RETURN_IF_ERROR(CheckSides(arguments));
+  const Access source = arguments.delete_after_copy ? Access::kWrite : Access::kRead;
+  ASSIGN_OR_RETURN(const auto from, OpenSide(arguments.directory, source, arguments));
+  ASSIGN_OR_RETURN(const auto to, OpenSide(arguments.destination, Access::kCreate, arguments));
+  const MirrorOptions options = {
+      .name = arguments.name.empty() ? "oncelog" : arguments.name,
+      .topics = arguments.topics,
+      .delete_after_copy = arguments.delete_after_copy,
+      .skip_gaps = arguments.skip_gaps,
+      .on_retry = [](const absl::Status& why) { Tell("retrying: " + std::string(why.message())); }};
+  ASSIGN_OR_RETURN(const auto mirror, Mirror::Create(*from, *to, options));
+  {
+    const Progress progress("mirrored about", Progress::Unit::kRecords,
+                            [&] { return SumOfPositions(*mirror); });
+    RETURN_IF_ERROR(arguments.follow ? mirror->Run() : mirror->RunUntilIdle());
+  }
+  ASSIGN_OR_RETURN(const Offsets positions, mirror->Positions());
+  std::vector<Row> rows;
+  for (const auto& [partition, offset] : positions) {
+    rows.push_back({Text("topic", partition.topic), Number("partition", partition.partition),
+                    Number("position", offset)});
+  }
+  PrintRows(out, rows, arguments.json, "there was nothing to copy");
+  return absl::OkStatus();
+}
+
+}  // namespace oncelog::cli

@@ -1,0 +1,170 @@
+#include "cli/topic_writer.h"
+
+#include <sstream>
+#include <utility>
+
+#include "base/status.h"
+#include "cli/units.h"
+#include "oncelog/limits.h"
+
+namespace oncelog::cli {
+
+// A named load's bookmark. Later releases must go on reading it.
+struct TopicWriter::Mark {
+  InputPrefix loaded;
+  // The batch that was stored last, by which a copy of the topic can be recognised.
+  int partition = 0;
+  Offset offset = 0;
+  std::int64_t transaction = 0;
+  std::string topic_identity;
+
+  std::string Serialize() const {
+    return absl::StrFormat("1 %d %d %d %d %d %s", loaded.bytes, loaded.hash, partition, offset,
+                           transaction, topic_identity);
+  }
+
+  bool Parse(const std::string& text) {
+    std::istringstream in(text);
+    int version = 0;
+    in >> version >> loaded.bytes >> loaded.hash >> partition >> offset >> transaction;
+    if (version != 1 || in.get() != ' ') return false;
+    topic_identity = text.substr(in.tellg());
+    return true;
+  }
+};
+
+TopicOptions NewTopicOptions(const Arguments& arguments) {
+  return WithFlags({.partitions = arguments.partition.value_or(0) + 1}, arguments);
+}
+
+std::string TopicWriter::BookmarkName() const {
+  return "oncelog-produce/" + arguments_.topic + "/" + arguments_.name;
+}
+
+absl::StatusOr<InputPrefix> TopicWriter::Start() {
+  if (ErrorOf(OptionsOf(log_, arguments_.topic).status()) == Error::kUnknownTopic) {
+    RETURN_IF_ERROR(log_.CreateTopic(arguments_.topic, NewTopicOptions(arguments_)));
+    may_grow_ = !arguments_.partitions;
+  }
+  ASSIGN_OR_RETURN(options_, OptionsOf(log_, arguments_.topic));
+  RETURN_IF_ERROR(PartitionsOf(log_, arguments_.topic, arguments_.partition).status());
+  ASSIGN_OR_RETURN(identity_, log_.IdentityOf(arguments_.topic));
+  if (arguments_.name.empty()) return InputPrefix();
+
+  // The log's lock keeps out every other load, and opening it has aborted what they left open.
+  ASSIGN_OR_RETURN(const auto saved, log_.Bookmark(BookmarkName()));
+  if (!saved) return InputPrefix();
+  Mark mark;
+  if (!mark.Parse(*saved)) {
+    return Fail(Error::kUnsupported, "this release cannot read the bookmark %s; use another --name",
+                Quoted(BookmarkName()));
+  }
+  ASSIGN_OR_RETURN(const bool holds, TopicHolds(mark));
+  if (holds) return mark.loaded;
+  Tell("the topic was deleted since this name last loaded it, so the load starts again");
+  return InputPrefix();
+}
+
+// A topic has a new identity both in a backup, where the load goes on, and once it has been deleted
+// and created again, where it starts afresh. No transaction id is ever used twice.
+absl::StatusOr<bool> TopicWriter::TopicHolds(const Mark& mark) const {
+  if (mark.topic_identity == identity_) return true;
+  if (mark.partition >= options_.partitions) return false;
+  const TopicPartition partition = {arguments_.topic, mark.partition};
+  ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
+  if (mark.offset >= marks.end) return false;
+  if (mark.offset >= marks.start) {
+    Records records;
+    const ReadOptions one = {Isolation::kReadUncommitted, 1};
+    RETURN_IF_ERROR(log_.Read(partition, mark.offset, records, one).status());
+    if (!records.empty() && records.begin()->offset == mark.offset) {
+      return records.begin()->transaction == TransactionId{mark.transaction};
+    }
+  }
+  return Fail(Error::kInvalidState,
+              "topic %s was restored or replaced since %s loaded it, and the records that would "
+              "tell which are gone; load what it lacks under another --name",
+              Quoted(arguments_.topic), Quoted(arguments_.name));
+}
+
+absl::StatusOr<int> TopicWriter::PartitionOf(const DecodedLine& line) {
+  if (arguments_.partition) return *arguments_.partition;
+  if (!line.partition || arguments_.repartition) {
+    const std::optional<std::string_view> key = line.record.key;
+    return key ? PartitionFor(*key, options_.partitions) : keyless_partition_;
+  }
+  if (*line.partition < options_.partitions) return *line.partition;
+  if (!may_grow_) {
+    return Fail(Error::kUnknownTopic,
+                "it names partition %d, but the topic has %s; add more with `oncelog topics "
+                "alter`, or place records by key with --repartition",
+                *line.partition, Counted(options_.partitions, "partition"));
+  }
+  options_.partitions = *line.partition + 1;
+  RETURN_IF_ERROR(log_.AlterTopic(arguments_.topic, options_));
+  return *line.partition;
+}
+
+absl::Status TopicWriter::Add(const DecodedLine& line) {
+  const Record& record = line.record;
+  std::size_t bytes = record.key.value_or("").size() + record.value.value_or("").size();
+  for (const Header& header : record.headers) {
+    bytes += header.name.size() + header.value.value_or("").size();
+  }
+  if (bytes > limits::kRecordBytes) {
+    return Fail(Error::kTooLarge,
+                "the line is too long: its record has %d bytes, and the limit is %d", bytes,
+                limits::kRecordBytes);
+  }
+  if (options_.compact && !record.key) {
+    return Fail(Error::kInvalidArgument,
+                "it has no key, which a compacted topic needs; use --key-separator or --json");
+  }
+  ASSIGN_OR_RETURN(const int partition, PartitionOf(line));
+  chunk_[partition].Add(record);
+  ++pending_;
+  pending_bytes_ += bytes + record.headers.size() * sizeof(Header);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::int64_t> TopicWriter::Store(const InputPrefix& loaded) {
+  absl::Status stored;
+  if (arguments_.name.empty() && chunk_.size() == 1) {
+    const auto& [partition, batch] = *chunk_.begin();
+    stored = log_.Append({arguments_.topic, partition}, batch).status();
+  } else if (!chunk_.empty()) {
+    stored = StoreInTransaction(loaded);
+  }
+  chunk_.clear();
+  keyless_partition_ = (keyless_partition_ + 1) % options_.partitions;
+  pending_bytes_ = 0;
+  const std::int64_t records = std::exchange(pending_, 0);
+  RETURN_IF_ERROR(stored);
+  return records;
+}
+
+// It is open only while it is written, so no wait for input can time it out.
+absl::Status TopicWriter::StoreInTransaction(const InputPrefix& loaded) {
+  TransactionManager& transactions = log_.transactions();
+  if (!producer_) {
+    ASSIGN_OR_RETURN(producer_, transactions.Init("oncelog-produce", {std::chrono::hours(24)}));
+  }
+  ASSIGN_OR_RETURN(const TransactionId id, transactions.Begin(*producer_));
+  Mark mark = {loaded, 0, 0, static_cast<std::int64_t>(id), identity_};
+  absl::Status status;
+  for (const auto& [partition, batch] : chunk_) {
+    const auto appended = transactions.Append(id, {arguments_.topic, partition}, 0, batch);
+    status = appended.status();
+    if (!status.ok()) break;
+    mark.partition = partition;
+    mark.offset = appended->first_offset.value_or(0);
+  }
+  if (status.ok() && !arguments_.name.empty()) {
+    status = transactions.SetBookmark(id, BookmarkName(), mark.Serialize());
+  }
+  if (status.ok()) return transactions.Commit(id);
+  transactions.Abort(id).IgnoreError();
+  return status;
+}
+
+}  // namespace oncelog::cli
