@@ -24,3 +24,4 @@ endif()
 if(TARGET oncelog_kafka)  # tests/kafka runs it.
   oncelog_add_example(spool LIBRARIES oncelog::kafka NO_TEST)
 endif()
+add_subdirectory(settlement)

@@ -1,0 +1,8 @@
+oncelog_add_example(settlement SOURCES main.cc LIBRARIES absl::str_format)
+
+oncelog_sources(sources demo)
+add_executable(oncelog_demo ${sources})
+oncelog_configure(oncelog_demo)
+set_target_properties(oncelog_demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_include_directories(oncelog_demo PRIVATE .)
+target_link_libraries(oncelog_demo PRIVATE oncelog::oncelog absl::str_format absl::strings)

@@ -1,0 +1,12 @@
+if(NOT TARGET oncelog_cli)
+  return()
+endif()
+
+oncelog_add_test(cli)
+add_dependencies(cli_test oncelog_cli)
+target_compile_definitions(cli_test PRIVATE ONCELOG_BIN_DIR="$<TARGET_FILE_DIR:oncelog_cli>")
+target_include_directories(cli_test PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+if(TARGET oncelog_demo)
+  add_dependencies(cli_test oncelog_demo)
+  target_compile_definitions(cli_test PRIVATE ONCELOG_HAVE_DEMO)
+endif()

@@ -1,0 +1,286 @@
+// The commands other than `produce`, on logs that a host has written or still has open.
+#include <string>
+#include <vector>
+
+#include "cli/shell.h"
+#include "support/child.h"
+
+namespace oncelog::test {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+class Tool : public ShellTest {
+ protected:
+  static void Put(Log& log, std::string_view value, int time = 1000) {
+    ASSERT_OK(log.Append({"t", 0}, {{.value = value, .timestamp = Timestamp(Duration(time))}}));
+  }
+
+  // Begins a transaction, and appends its name.
+  static TransactionId Begin(Log& log, std::string_view name) {
+    TransactionManager& transactions = log.transactions();
+    const TransactionId id = Must(transactions.Begin(Must(transactions.Init(name))));
+    EXPECT_OK(transactions.Append(id, {"t", 0}, 0, {{.value = name}}));
+    return id;
+  }
+
+  std::unique_ptr<Log> HostWithTopic(const TopicOptions& options = {}) const {
+    auto log = Host();
+    EXPECT_OK(log->CreateTopic("t", options));
+    return log;
+  }
+};
+
+TEST_F(Tool, EveryCommandHasHelpWithExamples) {
+  for (const std::string command : {"",
+                                    "produce",
+                                    "consume",
+                                    "topics",
+                                    "topics create",
+                                    "topics alter",
+                                    "topics delete",
+                                    "groups",
+                                    "groups reset",
+                                    "groups delete",
+                                    "transactions",
+                                    "transactions commit",
+                                    "transactions abort",
+                                    "stats",
+                                    "backup",
+                                    "clean",
+                                    "dump",
+                                    "verify",
+                                    "salvage",
+                                    "mirror"}) {
+    EXPECT_THAT(Out("oncelog " + command + " --help"),
+                ContainsRegex("Examples:\n.*oncelog " + command));
+    EXPECT_TRUE(Fails("oncelog " + command, 2, "required"));
+  }
+  EXPECT_THAT(Out("oncelog --version"), ContainsRegex("^oncelog [0-9]+[.][0-9]+[.][0-9]+\n$"));
+}
+
+TEST_F(Tool, ExitCodesTellFailuresApart) {
+  Out("seq 100000 | oncelog produce log stats");  // A topic may have a command's name.
+  const std::vector<std::tuple<std::string, int, std::string>> cases = {
+      {"consume log stats --count -1", 2, "--count"},
+      {"consume log stats --from-time yesterday", 2, "2030-01-31"},
+      {"topics alter log stats --retention 7", 2, "7d"},
+      {"consume nowhere t", 3, "nowhere"},
+      {"clean nowhere", 3, "nowhere"},
+      {"verify nowhere", 3, "nowhere"},
+      {"consume log other", 3, "no topic 'other'"},
+      {"consume log stats --partition 1", 3, "no partition 1"},
+      {"consume log stats --from-offset 100001", 3, "ends at 100000"},
+      {"groups log nobody", 3, "no group"},
+      {"consume log stats >/dev/full", 6, "standard output"},
+      {"consume log stats >&-", 1, "standard output"},
+      {"consume log stats | head -1", 141, ""},
+      {"consume log stats --from-offset end --follow | true", 141, ""},
+  };
+  for (const auto& [command, code, text] : cases)
+    EXPECT_TRUE(Fails("oncelog " + command, code, text));
+  EXPECT_FALSE(std::filesystem::exists(directory_ / "nowhere"));
+  const auto host = Host();
+  EXPECT_TRUE(Fails("oncelog clean log", 4, "log"));
+}
+
+TEST_F(Tool, ConsumeSelectsBesideARunningHost) {
+  const auto log = HostWithTopic({.partitions = 2});
+  Put(*log, "a", 1000);
+  Put(*log, "b", 86'400'000);
+  const TransactionId first = Begin(*log, "first");
+  ASSERT_OK(log->transactions().Commit(Begin(*log, "second")));
+  ASSERT_OK(log->transactions().Commit(first));
+  ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
+  Begin(*log, "open");
+  Put(*log, "behind");
+  ASSERT_OK(log->Append({"t", 1}, {{.value = "other"}}));
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "a b first second other "},
+      {"--partition 1", "other "},
+      {"--count 0", ""},
+      {"--partition 0 --from-offset 1 --count 2", "b first "},
+      {"--from-time 1970-01-02 --count 1", "b "},
+      {"--from-time '1970-01-02 01:00+01:00' --count 1", "b "},
+      {"--from-time 86400001 --count 1", "first "},
+      {"--from-offset end", ""},
+      {"--isolation read_uncommitted", "a b first second aborted open behind other "},
+      {"--isolation commit-order", "a b second first behind other "},
+  };
+  for (const auto& [flags, values] : cases) {
+    EXPECT_EQ(Out("oncelog consume log t " + flags + " | tr '\\n' ' '"), values) << flags;
+  }
+  EXPECT_THAT(Run("oncelog consume log t").err, HasSubstr("a transaction is still open"));
+}
+
+TEST_F(Tool, ConsumePrintsAllThatAKilledWriterAcknowledged) {
+  for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
+    ASSERT_TRUE(InChild([&] {
+      Log& log = *Host({.durability = durability, .background_threads = false}).release();
+      ASSERT_OK(log.CreateTopic("t"));
+      Put(log, "plain");
+      ASSERT_OK(log.transactions().Commit(Begin(log, "last")));
+      Begin(log, "doomed");
+      Put(log, "behind");
+    }));
+    const Ran held_back = Run("oncelog consume log t");
+    EXPECT_EQ(held_back.out, "plain\nlast\n") << durability;
+    EXPECT_THAT(held_back.err, HasSubstr("oncelog clean"));
+    EXPECT_EQ(Out("oncelog clean log >&2; oncelog consume log t; rm -r log"),
+              "plain\nlast\nbehind\n");
+  }
+}
+
+TEST_F(Tool, FollowSeesNewRecordsAndPartitions) {
+  const auto log = HostWithTopic();
+  Put(*log, "a");
+  const pid_t follower = Start("exec timeout 100 oncelog consume log t --follow --count 3 >seen");
+  EXPECT_TRUE(Eventually([&] { return Read("seen") == "a\n"; }));
+  ASSERT_OK(log->transactions().Commit(Begin(*log, "b")));
+  EXPECT_TRUE(Eventually([&] { return Read("seen") == "a\nb\n"; }));
+  ASSERT_OK(log->AlterTopic("t", {.partitions = 2}));
+  ASSERT_OK(log->Append({"t", 1}, {{.value = "c"}}));
+  EXPECT_EQ(ExitCodeOf(follower), 0);
+  EXPECT_EQ(Read("seen"), "a\nb\nc\n");
+}
+
+TEST_F(Tool, NoControlByteReachesATerminal) {
+  const std::string evil = "\x1b[2J\xc2\x9b\x9b\n\aé";
+  const auto log = HostWithTopic();
+  Put(*log, evil);
+  ASSERT_OK(log->ResetOffsets(evil, {{{"t", 0}, 0}}));
+  ASSERT_OK(log->transactions().Prepare(Begin(*log, evil)));
+  Write("evil", evil);
+  EXPECT_EQ(Out("oncelog consume log t --raw"), evil);
+  EXPECT_EQ(OnTerminal("oncelog consume log t --count 1"),
+            "\\x1b[2J\\xc2\\x9b\\x9b\\x0a\\x07é\r\n");
+  for (const std::string command :
+       {"consume log t --raw", "consume log t --json", "groups log", "groups log --json",
+        "transactions log", "stats log --prometheus", "consume log \"$(<evil)\"",
+        "stats \"$(<evil)\"", "\"$(<evil)\"", "produce new t --json <evil"}) {
+    const std::string shown = OnTerminal("oncelog " + command);
+    EXPECT_NE(shown, "") << command;
+    EXPECT_EQ(shown.find_first_of("\x9b\a"), std::string::npos) << command;
+    EXPECT_THAT(shown, Not(HasSubstr("\x1b[2J"))) << command;
+  }
+}
+
+TEST_F(Tool, ProgressShowsOnlyOnATerminal) {
+  const std::string slow = "(echo a; sleep 1.5) | oncelog produce log t";
+  EXPECT_THAT(OnTerminal(slow), HasSubstr("loading "));
+  EXPECT_EQ(Run(slow).err, "oncelog: stored 1 record in t\n");
+}
+
+TEST_F(Tool, TopicsAreCreatedAlteredCleanedAndDeleted) {
+  Out("oncelog topics create log t --compact --retention 36h --retention-bytes 2GiB\n"
+      "printf 'k=old\\nk=new\\n' | oncelog produce log t --key-separator =\n"
+      "oncelog topics alter log t --partitions 2 --retention-bytes none --tombstone-retention 1s");
+  EXPECT_EQ(Out("oncelog topics log --json"),
+            R"([{"topic":"t","partitions":2,"offsets":2,"retention_ms":129600000,)"
+            R"("retention_bytes":null,"compression":"none","compact":true,)"
+            R"("tombstone_retention_ms":1000}])"
+            "\n");
+  EXPECT_EQ(Out("oncelog topics log t"),
+            "PARTITION  START  LAST_STABLE  END\n"
+            "0          0      2            2\n"
+            "1          0      0            0\n");
+  EXPECT_TRUE(Fails("echo a | oncelog produce log t", 2, "line 1: it has no key"));
+  EXPECT_EQ(Out("oncelog clean log >&2; oncelog consume log t"), "new\n");
+  EXPECT_EQ(Out("oncelog topics delete log t; oncelog topics log --json"), "[]\n");
+}
+
+TEST_F(Tool, GroupsShowLagAndAreReset) {
+  {
+    const auto log = HostWithTopic();
+    for (const int time : {1000, 2000, 3000}) Put(*log, "a", time);
+    ASSERT_OK(log->ResetOffsets("g", {{{"t", 0}, 1}}));
+    EXPECT_EQ(Out("oncelog groups log --json"),
+              R"([{"group":"g","topic":"t","partition":0,"offset":1,"end":3,"lag":2}])"
+              "\n");
+    EXPECT_THAT(Out("oncelog stats log"), ContainsRegex("lag +2 offsets in 1 group\n"));
+    EXPECT_THAT(Out("oncelog stats log --json"), HasSubstr(R"({"topics":1,"partitions":1,)"));
+    EXPECT_THAT(Out("oncelog stats log --prometheus"),
+                HasSubstr(R"(oncelog_group_lag{group="g",topic="t",partition="0"} 2)"));
+  }
+  const std::string reset = "oncelog groups reset log g --json ";
+  EXPECT_THAT(Out(reset + "--to-time 2500"), HasSubstr(R"("offset":2)"));
+  EXPECT_THAT(Out(reset + "--to-offset end"), HasSubstr(R"("lag":0)"));
+  EXPECT_THAT(Out(reset + "--to-offset 0 --topic t --partition 0"), HasSubstr(R"("lag":3)"));
+  EXPECT_TRUE(Fails(reset, 2, "--to-offset"));
+  EXPECT_TRUE(Fails(reset + "--to-offset 4", 3, "ends at 3"));
+  EXPECT_EQ(Out("oncelog groups delete log g; oncelog groups log --json"), "[]\n");
+}
+
+TEST_F(Tool, PreparedTransactionsAreListedAndDecided) {
+  std::vector<std::string> ids;
+  {
+    const auto log = HostWithTopic();
+    for (const char* name : {"yes", "no"}) {
+      const TransactionId id = Begin(*log, name);
+      ASSERT_OK(log->transactions().Prepare(id));
+      ids.push_back(testing::PrintToString(id));
+    }
+    EXPECT_THAT(Out("oncelog transactions log"),
+                ContainsRegex(ids[0] + " +yes +prepared .* t/0\n"));
+  }
+  EXPECT_EQ(Out("oncelog transactions commit log " + ids[0] + "; oncelog transactions abort log " +
+                ids[1] + "; oncelog transactions log --json; oncelog consume log t"),
+            "[]\nyes\n");
+  EXPECT_TRUE(Fails("oncelog transactions commit log " + ids[1], 1, "abort"));
+  EXPECT_TRUE(Fails("oncelog transactions abort log " + ids[0], 1, "commit"));
+}
+
+TEST_F(Tool, BackupAndMirrorWorkBesideARunningHost) {
+  auto log = HostWithTopic();
+  Put(*log, "a");
+  ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
+  EXPECT_EQ(Out("oncelog backup log copy >&2; oncelog consume copy t"), "a\n");
+  EXPECT_NE(Run("oncelog backup log copy").code, 0);
+
+  const std::string mirror = "oncelog mirror log far --topic t >&2; oncelog consume far t";
+  EXPECT_EQ(Out(mirror), "a\n");
+  Put(*log, "b");
+  EXPECT_EQ(Out(mirror), "a\nb\n");
+  Put(*log, "c");
+  log.reset();
+  EXPECT_EQ(Out("oncelog mirror log far --delete-after-copy >&2; oncelog consume log t\n"
+                "oncelog consume far t"),
+            "a\nb\nc\n");
+  EXPECT_TRUE(Fails("oncelog mirror log ./log/", 2, "the same"));
+  EXPECT_TRUE(Fails("oncelog mirror log far --config x", 2, "kafka://"));
+}
+
+TEST_F(Tool, DamageIsFoundAndWhatIsWholeSalvaged) {
+  {
+    const auto log = HostWithTopic();
+    Put(*log, "before");
+    Put(*log, "victim");
+    ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
+    Put(*log, "after");
+    EXPECT_THAT(Out("oncelog verify log"), ContainsRegex("4 records.*\ndamaged: nothing\n"));
+    EXPECT_THAT(
+        Out("oncelog dump log t"),
+        ContainsRegex("\nbatch +t +0 +2 +1 +[0-9]+ +0 +[0-9]+ +aborted .*\nmarker .* asked "));
+    EXPECT_THAT(Out("oncelog dump log --json | head -1"),
+                HasSubstr(R"({"kind":"batch","topic":"t","partition":0,"offset":0,"records":1,)"));
+    EXPECT_TRUE(Fails("oncelog dump log other", 3, "no topic"));
+    EXPECT_TRUE(Fails("oncelog salvage log early", 4, "log"));
+  }
+  EXPECT_THAT(Out("oncelog salvage log same"), HasSubstr("damaged: nothing"));
+  Out("sed -i s/victim/victor/ log/*.segment");
+  EXPECT_TRUE(Fails("oncelog consume log t", 5, "oncelog salvage"));
+  EXPECT_TRUE(Fails("oncelog dump log", 5, ".segment at position"));
+  EXPECT_TRUE(Fails("oncelog verify log --json", 5, "damaged in 1 place"));
+  EXPECT_THAT(Read(".out"),
+              HasSubstr(R"([{"kind":"records","topic":"t","partition":0,"first":1,"end":2,)"));
+  EXPECT_TRUE(Fails("oncelog salvage log mended", 5, "is ready"));
+  EXPECT_THAT(Read(".out"), HasSubstr("lost:\n  t/0: offsets 1 to 1\n"));
+  EXPECT_EQ(Out("oncelog verify mended >&2; oncelog consume mended t"), "before\nafter\n");
+  EXPECT_TRUE(Fails("oncelog salvage log mended", 2, "not empty"));
+  EXPECT_TRUE(Fails("oncelog salvage nowhere new", 3, "no log"));
+}
+
+}  // namespace
+}  // namespace oncelog::test
