@@ -6,20 +6,46 @@
 #include "storage/scanner.h"
 
 namespace oncelog::storage {
+namespace {
 
+// Where the last run that begins before `offset` ends; 0 if there is none.
+absl::StatusOr<Offset> EndOfRunBefore(const View& view, StreamId stream, Offset offset) {
+  const Scanner scanner(view, stream, offset);
+  RETURN_IF_ERROR(scanner.status());
+  Offset end = 0;
+  for (auto ordinal = std::min(scanner.ordinal() + 1, view.size()); end == 0 && ordinal-- > 0;) {
+    RETURN_IF_ERROR(view.WithIndex(ordinal, [&](const format::Index& index) {
+      const auto runs = index.RunsOf(stream);
+      const auto* after = std::partition_point(runs.begin(), runs.end(),
+                                               [&](const auto& run) { return run.first < offset; });
+      if (after != runs.begin()) end = std::prev(after)->end_offset();
+    }));
+  }
+  return end;
+}
+
+Timestamp TimeOf(const Scanner& at) {
+  if (at.at_batch()) return std::min(at.batch().max_time, at.batch().append_time);
+  return std::min(format::MaxTimeOf(at.end(), at.marker()), at.end().time);
+}
+
+}  // namespace
+
+// It stops short of offsets that cleaning has emptied. They may be recent, and a reader who waits
+// there has missed nothing.
 absl::StatusOr<Offset> StartAfterTime(const View& view, const Deletable& range, Timestamp cutoff) {
   ASSIGN_OR_RETURN(const auto near, Scanner::NearTime(view, range.stream, cutoff));
-  if (!near) return range.stable;
-  Scanner scanner(view, range.stream, std::max(*near, range.start));
-  while (scanner.Next() && scanner.first_offset() < range.stable) {
-    if (!scanner.at_batch()) continue;
-    const format::BatchHead& batch = scanner.batch();
-    if (std::min(batch.max_time, batch.append_time) >= cutoff) {
-      return std::max(batch.first, range.start);
-    }
+  Offset start = std::min(near.value_or(range.stable), range.stable);
+  if (start > range.start) {
+    ASSIGN_OR_RETURN(start, EndOfRunBefore(view, range.stream, start));
+  }
+  start = std::clamp(start, range.start, range.stable);
+  Scanner scanner(view, range.stream, start);
+  while (scanner.Next() && scanner.first_offset() < range.stable && TimeOf(scanner) < cutoff) {
+    start = scanner.end_offset();
   }
   RETURN_IF_ERROR(scanner.status());
-  return range.stable;
+  return start;
 }
 
 absl::StatusOr<Offset> StartKeepingBytes(const View& view, const Deletable& range,

@@ -15,7 +15,7 @@ struct Deletable {
   Offset stable = 0;
 };
 
-// The first batch that is not older than `cutoff`, either by its timestamps or by its append.
+// The end of the first batches that are all older than `cutoff`, by timestamp or by their append.
 absl::StatusOr<Offset> StartAfterTime(const View& view, const Deletable& range, Timestamp cutoff);
 
 // The last batch from which the partition still has at least `bytes`.
