@@ -92,7 +92,7 @@ bool History::Reopen() {
     trace_.push_back(absl::StrFormat("%4d Open %s%s: %s", EventCount(),
                                      testing::PrintToString(rig_.options.durability),
                                      troubled() ? ", struck" : "", status.ToString()));
-    if (status.ok() && !troubled() && !(limited_ && LacksRoomToAbort(log()))) return true;
+    if (status.ok() && !(limited_ && LacksRoomToAbort(log())) && !troubled()) return true;
     ++tally_["faults in recovery"];
     Require(status.ok() || IsExcused(status), "the log does not open");
     if (limited_ && !troubled()) ChangeCapacity();
