@@ -29,8 +29,9 @@ struct ONCELOG_API ProducerOptions {
   // How long a record may wait for others to share its batch.
   Duration linger = Duration(5);
   // Called once for each record that Send() accepted, in order within a partition, with its offset
-  // or its error. It runs inside one of the producer's calls or on a background thread, never twice
-  // at once, and must not destroy the producer. In a transaction, an offset is not yet a commit.
+  // or its error. It runs inside a call of the producer or its backend, or on a background thread,
+  // never twice at once. It must not destroy the producer, or close or destroy the backend. In a
+  // transaction, an offset is not yet a commit.
   std::function<void(const TopicPartition&, const absl::StatusOr<Offset>&)> on_delivery = {};
   std::optional<Compression> compression = {};  // None: as the topic says.
   int batch_bytes = 64 << 10;                   // A batch of this size goes without lingering.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/completions.h"
+
 namespace oncelog::embedded {
 
 void Deliveries::Add(const TopicPartition& partition, std::size_t count,
@@ -14,15 +16,8 @@ void Deliveries::Add(const TopicPartition& partition, std::size_t count,
 
 void Deliveries::Reach(engine::Position position, const absl::Status& status) {
   const std::lock_guard lock(mutex_);
-  if (status.ok()) {
-    reached_ = std::max(reached_, position);
-    return;
-  }
-  for (Delivery& delivery : queue_) {
-    if (delivery.position <= reached_) continue;
-    delivery.first_offset = status;
-    delivery.position = 0;
-  }
+  reached_ = std::max(reached_, position);
+  failure_.Update(status);
 }
 
 void Deliveries::RunDue(bool wait) {
@@ -31,9 +26,11 @@ void Deliveries::RunDue(bool wait) {
   if (wait) idle_.wait(lock, [&] { return runner_ == std::thread::id(); });
   if (runner_ != std::thread::id()) return;
   runner_ = std::this_thread::get_id();
-  while (!queue_.empty() && queue_.front().position <= reached_) {
+  const engine::CallbackScope scope;
+  while (!queue_.empty() && (queue_.front().position <= reached_ || !failure_.ok())) {
     Delivery delivery = std::move(queue_.front());
     queue_.pop_front();
+    if (delivery.position > reached_) delivery.first_offset = failure_;
     lock.unlock();
     for (std::size_t i = 0; i < delivery.count; ++i) {
       callback_(delivery.partition, delivery.first_offset);

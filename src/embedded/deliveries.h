@@ -23,7 +23,7 @@ class Deliveries {
   void Add(const TopicPartition& partition, std::size_t count, absl::StatusOr<Offset> first_offset,
            engine::Position position);
 
-  // The journal is readable up to `position`; or with an error, what is waiting never will be.
+  // The journal is readable up to `position`; and with an error, it never will be any further.
   void Reach(engine::Position position, const absl::Status& status);
 
   // Runs the callbacks that are due, unless another thread is doing so; with `wait`, it waits for
@@ -46,6 +46,7 @@ class Deliveries {
   std::condition_variable idle_;
   std::deque<Delivery> queue_;
   engine::Position reached_ = 0;
+  absl::Status failure_;  // Of all that lies past reached_.
   std::thread::id runner_;
 };
 

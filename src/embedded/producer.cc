@@ -118,7 +118,7 @@ class LogProducer final : public Producer {
       sender_->FailAll(status);
     }
     guard.unlock();
-    sender_->deliveries.Run(/*wait=*/true);
+    sender_->deliveries.Run(/*wait=*/!engine::CallbackScope::active());
     return status;
   }
 

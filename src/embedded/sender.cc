@@ -49,7 +49,9 @@ void Sender::Send(Lane& lane) {
   const bool waits = offset.ok() && !transaction && engine_.core.awaits_sync;
   deliveries.Add(lane.id, lane.summary.count, std::move(offset), waits ? position : 0);
   lane.Clear();
-  if (waits) WatchDurability();
+  if (!waits) return;
+  const engine::Lock lock = engine_.core.Acquire();
+  WatchDurability(position);
 }
 
 absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
@@ -107,21 +109,23 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
 }
 
 // One completion at a time wakes the sync, and then runs the callbacks.
-void Sender::WatchDurability() {
-  engine::Lock lock = engine_.core.Acquire();
-  const engine::Position position = engine_.core.end();
-  to_watch_ = position;
-  if (watching_.exchange(true)) return;
-  engine_.completions.Add(
-      engine::StatusCallback([weak = weak_from_this(), position](const absl::Status& status) {
-        if (const auto sender = weak.lock()) sender->OnDurable(position, status);
-      }));
+void Sender::WatchDurability(engine::Position position) {
+  to_watch_ = std::max(to_watch_, position);
+  if (std::exchange(watching_, true)) return;
+  engine_.completions.Add(engine::StatusCallback([weak = weak_from_this()](const absl::Status&) {
+    if (const auto sender = weak.lock()) sender->OnDurable();
+  }));
 }
 
-void Sender::OnDurable(engine::Position position, const absl::Status& status) {
-  deliveries.Reach(position, status);
+// The sync may have covered later batches too, and after Close() there is no other.
+void Sender::OnDurable() {
+  engine::Lock lock = engine_.core.Acquire();
   watching_ = false;
-  if (status.ok() && to_watch_ > position) WatchDurability();
+  const storage::Journal& journal = *engine_.core.journal;
+  const bool failed = !journal.failure().ok();
+  deliveries.Reach(journal.durable(), failed ? engine_.core.UnknownOutcome() : absl::OkStatus());
+  if (!failed && to_watch_ > journal.durable()) WatchDurability(to_watch_);
+  lock.unlock();
   deliveries.Run(/*wait=*/false);
 }
 
@@ -131,7 +135,11 @@ void Sender::AwaitSent(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   engine::Lock log_lock = engine_.core.Acquire();
   const absl::Status status = engine_.core.Acknowledge(log_lock, position);
-  deliveries.Reach(position, status);
+  if (status.ok()) {
+    deliveries.Reach(position, status);
+  } else {
+    OnDurable();
+  }
   lock.lock();
   if (sent_ == position) sent_ = 0;
   error.Update(status);

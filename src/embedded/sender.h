@@ -51,8 +51,8 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
  private:
   void Send(Lane& lane);
   absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);
-  void WatchDurability();
-  void OnDurable(engine::Position position, const absl::Status& status);
+  void WatchDurability(engine::Position position);  // Needs only the log's lock.
+  void OnDurable();                                 // Needs neither.
 
   engine::Engine& engine_;
   const ProducerOptions options_;
@@ -60,8 +60,10 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   std::optional<ProducerIdentity> identity_;
   bool lingering_ = false;
   engine::Position sent_ = 0;
-  std::atomic<engine::Position> to_watch_ = 0;
-  std::atomic<bool> watching_ = false;
+
+  // The log's lock guards these.
+  engine::Position to_watch_ = 0;
+  bool watching_ = false;
 };
 
 }  // namespace oncelog::embedded

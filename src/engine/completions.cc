@@ -42,8 +42,11 @@ bool Completions::TakeDue() {
   return !due_.empty();
 }
 
-void Completions::Run() {
-  const std::lock_guard runner(runner_mutex_);
+void Completions::Run(bool wait) {
+  std::unique_lock runner(runner_mutex_, std::try_to_lock);
+  if (!runner && !wait) return;
+  if (!runner) runner.lock();
+  const CallbackScope scope;
   for (bool taken = false; next_due_ < due_.size() || (!std::exchange(taken, true) && TakeDue());) {
     Completion completion = std::move(due_[next_due_++]);
     const bool durable = completion.position <= durable_;

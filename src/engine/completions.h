@@ -15,6 +15,21 @@ namespace oncelog::engine {
 using AppendCallback = absl::AnyInvocable<void(absl::StatusOr<Appended>)>;
 using StatusCallback = absl::AnyInvocable<void(absl::Status)>;
 
+// Marks this thread as running a user's callback. Such a thread does not wait for the callbacks of
+// another, which may be waiting for its own.
+class CallbackScope {
+ public:
+  CallbackScope() { ++depth_; }
+  ~CallbackScope() { --depth_; }
+  CallbackScope(const CallbackScope&) = delete;
+  CallbackScope& operator=(const CallbackScope&) = delete;
+
+  static bool active() { return depth_ > 0; }
+
+ private:
+  static inline thread_local int depth_ = 0;
+};
+
 class Completions {
  public:
   explicit Completions(Core& core) : core_(core) {}
@@ -26,8 +41,9 @@ class Completions {
   // `done` will run once all that is written so far is synced, or has failed to be.
   void Add(std::variant<StatusCallback, AppendCallback> done, const Appended& result = {});
 
-  // Without the lock: runs those that are due, in order. It waits if another thread is doing so.
-  void Run();
+  // Without the lock: runs those that are due, in order, unless another thread is doing so; with
+  // `wait`, it waits for that thread.
+  void Run(bool wait = !CallbackScope::active());
 
  private:
   struct Completion {

@@ -126,7 +126,7 @@ void Engine::Release() {
   if (core.journal) {
     core.journal->Abandon();
     core.Sync(lock, UINT64_MAX).IgnoreError();  // Waits for a flush that is under way.
-    completions.Run();
+    completions.Run(/*wait=*/true);
     lock.lock();
     core.disk->witness.Close();
   }

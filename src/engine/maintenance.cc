@@ -32,6 +32,7 @@ absl::Status Maintenance::Start() {
 void Maintenance::Stop() {
   for (const auto& [job, name] : kJobNames) core_.alarm(job).Stop();
   threads_.clear();
+  const std::scoped_lock idle(preparing_, keeping_up_);
 }
 
 absl::StatusOr<Duration> Maintenance::Tick() {
@@ -109,6 +110,7 @@ absl::Status Maintenance::FireTimers() {
 }
 
 absl::Status Maintenance::PrepareSpace() {
+  const std::lock_guard guard(preparing_);
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   const std::optional<storage::Preparation> preparation = core_.journal->NextPreparation();
@@ -122,6 +124,7 @@ absl::Status Maintenance::PrepareSpace() {
 }
 
 absl::Status Maintenance::Upkeep() {
+  const std::lock_guard guard(keeping_up_);
   core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + kPeriod);
   const absl::StatusOr<bool> waiting = parts_.checkpointer.Tend();
   if (waiting.value_or(false)) core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + Duration(50));

@@ -3,6 +3,7 @@
 #define ONCELOG_ENGINE_MAINTENANCE_H_
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "engine/checkpointer.h"
@@ -34,6 +35,7 @@ class Maintenance {
 
   // Sets the alarms, and starts the threads if the log is to have any.
   absl::Status Start();
+  // Once the log is marked closed: waits for the threads, and for a Tick() that is writing files.
   void Stop();
 
   // As Log::Maintain().
@@ -58,6 +60,9 @@ class Maintenance {
   Core& core_;
   const Parts parts_;
   std::vector<std::unique_ptr<os::Thread>> threads_;
+  // Each is held by its job, since any number of the host's threads may be in Tick().
+  std::mutex preparing_;
+  std::mutex keeping_up_;
   std::atomic<os::Instant> witness_due_ = os::Instant();
 };
 

@@ -34,6 +34,10 @@ class Timers {
 
   // Fires those that are due by `now`, or all for os::kNever. Returns when the next is due.
   os::Instant Fire(os::Instant now) {
+    // Closing must wait for a task that another thread has taken, or its records would be refused.
+    std::unique_lock firing(firing_mutex_, std::try_to_lock);
+    if (!firing && now != os::kNever) return now + std::chrono::milliseconds(1);
+    if (!firing) firing.lock();
     std::unique_lock lock(mutex_);
     for (std::size_t left = tasks_.size(); left > 0 && !tasks_.empty(); --left) {
       if (tasks_.begin()->first > now) break;
@@ -48,6 +52,7 @@ class Timers {
 
  private:
   Alarm& alarm_;
+  std::recursive_mutex firing_mutex_;  // A task's callback may call Maintain().
   std::mutex mutex_;
   std::multimap<os::Instant, std::weak_ptr<Task>> tasks_;
   std::size_t sweep_at_ = 0;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/checks.h"
+#include "base/per_thread.h"
 #include "format/codec.h"
 #include "format/hash.h"
 #include "oncelog/limits.h"
@@ -27,8 +28,10 @@ char* EncodeRecords(char* out, absl::Span<const Record> records) {
 
 // A thread's room for a batch that cannot be encoded in place. Only a small one is kept for reuse.
 std::string& ScratchOf(std::size_t which, std::size_t size) {
-  thread_local std::array<std::string, 2> scratch;
-  std::string& room = scratch[which];
+  struct Scratch {
+    std::array<std::string, 2> rooms;
+  };
+  std::string& room = PerThread<Scratch>().rooms[which];
   if (room.capacity() > (4 << 20) && size < room.capacity() / 4) std::string().swap(room);
   return room;
 }

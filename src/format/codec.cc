@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/per_thread.h"
 #include "base/status.h"
 #include "format/hash.h"
 
@@ -43,9 +44,13 @@ constexpr Codec kLz4Codec;
 #endif
 
 #ifdef ONCELOG_HAVE_ZSTD
+template <typename Context, Context* (*kCreate)(), std::size_t (*kFree)(Context*)>
+struct ZstdContext {
+  std::unique_ptr<Context, decltype(kFree)> context{kCreate(), kFree};
+};
+
 std::size_t CompressZstd(std::string_view in, std::string& out) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                                  ZSTD_freeCCtx);
+  const auto& context = PerThread<ZstdContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>>().context;
   if (context == nullptr) return 0;
   const std::size_t size =
       ZSTD_compressCCtx(context.get(), out.data(), out.size(), in.data(), in.size(), 1);
@@ -53,8 +58,7 @@ std::size_t CompressZstd(std::string_view in, std::string& out) {
 }
 
 bool DecompressZstd(std::string_view in, std::size_t size, std::string& out) {
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
+  const auto& context = PerThread<ZstdContext<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>>().context;
   if (context == nullptr) return false;
   // zstd's best ratio is no bound to speak of, so room grows only while the output overflows it.
   for (std::size_t room = 32 * in.size() + (1 << 20);; room *= 4) {

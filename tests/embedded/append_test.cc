@@ -226,6 +226,20 @@ TEST_P(Append, AsyncCallsKeepTheirOrderAndAnswerOnce) {
   EXPECT_EQ(Read(kT0), "a b c d e");
 }
 
+TEST_P(Append, WaitingCallsShareOneSync) {
+  const ProducerIdentity producer = Must(log_->InitProducer());
+  const TransactionId id = BeginWith(kT1, "a");
+  const std::int64_t before = Stats().syncs.count;
+  int answered = 0;
+  for (int i = 0; i < 100; ++i) {
+    log_->AppendAsync(producer, kT0, i, Batch("a"), [&](const auto& got) { answered += got.ok(); });
+  }
+  txns().CommitAsync(id, [&](const absl::Status& status) { answered += status.ok(); });
+  ASSERT_OK(log_->Sync());
+  EXPECT_EQ(answered, 101);
+  EXPECT_EQ(Stats().syncs.count - before, 1);
+}
+
 TEST_P(Append, CompressionIsInvisibleButForTheSize) {
   const std::vector<std::string> words(300, "key=" + std::string(100, 'v'));
   const std::string text = absl::StrJoin(words, " ");

@@ -38,6 +38,16 @@ TEST_P(Producing, BatchesWaitForLingerOrSize) {
   EXPECT_EQ(Marks(kU0).end, 1);
 }
 
+TEST_P(Producing, SyncAndCloseRunTheCallbacksOfEveryBatch) {
+  const auto producer = New({.linger = Duration(0)});
+  for (int i = 0; i < 3; ++i) ASSERT_OK(producer->Send("u", {}));
+  ASSERT_OK(log_->Sync());
+  EXPECT_THAT(delivered_[kU0], ElementsAre(0, 1, 2));
+  for (int i = 0; i < 2; ++i) ASSERT_OK(producer->Send("u", {}));
+  ASSERT_OK(log_->Close());
+  EXPECT_THAT(delivered_[kU0], ElementsAre(0, 1, 2, 3, 4));
+}
+
 TEST_P(Producing, KeysPlaceRecordsAndTheKeylessSpread) {
   ASSERT_OK(log_->CreateTopic("wide", {.partitions = 5}));
   const auto producer = New({.batch_bytes = 100});

@@ -37,6 +37,17 @@ TEST_P(Reading, IsolationModesOrderInterleavedTransactions) {
   });
 }
 
+TEST_P(Reading, RecordsAreViewsOfTheFileIfItIsMapped) {
+  Put(kT0, "a");
+  AcrossRestarts([&] {
+    Records first;
+    Records second;
+    ASSERT_OK(log_->Read(kT0, 0, first));
+    ASSERT_OK(log_->Read(kT0, 0, second));
+    EXPECT_EQ(first.begin()->value->data() == second.begin()->value->data(), GetParam().use_mmap);
+  });
+}
+
 TEST_P(Reading, NothingAtTheLastStableOffsetIsReturned) {
   for (const Offset first : {0, 2}) {
     const TransactionId id = BeginWith(kT0, "no");

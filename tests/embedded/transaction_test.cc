@@ -290,6 +290,21 @@ TEST_P(TransactionLimit, EpochsDoNotRunOut) {
   EXPECT_OK(txns().Begin(last));
 }
 
+TEST_P(TransactionLimit, LargeOneGoesToItsFilesBeforeTheCommit) {
+  options_.durability = Durability::kPowerLoss;
+  options_.segment_bytes = 128 << 20;
+  Reopen();
+  const TransactionId id = Begin("p");
+  const std::string value(1 << 20, 'v');
+  const std::int64_t before = Stats().syncs.count;
+  for (int i = 0; i < 24; ++i) ASSERT_OK(txns().Append(id, kT0, i, {{.value = value}}));
+  EXPECT_GE(Stats().syncs.count - before, 3) << "it is held in memory";
+  EXPECT_EQ(Read(kT0), "");
+  ASSERT_OK(txns().Commit(id));
+  KillAndReopen();
+  EXPECT_EQ(Read(kT0, Isolation::kCommitOrder).size(), 24 * (value.size() + 1) - 1);
+}
+
 TEST_P(TransactionLimit, OpenTransactionsAreCounted) {
   options_.segment_bytes = 16 << 20;
   Reopen();
