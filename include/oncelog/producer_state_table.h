@@ -13,10 +13,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "oncelog/internal/id_map.h"
 #include "oncelog/internal/sequence_window.h"
 #include "oncelog/internal/wire.h"
 #include "oncelog/types.h"
@@ -54,40 +54,42 @@ class ProducerStateTable {
   // A higher epoch fences, and starts again at 0; the same or a lower one changes nothing.
   // `now`, here and below, only feeds IdleSince().
   void Register(ProducerIdentity producer, Timestamp now = {}) {
-    const auto [found, added] = producers_.try_emplace(producer.id);
-    if (!added && found->second.epoch >= producer.epoch) return;
-    found->second = {.epoch = producer.epoch, .last_used = now};
+    const Producer* known = producers_.Find(producer.id);
+    if (known != nullptr && known->epoch >= producer.epoch) return;
+    producers_.FindOrAdd(producer.id) = {.epoch = producer.epoch, .last_used = now};
   }
 
-  void Forget(ProducerId producer) { producers_.erase(producer); }
+  void Forget(ProducerId producer) { producers_.Erase(producer); }
 
   // Forgets every producer's sequences in the streams for which `gone(stream)` is true.
   template <typename Predicate>
   void ForgetStreams(Predicate gone) {
-    for (auto& entry : producers_) entry.second.windows.EraseIf(gone);
+    Producers::ForEach(producers_, [&](ProducerId, Producer& one) { one.windows.EraseIf(gone); });
   }
 
   Decision Check(std::uint64_t stream, const BatchStamp& batch) const {
-    const auto found = producers_.find(batch.producer.id);
-    return Judge(found == producers_.end() ? nullptr : &found->second, stream, batch);
+    const Producer* known = producers_.Find(batch.producer.id);
+    if (IsNext(known, stream, batch)) [[likely]]
+      return {Verdict::kAppend, batch.first_sequence};
+    return Judge(known, stream, batch);
   }
 
   // Notes a stored batch. Ignored unless its producer and epoch are the registered ones.
   void Apply(std::uint64_t stream, const BatchStamp& batch, Offset first_offset,
              Timestamp now = {}) {
-    const auto found = producers_.find(batch.producer.id);
-    if (found == producers_.end() || found->second.epoch != batch.producer.epoch) return;
-    if (IsBatch(batch)) Note(found->second, stream, batch, first_offset, now);
+    Producer* known = producers_.Find(batch.producer.id);
+    if (known == nullptr || known->epoch != batch.producer.epoch) return;
+    if (IsBatch(batch)) Note(*known, stream, batch, first_offset, now);
   }
 
   // Check() and, on kAppend, Apply() with one lookup: for a host whose store cannot fail.
   Decision Admit(std::uint64_t stream, const BatchStamp& batch, Offset first_offset,
                  Timestamp now = {}) {
-    const auto found = producers_.find(batch.producer.id);
-    if (found == producers_.end()) return {Verdict::kUnknownProducer};
-    const Decision decision = Judge(&found->second, stream, batch);
-    if (decision.verdict == Verdict::kAppend) Note(found->second, stream, batch, first_offset, now);
-    return decision;
+    Producer* known = producers_.Find(batch.producer.id);
+    if (!IsNext(known, stream, batch)) [[unlikely]]
+      return Judge(known, stream, batch);
+    Note(*known, stream, batch, first_offset, now);
+    return {Verdict::kAppend, batch.first_sequence};
   }
 
   std::size_t size() const { return producers_.size(); }
@@ -95,9 +97,9 @@ class ProducerStateTable {
   // The producers last used before `time`, in order.
   std::vector<ProducerId> IdleSince(Timestamp time) const {
     std::vector<ProducerId> idle;
-    for (const auto& [id, producer] : producers_) {
+    Producers::ForEach(producers_, [&](ProducerId id, const Producer& producer) {
       if (producer.last_used < time) idle.push_back(id);
-    }
+    });
     std::sort(idle.begin(), idle.end());
     return idle;
   }
@@ -115,6 +117,8 @@ class ProducerStateTable {
     internal::SequenceWindows windows = {};
   };
 
+  using Producers = internal::IdMap<ProducerId, Producer>;
+
   static constexpr std::string_view kMagic = "oncelogP\1";
 
   static bool IsBatch(const BatchStamp& batch) {
@@ -122,21 +126,28 @@ class ProducerStateTable {
            batch.first_sequence <= std::numeric_limits<Sequence>::max() - batch.record_count;
   }
 
-  static Decision Judge(const Producer* known, std::uint64_t stream, const BatchStamp& batch) {
+  static bool IsNext(const Producer* known, std::uint64_t stream, const BatchStamp& batch) {
+    if (known == nullptr || known->epoch != batch.producer.epoch) return false;
+    const internal::SequenceWindow* window = known->windows.Find(stream);
+    return batch.first_sequence == (window != nullptr ? window->next : 0) && IsBatch(batch);
+  }
+
+  // For a batch that is not the next one. It takes a copy, so that the caller's may stay in
+  // registers.
+  [[gnu::noinline]] static Decision Judge(const Producer* known, std::uint64_t stream,
+                                          BatchStamp batch) {
     if (known == nullptr || batch.producer.epoch > known->epoch) return {Verdict::kUnknownProducer};
     if (batch.producer.epoch < known->epoch) return {Verdict::kFenced};
     const internal::SequenceWindow* window = known->windows.Find(stream);
     const Sequence next = window != nullptr ? window->next : 0;
     if (!IsBatch(batch) || batch.first_sequence > next) return {Verdict::kOutOfOrder, next};
-    if (batch.first_sequence == next) return {Verdict::kAppend, next};
     return JudgeRepeat(*window, batch);
   }
 
-  [[gnu::noinline]] static Decision JudgeRepeat(const internal::SequenceWindow& window,
-                                                const BatchStamp& batch) {
+  static Decision JudgeRepeat(const internal::SequenceWindow& window, const BatchStamp& batch) {
     Sequence first = window.next;
     for (std::size_t age = 0; age < window.size; ++age) {
-      const auto& stored = window.At(age);
+      const auto stored = window.At(age);
       first -= stored.count;
       if (first != batch.first_sequence) continue;
       if (stored.count != batch.record_count || stored.fingerprint != batch.fingerprint) {
@@ -155,13 +166,14 @@ class ProducerStateTable {
                                             {batch.fingerprint, first_offset, batch.record_count});
   }
 
-  absl::flat_hash_map<ProducerId, Producer, internal::IdHash> producers_;
+  Producers producers_;
 };
 
 inline std::string ProducerStateTable::Serialize() const {
   std::vector<std::pair<ProducerId, const Producer*>> sorted;
   sorted.reserve(producers_.size());
-  for (const auto& [id, producer] : producers_) sorted.emplace_back(id, &producer);
+  Producers::ForEach(producers_,
+                     [&](ProducerId id, const Producer& one) { sorted.emplace_back(id, &one); });
   std::sort(sorted.begin(), sorted.end());
   std::string bytes(kMagic);
   internal::WireWriter out(bytes);
@@ -185,7 +197,7 @@ inline absl::StatusOr<ProducerStateTable> ProducerStateTable::Parse(std::string_
     }
     ProducerStateTable table;
     for (auto left = in.Number<std::size_t>(); left > 0 && in.ok(); --left) {
-      Producer& producer = table.producers_[in.Number<ProducerId>()];
+      Producer& producer = table.producers_.FindOrAdd(in.Number<ProducerId>());
       producer.epoch = in.Number<Epoch>();
       producer.last_used = Timestamp(Duration(in.Number<std::int64_t>()));
       producer.windows.Read(in);

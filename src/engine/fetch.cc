@@ -148,8 +148,8 @@ bool Fetch::AddRest(Source& source) {
   return true;
 }
 
-void Fetch::Add(Source& source, internal::Slice slice, std::size_t count, bool has_headers,
-                const Pin& pin) {
+[[gnu::always_inline]] inline void Fetch::Add(Source& source, internal::Slice slice,
+                                              std::size_t count, bool has_headers, const Pin& pin) {
   slice.topic = source.topic;
   slice.partition = source.partition;
   out_.Add(slice, count, has_headers, pin);

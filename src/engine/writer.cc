@@ -17,12 +17,23 @@ using Verdict = ProducerStateTable::Verdict;
 
 Request RequestFor(const Batch& batch) {
   return {Request::Kind::kAppend, batch.transaction, batch.topic, batch.partition,
-          batch.records.size() + batch.summary.count};
+          std::max(batch.records.size(), batch.summary.count)};
+}
+
+format::RecordsSummary Summarise(absl::Span<const Record> records) {
+  format::RecordsSummary summary;
+  for (const Record& record : records) summary.Add(record);
+  return summary;
 }
 
 char* EncodeRecords(char* out, absl::Span<const Record> records) {
+  constexpr std::size_t kAhead = 2048;  // The journal's next pages are not in any cache.
   format::RecordEncoder encoder;
-  for (const Record& record : records) out = encoder.Put(out, record);
+  for (const Record& record : records) {
+    os::PrefetchToWrite(out, kAhead);
+    os::PrefetchToWrite(out, kAhead + 64);
+    out = encoder.Put(out, record);
+  }
   return out;
 }
 
@@ -150,9 +161,7 @@ void Writer::AppendAsync(Batch& batch, AppendCallback done) {
 }
 
 absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& appended) {
-  if (batch.summary.count == 0) {
-    for (const Record& record : batch.records) batch.summary.Add(record);
-  }
+  if (!batch.records.empty()) batch.summary = Summarise(batch.records);
   Body body;
   if (batch.records.empty()) body.Make(batch, batch.codec.value_or(Compression::kNone));
   for (bool cleaned = false;;) {
@@ -173,8 +182,9 @@ absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& ap
   }
 }
 
-absl::Status Writer::Admit(Lock& lock, const Batch& batch, bool may_wait,
-                           state::PartitionRef& partition) {
+[[gnu::always_inline]] inline absl::Status Writer::Admit(Lock& lock, const Batch& batch,
+                                                         bool may_wait,
+                                                         state::PartitionRef& partition) {
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   if (!may_wait) RETURN_IF_ERROR(completions_.CheckRoom());
   while (may_wait && core_.journal->IsCongested()) [[unlikely]] {
@@ -196,8 +206,9 @@ absl::Status Writer::Admit(Lock& lock, const Batch& batch, bool may_wait,
   return batch.transaction ? transactions_.CheckWritable(*batch.transaction) : absl::OkStatus();
 }
 
-absl::Status Writer::Store(const Batch& batch, const Body& body,
-                           const state::PartitionRef& partition, Appended& appended) {
+[[gnu::always_inline]] inline absl::Status Writer::Store(const Batch& batch, const Body& body,
+                                                         const state::PartitionRef& partition,
+                                                         Appended& appended) {
   const format::RecordsSummary& summary = batch.summary;
   const Timestamp now = core_.clock().WallTime();
   const auto count = static_cast<int>(summary.count);

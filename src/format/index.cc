@@ -87,6 +87,16 @@ class StoredIndex final : public Index {
 
 }  // namespace
 
+void IndexBuilder::ExpectLike(const IndexBuilder& before) {
+  for (const auto& [stream, runs] : before.runs_) expected_runs_[stream] = runs.size();
+}
+
+std::size_t IndexBuilder::ExpectedRuns(StreamId stream) const {
+  const auto found = expected_runs_.find(stream);
+  if (found == expected_runs_.end()) return 1;
+  return found->second + std::min<std::size_t>(found->second, 4096);
+}
+
 void IndexBuilder::Add(const End& end, std::uint32_t position, std::uint32_t size) {
   for (const Marker& marker : end.markers) {
     const auto share = static_cast<std::uint32_t>(size / end.markers.size());

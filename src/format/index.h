@@ -52,6 +52,9 @@ class Index {
 // The index of a segment that is being written or scanned.
 class IndexBuilder final : public Index {
  public:
+  // Each stream's runs start with room for as many as `before` has, so they seldom grow.
+  void ExpectLike(const IndexBuilder& before);
+
   void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
     Extend(batch.stream,
            {batch.first, batch.max_time.time_since_epoch().count(), position, position + size, size,
@@ -80,6 +83,8 @@ class IndexBuilder final : public Index {
   static constexpr std::uint32_t kMaxRunBytes = 64 << 10;
   static constexpr std::uint32_t kMaxGapBytes = 2 << 10;
 
+  std::size_t ExpectedRuns(StreamId stream) const;
+
   void Extend(StreamId stream, const Run& frame) {
     if (last_runs_ == nullptr || last_stream_ != stream) {
       last_stream_ = stream;
@@ -96,10 +101,12 @@ class IndexBuilder final : public Index {
         return;
       }
     }
+    if (last_runs_->capacity() == 0) last_runs_->reserve(ExpectedRuns(stream));
     last_runs_->push_back(frame);
   }
 
   absl::flat_hash_map<StreamId, std::vector<Run>, internal::IdHash> runs_;
+  absl::flat_hash_map<StreamId, std::size_t, internal::IdHash> expected_runs_;
   StreamId last_stream_ = 0;
   std::vector<Run>* last_runs_ = nullptr;
   absl::flat_hash_map<TransactionId, std::uint64_t, internal::IdHash> undecided_;

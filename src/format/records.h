@@ -31,7 +31,7 @@ struct RecordsSummary {
   bool any_null_key = false;
 
   // Returns the most that this record takes encoded.
-  std::size_t Add(const Record& record) {
+  [[gnu::always_inline]] std::size_t Add(const Record& record) {
     std::size_t size =
         (record.key ? record.key->size() : 0) + (record.value ? record.value->size() : 0);
     std::size_t overhead = size < 16'383 ? 5 : 11;
@@ -60,7 +60,7 @@ class RecordEncoder {
  public:
   // Returns the end of what it wrote. `gap` counts the offsets skipped before this record; if it is
   // not 0 it needs up to five bytes more than RecordsSummary allows.
-  char* Put(char* out, const Record& record, Offset gap = 0) {
+  [[gnu::always_inline]] char* Put(char* out, const Record& record, Offset gap = 0) {
     if (record.timestamp || gap != 0 || !record.headers.empty()) [[unlikely]] {
       return PutFlagged(out, record, gap);
     }
@@ -72,14 +72,26 @@ class RecordEncoder {
  private:
   using Bytes = std::optional<std::string_view>;
 
-  static char* PutSize(char* out, const Bytes& bytes) {
+  [[gnu::always_inline]] static char* PutSize(char* out, const Bytes& bytes) {
     return internal::PutVarint(out, bytes ? bytes->size() + 1 : 0);
   }
 
-  static char* PutBytes(char* out, const Bytes& bytes) {
-    if (!bytes || bytes->empty()) return out;
-    std::memcpy(out, bytes->data(), bytes->size());
-    return out + bytes->size();
+  // Most keys and values are so short that a call of memcpy would cost more than the copy.
+  [[gnu::always_inline]] static char* PutBytes(char* out, const Bytes& bytes) {
+    constexpr std::size_t kStep = 16;
+    if (!bytes) return out;
+    const char* const in = bytes->data();
+    const std::size_t size = bytes->size();
+    if (size >= kStep && size <= 16 * kStep) {
+      for (std::size_t at = 0; at < size - kStep; at += kStep) {
+        std::memcpy(out + at, in + at, kStep);
+        asm("" : "+r"(at));  // Or the compiler turns the loop back into that call.
+      }
+      std::memcpy(out + size - kStep, in + size - kStep, kStep);
+    } else if (size != 0) {
+      std::memcpy(out, in, size);
+    }
+    return out + size;
   }
 
   char* PutFlagged(char* out, const Record& record, Offset gap);

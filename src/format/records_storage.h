@@ -38,7 +38,8 @@ class RecordsAccess {
   std::string_view Keep(std::string_view topic);
 
   // Adds `count` well-formed records that `pin` keeps alive.
-  void Add(const Slice& slice, std::size_t count, bool has_headers, const Pin& pin) {
+  [[gnu::always_inline]] void Add(const Slice& slice, std::size_t count, bool has_headers,
+                                  const Pin& pin) {
     if (storage_.pins.empty() || storage_.pins.back() != pin) storage_.pins.push_back(pin);
     records_.slices_.push_back(slice);
     records_.size_ += count;

@@ -33,6 +33,13 @@ class ONCELOG_API Thread {
   virtual bool IsCurrent() const = 0;
 };
 
+// A hint about the bytes `ahead` of `at`, which need not exist.
+inline void PrefetchToWrite(const char* at, std::uintptr_t ahead) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead),
+                     1);
+}
+
 // One turn of a spin wait.
 inline void Pause() {
 #if defined(__x86_64__)

@@ -69,7 +69,8 @@ void Catalog::AddSealed(absl::Span<const SegmentInfo> segments) {
 }
 
 Segment& Catalog::StartSegment(const SegmentInfo& info) {
-  growing_index_ = std::make_shared<format::IndexBuilder>();
+  growing_index_ = std::move(next_index_);
+  if (growing_index_ == nullptr) growing_index_ = std::make_shared<format::IndexBuilder>();
   std::vector<Listed> listed = *listed_;
   listed.push_back({info, std::make_shared<Segment>(*shelf_, info, growing_index_)});
   Publish(std::move(listed));
@@ -78,6 +79,8 @@ Segment& Catalog::StartSegment(const SegmentInfo& info) {
 
 SegmentInfo Catalog::SealSegment(std::uint64_t length) {
   std::vector<Listed> listed = *listed_;
+  next_index_ = std::make_shared<format::IndexBuilder>();
+  next_index_->ExpectLike(*growing_index_);
   std::exchange(growing_index_, nullptr)->Seal(listed.back().info, length);
   listed.back().segment->Seal(listed.back().info);
   Publish(std::move(listed));

@@ -81,6 +81,7 @@ class Catalog {
   std::mutex* guard_;
   std::shared_ptr<const std::vector<Listed>> listed_ = std::make_shared<std::vector<Listed>>();
   std::shared_ptr<format::IndexBuilder> growing_index_;
+  std::shared_ptr<format::IndexBuilder> next_index_;
   std::uint64_t sealed_bytes_ = 0;
 };
 

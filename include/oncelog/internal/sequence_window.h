@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "oncelog/internal/wire.h"
@@ -32,28 +33,35 @@ struct SequenceWindow {
   static constexpr std::uint32_t kBatches = 5;
 
   // Age 0 is the newest.
-  const Batch& At(std::size_t age) const { return ring[(newest + kBatches - age) % kBatches]; }
+  Batch At(std::size_t age) const {
+    const std::size_t at = (newest + kBatches - age) % kBatches;
+    return {ring[at].first, ring[at].second, counts[at]};
+  }
 
   void Push(Sequence first_sequence, const Batch& batch) {
-    if (first_sequence != next) size = 0;  // The batches kept must be consecutive.
+    const std::uint32_t at = newest + 1 == kBatches ? 0 : newest + 1;
+    // The batches kept must be consecutive.
+    size = first_sequence != next ? 1 : size + (size < kBatches ? 1 : 0);
     next = first_sequence + batch.count;
-    newest = newest + 1 == kBatches ? 0 : newest + 1;
-    size = size < kBatches ? size + 1 : kBatches;
-    ring[newest] = batch;
+    newest = at;
+    counts[at] = batch.count;
+    ring[at] = {batch.fingerprint, batch.first_offset};
   }
 
   std::uint64_t stream = 0;
   Sequence next = 0;
   std::uint32_t newest = 0;
   std::uint32_t size = 0;  // 0: unused.
-  std::array<Batch, kBatches> ring = {};
+  std::array<int, kBatches> counts = {};
+  std::array<std::pair<std::uint64_t, Offset>, kBatches> ring = {};  // Fingerprint and offset.
 };
 
 // A window for each stream. The first lies inline, because many producers never need a second.
 class SequenceWindows {
  public:
   const SequenceWindow* Find(std::uint64_t stream) const {
-    if (first_.stream == stream && first_.size != 0) return &first_;
+    if (first_.stream == stream && first_.size != 0) [[likely]]
+      return &first_;
     const std::size_t at = PlaceOf(stream);
     return at < others_.size() && others_[at].stream == stream ? &others_[at] : nullptr;
   }
@@ -86,9 +94,10 @@ class SequenceWindows {
       if (size == 0 || size > SequenceWindow::kBatches) return in.Fail();
       Sequence first = next;
       for (std::size_t at = 0; at < size; ++at) {
-        window.ring[at] = {in.Word(), in.Number<Offset>(), in.Number<int>()};
-        if (window.ring[at].count < 1 || window.ring[at].count > first) return in.Fail();
-        first -= window.ring[at].count;
+        window.ring[at] = {in.Word(), in.Number<Offset>()};
+        window.counts[at] = in.Number<int>();
+        if (window.counts[at] < 1 || window.counts[at] > first) return in.Fail();
+        first -= window.counts[at];
       }
       window.next = next;
       window.size = static_cast<std::uint32_t>(size);

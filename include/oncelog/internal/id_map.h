@@ -1,0 +1,97 @@
+// Not public API. A hash table for ProducerStateTable's large entries. Each key lies beside its
+// value and nowhere else, so a lookup costs one cache miss where absl::flat_hash_map's costs two.
+#ifndef ONCELOG_INTERNAL_ID_MAP_H_
+#define ONCELOG_INTERNAL_ID_MAP_H_
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+namespace oncelog::internal {
+
+// Linear probing. Adding or erasing an entry may move the others.
+template <typename Id, typename Value>
+class IdMap {
+ public:
+  std::size_t size() const { return slots_.empty() ? 0 : size_; }  // Also once moved from.
+
+  // Null if there is none.
+  const Value* Find(Id id) const {
+    if (slots_.empty()) return nullptr;
+    const Slot& slot = slots_[PlaceOf(id)];
+    return slot.used ? &slot.value : nullptr;
+  }
+  Value* Find(Id id) { return const_cast<Value*>(std::as_const(*this).Find(id)); }
+
+  Value& FindOrAdd(Id id) {
+    if (Value* found = Find(id)) return *found;
+    size_ = size() + 1;
+    if (4 * size_ > 3 * slots_.size()) Rebuild();
+    Slot& slot = slots_[PlaceOf(id)];
+    slot.id = id;
+    slot.used = true;
+    return slot.value;
+  }
+
+  void Erase(Id id) {
+    if (Find(id) == nullptr) return;
+    // Later entries close the gap, unless that would put them before their homes.
+    std::size_t gap = PlaceOf(id);
+    for (std::size_t at = (gap + 1) & mask_; slots_[at].used; at = (at + 1) & mask_) {
+      if (((at - HomeOf(slots_[at].id)) & mask_) < ((at - gap) & mask_)) continue;
+      slots_[std::exchange(gap, at)] = std::move(slots_[at]);
+    }
+    slots_[gap] = {};
+    if (16 * --size_ < slots_.size() && slots_.size() > kNeverShrunk) Rebuild();
+  }
+
+  // Calls visit(id, value) for each entry, in no particular order.
+  template <typename Self, typename Visit>
+  static void ForEach(Self& self, const Visit& visit) {
+    for (auto& slot : self.slots_) {
+      if (slot.used) visit(slot.id, slot.value);
+    }
+  }
+
+ private:
+  struct alignas(64) Slot {
+    Id id = {};
+    bool used = false;
+    Value value = {};
+  };
+  static constexpr std::size_t kNeverShrunk = 256;
+
+  // Multiplying by the golden ratio spreads consecutive ids with hardly a collision.
+  std::size_t HomeOf(Id id) const {
+    return (static_cast<std::uint64_t>(id) * 0x9e3779b97f4a7c15U) >> shift_;
+  }
+
+  // The id's slot, or the free one that it would take.
+  std::size_t PlaceOf(Id id) const {
+    std::size_t at = HomeOf(id);
+    while (slots_[at].id != id && slots_[at].used) [[unlikely]]
+      at = (at + 1) & mask_;
+    return at;
+  }
+
+  void Rebuild() {
+    const std::size_t capacity = std::bit_ceil(size_ * 3 / 2 + 2);
+    std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(capacity));
+    mask_ = capacity - 1;
+    shift_ = 64 - std::countr_zero(capacity);
+    for (Slot& slot : old) {
+      if (slot.used) slots_[PlaceOf(slot.id)] = std::move(slot);
+    }
+  }
+
+  std::vector<Slot> slots_;
+  std::size_t size_ = 0;
+  std::size_t mask_ = 0;
+  int shift_ = 0;
+};
+
+}  // namespace oncelog::internal
+
+#endif  // ONCELOG_INTERNAL_ID_MAP_H_
