@@ -27,6 +27,13 @@ constexpr std::uint64_t kZeroAhead = 512 << 10;
 constexpr std::uint64_t kLongFlush = 64 << 20;
 constexpr std::size_t kLargestBufferKept = 8 << 20;
 
+// The kernel caches a file in huge pages only where they lie wholly within it.
+std::uint64_t GrownSize(std::uint64_t needed, std::uint64_t extra, std::uint64_t capacity) {
+  constexpr std::uint64_t kHugePage = 2 << 20;
+  const std::uint64_t size = needed + extra;
+  return std::min(extra >= kHugePage ? size - size % kHugePage : size, capacity);
+}
+
 }  // namespace
 
 absl::Status Preparation::Run(Reserve& reserve) const {
@@ -101,7 +108,7 @@ absl::Status Journal::Grow(std::size_t size, std::uint64_t extra, Need need) {
   if (need == Need::kBatch) RETURN_IF_ERROR(reserve_.Hold(ReserveFor(size + extra)));
   const std::uint64_t needed = end_ - sealed_end_ + size;
   if (growing_ == nullptr || needed > growing_->capacity()) return Roll(size, extra);
-  return growing_->Allocate(std::min(needed + extra, growing_->capacity()));
+  return growing_->Allocate(GrownSize(needed, extra, growing_->capacity()));
 }
 
 // It waits for no sync, and changes nothing unless it succeeds.
@@ -111,7 +118,7 @@ absl::Status Journal::Roll(std::size_t size, std::uint64_t extra) {
   const std::uint64_t capacity = std::max(options_.segment_bytes, kHeaderBytes + size);
   const bool map = catalog_.shelf().use_mmap && !options_.awaits_sync;
   ASSIGN_OR_RETURN(auto file, JournalFile::Create(catalog_.shelf().directory, header,
-                                                  std::min(kHeaderBytes + size + extra, capacity),
+                                                  GrownSize(kHeaderBytes + size, extra, capacity),
                                                   capacity, map));
   Seal();
   growing_ = std::move(file);
@@ -198,7 +205,7 @@ std::optional<Preparation> Journal::NextPreparation() const {
   const std::uint64_t position = end_ - sealed_end_;
   if (growing_->allocated() >= std::min(position + ahead, growing_->capacity()))
     return std::nullopt;
-  const std::uint64_t size = std::min(position + 2 * ahead, growing_->capacity());
+  const std::uint64_t size = GrownSize(position, 2 * ahead, growing_->capacity());
   return Preparation{growing_, position, size, ReserveFor(size - position), zero};
 }
 
