@@ -23,6 +23,9 @@ endforeach()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(format/hash_avx2.cc PROPERTIES
     COMPILE_OPTIONS -mavx2 SKIP_UNITY_BUILD_INCLUSION ON)
+  # g++ would clear each small struct with `rep stos`, which takes a tenth of a short append or read.
+  target_compile_options(oncelog PRIVATE
+    "$<$<CXX_COMPILER_ID:GNU>:-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign>")
 endif()
 
 oncelog_add_folders(harness)

@@ -30,11 +30,6 @@ absl::StatusOr<std::string> AbsolutePath(const std::filesystem::path& directory)
               error.message());
 }
 
-engine::Batch BatchOf(std::optional<ProducerIdentity> producer, const TopicPartition& partition,
-                      Sequence sequence, absl::Span<const Record> records) {
-  return {partition.topic, partition.partition, producer, std::nullopt, sequence, records};
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Log>> Log::Open(const std::filesystem::path& directory,
@@ -73,21 +68,19 @@ absl::StatusOr<Sequence> Log::NextSequence(ProducerIdentity producer,
 
 absl::StatusOr<Appended> Log::Append(ProducerIdentity producer, const TopicPartition& partition,
                                      Sequence first_sequence, absl::Span<const Record> records) {
-  engine::Batch batch = BatchOf(producer, partition, first_sequence, records);
-  return engine_->writer.Append(batch);
+  return engine_->writer.Append({partition, &producer, nullptr, first_sequence, records});
 }
 
 void Log::AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
                       Sequence first_sequence, absl::Span<const Record> records,
                       absl::AnyInvocable<void(absl::StatusOr<Appended>)> done) {
-  engine::Batch batch = BatchOf(producer, partition, first_sequence, records);
-  engine_->writer.AppendAsync(batch, std::move(done));
+  engine_->writer.AppendAsync({partition, &producer, nullptr, first_sequence, records},
+                              std::move(done));
 }
 
 absl::StatusOr<Appended> Log::Append(const TopicPartition& partition,
                                      absl::Span<const Record> records) {
-  engine::Batch batch = BatchOf(std::nullopt, partition, 0, records);
-  return engine_->writer.Append(batch);
+  return engine_->writer.Append({partition, nullptr, nullptr, 0, records});
 }
 
 absl::StatusOr<Offset> Log::Read(const TopicPartition& partition, Offset from, Records& records,

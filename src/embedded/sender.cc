@@ -63,15 +63,14 @@ absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
       transaction ? static_cast<std::int64_t>(*transaction)
                   : static_cast<std::int64_t>(identity_.value_or(ProducerIdentity()).id);
   if (std::exchange(lane.sequence_owner, owner) != owner) lane.sequence = 0;
-  engine::Batch batch = {.topic = lane.id.topic,
-                         .partition = lane.id.partition,
-                         .producer = identity_,
-                         .transaction = transaction,
-                         .sequence = lane.sequence,
-                         .encoded = {lane.room.data(), lane.size},
-                         .summary = lane.summary,
-                         .codec = options_.compression,
-                         .stream = lane.stream};
+  const engine::Encoded encoded = {
+      {lane.room.data(), lane.size}, lane.summary, options_.compression, lane.stream};
+  const engine::Batch batch = {lane.id,
+                               identity_ ? &*identity_ : nullptr,
+                               transaction ? &*transaction : nullptr,
+                               lane.sequence,
+                               {},
+                               &encoded};
   Appended appended;
   const absl::Status status = Retry([&]() -> absl::Status {
     ASSIGN_OR_RETURN(appended, engine_.writer.AppendUnacknowledged(batch, position));

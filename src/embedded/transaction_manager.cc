@@ -19,12 +19,7 @@ absl::StatusOr<Appended> TransactionManager::Append(TransactionId transaction,
                                                     const TopicPartition& partition,
                                                     Sequence first_sequence,
                                                     absl::Span<const Record> records) {
-  engine::Batch batch = {.topic = partition.topic,
-                         .partition = partition.partition,
-                         .transaction = transaction,
-                         .sequence = first_sequence,
-                         .records = records};
-  return engine_->writer.Append(batch);
+  return engine_->writer.Append({partition, nullptr, &transaction, first_sequence, records});
 }
 
 absl::Status TransactionManager::AddOffsets(TransactionId transaction, std::string_view group,

@@ -148,11 +148,9 @@ bool Fetch::AddRest(Source& source) {
   return true;
 }
 
-[[gnu::always_inline]] inline void Fetch::Add(Source& source, internal::Slice slice,
+[[gnu::always_inline]] inline void Fetch::Add(Source& source, const internal::Slice& slice,
                                               std::size_t count, bool has_headers, const Pin& pin) {
-  slice.topic = source.topic;
-  slice.partition = source.partition;
-  out_.Add(slice, count, has_headers, pin);
+  out_.Add(slice, source.topic, source.partition, count, has_headers, pin);
   bytes_ += static_cast<std::size_t>(slice.end - slice.next);
   source.delivered = true;
 }

@@ -64,7 +64,7 @@ class Fetch {
   absl::Status AddTransaction(Head& head);
   absl::Status AddBatch(Source& source, storage::Scanner& scanner);
   bool AddRest(Source& source);
-  void Add(Source& source, internal::Slice slice, std::size_t count, bool has_headers,
+  void Add(Source& source, const internal::Slice& slice, std::size_t count, bool has_headers,
            const Pin& pin);
 
   static constexpr std::size_t kMostBytes = 8 << 20;

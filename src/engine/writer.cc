@@ -15,15 +15,20 @@ namespace {
 
 using Verdict = ProducerStateTable::Verdict;
 
-Request RequestFor(const Batch& batch) {
-  return {Request::Kind::kAppend, batch.transaction, batch.topic, batch.partition,
-          std::max(batch.records.size(), batch.summary.count)};
+template <typename T>
+std::optional<T> Optional(const T* value) {
+  return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
-format::RecordsSummary Summarise(absl::Span<const Record> records) {
-  format::RecordsSummary summary;
-  for (const Record& record : records) summary.Add(record);
-  return summary;
+// As Core::Intercept(), but it describes the request only if there is somebody to ask.
+template <typename Perform>
+absl::Status Intercept(const Core& core, const Batch& batch, const Perform& perform) {
+  if (core.environment.interceptor == nullptr) [[likely]]
+    return perform();
+  return core.Intercept(
+      {Request::Kind::kAppend, Optional(batch.transaction), batch.to.topic, batch.to.partition,
+       batch.encoded != nullptr ? batch.encoded->summary.count : batch.records.size()},
+      perform);
 }
 
 char* EncodeRecords(char* out, absl::Span<const Record> records) {
@@ -47,31 +52,42 @@ std::string& ScratchOf(std::size_t which, std::size_t size) {
   return room;
 }
 
-std::string_view EncodedRecords(const Batch& batch) {
-  if (batch.records.empty()) return batch.encoded;
-  std::string& room = ScratchOf(0, batch.summary.max_bytes);
-  if (room.size() < batch.summary.max_bytes) room.resize(batch.summary.max_bytes);
+std::string_view EncodedRecords(const Batch& batch, const format::RecordsSummary& summary) {
+  if (batch.encoded != nullptr) return batch.encoded->bytes;
+  std::string& room = ScratchOf(0, summary.max_bytes);
+  if (room.size() < summary.max_bytes) room.resize(summary.max_bytes);
   return {room.data(), EncodeRecords(room.data(), batch.records)};
 }
 
 }  // namespace
 
-// A batch's body, if it was made before the lock was taken.
+// What is known of a batch's records before the lock is taken. `bytes` stays empty if they are to
+// be encoded in place.
 struct Writer::Body {
-  void Make(const Batch& batch, Compression wanted) {
-    tried = wanted;
-    bytes = EncodedRecords(batch);
+  [[gnu::always_inline]] explicit Body(const Batch& batch) {
+    for (const Record& record : batch.records) summary.Add(record);
+    if (batch.encoded == nullptr) return;
+    summary = batch.encoded->summary;
+    wanted = batch.encoded->codec;
+    Make(batch, wanted.value_or(Compression::kNone));
+  }
+
+  void Make(const Batch& batch, Compression with) {
+    tried = with;
+    bytes = EncodedRecords(batch, summary);
     raw_size = static_cast<std::uint32_t>(bytes.size());
     hash = fingerprint = format::Hash(bytes);
     codec = Compression::kNone;
-    if (wanted == Compression::kNone) return;
-    if (std::string& packed = ScratchOf(1, raw_size); format::Compress(wanted, bytes, packed)) {
-      codec = wanted;
+    if (with == Compression::kNone) return;
+    if (std::string& packed = ScratchOf(1, raw_size); format::Compress(with, bytes, packed)) {
+      codec = with;
       bytes = packed;
       hash = format::Hash(packed);
     }
   }
 
+  format::RecordsSummary summary = {};
+  std::optional<Compression> wanted = {};
   std::string_view bytes = {};
   std::uint64_t hash = 0;
   std::uint64_t fingerprint = 0;
@@ -125,19 +141,19 @@ absl::StatusOr<Sequence> Writer::NextSequence(ProducerIdentity producer,
   return decision.expected;
 }
 
-absl::StatusOr<Appended> Writer::Append(Batch& batch) {
+absl::StatusOr<Appended> Writer::Append(const Batch& batch) {
   Appended appended;
-  RETURN_IF_ERROR(core_.Intercept(RequestFor(batch), [&] {
+  RETURN_IF_ERROR(Intercept(core_, batch, [&] {
     Lock lock;
     RETURN_IF_ERROR(Place(lock, batch, /*may_wait=*/true, appended));
-    return batch.transaction ? absl::OkStatus() : core_.Acknowledge(lock);
+    return batch.transaction != nullptr ? absl::OkStatus() : core_.Acknowledge(lock);
   }));
   return appended;
 }
 
-absl::StatusOr<Appended> Writer::AppendUnacknowledged(Batch& batch, Position& end) {
+absl::StatusOr<Appended> Writer::AppendUnacknowledged(const Batch& batch, Position& end) {
   Appended appended;
-  RETURN_IF_ERROR(core_.Intercept(RequestFor(batch), [&] {
+  RETURN_IF_ERROR(Intercept(core_, batch, [&] {
     Lock lock;
     RETURN_IF_ERROR(Place(lock, batch, /*may_wait=*/true, appended));
     end = core_.end();
@@ -146,7 +162,7 @@ absl::StatusOr<Appended> Writer::AppendUnacknowledged(Batch& batch, Position& en
   return appended;
 }
 
-void Writer::AppendAsync(Batch& batch, AppendCallback done) {
+void Writer::AppendAsync(const Batch& batch, AppendCallback done) {
   if (!done) done = [](const absl::StatusOr<Appended>&) {};
   // An interceptor has to see the whole call, so that it can lose the answer.
   if (core_.environment.interceptor) return done(Append(batch));
@@ -160,14 +176,12 @@ void Writer::AppendAsync(Batch& batch, AppendCallback done) {
   status.ok() ? done(appended) : done(status);
 }
 
-absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& appended) {
-  if (!batch.records.empty()) batch.summary = Summarise(batch.records);
-  Body body;
-  if (batch.records.empty()) body.Make(batch, batch.codec.value_or(Compression::kNone));
+absl::Status Writer::Place(Lock& lock, const Batch& batch, bool may_wait, Appended& appended) {
+  Body body(batch);
   for (bool cleaned = false;;) {
     state::PartitionRef partition;
-    RETURN_IF_ERROR(Admit(lock, batch, may_wait, partition));
-    const Compression codec = batch.codec.value_or(partition.options->compression);
+    RETURN_IF_ERROR(Admit(lock, batch, body, may_wait, partition));
+    const Compression codec = body.wanted.value_or(partition.options->compression);
     if (codec != body.tried) [[unlikely]] {
       lock.unlock();
       body.Make(batch, codec);
@@ -183,7 +197,7 @@ absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& ap
 }
 
 [[gnu::always_inline]] inline absl::Status Writer::Admit(Lock& lock, const Batch& batch,
-                                                         bool may_wait,
+                                                         const Body& body, bool may_wait,
                                                          state::PartitionRef& partition) {
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   if (!may_wait) RETURN_IF_ERROR(completions_.CheckRoom());
@@ -193,23 +207,24 @@ absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& ap
     (durable < core_.end() ? core_.Sync(lock, durable + 1) : core_.Settle(lock)).IgnoreError();
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   }
-  partition = core_.state->topics().Find(batch.topic, batch.partition);
-  if (!partition) return core_.state->topics().Unknown(batch.topic, batch.partition);
-  if (batch.stream != 0 && batch.stream != partition->stream) {
+  partition = core_.state->topics().Find(batch.to.topic, batch.to.partition);
+  if (!partition) return core_.state->topics().Unknown(batch.to.topic, batch.to.partition);
+  if (batch.encoded != nullptr && batch.encoded->stream != partition->stream) {
     return Fail(Error::kUnknownTopic,
                 "topic %s was deleted and created anew since these records were sent; send again",
-                Quoted(batch.topic));
+                Quoted(batch.to.topic));
   }
-  if (!state::IsStorable(batch.summary, partition.options->compact)) {
-    return state::WhyNotStorable(batch.summary, batch.topic);
+  if (!state::IsStorable(body.summary, partition.options->compact)) {
+    return state::WhyNotStorable(body.summary, batch.to.topic);
   }
-  return batch.transaction ? transactions_.CheckWritable(*batch.transaction) : absl::OkStatus();
+  return batch.transaction != nullptr ? transactions_.CheckWritable(*batch.transaction)
+                                      : absl::OkStatus();
 }
 
 [[gnu::always_inline]] inline absl::Status Writer::Store(const Batch& batch, const Body& body,
                                                          const state::PartitionRef& partition,
                                                          Appended& appended) {
-  const format::RecordsSummary& summary = batch.summary;
+  const format::RecordsSummary& summary = body.summary;
   const Timestamp now = core_.clock().WallTime();
   const auto count = static_cast<int>(summary.count);
   format::BatchHead head = {.stream = partition->stream,
@@ -220,8 +235,8 @@ absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& ap
                             .append_time = now,
                             .max_time = std::max({partition->max_time, summary.latest,
                                                   summary.any_untimed ? now : Timestamp::min()}),
-                            .producer = batch.producer,
-                            .transaction = batch.transaction,
+                            .producer = Optional(batch.producer),
+                            .transaction = Optional(batch.transaction),
                             .sequence = batch.sequence,
                             .has_headers = summary.most_headers > 0,
                             .codec = body.codec,
@@ -257,12 +272,13 @@ absl::Status Writer::Place(Lock& lock, Batch& batch, bool may_wait, Appended& ap
 // Only now is the fingerprint needed before the batch is in place.
 absl::Status Writer::Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,
                                  Appended& appended) {
-  if (body.bytes.empty()) head.fingerprint = format::Hash(EncodedRecords(batch));
+  if (body.bytes.empty()) head.fingerprint = format::Hash(EncodedRecords(batch, body.summary));
   const ProducerStateTable::Decision decision = core_.state->Judge(head);
   if (head.producer && !core_.state->IsRegistered(*head.producer))
     return WhyUnknown(*head.producer);
   if (decision.verdict != Verdict::kDuplicate) {
-    return state::Refusal(decision, state::State::StampOf(head), batch.topic, batch.partition);
+    return state::Refusal(decision, state::State::StampOf(head), batch.to.topic,
+                          batch.to.partition);
   }
   ++core_.counters.duplicates_dropped;
   appended = {decision.original_offset, /*duplicate=*/true};

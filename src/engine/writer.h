@@ -16,18 +16,23 @@
 
 namespace oncelog::engine {
 
-// One batch to append. It holds `records`, or else the same already encoded.
-struct Batch {
-  std::string_view topic = {};
-  int partition = 0;
-  std::optional<ProducerIdentity> producer = {};
-  std::optional<TransactionId> transaction = {};
-  Sequence sequence = 0;
-  absl::Span<const Record> records = {};
-  std::string_view encoded = {};
-  format::RecordsSummary summary = {};    // Of `encoded`.
+// Records that a Producer has encoded ahead.
+struct Encoded {
+  std::string_view bytes = {};
+  format::RecordsSummary summary = {};
   std::optional<Compression> codec = {};  // None: as the topic says.
-  StreamId stream = 0;                    // If not 0, the partition must still be this one.
+  StreamId stream = 0;                    // The partition must still be this one.
+};
+
+// One batch to append. It has at most one of `producer` and `transaction`, and either `records` or
+// `encoded`.
+struct Batch {
+  const TopicPartition& to;
+  const ProducerIdentity* producer;
+  const TransactionId* transaction;
+  Sequence sequence;
+  absl::Span<const Record> records;
+  const Encoded* encoded = nullptr;
 };
 
 class Writer {
@@ -46,17 +51,18 @@ class Writer {
   absl::StatusOr<Sequence> NextSequence(ProducerIdentity producer, const TopicPartition& partition);
 
   // Waits for the log's durability, except inside a transaction.
-  absl::StatusOr<Appended> Append(Batch& batch);
-  void AppendAsync(Batch& batch, AppendCallback done);
+  absl::StatusOr<Appended> Append(const Batch& batch);
+  void AppendAsync(const Batch& batch, AppendCallback done);
   // Leaves it to the caller to wait for `end`.
-  absl::StatusOr<Appended> AppendUnacknowledged(Batch& batch, Position& end);
+  absl::StatusOr<Appended> AppendUnacknowledged(const Batch& batch, Position& end);
 
  private:
   struct Body;
 
   // On success the lock is held. Unless `may_wait`, it refuses where it would have to wait.
-  absl::Status Place(Lock& lock, Batch& batch, bool may_wait, Appended& appended);
-  absl::Status Admit(Lock& lock, const Batch& batch, bool may_wait, state::PartitionRef& partition);
+  absl::Status Place(Lock& lock, const Batch& batch, bool may_wait, Appended& appended);
+  absl::Status Admit(Lock& lock, const Batch& batch, const Body& body, bool may_wait,
+                     state::PartitionRef& partition);
   absl::Status Store(const Batch& batch, const Body& body, const state::PartitionRef& partition,
                      Appended& appended);
   absl::Status Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,

@@ -39,11 +39,16 @@ struct BatchHead {
 
   // The batch's records, ready to decode. `records` is its body after decompression.
   internal::Slice Open(std::string_view records) const {
-    return {.next = records.data(),
-            .end = records.data() + records.size(),
-            .offset = first,
-            .append_time = append_time.time_since_epoch().count(),
-            .transaction = transaction};
+    internal::Slice slice;
+    Open(records, slice);
+    return slice;
+  }
+  void Open(std::string_view records, internal::Slice& slice) const {
+    slice.next = records.data();
+    slice.end = records.data() + records.size();
+    slice.offset = first;
+    slice.append_time = append_time.time_since_epoch().count();
+    if (transaction) slice.transaction.emplace(*transaction);
   }
 };
 

@@ -37,11 +37,21 @@ class RecordsAccess {
   // A copy of a topic's name that lasts as long as the records.
   std::string_view Keep(std::string_view topic);
 
-  // Adds `count` well-formed records that `pin` keeps alive.
-  [[gnu::always_inline]] void Add(const Slice& slice, std::size_t count, bool has_headers,
-                                  const Pin& pin) {
+  // Adds `count` well-formed records of one partition, which `pin` keeps alive.
+  [[gnu::always_inline]] void Add(const Slice& slice, std::string_view topic, int partition,
+                                  std::size_t count, bool has_headers, const Pin& pin) {
     if (storage_.pins.empty() || storage_.pins.back() != pin) storage_.pins.push_back(pin);
-    records_.slices_.push_back(slice);
+    // Field by field: a copy in wider steps would stall on the narrow stores that have just made
+    // it.
+    Slice& added = records_.slices_.emplace_back();
+    added.next = slice.next;
+    added.end = slice.end;
+    added.offset = slice.offset;
+    added.append_time = slice.append_time;
+    added.last_time = slice.last_time;
+    added.topic = topic;
+    added.partition = partition;
+    if (slice.transaction) added.transaction.emplace(*slice.transaction);
     records_.size_ += count;
     if (has_headers) DecodeHeaders();
   }

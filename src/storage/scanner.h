@@ -54,11 +54,11 @@ class Scanner {
   Spot spot() const { return {info_.base, position_ - frame_.size, info_.salt}; }
   Spot spot_after() const { return {info_.base, position_, info_.salt}; }
 
-  // The batch's records, valid until the next Next() or as long as `pin` is kept.
-  // False on an error: check status().
+  // Fills a new `slice` with the batch's records, valid until the next Next() or as long as `pin`
+  // is kept. False on an error: check status().
   bool Open(internal::Slice& slice, const Pin*& pin) {
     if (batch_.codec != Compression::kNone) return OpenPacked(slice, pin);
-    slice = batch_.Open(frame_.body);
+    batch_.Open(frame_.body, slice);
     pin = &run_.pin;
     return true;
   }
