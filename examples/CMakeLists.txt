@@ -1,5 +1,6 @@
 # oncelog_add_example(NAME [SOURCES files...] [LIBRARIES targets...] [ARGS arguments...] [NO_TEST])
-# builds example_NAME from NAME.cc, or from SOURCES. The tests run it, and it must exit with 0.
+# builds example_NAME from NAME.cc, or from SOURCES. The tests run it, and it must exit with 0
+# and print what expected/NAME.txt holds, if there is such a file.
 function(oncelog_add_example name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NO_TEST "" "SOURCES;LIBRARIES;ARGS")
   if(NOT arg_SOURCES)
@@ -8,7 +9,11 @@ function(oncelog_add_example name)
   add_executable(example_${name} ${arg_SOURCES})
   oncelog_configure(example_${name})
   target_link_libraries(example_${name} PRIVATE ${arg_LIBRARIES} oncelog::oncelog)
-  if(ONCELOG_BUILD_TESTS AND NOT arg_NO_TEST)
+  set(expected ${CMAKE_CURRENT_SOURCE_DIR}/expected/${name}.txt)
+  if(ONCELOG_BUILD_TESTS AND EXISTS ${expected})
+    add_test(NAME example_${name} COMMAND sh -ec [["$0" >"$0.txt"; diff -u "$1" "$0.txt"]]
+             $<TARGET_FILE:example_${name}> ${expected})
+  elseif(ONCELOG_BUILD_TESTS AND NOT arg_NO_TEST)
     add_test(NAME example_${name} COMMAND example_${name} ${arg_ARGS})
   endif()
 endfunction()
@@ -25,3 +30,20 @@ if(TARGET oncelog_kafka)  # tests/kafka runs it.
   oncelog_add_example(spool LIBRARIES oncelog::kafka NO_TEST)
 endif()
 add_subdirectory(settlement)
+oncelog_add_example(transaction)
+oncelog_add_example(lost_ack LIBRARIES oncelog::harness)
+oncelog_add_example(classic_bugs LIBRARIES oncelog::harness)
+
+if(ONCELOG_BUILD_TESTS)  # These two are unit tests.
+  set(testing oncelog::harness GTest::gmock GTest::gtest_main)
+  oncelog_add_example(word_count SOURCES word_count/word_count_test.cc LIBRARIES ${testing})
+  target_compile_options(example_word_count PRIVATE -O0)
+  oncelog_import_library(sqlite3 sqlite3.h)
+  if(TARGET oncelog_deps::sqlite3)
+    oncelog_add_example(outbox SOURCES outbox/shop_test.cc
+                        LIBRARIES ${testing} oncelog_deps::sqlite3)
+    target_compile_options(example_outbox PRIVATE -O0)
+  else()
+    message(WARNING "oncelog: the outbox example is not tested, because it needs libsqlite3-dev")
+  endif()
+endif()

@@ -44,6 +44,7 @@ std::string DescribeEvent(const Event& event) {
       return "-- the log is reopened and the app restarts";
     case Event::Kind::kExit:
       if (event.result.ok()) return "-- the app finishes";
+      if (ErrorOf(event.result) == Error::kClosed) return "-- the app is dead";
       return absl::StrFormat("-- the app ends: %s", Quoted(MessageOf(event.result)));
     case Event::Kind::kCall:
       break;

@@ -118,11 +118,14 @@ absl::Status Machine::Pass(const engine::Request& request, Perform perform) {
   return status;
 }
 
-// A call outside a transaction does not tell whose it is, so then every known id is taken.
-void Machine::Fence(const engine::Request& request) {
+// Only a transaction tells whose a call is. So a begin is let through once, to open one; and for a
+// call outside any, every known id is taken.
+void Machine::Fence(const engine::Request& request, Perform perform) {
   TransactionManager& transactions = log_->transactions();
-  for (const TransactionInfo& open : transactions.ListOpen()) {
-    if (open.id == request.transaction) {
+  const bool begun = request.kind == engine::Request::Kind::kBegin && Pass(request, perform).ok();
+  const std::vector<TransactionInfo> all = transactions.ListOpen();
+  for (const TransactionInfo& open : all) {
+    if (begun ? &open == &all.back() : open.id == request.transaction) {
       transactions.Init(open.transactional_id).IgnoreError();
       return;
     }
@@ -150,7 +153,7 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
       LogAccess::EvictMembers(*log_);
       [[fallthrough]];
     case Fault::kFence:
-      Fence(request);
+      Fence(request, perform);
       break;
     case Fault::kRebalance:
       LogAccess::EvictMembers(*log_);

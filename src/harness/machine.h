@@ -56,7 +56,7 @@ class Machine {
   class Socket;
 
   void Maintain();
-  void Fence(const engine::Request& request);
+  void Fence(const engine::Request& request, Perform perform);
 
   Director& director_;
   const std::shared_ptr<SimDisk> disk_;

@@ -1,0 +1,51 @@
+// How long a test waits for the harness.
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "benchmark/benchmark.h"
+#include "oncelog/harness.h"
+#include "suite/measure.h"
+
+namespace oncelog::bench {
+namespace {
+
+// From nothing to a log with a topic, and its end. The target is 1 ms.
+void SimulationReady(benchmark::State& state) {
+  std::uint64_t seed = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    harness::Simulation simulation(++seed);
+    Must(simulation.log().CreateTopic("in"));
+  }
+}
+BENCHMARK(SimulationReady);
+
+// A Processor that copies 100 records in ten transactions. The target is 1000 ms.
+void CheckPipelineOf100Records(benchmark::State& state) {
+  std::vector<harness::Message> input;
+  for (int i = 0; i < 100; ++i) input.emplace_back("key", "record " + std::to_string(i));
+  harness::Scenario scenario;
+  scenario.setup = [&](Log& log) {
+    Must(log.CreateTopic("out"));
+    return harness::Feed(log, "in", input);
+  };
+  scenario.app = [](Log& log) {
+    const auto processor = Processor::Create(
+        log,
+        {.group = "g",
+         .transactional_id = "id",
+         .inputs = {"in"},
+         .max_records_per_transaction = 10},
+        [](const StoredRecord& record, Context& context) { return context.Send("out", record); });
+    return processor.ok() ? (*processor)->RunUntilIdle() : processor.status();
+  };
+  for ([[maybe_unused]] auto iteration : state) {
+    const harness::Report report = harness::CheckExactlyOnce(scenario);
+    Require(report.finding == harness::Finding::kNone, report.explanation);
+    state.counters["runs"] = report.runs;
+  }
+}
+BENCHMARK(CheckPipelineOf100Records);
+
+}  // namespace
+}  // namespace oncelog::bench

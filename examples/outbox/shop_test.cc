@@ -1,0 +1,100 @@
+// The outbox, with a crash at each step.
+#include "shop.h"
+
+#include <gtest/gtest.h>
+#include <oncelog/harness.h>
+
+#include <memory>
+#include <string>
+
+namespace outbox {
+namespace {
+
+using oncelog::Log;
+using oncelog::harness::Call;
+using oncelog::harness::Fault;
+
+// The database outlives the simulated crashes, as its file would.
+class Outbox : public testing::Test {
+ protected:
+  Outbox() { NewDatabase(); }
+  ~Outbox() override { sqlite3_close(db_); }
+
+  void NewDatabase() {
+    sqlite3_close(db_);
+    sqlite3_open(":memory:", &db_);
+  }
+  bool HasRow(const std::string& item) {
+    return Sql(db_, "SELECT 1 FROM orders WHERE item = ?1", item).value();
+  }
+  static std::string Events(Log& log) {
+    const auto events = oncelog::harness::ReadAll(log, "orders").value();
+    std::string items;
+    for (const auto& event : events) items += *event.value + ";";
+    return items;
+  }
+
+  sqlite3* db_ = nullptr;
+};
+
+TEST_F(Outbox, RowAndEventAgreeAfterACrashAtEachStep) {
+  const struct {
+    Call call;
+    Fault fault;
+    bool ordered;
+  } steps[] = {
+      {Call::kBeginTransaction, Fault::kPowerCut, false},
+      {Call::kAppend, Fault::kPowerCut, false},
+      {Call::kPrepareTransaction, Fault::kPowerCut, false},
+      {Call::kPrepareTransaction, Fault::kKillAfter, false},  // Just before SQLite's commit.
+      {Call::kCommitTransaction, Fault::kPowerCut, true},     // Just after it.
+      {Call::kCommitTransaction, Fault::kPowerCutInDisk, true},
+      {Call::kCommitTransaction, Fault::kKillAfter, true},
+  };
+  for (const auto& [call, fault, ordered] : steps) {
+    NewDatabase();
+    oncelog::harness::Simulation simulation;
+    Shop shop(simulation.log(), db_);
+    ASSERT_EQ(shop.Start(), absl::OkStatus());
+    simulation.FailNext(call, fault);
+    EXPECT_NE(shop.Order("kettle"), absl::OkStatus());
+
+    ASSERT_EQ(simulation.Restart(), absl::OkStatus());
+    simulation.Advance(std::chrono::hours(1));
+    ASSERT_EQ(shop.Start(), absl::OkStatus());
+    ASSERT_EQ(shop.Order("lamp"), absl::OkStatus());
+    EXPECT_EQ(HasRow("kettle"), ordered) << fault << " at " << call;
+    EXPECT_EQ(Events(simulation.log()), ordered ? "kettle;lamp;" : "lamp;") << fault << call;
+  }
+}
+
+TEST_F(Outbox, RowThatSqliteRefusesHasNoEvent) {
+  oncelog::harness::Simulation simulation;
+  Shop shop(simulation.log(), db_);
+  ASSERT_EQ(shop.Start(), absl::OkStatus());
+  EXPECT_EQ(shop.Order("kettle"), absl::OkStatus());
+  EXPECT_EQ(shop.Order("kettle"), absl::AbortedError("constraint failed"));
+  EXPECT_EQ(shop.Order("lamp"), absl::OkStatus());
+  EXPECT_EQ(Events(simulation.log()), "kettle;lamp;");
+}
+
+TEST_F(Outbox, IsExactlyOnceUnderEveryFault) {
+  oncelog::harness::Scenario scenario;
+  scenario.setup = [&](Log&) {
+    NewDatabase();
+    return absl::OkStatus();
+  };
+  scenario.app = [&](Log& log) {
+    Shop shop(log, db_);
+    TRY(shop.Start());
+    for (const char* item : {"kettle", "lamp"}) {
+      if (!HasRow(item)) TRY(shop.Order(item));
+    }
+    return absl::OkStatus();
+  };
+  const auto report = CheckExactlyOnce(scenario);
+  EXPECT_EQ(report.finding, oncelog::harness::Finding::kNone) << report;
+}
+
+}  // namespace
+}  // namespace outbox

@@ -1,0 +1,286 @@
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+#include "base/status.h"
+#include "harness/names.h"
+#include "support/words.h"
+
+namespace oncelog::test {
+namespace {
+
+using harness::CheckExactlyOnce;
+using harness::CheckOptions;
+using harness::Fault;
+using harness::Feed;
+using harness::Finding;
+using harness::Report;
+using harness::Scenario;
+using App = std::function<absl::Status(Log&)>;
+
+Scenario Copying(App app, int partitions = 1) {
+  const auto setup = [partitions](Log& log) {
+    RETURN_IF_ERROR(log.CreateTopic("out"));
+    return Feed(log, "in", Words("a b c d e f"), {.partitions = partitions});
+  };
+  return {setup, std::move(app)};
+}
+
+std::vector<Fault> AllBut(Fault kept) {
+  std::vector<Fault> others;
+  for (const harness::FaultName& named : harness::kFaultNames) {
+    if (named.fault != kept) others.push_back(named.fault);
+  }
+  return others;
+}
+
+// A correct app, unless one of its two steps is replaced.
+struct Copier {
+  using Send = std::function<absl::Status(Producer&, const Records&)>;
+  static absl::Status SendAll(Producer& producer, const Records& records) {
+    for (const StoredRecord& record : records) RETURN_IF_ERROR(producer.Send("out", record));
+    return absl::OkStatus();
+  }
+
+  Send send = SendAll;
+  std::function<absl::Status(Producer&)> commit = &Producer::CommitTransaction;
+  int batch = 2;
+
+  absl::Status operator()(Log& log) const {
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    ASSIGN_OR_RETURN(const auto consumer,
+                     log.NewConsumer({.group = "g", .max_poll_records = batch}));
+    RETURN_IF_ERROR(consumer->Subscribe({"in"}));
+    for (Records records;;) {
+      RETURN_IF_ERROR(consumer->Poll(Duration(0), records));
+      if (records.empty()) return absl::OkStatus();
+      RETURN_IF_ERROR(producer->BeginTransaction());
+      RETURN_IF_ERROR(send(*producer, records));
+      RETURN_IF_ERROR(producer->SendOffsetsToTransaction(*consumer));
+      RETURN_IF_ERROR(commit(*producer));
+    }
+  }
+};
+
+// Runs `first` in the first life of each run, and `later` after a restart.
+Scenario Changing(const App& first, const App& later, int partitions = 1) {
+  const auto app = [=](Log& log) {
+    const bool restarted = log.ListTopics().value().contains("started");
+    RETURN_IF_ERROR(log.CreateTopic("started"));
+    return (restarted ? later : first)(log);
+  };
+  return Copying(app, partitions);
+}
+
+// Stores the messages in `topic` in one transaction, unless it has records.
+App Writing(const std::vector<harness::Message>& messages, const TopicOptions& options = {}) {
+  return [=](Log& log) -> absl::Status {
+    RETURN_IF_ERROR(log.CreateTopic("t", options));
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    RETURN_IF_ERROR(producer->BeginTransaction());
+    for (const harness::Message& message : messages) {
+      RETURN_IF_ERROR(
+          producer->Send("t", message.partition.value_or(0), {message.key, message.value}));
+    }
+    return producer->CommitTransaction();
+  };
+}
+
+// The finding when a kill before anything is stored makes `later` the output in place of `first`.
+Report Instead(const App& first, const App& later, CheckOptions options = {}) {
+  options.replay = "kKill@1";
+  return CheckExactlyOnce(Changing(first, later), options);
+}
+
+TEST(Check, PassesACorrectAppAndCountsItsRuns) {
+  const Report report = CheckExactlyOnce(Copying(Copier()), {.combinations = 30});
+  EXPECT_TRUE(Found(report, Finding::kNone, "in its 16 calls, and under 30 combinations"));
+  EXPECT_GT(report.runs, 16 * 8 + 30);
+  EXPECT_EQ(report.replay, "");
+}
+
+TEST(Check, EachKindOfFaultStrikesByItself) {
+  // It claims to have finished whatever happened, so any fault that stops it loses records.
+  const App careless = [](Log& log) {
+    Copier()(log).IgnoreError();
+    return absl::OkStatus();
+  };
+  // It starts from nothing each time, so any fault that restarts it, or runs another, doubles some.
+  const App forgetful = [](Log& log) { return Feed(log, "out", Words("a")); };
+  const App twice = [&](Log& log) {
+    RETURN_IF_ERROR(forgetful(log));
+    return forgetful(log);
+  };
+  for (const harness::FaultName& named : harness::kFaultNames) {
+    const CheckOptions only = {.combinations = 0, .skip = AllBut(named.fault)};
+    Report report = CheckExactlyOnce(Copying(careless), only);
+    if (report.finding == Finding::kNone) report = CheckExactlyOnce(Copying(twice), only);
+    EXPECT_TRUE(report.finding == Finding::kLost || report.finding == Finding::kDuplicate)
+        << named.name << ": " << report;
+    EXPECT_TRUE(report.replay.starts_with(std::string(named.name) + "@")) << report;
+  }
+}
+
+TEST(Check, TellsExtraFromMissingFromBothFromReordered) {
+  const App clean = Writing(Words("a b"));
+  EXPECT_TRUE(Found(Instead(clean, Writing(Words("a b a"))), Finding::kDuplicate,
+                    "Extra records (1):\n  t/0 offset 2 {key 'a', value 'a'}\n"));
+  EXPECT_TRUE(Found(Instead(clean, Writing(Words("a"))), Finding::kLost,
+                    "(1):\n  t/0 offset 1 {key 'b', value 'b'}\n"));
+  EXPECT_TRUE(Found(Instead(clean, Writing(Words("a c"))), Finding::kDiffers, "Missing"));
+  EXPECT_TRUE(Found(Instead(clean, Writing(Words("b a"))), Finding::kDiffers, "reordered"));
+  EXPECT_TRUE(
+      Found(Instead(Writing({{"k", ""}}), Writing({{"k", std::nullopt}})), Finding::kDiffers));
+}
+
+TEST(Check, IgnoresWhatItIsToldTo) {
+  const App clean = Writing(Words("a b"));
+  EXPECT_TRUE(Found(Instead(clean, Writing(Words("b a")), {.ignore_order = true}), Finding::kNone));
+  EXPECT_TRUE(Found(Instead(clean, Writing({}), {.ignore_topics = {"t"}}), Finding::kNone));
+}
+
+TEST(Check, ComparesOnlyTheFinalValuesOfACompactedTopic) {
+  const TopicOptions table = {.compact = true};
+  const App clean = Writing({{"a", "1"}, {"b", "1"}, {"a", "2"}, {"b", std::nullopt}}, table);
+  EXPECT_TRUE(Found(Instead(clean, Writing({{"a", "2"}}, table)), Finding::kNone));
+  EXPECT_TRUE(Found(Instead(clean, Writing({{"a", "2"}, {"a", "1"}}, table)), Finding::kDiffers));
+}
+
+TEST(Check, AllowsAnotherPartitionOnlyWithoutAKey) {
+  const auto placed = [](harness::Message message, int partition) {
+    message.partition = partition;
+    return Writing({message}, {.partitions = 2});
+  };
+  EXPECT_TRUE(Found(Instead(placed("v", 0), placed("v", 1)), Finding::kNone));
+  EXPECT_TRUE(Found(Instead(placed({"k", "v"}, 0), placed({"k", "v"}, 1)), Finding::kDiffers));
+}
+
+TEST(Check, AllowsOtherOffsetsTimesBoundariesAndInterleavings) {
+  const App late = [](Log& log) {
+    ASSIGN_OR_RETURN(const auto idle, log.NewConsumer());
+    RETURN_IF_ERROR(idle->Assign({}));
+    Records none;
+    RETURN_IF_ERROR(idle->Poll(std::chrono::seconds(1), none));
+    return Copier{.batch = 1}(log);
+  };
+  std::set<std::string> outputs;
+  Scenario scenario = Changing(Copier{.batch = 5}, late, 3);
+  scenario.verify = [&](Log& log) {
+    outputs.insert(WordsIn(log, "out"));
+    return absl::OkStatus();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.combinations = 10}), Finding::kNone));
+  EXPECT_GT(outputs.size(), 1U);
+}
+
+TEST(Check, FindsOneInputPartitionReorderedAmongSeveral) {
+  const auto backwards = [](Producer& producer, const Records& records) {
+    std::vector<StoredRecord> all;
+    for (const StoredRecord& record : records) all.insert(all.begin(), record);
+    for (const StoredRecord& record : all) RETURN_IF_ERROR(producer.Send("out", record));
+    return absl::OkStatus();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Changing(Copier(), Copier{.send = backwards}, 2)),
+                    Finding::kDiffers, "reordered"));
+}
+
+TEST(Check, RunsVerifyAfterEachRun) {
+  Scenario scenario = Copying(Copier());
+  scenario.verify = [](Log& log) {
+    const bool aborted = log.WatermarksOf({"out", 0})->end > 9;
+    return aborted ? absl::InternalError("it was aborted") : absl::OkStatus();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario), Finding::kVerifyFailed, "it was aborted"));
+  scenario.verify = [](Log&) { return absl::InternalError("never"); };
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario), Finding::kVerifyFailed, "without any fault"));
+}
+
+TEST(Check, FindsAnAppThatNeverFinishes) {
+  const App failing = [](Log&) { return absl::InternalError("stale lock"); };
+  EXPECT_TRUE(Found(Instead(Copier(), failing), Finding::kStuck, "stale lock"));
+  const App endless = [](Log& log) {
+    const auto processor =
+        Processor::Create(log, {.group = "g", .transactional_id = "id", .inputs = {"in"}},
+                          [](const StoredRecord&, Context&) { return absl::OkStatus(); });
+    return processor.value()->Run();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(endless), {.max_calls = 500}), Finding::kStuck,
+                    "must return once it is idle"));
+}
+
+TEST(Check, UnwindsAnAppThatRepeatsAHopelessCall) {
+  const auto insist = [](Producer& producer) {
+    while (!producer.CommitTransaction().ok()) continue;
+    return absl::OkStatus();
+  };
+  const Scenario scenario = Copying(Copier{.commit = insist});
+  const auto under = [&](Fault fault) {
+    return CheckExactlyOnce(scenario, {.combinations = 0, .skip = AllBut(fault)});
+  };
+  EXPECT_TRUE(Found(under(Fault::kKill), Finding::kNone));  // A real kill would end the loop.
+  EXPECT_TRUE(Found(under(Fault::kTimeOut), Finding::kStuck, "never finished"));
+  EXPECT_TRUE(Found(under(Fault::kFence), Finding::kStuck, "never finished"));
+}
+
+TEST(Check, FindsWhatOnlyAZombieShows) {
+  // Where it is comes from the output itself, so no crash confuses it; but nothing fences it.
+  const App unfenced = [](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const Watermarks marks, log.WatermarksOf({"out", 0}));
+    if (marks.end > 0) return absl::OkStatus();
+    return log.Append({"out", 0}, {{.value = "once"}}).status();
+  };
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(unfenced), {.skip = {Fault::kZombie}}), Finding::kNone));
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(unfenced)), Finding::kDuplicate,
+                    "a second instance starts\n      2  | append 1 record to out/0\n"));
+}
+
+TEST(Check, FindsAndShortensWhatNeedsTwoFaults) {
+  const auto retry_once = [](Producer& producer) {
+    absl::Status status = producer.CommitTransaction();
+    if (ErrorOf(status) != Error::kOutcomeUnknown) return status;
+    status = producer.CommitTransaction();
+    return ErrorOf(status) == Error::kOutcomeUnknown ? absl::CancelledError() : status;
+  };
+  const Scenario scenario = Copying([&](Log& log) {
+    const absl::Status status = Copier{.commit = retry_once}(log);
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  });
+  CheckOptions options = {.combinations = 0, .skip = AllBut(Fault::kLoseRequest)};
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, options), Finding::kNone));
+  options.combinations = 1000;
+  const Report report = CheckExactlyOnce(scenario, options);
+  EXPECT_TRUE(Found(report, Finding::kLost));
+  const Report replayed = CheckExactlyOnce(scenario, {.replay = report.replay});
+  EXPECT_EQ(replayed.explanation, report.explanation);
+  EXPECT_EQ(replayed.runs, 3);
+  EXPECT_LE(std::ranges::count(report.replay, '@'), 3) << report;
+}
+
+TEST(Check, RefusesAScenarioThatProvesNothing) {
+  const App fail = [](Log&) { return absl::InternalError("broken"); };
+  const App idle = [](Log&) { return absl::OkStatus(); };
+  const App throwing = [](Log&) -> absl::Status { throw std::runtime_error("thrown"); };
+  int run = 0;
+  const App random = [&](Log& log) { return Feed(log, "out", {std::to_string(++run)}); };
+  const auto refused = [](const Scenario& scenario, const char* why, const char* replay = "") {
+    return Found(CheckExactlyOnce(scenario, {.replay = replay}), Finding::kBadScenario, why);
+  };
+  EXPECT_TRUE(refused({}, "no app"));
+  EXPECT_TRUE(refused({fail, Copier()}, "The setup failed"));
+  EXPECT_TRUE(refused(Copying(fail), "broken"));
+  EXPECT_TRUE(refused(Copying(throwing), "thrown"));
+  EXPECT_TRUE(refused(Copying(idle), "nothing was checked"));
+  EXPECT_TRUE(refused(Copying(random), "not repeatable"));
+  for (const char* replay : {"kKill", "kKill@0", "kNone@1", "kKill@1,"}) {
+    EXPECT_TRUE(refused(Copying(Copier()), "no run to replay", replay));
+  }
+  EXPECT_TRUE(refused(Copying(Copier()), "never struck", "kKill@999"));
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier()), {.ignore_topics = {"typo"}}),
+                    Finding::kBadScenario, "'typo'"));
+}
+
+}  // namespace
+}  // namespace oncelog::test
