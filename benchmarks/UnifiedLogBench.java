@@ -27,7 +27,7 @@ import org.apache.kafka.storage.log.metrics.BrokerTopicStats;
 
 public final class UnifiedLogBench {
   private static final int PERIOD = 128;
-  private static final int WARM_UPS = 4;
+  private static final int WARM_UPS = 7;
   private static final int FETCH_BYTES = 1 << 20;
   private static final int DAY_MS = 86_400_000;
 

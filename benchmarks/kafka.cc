@@ -72,6 +72,7 @@ double ProcessorRate(const Setting& setting, Backend& backend, const std::string
       backend, {.group = name, .transactional_id = name, .inputs = {input}}, copy));
   Must(processor->Run());
   const double rate = PerSecond(copied, Now() - start);
+  processor.reset();
   RequireReadBack(ConsumeAll(backend, output), kPayload.DigestOf(0, copied));
   Must(backend.DeleteTopic(input));
   Must(backend.DeleteTopic(output));

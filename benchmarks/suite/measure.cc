@@ -10,6 +10,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <future>
 #include <iostream>
@@ -55,7 +56,7 @@ Figures InChild(const std::function<Figures()>& body) {
   int status = 0;
   Require(waitpid(child, &status, 0) == child, "lost a child");
   if (WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL) {
-    std::cerr << "oncelog_bench: ended by signal " << WTERMSIG(status) << '\n';
+    std::cerr << "oncelog_bench: the trial ended: " << strsignal(WTERMSIG(status)) << '\n';
   }
   std::string text(4096, '\0');  // Less than a pipe holds, so the child never waits.
   text.resize(std::max<ssize_t>(read(ends[0], text.data(), text.size()), 0));

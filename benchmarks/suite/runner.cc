@@ -85,11 +85,15 @@ Runner::~Runner() {
 bool Runner::ok() const { return !failed_ && interrupted == 0; }
 
 void Runner::Register(const std::string& name, const Trial& trial) {
-  const auto body = [this, &trial](benchmark::State& state) {
+  const auto run = [this, &trial] {
+    alarm(static_cast<unsigned>(600 + 50 * setting_.seconds));  // A trial that hangs fails.
+    return trial.run(setting_);
+  };
+  const auto body = [this, &trial, run](benchmark::State& state) {
     while (state.KeepRunning()) {
       if (running_ != &trial) continue;  // A filter that was meant for others matched its name.
       std::filesystem::create_directory(setting_.directory);
-      for (const auto& [figure, value] : InChild([&] { return trial.run(setting_); })) {
+      for (const auto& [figure, value] : InChild(run)) {
         state.counters[figure] = value;
       }
       std::filesystem::remove_all(setting_.directory);

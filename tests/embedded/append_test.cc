@@ -292,6 +292,21 @@ TEST_P(AppendLimit, PartitionsAreCounted) {
   EXPECT_ERROR(log_->CreateTopic("last"), kTooLarge);
 }
 
+#ifndef ONCELOG_SANITIZED  // It cannot be scaled down.
+TEST_P(AppendLimit, ProducersAreCounted) {
+  options_.segment_bytes = 16 << 20;
+  Reopen();
+  const ProducerIdentity named = Must(log_->InitProducer("loader"));
+  for (std::size_t i = 1; i < limits::kProducers; ++i) ASSERT_TRUE(log_->InitProducer().ok());
+  EXPECT_ERROR(log_->InitProducer(), kTooLarge);
+  EXPECT_ERROR(log_->InitProducer("other"), kTooLarge);
+  EXPECT_EQ(Must(log_->InitProducer("loader")), named);
+  ASSERT_OK(log_->CloseProducer(named));
+  EXPECT_OK(log_->InitProducer());
+  LogAccess::Kill(*log_);  // Saves the time of a checkpoint.
+}
+#endif
+
 TEST_P(AppendLimit, FullAsyncQueueRefusesUntilItDrains) {
   options_.durability = Durability::kPowerLoss;
   options_.segment_bytes = 128 << 20;

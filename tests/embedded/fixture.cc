@@ -14,12 +14,8 @@ void AddWords(std::string& text, const std::string& words) {
 }  // namespace
 
 int Scaled(int count) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef ONCELOG_SANITIZED
   count /= 10;
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-  count /= 10;
-#endif
 #endif
   return count;
 }

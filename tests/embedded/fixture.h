@@ -23,6 +23,14 @@
 #include "support/scratch.h"
 #include "support/status.h"
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define ONCELOG_SANITIZED
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define ONCELOG_SANITIZED
+#endif
+#endif
+
 namespace oncelog::test {
 
 using engine::Request;
