@@ -18,6 +18,7 @@ namespace {
 
 // Sets trials apart from what BENCHMARK() declared.
 constexpr const char* kTrialPrefix = "trial/";
+constexpr const char* kTargetCounter = "target_ms";
 
 volatile std::sig_atomic_t interrupted = 0;
 
@@ -142,7 +143,11 @@ Samples Runner::RunDeclared(Section& section) {
   }
   for (const auto& [name, figures] : collector.samples) {
     for (const auto& [figure, values] : figures) {
+      if (figure == kTargetCounter) continue;
       section.rows.push_back({name, figure, {name, "oncelog", figure}});
+      if (figure == "ms" && figures.contains(kTargetCounter)) {
+        section.rows.back().target = {Target::kUnder, figures.at(kTargetCounter).front()};
+      }
     }
   }
   failed_ = failed_ || collector.failed;

@@ -20,7 +20,8 @@ class Runner {
 
   Samples Run(const Section& section);
 
-  // Runs what was declared with BENCHMARK(), and gives `section` a row for each figure.
+  // Runs what was declared with BENCHMARK(), and gives `section` a row for each figure. A counter
+  // named "target_ms" is what one iteration must stay under.
   Samples RunDeclared(Section& section);
 
   bool ok() const;  // No trial failed, and nothing interrupted.

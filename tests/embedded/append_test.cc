@@ -292,8 +292,14 @@ TEST_P(AppendLimit, PartitionsAreCounted) {
   EXPECT_ERROR(log_->CreateTopic("last"), kTooLarge);
 }
 
-#ifndef ONCELOG_SANITIZED  // It cannot be scaled down.
-TEST_P(AppendLimit, ProducersAreCounted) {
+// This cannot be scaled down, and would take a minute under a sanitizer.
+using ProducerLimit = LogFixture;
+INSTANTIATE_TEST_SUITE_P(, ProducerLimit,
+                         testing::ValuesIn(kFastestMode, kFastestMode + !kSanitized),
+                         testing::PrintToStringParamName());
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(ProducerLimit);
+
+TEST_P(ProducerLimit, IsExact) {
   options_.segment_bytes = 16 << 20;
   Reopen();
   const ProducerIdentity named = Must(log_->InitProducer("loader"));
@@ -305,7 +311,6 @@ TEST_P(AppendLimit, ProducersAreCounted) {
   EXPECT_OK(log_->InitProducer());
   LogAccess::Kill(*log_);  // Saves the time of a checkpoint.
 }
-#endif
 
 TEST_P(AppendLimit, FullAsyncQueueRefusesUntilItDrains) {
   options_.durability = Durability::kPowerLoss;

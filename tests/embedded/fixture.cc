@@ -13,13 +13,6 @@ void AddWords(std::string& text, const std::string& words) {
 
 }  // namespace
 
-int Scaled(int count) {
-#ifdef ONCELOG_SANITIZED
-  count /= 10;
-#endif
-  return count;
-}
-
 RecordBatch Batch(std::string_view notation) {
   RecordBatch batch;
   std::istringstream words{std::string(notation)};

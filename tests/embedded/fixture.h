@@ -20,16 +20,9 @@
 #include "oncelog/limits.h"
 #include "oncelog/log.h"
 #include "os/clock.h"
+#include "support/scale.h"
 #include "support/scratch.h"
 #include "support/status.h"
-
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define ONCELOG_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define ONCELOG_SANITIZED
-#endif
-#endif
 
 namespace oncelog::test {
 
@@ -49,7 +42,7 @@ inline const TopicPartition kT1{"t", 1};
 inline const TopicPartition kU0{"u", 0};
 
 // A count for a large test: a tenth of it under a sanitizer.
-int Scaled(int count);
+inline int Scaled(int count) { return kSanitized ? count / 10 : count; }
 
 RecordBatch Batch(std::string_view notation);
 std::string Notation(const Records& records);
