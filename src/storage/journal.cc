@@ -162,7 +162,9 @@ Flush& Journal::BeginFlush() {
   const auto enough = [&] { return !options_.awaits_sync && flush_.end - durable_ >= kLongFlush; };
   for (; !sealed_.empty() && !enough(); sealed_.pop_front()) {
     flush_.parts.push_back(std::move(sealed_.front()));
-    flush_.end = flush_.parts.back().info.base + flush_.parts.back().info.length;
+    // After a full disk, recovery may hand over unlisted segments that are durable already.
+    const SegmentInfo& info = flush_.parts.back().info;
+    flush_.end = std::max(durable_, info.base + info.length);
   }
   if (growing_ != nullptr && !enough()) {
     const bool to_list = !std::exchange(growing_listed_, true);
