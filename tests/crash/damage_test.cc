@@ -22,8 +22,12 @@ class DamageTest : public testing::TestWithParam<Durability> {
         ASSERT_OK(rig_.manager().AddOffsets(id, "group", {{kPlain, i}}));
         ASSERT_OK(i % 20 == 0 ? rig_.manager().Commit(id) : rig_.manager().Abort(id));
       }
-      if (i == 40) ASSERT_OK(rig_.log->Clean());
-      if (i == 90) ASSERT_OK(LogAccess::Checkpoint(*rig_.log));
+      if (i == 40) {
+        ASSERT_OK(rig_.log->Clean());
+      }
+      if (i == 90) {
+        ASSERT_OK(LogAccess::Checkpoint(*rig_.log));
+      }
     }
     whole_ = Must(View::Of(*rig_.log, issued_, 500));
     ASSERT_OK(rig_.Close());

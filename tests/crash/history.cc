@@ -116,6 +116,8 @@ void History::Recover() {
 // Under kProcessKill what a kill left is not synced yet, so a power cut may still take it.
 void History::Adopt(std::int64_t events, const View& view, bool cut) {
   const Age now = model_.now;
+  // Setting an offset to the value that it had leaves no trace, so that may have been lost.
+  const auto certain = After(cut ? synced_ : written_).groups;
   model_ = After(events);
   events_.resize(events - first_event_);
   std::map<TopicPartition, Offset> starts;
@@ -123,6 +125,9 @@ void History::Adopt(std::int64_t events, const View& view, bool cut) {
   Happen([=](Model& model) {
     model.now = now;
     model.AbortUnprepared();
+    for (auto& [name, group] : model.groups) {
+      if (certain.contains(name)) group.used = std::min(group.used, certain.at(name).used);
+    }
     for (const auto& [name, start] : starts) model.At(name).start = start;
   });
   opened_at_ = written_ = EventCount();

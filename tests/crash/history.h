@@ -103,6 +103,7 @@ class History {
   void CheckLive();
   void CheckReadOnly();
   void CheckReplay();
+  void CheckBackup();
 
   TopicPartition AnyPartition();
   Model::Batch NewBatch(const Model::Batches& earlier);

@@ -61,11 +61,13 @@ struct Rig {
   }
 
   engine::Environment environment() const {
-    return {.files = disk, .clock = clock, .compaction_keys = compaction_keys};
+    return {
+        .files = disk, .clock = clock, .backup_files = backups, .compaction_keys = compaction_keys};
   }
 
   std::shared_ptr<harness::SimDisk> disk;
   std::shared_ptr<harness::SimClock> clock;
+  std::shared_ptr<os::FileSystem> backups = os::NewMemoryFileSystem();
   LogOptions options = {.segment_bytes = 64 << 10, .background_threads = false};
   std::size_t compaction_keys = engine::Environment().compaction_keys;
   std::unique_ptr<Log> log;

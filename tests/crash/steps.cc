@@ -57,6 +57,7 @@ void History::Step() {
       {5, &History::CheckLive},
       {1, &History::CheckReadOnly},
       {1, &History::CheckReplay},
+      {1, &History::CheckBackup},
   });
   if (model_.topics.empty()) return ChangeTopic();
   int total = 0;

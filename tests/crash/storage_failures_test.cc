@@ -120,7 +120,9 @@ TEST(StorageFailures, NewAndSwappedSegmentsOutliveUnsyncedDirectoryEntries) {
     for (int i = 0; i < count; ++i) {
       EXPECT_OK(rig.Put("k=" + std::to_string(i), kTable));
       EXPECT_OK(rig.Put(wanted.emplace_back(Numbered(i, 20'000))));
-      if (i == 7) ASSERT_OK(rig.log->Clean());
+      if (i == 7) {
+        ASSERT_OK(rig.log->Clean());
+      }
     }
     rig.PowerCutLosingAll();
     ASSERT_OK(rig.Open());
@@ -151,7 +153,9 @@ TEST(StorageFailures, PassingReadErrorInRecoveryIsNotTakenForDamage) {
       rig.disk->CancelFaults();
       rig.disk->SetSaboteur(nullptr);
       // Once it has judged the log and begun to write, only the records must be the same.
-      if (!status.ok() || (rig.disk->faults() > 0 && !changing)) EXPECT_ERROR(status, kIo);
+      if (!status.ok() || (rig.disk->faults() > 0 && !changing)) {
+        EXPECT_ERROR(status, kIo);
+      }
       EXPECT_TRUE(changing || rig.Files() == files);
       EXPECT_OK(rig.Open());
       EXPECT_TRUE(rig.Values() == wanted);
@@ -190,6 +194,26 @@ TEST(StorageFailures, DiskFullInMidRollStillOpensReadsAndDeletes) {
   }
 }
 
+TEST(StorageFailures, SegmentsThatAFullDiskKeptOutOfTheManifestAreFound) {
+  for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
+    Scenario rig;
+    rig.disk->SetSaboteur([](DiskOperation operation, const std::string& path) {
+      const bool manifest = operation == DiskOperation::kCreate && path.ends_with("manifest.new");
+      return manifest ? DiskFault::kNoSpace : DiskFault::kNone;
+    });
+    Strings wanted;
+    for (int i = 0; i < 4; ++i) ASSERT_OK(rig.Put(wanted.emplace_back(Numbered(i, 40'000))));
+    rig.Kill();
+    rig.disk->SetSaboteur(nullptr);
+    rig.options.durability = durability;
+    ASSERT_OK(rig.Open());
+    ASSERT_OK(rig.Close());
+    rig.PowerCutLosingAll();
+    ASSERT_OK(rig.Open());
+    EXPECT_TRUE(rig.Values() == wanted);
+  }
+}
+
 TEST(StorageFailures, ClockSetBackChangesNeitherOrderNorFiles) {
   Scenario rig;
   Strings wanted;
@@ -197,7 +221,9 @@ TEST(StorageFailures, ClockSetBackChangesNeitherOrderNorFiles) {
     ASSERT_OK(rig.Put(wanted.emplace_back(Numbered(i, 20'000))));
     rig.clock->StepWallClock(-std::chrono::days(1));
     rig.Pass(std::chrono::seconds(2));
-    if (i % 5 == 4) ASSERT_OK(rig.Open());
+    if (i % 5 == 4) {
+      ASSERT_OK(rig.Open());
+    }
   }
   EXPECT_TRUE(rig.Values() == wanted);
   EXPECT_EQ(Must(rig.log->OffsetForTime(kPlain, harness::SimClock::kStart)), 0);

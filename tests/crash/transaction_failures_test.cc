@@ -50,7 +50,9 @@ TEST(TransactionFailures, FailedAppendThatRollsASegmentIsStoredOnceWhenRetried) 
         rig.disk->FailAfter(count, fault);
         append(1).IgnoreError();
         rig.disk->CancelFaults();
-        if (!append(1).ok() || !LogAccess::Checkpoint(*rig.log).ok()) EXPECT_OK(rig.Open());
+        if (!append(1).ok() || !LogAccess::Checkpoint(*rig.log).ok()) {
+          EXPECT_OK(rig.Open());
+        }
         EXPECT_EQ(Must(append(1)).first_offset, 1);
         EXPECT_OK(rig.Open());
         EXPECT_EQ(Must(append(1)), (Appended{1, true}));
@@ -134,7 +136,9 @@ TEST(RetentionFailures, StartDoesNotPassRecentOffsetsThatCleaningEmptied) {
     ASSERT_OK(rig.Put("read long ago"));
     rig.Pass(days(6));
     ASSERT_OK(rig.manager().Abort(rig.Begin({"aborted"})));
-    if (later_record) ASSERT_OK(rig.Put("unread"));
+    if (later_record) {
+      ASSERT_OK(rig.Put("unread"));
+    }
     ASSERT_OK(rig.log->Clean());
     rig.Pass(days(2));
     ASSERT_OK(rig.log->Clean());
@@ -179,7 +183,9 @@ TEST(CompactionFailures, PausedReaderSeesTheDeleteOrAGap) {
     ASSERT_OK(reader->Assign({kTable}));
     ASSERT_OK(reader->Poll({}, polled));
     ASSERT_EQ(Must(rig.log->Read(kTable, 0, read)), 1);
-    if (in_group) ASSERT_OK(reader->Commit());
+    if (in_group) {
+      ASSERT_OK(reader->Commit());
+    }
 
     ASSERT_OK(rig.Put("k=", kTable));
     for (int pass = 0; pass < 2; ++pass) {

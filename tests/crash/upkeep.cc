@@ -10,7 +10,7 @@ namespace oncelog::crash {
 void History::PassTime() {
   const Duration step(dice_.Below(dice_.Percent(70)   ? 2000
                                   : dice_.Percent(70) ? 90'000
-                                                      : 30'000'000));
+                                                      : 60'000'000));
   const int roll = dice_.Below(10);
   if (roll > 1) rig_.clock->Advance(step);
   if (roll <= 1) rig_.clock->StepWallClock(roll == 0 ? -step : step);
@@ -125,6 +125,18 @@ void History::CheckReplay() {
   Require(troubled() || LogAccess::StateBytes(**reader) == LogAccess::StateBytes(log()),
           "the replayed state is not the live one");
   ++tally_["replays compared"];
+}
+
+// A backup opens as after a crash that lost nothing.
+void History::CheckBackup() {
+  const std::string directory = "/backup" + std::to_string(trace_.size());
+  if (!Settle("Backup", log().Backup(directory), Error::kNone, Promise::kNothing)) return;
+  const auto copy = LogAccess::Open({rig_.backups, rig_.clock}, directory, rig_.options);
+  if (!copy.ok()) return Require(false, "a backup does not open: " + copy.status().ToString());
+  if (const std::optional<View> view = Look(**copy)) {
+    Explain(*view, EventCount(), /*recovered=*/true);
+    ++tally_["backups compared"];
+  }
 }
 
 }  // namespace oncelog::crash
