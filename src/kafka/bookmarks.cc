@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/consumer.h"
-#include "kafka/text.h"
 #include "kafka/topics.h"
 #include "oncelog/limits.h"
 

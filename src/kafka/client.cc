@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/status.h"
-#include "kafka/text.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -114,7 +114,7 @@ absl::StatusOr<Metadata> Client::Describe(rd_kafka_topic_t* only, Deadline deadl
 }
 
 absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline deadline) const {
-  if (!IsTopicName(topic)) return NoSuchTopic(topic);
+  if (!CheckTopicName(topic).ok()) return NoSuchTopic(topic);
   const std::string what = "look up topic " + Quoted(topic);
   const TopicHandle handle(rd_kafka_topic_new(get(), std::string(topic).c_str(), nullptr));
   if (handle == nullptr) return Check(rd_kafka_last_error(), what);
@@ -144,8 +144,7 @@ absl::StatusOr<Event> Client::Ask(rd_kafka_admin_op_t operation, std::string_vie
 
 absl::Status CheckPartition(std::string_view topic, int partition, int count) {
   if (partition >= 0 && partition < count) return absl::OkStatus();
-  return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
-              partition, count - 1);
+  return UnknownPartition(topic, partition, count);
 }
 
 }  // namespace oncelog::kafka

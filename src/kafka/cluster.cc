@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/status.h"
-#include "kafka/text.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -126,11 +125,6 @@ absl::Status Cluster::AskCoordinator(Deadline deadline, GroupRequest ask) {
     }
     return status;
   });
-}
-
-absl::Status CheckOffset(Offset offset) {
-  if (offset >= 0) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "offset %d is negative; offsets start at 0", offset);
 }
 
 }  // namespace oncelog::kafka

@@ -72,9 +72,6 @@ class Cluster {
   std::shared_ptr<Client> for_groups_;
 };
 
-// librdkafka would take a negative offset for one of its special ones.
-absl::Status CheckOffset(Offset offset);
-
 }  // namespace oncelog::kafka
 
 #endif  // ONCELOG_KAFKA_CLUSTER_H_

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/groups.h"
 #include "kafka/harvest.h"
@@ -14,22 +15,6 @@ constexpr Duration kAutoCommitInterval = std::chrono::seconds(5);
 constexpr Duration kPendingOffsetsPause(20);
 constexpr Duration kLongestWait(500);  // Then a poll sees to its other duties.
 
-absl::Status CheckConsumerOptions(const ConsumerOptions& options) {
-  if (options.isolation == Isolation::kCommitOrder) {
-    return Fail(Error::kUnsupported,
-                "Kafka cannot read in Isolation::kCommitOrder; use kReadCommitted, or a Log");
-  }
-  if (options.max_poll_records < 1 || options.max_poll_interval <= Duration(0)) {
-    return Fail(
-        Error::kInvalidArgument,
-        "max_poll_records and max_poll_interval must be above 0; correct the consumer's options");
-  }
-  if (!options.instance_id.empty()) RETURN_IF_ERROR(CheckId(options.instance_id, "instance id"));
-  if (!options.group.empty()) return CheckId(options.group, "group");
-  if (!options.auto_commit && options.instance_id.empty()) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument, "auto_commit and instance_id need a group; set one");
-}
-
 absl::Status LostRecords() {
   return Fail(Error::kTransactionAborted,
               "a rebalance took partitions with uncommitted records, which are read again; abort "
@@ -41,6 +26,12 @@ absl::Status LostRecords() {
 absl::StatusOr<std::unique_ptr<Consumer>> KafkaConsumer::Create(std::shared_ptr<Cluster> cluster,
                                                                 ConsumerOptions options) {
   RETURN_IF_ERROR(CheckConsumerOptions(options));
+  if (options.isolation == Isolation::kCommitOrder) {
+    return Fail(Error::kUnsupported,
+                "Kafka cannot read in Isolation::kCommitOrder; use kReadCommitted, or a Log");
+  }
+  if (!options.group.empty()) RETURN_IF_ERROR(CheckId(options.group, "group"));
+  if (!options.instance_id.empty()) RETURN_IF_ERROR(CheckId(options.instance_id, "instance id"));
   return std::make_unique<KafkaConsumer>(std::move(cluster), std::move(options));
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/text.h"
 

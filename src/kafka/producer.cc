@@ -1,12 +1,15 @@
 #include "kafka/producer.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/bookmarks.h"
 #include "kafka/consumer.h"
@@ -21,32 +24,13 @@ constexpr Duration kLeastTransactionWait(500);
 // The transaction would time out anyway, so destruction does not wait long to abort it.
 constexpr Duration kWaitForLastAbort = std::chrono::seconds(5);
 
-absl::Status CheckProducerOptions(const ProducerOptions& options) {
-  if (options.linger < Duration(0) || options.call_timeout < Duration(0) ||
-      options.batch_bytes < 0 || options.retries < 0) {
-    return Fail(Error::kInvalidArgument,
-                "linger, call_timeout, batch_bytes and retries cannot be negative; correct the "
-                "producer's options");
-  }
-  if (options.transactional_id.empty()) return absl::OkStatus();
-  if (!options.idempotent || options.transaction_timeout <= Duration(0)) {
-    return Fail(Error::kInvalidArgument,
-                "a transactional producer must be idempotent and have a transaction_timeout above "
-                "0; correct its options");
-  }
-  return CheckId(options.transactional_id, "transactional id");
-}
-
 class KafkaProducer final : public Producer {
  public:
   KafkaProducer(std::shared_ptr<Cluster> cluster, ProducerOptions options)
       : cluster_(std::move(cluster)), options_(std::move(options)) {}
   ~KafkaProducer() override;
 
-  absl::Status Start() {
-    ASSIGN_OR_RETURN(sender_, Sender::Create(*cluster_, options_));
-    return absl::OkStatus();
-  }
+  absl::Status NewSender();
 
   absl::Status Send(std::string_view topic, const Record& record) override {
     return SendTo(topic, std::nullopt, record);
@@ -77,13 +61,17 @@ class KafkaProducer final : public Producer {
   };
 
   bool transactional() const { return !options_.transactional_id.empty(); }
-  rd_kafka_t* handle() const { return sender_->client().get(); }
+  rd_kafka_t* handle() const { return sender()->client().get(); }
   Deadline NewDeadline() const { return Deadline(options_.call_timeout); }
   static int WaitUntil(Deadline deadline) {
     return std::max(deadline.ms(), static_cast<int>(kLeastTransactionWait.count()));
   }
 
-  Phase phase() {
+  std::shared_ptr<Sender> sender() const {
+    const std::lock_guard lock(mutex_);
+    return sender_;
+  }
+  Phase phase() const {
     const std::lock_guard lock(mutex_);
     return phase_;
   }
@@ -99,6 +87,9 @@ class KafkaProducer final : public Producer {
   absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets);
   absl::Status AddOffsets(Consumer& consumer, const Offsets* offsets);
   absl::Status DeliverAll(Deadline deadline);
+  absl::Status Initialize(Deadline deadline);
+  absl::Status Abort(Deadline deadline);
+  bool AbortFoundNoTransaction() const;
 
   const std::shared_ptr<Cluster> cluster_;
   const ProducerOptions options_;
@@ -108,23 +99,42 @@ class KafkaProducer final : public Producer {
   // Sent with the commit, so that they hold up the topic's readers only for that long.
   std::map<std::string, std::string> bookmarks_;
   bool has_bookmark_topic_ = false;
+  bool initialized_ = false;  // Of the present sender.
+  std::atomic<bool> aborting_ = false;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Phase phase_ = Phase::kNew;
   absl::Status doom_;
-
-  std::unique_ptr<Sender> sender_;
+  std::shared_ptr<Sender> sender_;
 };
 
 KafkaProducer::~KafkaProducer() {
   if (sender_ == nullptr) return;
   if (!transactional()) {
-    sender_->Flush(NewDeadline()).IgnoreError();
+    sender()->Flush(NewDeadline()).IgnoreError();
   } else if (phase() == Phase::kOpen || phase() == Phase::kDoomed) {
     const Fault ignored(
         rd_kafka_abort_transaction(handle(), WaitUntil(NewDeadline().Within(kWaitForLastAbort))));
   }
-  sender_->GiveUp();
+  sender()->GiveUp();
+}
+
+absl::Status KafkaProducer::NewSender() {
+  ASSIGN_OR_RETURN(std::shared_ptr<Sender> other, Sender::Create(*cluster_, options_));
+  if (const auto old = sender()) old->GiveUp();
+  initialized_ = aborting_ = false;
+  const std::lock_guard lock(mutex_);
+  sender_.swap(other);
+  return absl::OkStatus();
+}
+
+// The coordinator never heard of the transaction, as after an outage, and refuses to abort it.
+// That is fatal to librdkafka. But it shows that we were not fenced, which is checked first.
+bool KafkaProducer::AbortFoundNoTransaction() const {
+  if (!aborting_) return false;
+  std::array<char, 1> unused{};
+  return rd_kafka_fatal_error(sender()->client().get(), unused.data(), unused.size()) ==
+         RD_KAFKA_RESP_ERR_INVALID_TXN_STATE;
 }
 
 void KafkaProducer::Enter(Phase phase) {
@@ -134,7 +144,7 @@ void KafkaProducer::Enter(Phase phase) {
 
 absl::Status KafkaProducer::CheckUsable() const {
   RETURN_IF_ERROR(cluster_->CheckOpen());
-  return sender_->client().CheckAlive();
+  return AbortFoundNoTransaction() ? absl::OkStatus() : sender()->client().CheckAlive();
 }
 
 absl::Status KafkaProducer::Require(Phase wanted) {
@@ -165,7 +175,7 @@ absl::StatusOr<std::unique_lock<std::mutex>> KafkaProducer::TakeControl() {
     return Fail(Error::kInvalidState,
                 "the producer has no transactional id; set ProducerOptions::transactional_id");
   }
-  RETURN_IF_ERROR(sender_->CheckMayWait());
+  RETURN_IF_ERROR(sender()->CheckMayWait());
   return std::unique_lock(control_);
 }
 
@@ -190,9 +200,9 @@ absl::Status KafkaProducer::AbortedIfFailed(absl::Status status) {
 absl::Status KafkaProducer::Check(rd_kafka_error_t* error, std::string_view what) const {
   const Fault owner(error);
   if (error == nullptr) return absl::OkStatus();
-  RETURN_IF_ERROR(sender_->client().CheckAlive());
+  RETURN_IF_ERROR(sender()->client().CheckAlive());
   absl::Status status =
-      sender_->client().Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error));
+      sender()->client().Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error));
   if (rd_kafka_error_txn_requires_abort(error) != 0) {
     // An abort cures these. It does not cure a missing right, or being replaced.
     const bool lasting = ErrorOf(status) == Error::kFenced ||
@@ -208,14 +218,14 @@ absl::Status KafkaProducer::SendTo(std::string_view topic, std::optional<int> pa
                                    const Record& record) {
   RETURN_IF_ERROR(CheckUsable());
   if (transactional()) RETURN_IF_ERROR(Require(Phase::kOpen));
-  return DoomIfFailed(sender_->Send(topic, partition, record));
+  return DoomIfFailed(sender()->Send(topic, partition, record));
 }
 
 absl::Status KafkaProducer::Flush() {
   RETURN_IF_ERROR(CheckUsable());
-  RETURN_IF_ERROR(sender_->CheckMayWait());
+  RETURN_IF_ERROR(sender()->CheckMayWait());
   if (phase() == Phase::kDoomed) RETURN_IF_ERROR(Require(Phase::kOpen));
-  return DoomIfFailed(sender_->Flush(NewDeadline()));
+  return DoomIfFailed(sender()->Flush(NewDeadline()));
 }
 
 absl::Status KafkaProducer::InitTransactions() {
@@ -225,17 +235,22 @@ absl::Status KafkaProducer::InitTransactions() {
                 "transactions are already set up; call InitTransactions() only once");
   }
   RETURN_IF_ERROR(Require(Phase::kNew));
-  const Deadline deadline = NewDeadline();
+  RETURN_IF_ERROR(Initialize(NewDeadline()));
+  Enter(Phase::kReady);
+  return absl::OkStatus();
+}
+
+absl::Status KafkaProducer::Initialize(Deadline deadline) {
   // Without a connection, librdkafka would look for the coordinator only after a pause.
   const auto connect = [&](Deadline part) {
-    return sender_->client().PartitionCount(cluster_->settings().bookmark_topic, part);
+    return sender()->client().PartitionCount(cluster_->settings().bookmark_topic, part);
   };
   if (absl::Status status = Retry(deadline, connect).status();
       ErrorOf(status) == Error::kUnavailable)
     return status;
   RETURN_IF_ERROR(
       Check(rd_kafka_init_transactions(handle(), WaitUntil(deadline)), "set up transactions"));
-  Enter(Phase::kReady);
+  initialized_ = true;
   return absl::OkStatus();
 }
 
@@ -263,7 +278,7 @@ absl::Status KafkaProducer::AddOffsets(Consumer& consumer, const Offsets* offset
   return member->HandOver(offsets, [&](const Offsets& chosen, const Membership& membership) {
     // A refusal of the offsets would drop the records that are still on their way.
     const Deadline deadline = NewDeadline();
-    RETURN_IF_ERROR(AbortedIfFailed(sender_->Flush(deadline)));
+    RETURN_IF_ERROR(AbortedIfFailed(sender()->Flush(deadline)));
     return Check(rd_kafka_send_offsets_to_transaction(handle(), ToList(chosen).get(),
                                                       membership.get(), WaitUntil(deadline)),
                  "add offsets to the transaction");
@@ -283,10 +298,10 @@ absl::Status KafkaProducer::SetBookmark(std::string_view name, std::string_view 
 
 absl::Status KafkaProducer::DeliverAll(Deadline deadline) {
   for (const auto& [name, value] : bookmarks_) {
-    RETURN_IF_ERROR(sender_->Send(cluster_->settings().bookmark_topic, kBookmarkPartition,
-                                  {.key = name, .value = value}));
+    RETURN_IF_ERROR(sender()->Send(cluster_->settings().bookmark_topic, kBookmarkPartition,
+                                   {.key = name, .value = value}));
   }
-  return sender_->Flush(deadline);
+  return sender()->Flush(deadline);
 }
 
 absl::Status KafkaProducer::CommitTransaction() {
@@ -318,18 +333,29 @@ absl::Status KafkaProducer::AbortTransaction() {
   DoomIfFailed(MakeError(Error::kTransactionAborted, "its abort has begun")).IgnoreError();
   RETURN_IF_ERROR(Require(Phase::kDoomed));
   const Deadline deadline = NewDeadline();
+  if (initialized_) {
+    absl::Status aborted = Abort(deadline);
+    RETURN_IF_ERROR(AbortFoundNoTransaction() ? NewSender() : aborted);
+  }
+  if (!initialized_) RETURN_IF_ERROR(Initialize(deadline));
+  sender()->ForgetFailure();
+  aborting_ = false;
+  Enter(Phase::kReady);
+  return absl::OkStatus();
+}
+
+absl::Status KafkaProducer::Abort(Deadline deadline) {
   // To drop records would cost the next transaction too.
-  sender_->Flush(deadline.Within(options_.call_timeout / 2)).IgnoreError();
+  sender()->Flush(deadline.Within(options_.call_timeout / 2)).IgnoreError();
+  if (!aborting_) RETURN_IF_ERROR(sender()->client().CheckAlive());
+  aborting_ = true;
   while (true) {
     RETURN_IF_ERROR(
         Check(rd_kafka_abort_transaction(handle(), WaitUntil(deadline)), "abort the transaction"));
-    if (!sender_->MustSkipSequences()) break;
+    if (!sender()->MustSkipSequences()) return absl::OkStatus();
     RETURN_IF_ERROR(Check(rd_kafka_begin_transaction(handle()), "abort the transaction"));
-    RETURN_IF_ERROR(sender_->SkipSequences(deadline));
+    RETURN_IF_ERROR(sender()->SkipSequences(deadline));
   }
-  sender_->ForgetFailure();
-  Enter(Phase::kReady);
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -337,8 +363,11 @@ absl::Status KafkaProducer::AbortTransaction() {
 absl::StatusOr<std::unique_ptr<Producer>> NewKafkaProducer(std::shared_ptr<Cluster> cluster,
                                                            ProducerOptions options) {
   RETURN_IF_ERROR(CheckProducerOptions(options));
+  if (!options.transactional_id.empty()) {
+    RETURN_IF_ERROR(CheckId(options.transactional_id, "transactional id"));
+  }
   auto producer = std::make_unique<KafkaProducer>(std::move(cluster), std::move(options));
-  RETURN_IF_ERROR(producer->Start());
+  RETURN_IF_ERROR(producer->NewSender());
   return producer;
 }
 

@@ -6,6 +6,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/text.h"
 #include "kafka/topics.h"
@@ -157,7 +158,7 @@ absl::StatusOr<rd_kafka_topic_t*> Sender::RouteFor(std::string_view topic,
   if (look_up || found == routes_.end() || found->second.topic_changes != changes ||
       partition.value_or(0) >= found->second.partitions) [[unlikely]] {
     // With the handle made first, the answer also tells librdkafka where the records go.
-    TopicHandle handle(IsTopicName(topic)
+    TopicHandle handle(CheckTopicName(topic).ok()
                            ? rd_kafka_topic_new(client_->get(), std::string(topic).c_str(), nullptr)
                            : nullptr);
     const auto count = [&](Deadline part) { return client_->PartitionCount(topic, part); };
@@ -295,7 +296,10 @@ absl::Status Sender::Flush(Deadline deadline) {
   std::unique_lock lock(mutex_);
   const std::uintptr_t round = round_++;
   while (!undelivered_.empty() && undelivered_.begin()->first <= round) {
+    const bool doomed = !options_.transactional_id.empty() && !first_failure_.ok();
     lock.unlock();
+    // Retries that were queued after the failure are never sent, and would wait for their timeout.
+    if (doomed) rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE);
     if (deadline.passed()) {
       absl::Status late = client_->Check(RD_KAFKA_RESP_ERR__TIMED_OUT, "deliver the records");
       if (!options_.transactional_id.empty() || ErrorOf(late) != Error::kUnavailable) return late;

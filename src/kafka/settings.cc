@@ -12,11 +12,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/checks.h"
 #include "base/properties_names.h"
 #include "base/status.h"
 #include "kafka/handles.h"
 #include "kafka/java_settings.h"
-#include "kafka/text.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -122,7 +122,7 @@ absl::Status TakeOurOwn(Properties& properties, Settings& settings) {
   RETURN_IF_ERROR(TakeNumber(properties, "replication.factor", -1, settings.replication_factor));
   if (settings.replication_factor == 0) return BadValue("replication.factor", "at least 1");
   if (auto topic = TakeProperty(properties, "oncelog.bookmark.topic")) {
-    if (!IsTopicName(*topic)) return BadValue("oncelog.bookmark.topic", "a topic's name");
+    if (!CheckTopicName(*topic).ok()) return BadValue("oncelog.bookmark.topic", "a topic's name");
     settings.bookmark_topic = *std::move(topic);
   }
   return absl::OkStatus();

@@ -6,8 +6,8 @@
 #include <cstddef>
 
 #include "absl/strings/ascii.h"
+#include "base/checks.h"
 #include "base/status.h"
-#include "oncelog/limits.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -43,21 +43,6 @@ void AppendUtf8(char32_t character, std::string& out) {
   while (following-- > 0) {
     out.push_back(static_cast<char>(0x80 | (character >> (6 * following) & 0x3f)));
   }
-}
-
-bool IsTopicName(std::string_view name) {
-  const auto legal = [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-';
-  };
-  return !name.empty() && name.size() <= limits::kTopicNameBytes && name != "." && name != ".." &&
-         std::ranges::all_of(name, legal);
-}
-
-absl::Status CheckName(std::string_view name, std::string_view kind) {
-  if (name.empty()) return Fail(Error::kInvalidArgument, "the %s is empty; give it a name", kind);
-  if (name.size() <= limits::kNameBytes) return absl::OkStatus();
-  return Fail(Error::kTooLarge, "the %s is past the limit of %d bytes; choose a shorter one", kind,
-              limits::kNameBytes);
 }
 
 absl::Status CheckId(std::string_view name, std::string_view kind) {

@@ -14,12 +14,8 @@ bool IsText(std::string_view bytes);
 
 void AppendUtf8(char32_t character, std::string& out);
 
-bool IsTopicName(std::string_view name);
-
-// As a Log checks the name of a transactional id, group or bookmark: `kind` says which.
-absl::Status CheckName(std::string_view name, std::string_view kind);
-
-// Also refuses a name that would reach the cluster changed, and so might collide with another.
+// CheckName(), which also refuses a name that would reach the cluster changed, and so might collide
+// with another.
 absl::Status CheckId(std::string_view name, std::string_view kind);
 
 }  // namespace oncelog::kafka

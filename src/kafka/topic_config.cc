@@ -3,40 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "base/status.h"
-#include "kafka/text.h"
-#include "oncelog/limits.h"
 
 namespace oncelog::kafka {
-
-absl::Status CheckTopic(std::string_view name, const TopicOptions& options) {
-  if (name.size() > limits::kTopicNameBytes ||
-      std::cmp_greater(options.partitions, limits::kPartitionsPerTopic)) {
-    return Fail(Error::kTooLarge,
-                "topic %s is past the limit of %d bytes in its name or %d partitions; use fewer",
-                Quoted(name), limits::kTopicNameBytes, limits::kPartitionsPerTopic);
-  }
-  if (!IsTopicName(name)) {
-    return Fail(Error::kInvalidArgument,
-                "%s is no topic name; use letters, digits, '.', '_' and '-', and neither '.' nor "
-                "'..' alone",
-                Quoted(name));
-  }
-  if (options.partitions < 1) {
-    return Fail(Error::kInvalidArgument, "a topic cannot have %d partitions; give it at least 1",
-                options.partitions);
-  }
-  if (options.retention.value_or(Duration(0)) < Duration(0) ||
-      options.retention_bytes.value_or(0) < 0 || options.tombstone_retention < Duration(0)) {
-    return Fail(Error::kInvalidArgument,
-                "retention cannot be negative; leave it unset to keep records for ever");
-  }
-  return absl::OkStatus();
-}
 
 Properties ToTopicConfig(const TopicOptions& options) {
   const char* policy = "delete";

@@ -2,15 +2,9 @@
 #ifndef ONCELOG_KAFKA_TOPIC_CONFIG_H_
 #define ONCELOG_KAFKA_TOPIC_CONFIG_H_
 
-#include <string_view>
-
-#include "absl/status/status.h"
 #include "oncelog/backend.h"
 
 namespace oncelog::kafka {
-
-// Refuses what a Log refuses.
-absl::Status CheckTopic(std::string_view name, const TopicOptions& options);
 
 // Sets every option, since Kafka's defaults would delete records after a week.
 Properties ToTopicConfig(const TopicOptions& options);

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/checks.h"
 #include "base/status.h"
 #include "kafka/topic_config.h"
 
@@ -150,7 +151,8 @@ absl::Status TopicAdmin::AwaitLeaders(const std::string& name, int partitions) {
 absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
                                                  const TopicOptions& options,
                                                  const Properties& extra) {
-  RETURN_IF_ERROR(CheckTopic(name, options));
+  RETURN_IF_ERROR(CheckTopicName(name));
+  RETURN_IF_ERROR(CheckTopicOptions(options));
   // Looking first spares a client that may not create topics.
   absl::StatusOr<TopicOptions> existing = OptionsOf(name);
   if (ErrorOf(existing.status()) != Error::kUnknownTopic) return existing;
@@ -217,7 +219,7 @@ absl::Status TopicAdmin::AddPartitions(const std::string& name, int count) {
 absl::Status TopicAdmin::Alter(const std::string& name, const TopicOptions& options) {
   ASSIGN_OR_RETURN(const TopicConfig before, ConfigOf(name));
   ASSIGN_OR_RETURN(const int partitions, cluster_.PartitionCount(name, deadline_));
-  RETURN_IF_ERROR(CheckTopic(name, options));
+  RETURN_IF_ERROR(CheckTopicOptions(options));
   const TopicOptions old = FromTopicConfig(before.effective, partitions);
   if (options.partitions < partitions || options.compact != old.compact) {
     return Fail(Error::kInvalidArgument,

@@ -2,6 +2,7 @@
 // must then show the same records, offsets, watermarks and bookmarks. So all backends agree.
 #include <array>
 #include <random>
+#include <set>
 
 #include "conformance/fixture.h"
 #include "oncelog/log.h"
@@ -101,6 +102,9 @@ class History {
     return bytes;
   }
 
+  // In no order, and never the same twice, so that it tells which record this is.
+  Timestamp NewTimestamp() { return Timestamp(Duration(Below(1000) * 100'000 + ++records_sent_)); }
+
   void Send(std::optional<int> writer) {
     const auto producer = [&](Side& side) -> Producer& {
       return writer ? *side.writers[*writer] : *side.plain;
@@ -110,7 +114,8 @@ class History {
       const auto value = RandomBytes();
       const auto header_value = RandomBytes();
       const std::vector<Header> headers(Below(3), {"name", header_value});
-      const Record record = {key, value, headers, Timestamp(Duration(1 + Below(1'000'000)))};
+      const Record record = {key, value, headers, NewTimestamp()};
+      if (writer) open_[*writer].insert(*record.timestamp);
       const int partition = Below(kHistoryPartitions);
       for (Side& side : sides_) {
         ASSERT_OK(key ? producer(side).Send(topic_, record)
@@ -126,6 +131,8 @@ class History {
       ASSERT_OK((*side.writers[writer].*end)());
       ASSERT_OK(side.writers[writer]->BeginTransaction());
     }
+    if (end == &Producer::AbortTransaction) aborted_.merge(open_[writer]);
+    open_[writer].clear();
     CompareOffsets(writer);
   }
 
@@ -137,6 +144,7 @@ class History {
       if (late.ok()) late = zombie->CommitTransaction();
       EXPECT_ERROR(late, kFenced);
     }
+    aborted_.merge(open_[writer]);
     CompareOffsets(writer);
   }
 
@@ -178,6 +186,8 @@ class History {
       ASSERT_OK(reader.Assign({partition}));
       ASSERT_OK(reader.Seek(partition, from));
       const auto keep = [&](const StoredRecord& record) {
+        // A Log's cleaner may remove these at any time.
+        if (isolation == 1 && aborted_.contains(record.timestamp)) return;
         read[i].push_back(std::to_string(record.offset) + " " + Spelled(record));
       };
       PollUntil(reader, keep, [&] { return Must(reader.Positions())[partition] >= limit; });
@@ -192,6 +202,9 @@ class History {
   std::vector<TopicPartition> partitions_;
   const std::unique_ptr<Log> reference_ = Must(Log::OpenInMemory());
   std::array<Side, 2> sides_;
+  std::array<std::set<Timestamp>, kWriters> open_;
+  std::set<Timestamp> aborted_;
+  int records_sent_ = 0;
   std::int64_t records_compared_ = 0;
 };
 

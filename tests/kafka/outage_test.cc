@@ -70,6 +70,30 @@ TEST(Outage, EachHandleSaysWhatIsKnownAndThenGoesOn) {
   EXPECT_EQ(Must(backend->CommittedOffsets("g")), Must(member->Positions()));
 }
 
+// The request that opens the transaction dies with the broker, which then refuses the abort.
+TEST(Outage, ProducerOutlivesAnAbortOfWhatTheCoordinatorNeverHeardOf) {
+  const LocalCluster cluster(1);
+  const auto backend = cluster.Connect();
+  const TopicPartition partition = {"t", 0};
+  ASSERT_OK(backend->CreateTopic("t"));
+  const auto producer = Must(
+      backend->NewProducer({.transactional_id = "p", .call_timeout = std::chrono::seconds(3)}));
+  ASSERT_OK(Persist([&] { return producer->InitTransactions(); }));
+  ASSERT_OK(CommitInTheEnd(*producer, partition, "before"));
+
+  cluster.Pause(1);
+  ASSERT_OK(producer->BeginTransaction());
+  EXPECT_OK(producer->Send("t", {.value = "never"}));
+  std::this_thread::sleep_for(Duration(500));
+  cluster.Kill(1);
+  EXPECT_FALSE(producer->Flush().ok());
+  EXPECT_ERROR(producer->AbortTransaction(), kUnavailable);
+  cluster.Restart(1);
+  ASSERT_OK(Persist([&] { return producer->AbortTransaction(); }));
+  ASSERT_OK(CommitInTheEnd(*producer, partition, "after"));
+  EXPECT_EQ(Drain(*Assigned(*backend, {partition})), "before after");
+}
+
 // The broker stores a record after librdkafka has given up on the answer, and the abort drops the
 // retry. Left alone, librdkafka gives the next record that sequence number, and the broker
 // acknowledges it as a duplicate: a commit that lacks its record.

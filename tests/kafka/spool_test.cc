@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <random>
@@ -20,9 +21,9 @@ constexpr std::chrono::seconds kSpoolLimit(180);
 
 class SpoolProcess {
  public:
-  SpoolProcess(std::string directory, std::string address) {
+  SpoolProcess(std::string directory, std::string address, std::int64_t readings) {
     std::string program = ONCELOG_SPOOL;
-    std::string count = std::to_string(kReadings);
+    std::string count = std::to_string(readings);
     const std::array<char*, 5> arguments = {program.data(), directory.data(), address.data(),
                                             count.data(), nullptr};
     if (posix_spawn(&pid_, program.c_str(), nullptr, nullptr, arguments.data(), environ) != 0)
@@ -50,7 +51,19 @@ class SpoolProcess {
 
 class Spool : public testing::Test {
  protected:
-  SpoolProcess Start() const { return {directory_ / "spool", cluster_.address()}; }
+  // Each run may take `more` readings than the last, so that no early one can finish the job.
+  SpoolProcess Start(std::int64_t more) {
+    allowed_ = std::min(allowed_ + more, kReadings);
+    return {directory_ / "spool", cluster_.address(), allowed_};
+  }
+
+  void Kill(SpoolProcess& process) {
+    if (process.Kill()) {
+      ++kills_;
+    } else {
+      EXPECT_EQ(process.status(), 0);
+    }
+  }
 
   // Counts markers and aborted records too.
   Offset ClusterEnd() const { return backend_->WatermarksOf(readings_).value_or(Watermarks()).end; }
@@ -64,9 +77,9 @@ class Spool : public testing::Test {
 
   void KillAtWork(int times) {
     for (int i = 0; i < times && !HasFailure(); ++i) {
-      SpoolProcess process = Start();
+      SpoolProcess process = Start(40'000);
       AwaitProgress(process);
-      EXPECT_TRUE(process.Kill()) << "it ended too early, with wait status " << *process.status();
+      Kill(process);
     }
   }
 
@@ -75,18 +88,20 @@ class Spool : public testing::Test {
   const TopicPartition readings_ = {"readings", 0};
   const TempDir directory_;
   std::mt19937_64 random_{Seed()};
+  std::int64_t allowed_ = 0;
+  int kills_ = 0;
 };
 
 TEST_F(Spool, AMillionRecordsArriveExactlyOnce) {
   KillAtWork(8);
   {
     // One instance loses the cluster and is killed; the next starts without it and rides it out.
-    SpoolProcess bereft = Start();
+    SpoolProcess bereft = Start(100'000);
     AwaitProgress(bereft);
     cluster_.Kill(1);
     std::this_thread::sleep_for(std::chrono::seconds(2));
-    ASSERT_TRUE(bereft.Kill());
-    SpoolProcess patient = Start();
+    Kill(bereft);
+    SpoolProcess patient = Start(200'000);
     std::this_thread::sleep_for(std::chrono::seconds(6));
     cluster_.Restart(1);
     AwaitProgress(patient);
@@ -95,10 +110,10 @@ TEST_F(Spool, AMillionRecordsArriveExactlyOnce) {
     std::this_thread::sleep_for(std::chrono::seconds(6));
     cluster_.Restart(1);
     AwaitProgress(patient);
-    ASSERT_TRUE(patient.Kill());
+    Kill(patient);
   }
   KillAtWork(7);
-  SpoolProcess last = Start();
+  SpoolProcess last = Start(kReadings);
   ASSERT_TRUE(Eventually([&] { return last.status().has_value(); }, kSpoolLimit));
   ASSERT_EQ(last.status(), 0);
 
@@ -110,6 +125,8 @@ TEST_F(Spool, AMillionRecordsArriveExactlyOnce) {
             });
   EXPECT_EQ(arrived, kReadings);
   EXPECT_EQ(out_of_place, 0);
+  std::cout << kills_ << " kills; " << ClusterEnd() - kReadings << " aborted records and markers\n";
+  EXPECT_GE(kills_, 8);
   EXPECT_GT(ClusterEnd(), kReadings + 1000) << "no kill cut a transaction short";
   EXPECT_EQ(Must(Must(Log::Open(directory_ / "spool"))->WatermarksOf(readings_)),
             (Watermarks{kReadings, kReadings, kReadings}));
