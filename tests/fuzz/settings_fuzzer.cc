@@ -1,0 +1,27 @@
+// Text that the library reads: options under Kafka's names, and a mirror's bookmark.
+#include <string>
+
+#include "fuzz/fuzz.h"
+#include "oncelog/consumer.h"
+#include "oncelog/producer.h"
+#include "stream/copy_progress.h"
+
+namespace oncelog::fuzz {
+
+void Fuzz(Input& input) {
+  if (input.ConsumeBool()) {
+    const auto progress = stream::FromBookmark(input.ConsumeRemainingBytesAsString());
+    Require(!progress || stream::FromBookmark(stream::ToBookmark(*progress)) == progress,
+            "a bookmark changes on saving");
+    return;
+  }
+  Properties properties;
+  while (input.remaining_bytes() > 0) {
+    const std::string name = input.ConsumeRandomLengthString();
+    properties[name] = input.ConsumeRandomLengthString();
+  }
+  ProducerOptions::From(properties).IgnoreError();
+  ConsumerOptions::From(properties).IgnoreError();
+}
+
+}  // namespace oncelog::fuzz

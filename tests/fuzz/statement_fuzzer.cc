@@ -1,0 +1,11 @@
+// The demo's CSV.
+#include "demo/statement.h"
+#include "fuzz/fuzz.h"
+
+namespace oncelog::fuzz {
+
+void Fuzz(Input& input) {
+  demo::ParseStatement(input.ConsumeRemainingBytesAsString()).IgnoreError();
+}
+
+}  // namespace oncelog::fuzz
