@@ -29,7 +29,8 @@ void FuzzRecords(const std::string& bytes) {
               skipped.offset == taken.offset,
           "skipping differs from decoding");
   Records records;
-  internal::RecordsAccess(records).Add(whole, decoded.size(), /*has_headers=*/true, nullptr);
+  internal::RecordsAccess(records).Add(whole, "topic", 0, decoded.size(), /*has_headers=*/true,
+                                       nullptr);
   auto next = decoded.begin();
   for (const StoredRecord& record : records) {
     Require(next != decoded.end() && record.offset == next->offset && record.key == next->key &&
