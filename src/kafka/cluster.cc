@@ -114,7 +114,10 @@ absl::Status Cluster::AskCoordinator(Deadline deadline, GroupRequest ask) {
     {
       const std::lock_guard lock(mutex_);
       if (for_groups_ == nullptr) {
-        ASSIGN_OR_RETURN(for_groups_, Client::Create(settings_, {}));
+        // It never joins. But librdkafka 2.0 crashes if a client without a group asks for offsets
+        // and is told that the coordinator has moved or is not ready.
+        const Properties own = {{"group.id", "oncelog-no-group"}, {"enable.auto.commit", "false"}};
+        ASSIGN_OR_RETURN(for_groups_, Client::Create(settings_, own));
       }
       client = for_groups_;
     }
