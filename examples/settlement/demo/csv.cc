@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/escaping.h"
-
 namespace demo {
 
 bool CsvReader::Next(Row& row) {
@@ -62,12 +60,6 @@ std::string_view Trimmed(std::string_view text) {
     }
   }
   return text;
-}
-
-std::string Shown(std::string_view bytes) {
-  constexpr std::size_t kLongest = 200;
-  const std::string_view shown = bytes.substr(0, kLongest);
-  return absl::CHexEscape({shown.data(), shown.size()}) + (bytes.size() > kLongest ? "..." : "");
 }
 
 }  // namespace demo

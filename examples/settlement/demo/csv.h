@@ -37,9 +37,6 @@ class CsvReader {
 // Without blanks, no-break spaces and byte order marks at either end.
 std::string_view Trimmed(std::string_view text);
 
-// A user's bytes, made safe to print.
-std::string Shown(std::string_view bytes);
-
 }  // namespace demo
 
 #endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_CSV_H_

@@ -14,8 +14,8 @@
 
 #include "absl/strings/numbers.h"
 #include "audit.h"
-#include "csv.h"
 #include "money.h"
+#include "names.h"
 #include "statement.h"
 #include "worker.h"
 
@@ -86,8 +86,7 @@ void PrintResult(const settlement::Findings& findings, int decimals, double seco
   if (findings.balances.size() <= kBalancesShown) {
     std::cout << '\n';
     for (const auto& [account, balance] : findings.balances) {
-      std::cout << absl::StrFormat("  %-24s %16s\n", Shown(account),
-                                   FormatAmount(balance, decimals));
+      std::cout << absl::StrFormat("%16s  %s\n", FormatAmount(balance, decimals), Shown(account));
     }
   }
   const auto row = [](std::string_view name, const std::string& value) {

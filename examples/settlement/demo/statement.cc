@@ -4,12 +4,14 @@
 #include <array>
 #include <cstdlib>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "csv.h"
 #include "money.h"
+#include "names.h"
 
 namespace demo {
 namespace {
@@ -184,6 +186,23 @@ absl::StatusOr<std::vector<Amount>> ReadAmounts(const std::vector<Entry>& entrie
   return amounts;
 }
 
+// An account is its exact name, but "Bob" beside "bob" is more often a slip than a second account.
+void NoteLookalikes(const std::vector<Entry>& entries, std::vector<std::string>& notes) {
+  constexpr int kMostNotes = 10;
+  int noted = 0;
+  std::unordered_map<std::u32string, std::string_view> first_spellings;
+  for (const Entry& entry : entries) {
+    for (const std::string* name : {&entry.from, &entry.to}) {
+      std::string_view& first = first_spellings.try_emplace(Likeness(*name), *name).first->second;
+      if (first.empty() || first == *name) continue;
+      notes.push_back(absl::StrFormat(
+          "line %d: '%s' is spelled almost as '%s' is, but counts as another account", entry.line,
+          Shown(*name), Shown(std::exchange(first, {}))));
+      if (++noted == kMostNotes) return;
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Statement> ParseStatement(std::string_view text) {
@@ -197,6 +216,7 @@ absl::StatusOr<Statement> ParseStatement(std::string_view text) {
   absl::StatusOr<std::vector<Entry>> entries = ReadEntries(text, statement.notes);
   const auto amounts = entries.ok() ? ReadAmounts(*entries) : entries.status();
   if (!amounts.ok()) return amounts.status();
+  NoteLookalikes(*entries, statement.notes);
   for (const Amount& amount : *amounts) {
     statement.decimals = std::max(statement.decimals, amount.decimals);
   }

@@ -14,7 +14,7 @@ namespace demo {
 struct Statement {
   std::vector<settlement::Transfer> transfers;
   int decimals = 2;  // Of the transfers' amounts: 2, or more if the file has more.
-  std::vector<std::string> notes = {};  // One for each line that was taken for a title or header.
+  std::vector<std::string> notes = {};  // On skipped lines, and names that look alike.
 };
 
 // Finds the delimiter, the header and the decimal mark from the text itself, and refuses to guess.
