@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "cli/escape.h"
@@ -108,6 +109,17 @@ class RecordBuilder final : public nlohmann::json_sax<nlohmann::json> {
     return number_integer(static_cast<std::int64_t>(number));
   }
 
+  // Data frames write whole numbers as 7.0.
+  bool number_float(double /*number*/, const std::string& text) override {
+    const std::size_t point = text.find('.');
+    std::int64_t whole = 0;
+    if (point == std::string::npos || text.find_first_not_of('0', point + 1) != std::string::npos ||
+        !absl::SimpleAtoi(text.substr(0, point), &whole)) {
+      return WrongType();
+    }
+    return number_integer(whole);
+  }
+
   bool start_object(std::size_t /*size*/) override {
     if (InObject()) return WrongType();
     if (depth_ == kInHeaders) {
@@ -141,7 +153,6 @@ class RecordBuilder final : public nlohmann::json_sax<nlohmann::json> {
 
   bool null() override { return (InObject() && field_ != Field::kName) || WrongType(); }
   bool boolean(bool /*value*/) override { return WrongType(); }
-  bool number_float(double /*number*/, const std::string& /*text*/) override { return WrongType(); }
   bool binary(binary_t& /*bytes*/) override { return WrongType(); }
 
   bool parse_error(std::size_t position, const std::string& /*token*/,

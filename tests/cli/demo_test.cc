@@ -40,18 +40,26 @@ TEST_F(Demo, SettlesEachTransferOnceThoughTheWorkerIsKilled) {
 
 TEST_F(Demo, ReadsACsvAsPeopleSaveIt) {
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"a,b,0.1", "b +0.10\n"},
+      {"a,b,0.1", " 0.10  b\n"},
       {"\xef\xbb\xbfTransfers, May;;\r\n\r\nAmount;From;To\r\n1.234;a;\"b; \"\"c\"\"\"\r\n;;\r\n"
        "0,50;a;\"b; \"\"c\"\"\"\r\n",
-       "a +-1234.50\n"},
-      {"Title\npayer\tpayee\tsum\na\tb\t$1,000.005\nb\ta\t-0.1\n", "b +1000.105\n"},
-      {"a,b,92233720368547758.07\n", "b +92233720368547758.07\n"},
+       " -1234.50  a\n"},
+      {"Title\npayer\tpayee\tsum\na\tb\t$1,000.005\nb\ta\t-0.1\n", " 1000.105  b\n"},
+      {"a,b,92233720368547758.07\n", "\n92233720368547758.07  b\n"},
   };
   for (const auto& [csv, balance] : cases) {
     Write("in.csv", csv);
     EXPECT_THAT(Out("oncelog_demo in.csv"), testing::ContainsRegex("SIGKILL 8 of 8.*" + balance));
   }
   EXPECT_EQ(Out("ls"), "in.csv\n");
+}
+
+TEST_F(Demo, WarnsOfAccountsThatLookAlike) {
+  Write("in.csv", "bob,Zoë,1\nBOB.,Zoe\u0308,1\nal\x1b\xc2\x9b,al,1\n");
+  const Ran ran = Run("oncelog_demo in.csv");
+  EXPECT_THAT(ran.err,
+              testing::ContainsRegex("line 2: 'BOB.' .* 'bob'.*\n.*line 2: .* 'Zoë'[^\n]*\n$"));
+  EXPECT_THAT(ran.out, testing::HasSubstr("-1.00  al\\x1b\\xc2\\x9b\n"));
 }
 
 TEST_F(Demo, NamesTheLineAndTheCause) {

@@ -26,6 +26,7 @@ TEST_F(Produce, TakesInputAsPeopleSaveIt) {
       {"", "\xef\xbb\xbfx\r\n\r\ny\nz", "x\n\ny\nz\n"},
       {"", "a\nb\r\nc\0\xff\x1b\n"s, "a\nb\r\nc\0\xff\x1b\n"s},
       {"--key-separator =", "k=a=b\r\n\r\n=c", "a=b\nc\n"},
+      {"--json", R"({"value":"a","partition":0.0,"timestamp":1000.00})", "a\n"},
       {"--json", "\xef\xbb\xbf{\"value\":\"a\"}\r\n\r\n \n{\"Value\": \"\\u00e9\"}", "a\né\n"},
   };
   int topics = 0;
@@ -51,6 +52,7 @@ TEST_F(Produce, RefusesABadLineAndSaysWhatWasStored) {
       {R"({"value":"","headers":[{"value":""}]})", "no name"},
       {R"({"value":"","headers":["a"]})", "'headers' must be"},
       {R"({"value":"","timestamp":9223372036854775808})", "'timestamp' must be"},
+      {R"({"value":"","timestamp":1.5})", "'timestamp' must be"},
       {R"({"value":"","partition":-1})", "'partition' must be"},
   };
   std::string stored;
