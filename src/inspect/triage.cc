@@ -62,7 +62,8 @@ void Triage::Track(const format::BatchHead& batch, const Located& at, const Topi
   part.end = batch.end;
   part.next = format::WrappingSum(batch.sequence, batch.end - batch.first);
   pending.holes_before = gaps_.holes().size();
-  pending.ended = at.covered && state_->transactions().FindOpen(id) == nullptr;
+  pending.covered = at.covered && state_->transactions().FindOpen(id) == nullptr;
+  pending.ended = pending.covered;
   pending.needs_marker |= !topic.compact || at.segment.generation == 0;
 }
 
@@ -128,6 +129,7 @@ TransactionState Triage::Deduce(TransactionId id, const Pending& pending) const 
     return TransactionState::kAborted;
   bool in_doubt = false;  // A hole may have held its end.
   for (const Hole& hole : gaps_.holes().subspan(pending.holes_before)) {
+    if (pending.covered && !hole.begins_covered) break;
     const auto held = [&](const auto& part) { return hole.Reach(part.first).has_value(); };
     if (std::ranges::none_of(pending.parts, held)) continue;
     const std::optional<bool> aborted = hole.Aborted(id);

@@ -1,5 +1,7 @@
 // Follows a journal that may have holes, and decides what a copy can keep and what is lost. A
-// transaction stays all or nothing: one that may have lost a part is aborted. It knows no file.
+// transaction stays all or nothing: one that may have lost a part is aborted. Only in a
+// compacted topic, once cleaning has dropped its markers, may a lost batch go untraced. It knows no
+// file.
 #ifndef ONCELOG_INSPECT_TRIAGE_H_
 #define ONCELOG_INSPECT_TRIAGE_H_
 
@@ -64,6 +66,7 @@ class Triage final : public Visitor {
     bool broken = false;           // A batch between two of these is lost.
     bool exposed = false;          // It was taking records during a hole that the state lacks.
     bool ended = false;            // The checkpoint or a later frame shows that it has.
+    bool covered = false;          // It is the checkpoint that does.
     bool needs_marker = false;     // Otherwise cleaning drops its marker once it has committed.
   };
   struct Doomed {

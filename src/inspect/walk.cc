@@ -176,7 +176,8 @@ class JournalWalk {
                 std::string_view what) {
     NoteDamage(storage::SegmentName(segment), begin, end, what);
     const bool covered = end > 0 && survey_.Covers(segment, end - 1);
-    visitor_.OnHole({segment, begin, end, covered, survey_.manifest && segment.sealed(), index_});
+    visitor_.OnHole({segment, begin, end, covered, survey_.Covers(segment, begin),
+                     survey_.manifest && segment.sealed(), index_});
   }
 
   const Survey& survey_;

@@ -24,7 +24,8 @@ struct Hole {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
   bool covered = false;  // The checkpoint has the effect of whatever it held.
-  bool listed = false;   // The manifest has the segment's range of aborted transactions.
+  bool begins_covered = false;
+  bool listed = false;  // The manifest has the segment's range of aborted transactions.
   std::shared_ptr<const IndexFile> file = {};  // Null unless the segment's index is whole.
 
   // None if it held no frame of the partition. Otherwise an offset that the partition reached, as
