@@ -12,6 +12,8 @@ namespace {
 
 using ErrorText = std::array<char, 512>;
 
+constexpr int kLongestAdminTimeout = 3'600'000;
+
 absl::Status NoSuchTopic(std::string_view topic) {
   return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
               Quoted(topic));
@@ -130,12 +132,20 @@ absl::StatusOr<Event> Client::Ask(rd_kafka_admin_op_t operation, std::string_vie
                                   Deadline deadline, Request send) const {
   const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
       rd_kafka_AdminOptions_new(get(), operation));
-  const int timeout = std::max(deadline.Within(std::chrono::hours(1)).ms(), 1);  // Its limits.
+  const int timeout = std::clamp(deadline.ms(), 1, kLongestAdminTimeout - 1000);
+  // librdkafka 2.0 crashes if it finds a coordinator for a request that has timed out. So it is we
+  // who give up on those, and Cluster::AskCoordinator() then destroys the client.
+  const bool for_coordinator = operation == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS ||
+                               operation == RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS ||
+                               operation == RD_KAFKA_ADMIN_OP_DELETEGROUPS;
   ErrorText unused{};
-  rd_kafka_AdminOptions_set_request_timeout(options.get(), timeout, unused.data(), unused.size());
+  rd_kafka_AdminOptions_set_request_timeout(options.get(),
+                                            for_coordinator ? kLongestAdminTimeout : timeout,
+                                            unused.data(), unused.size());
   const Queue answers(rd_kafka_queue_new(get()));
   send(options.get(), answers.get());
-  Event answer(rd_kafka_queue_poll(answers.get(), timeout + 1000));  // A timeout is an answer too.
+  // Its own timeout is an answer too, and says what it was waiting for.
+  Event answer(rd_kafka_queue_poll(answers.get(), for_coordinator ? timeout : timeout + 1000));
   if (answer == nullptr) return Check(RD_KAFKA_RESP_ERR__TIMED_OUT, what);
   RETURN_IF_ERROR(
       Check(rd_kafka_event_error(answer.get()), what, rd_kafka_event_error_string(answer.get())));

@@ -135,7 +135,8 @@ absl::Status CheckAddresses(const Properties& properties) {
   }
   // Messages show the addresses, so these must not be a URL with a password.
   if (found->second.find_first_of("@=\"'") == std::string::npos) return absl::OkStatus();
-  return BadValue("bootstrap.servers", "HOST:PORT, or several with commas between them");
+  return BadValue("bootstrap.servers",
+                  "HOST:PORT without quotes, or several with commas between them");
 }
 
 // Whether librdkafka has the property. It would put a bad value into its own message.

@@ -93,6 +93,19 @@ TEST(Connection, UnreadableCertificateFailsAtOnce) {
   EXPECT_ERROR(kafka::Connect(properties), kInvalidArgument, "ssl.ca.location");
 }
 
+// The time runs out at every stage of finding and asking the coordinator.
+TEST(Connection, GroupCallMayTimeOutAtAnyMoment) {
+  EXPECT_OK(LocalCluster::Shared().Connect()->CommittedOffsets("nobody"));
+  for (int i = 0; i < 120; ++i) {
+    const auto backend =
+        LocalCluster::Shared().Connect({{"default.api.timeout.ms", std::to_string(1 + i / 4)}});
+    for (int call = 0; call < 3; ++call) {
+      const absl::Status status = backend->CommittedOffsets("nobody").status();
+      EXPECT_TRUE(status.ok() || ErrorOf(status) == Error::kUnavailable) << status;
+    }
+  }
+}
+
 TEST(Connection, EveryCallToADeadClusterEndsAndSaysWhere) {
   for (const bool accepts : {false, true}) {
     const DeadPort port(accepts);

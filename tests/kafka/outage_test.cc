@@ -70,6 +70,19 @@ TEST(Outage, EachHandleSaysWhatIsKnownAndThenGoesOn) {
   EXPECT_EQ(Must(backend->CommittedOffsets("g")), Must(member->Positions()));
 }
 
+// The first request about a group makes the broker create its coordinator, which is not ready then.
+TEST(Outage, GroupCallWaitsForACoordinatorThatIsStillLoading) {
+  const LocalCluster cluster(1);
+  const auto backend = cluster.Connect();
+  EXPECT_EQ(Must(backend->CommittedOffsets("g")), Offsets());
+  ASSERT_OK(backend->CreateTopic("t"));
+  const Offsets offsets = {{{"t", 0}, 0}};
+  ASSERT_OK(backend->ResetOffsets("g", offsets));
+  cluster.Kill(1);
+  cluster.Restart(1);
+  EXPECT_EQ(Must(backend->CommittedOffsets("g")), offsets);
+}
+
 // The request that opens the transaction dies with the broker, which then refuses the abort.
 TEST(Outage, ProducerOutlivesAnAbortOfWhatTheCoordinatorNeverHeardOf) {
   const LocalCluster cluster(1);
