@@ -12,3 +12,12 @@ if(ONCELOG_WITH_LZ4 AND ONCELOG_WITH_ZSTD)
 else()
   message(STATUS "oncelog: the test of 1.0's log is left out, because it needs LZ4 and zstd")
 endif()
+
+if(TARGET oncelog_kafka)
+  oncelog_add_test(whole_api oncelog::harness oncelog::kafka)
+  set_property(TARGET whole_api_test PROPERTY SOURCES whole_api.cc)
+  # The file is never edited, so a warning that is new must not stop it.
+  set_property(TARGET whole_api_test PROPERTY COMPILE_WARNING_AS_ERROR OFF)
+else()
+  message(STATUS "oncelog: the test of 1.0's API is left out, because ONCELOG_WITH_KAFKA is off")
+endif()
