@@ -149,14 +149,14 @@ check_current_abseil() {
   if ldd parent/whole_api | grep '/usr/.*absl\|=> /lib.*absl'; then fail "this is another Abseil"; fi
 }
 
+# Both compilers use one standard library, so one of them is enough to show a missing include.
 check_headers() {
-  local compiler header
-  for compiler in g++ clang++-19; do
-    for header in "$root"/include/oncelog/*.h; do
-      "$compiler" -std=c++20 -Wall -Wextra -Wconversion -Wpedantic -Werror -fno-exceptions \
-        -fsyntax-only -I "$root/include" -x c++ - <<<"#include <oncelog/${header##*/}>"
-    done
+  local header flags=(-std=c++20 -Wall -Wextra -Wconversion -Wpedantic -Werror -fno-exceptions
+    -fsyntax-only -I "$root/include" -x c++)
+  for header in "$root"/include/oncelog/*.h; do
+    echo "#include <oncelog/${header##*/}>" | tee -a all.h | g++ "${flags[@]}" -
   done
+  clang++-19 "${flags[@]}" all.h
 }
 
 checks=("${@:2}")
