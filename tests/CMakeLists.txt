@@ -7,6 +7,8 @@ function(oncelog_add_test name)
     ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   # Tests spend their time in the library; optimising them would only slow the build.
   target_compile_options(${name}_test PRIVATE -O0)
+  # g++ gives this warning for `if (...) EXPECT_...`, where nothing dangles.
+  target_compile_options(${name}_test PRIVATE -Wno-dangling-else)
   target_link_libraries(${name}_test PRIVATE ${ARGN} oncelog::oncelog absl::str_format
                         absl::strings GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_test)
