@@ -97,11 +97,13 @@ Row RowOf(const Loss& loss) {
 void PrintFindings(const Inspection& found, std::string_view losses_heading, bool json,
                    Output& out) {
   std::vector<Row> damage;
+  damage.reserve(found.damage.size());
   for (const Damage& place : found.damage) {
     damage.push_back({Text("file", place.file), Number("position", place.position),
                       Number("bytes", place.bytes), Text("description", place.description)});
   }
   std::vector<Row> losses;
+  losses.reserve(found.losses.size());
   for (const Loss& loss : found.losses) losses.push_back(RowOf(loss));
   if (json) {
     out.Write(JsonLine({Number("bytes", found.bytes), Number("records", found.records),
