@@ -10,8 +10,9 @@
 namespace oncelog::bench {
 namespace {
 
-// From nothing to a log with a topic, and its end. The target is 1 ms.
+// From nothing to a log with a topic, and its end.
 void SimulationReady(benchmark::State& state) {
+  state.counters["target_ms"] = 1;
   std::uint64_t seed = 0;
   for ([[maybe_unused]] auto iteration : state) {
     harness::Simulation simulation(++seed);
@@ -20,8 +21,9 @@ void SimulationReady(benchmark::State& state) {
 }
 BENCHMARK(SimulationReady);
 
-// A Processor that copies 100 records in ten transactions. The target is 1000 ms.
+// A Processor that copies 100 records in ten transactions.
 void CheckPipelineOf100Records(benchmark::State& state) {
+  state.counters["target_ms"] = 1000;
   std::vector<harness::Message> input;
   for (int i = 0; i < 100; ++i) input.emplace_back("key", "record " + std::to_string(i));
   harness::Scenario scenario;

@@ -222,6 +222,16 @@ TEST_F(MirrorTest, NeverMissesADeleteInSilence) {
   EXPECT_ERROR(Start()->RunUntilIdle(), kOffsetOutOfRange, "removed tombstones");
 }
 
+TEST_F(MirrorTest, NoticesATombstoneRemovedJustBeforeItsFirstRead) {
+  ASSERT_OK(Feed(from_, "t", Words("k"), {.compact = true}));
+  Remote from(from_);
+  ASSERT_OK(Must(Mirror::Create(from, to_, options_))->RunUntilIdle());
+  from.before_new_consumer = [&] { DeleteWithoutTrace(); };
+  EXPECT_ERROR(Must(Mirror::Create(from, to_, options_))->RunUntilIdle(), kOffsetOutOfRange,
+               "removed tombstones");
+  EXPECT_EQ(Copied(), "k");
+}
+
 TEST_F(MirrorTest, TombstonesRemovedBeforeItBeganAreNoGap) {
   ASSERT_OK(Feed(from_, "t", Words("a b k"), {.compact = true}));
   DeleteWithoutTrace();

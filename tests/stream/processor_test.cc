@@ -73,6 +73,19 @@ TEST_F(ProcessorTest, RollsStateBackWithAnAbort) {
   EXPECT_EQ(retries, 1);
 }
 
+TEST_F(ProcessorTest, KeepsTheStateOfACommitThatWasInDoubtWhenItStopped) {
+  std::unique_ptr<Processor> processor;
+  options_.on_retry = [&](const absl::Status&) { processor->Stop(); };
+  processor = Start();
+  Give("a");
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kLoseAck);
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kLoseAck);
+  EXPECT_ERROR(processor->RunUntilIdle(), kOutcomeUnknown);
+  Give("a");
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(Out(), "a1 a2");
+}
+
 TEST_F(ProcessorTest, EachInputPartitionHasItsOwnState) {
   ASSERT_OK(log_.AlterTopic("in", {.partitions = 2}));
   ASSERT_OK(Feed(log_, "more", Words("a a a")));

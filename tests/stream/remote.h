@@ -2,6 +2,8 @@
 #ifndef ONCELOG_TESTS_STREAM_REMOTE_H_
 #define ONCELOG_TESTS_STREAM_REMOTE_H_
 
+#include <functional>
+
 #include "oncelog/oncelog.h"
 
 namespace oncelog::test {
@@ -18,11 +20,13 @@ class Remote final : public Backend {
  public:
   explicit Remote(Log& log) : log_(log) {}
   bool down = false;
+  std::function<void()> before_new_consumer = [] {};
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
     return Reach(&Log::NewProducer, options);
   }
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
+    before_new_consumer();
     return Reach(&Log::NewConsumer, options);
   }
   absl::Status CreateTopic(std::string_view name, const TopicOptions& options) override {
