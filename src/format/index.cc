@@ -87,6 +87,19 @@ class StoredIndex final : public Index {
 
 }  // namespace
 
+void IndexBuilder::CatchUp() const {
+  if (deferred_.empty()) return;
+  for (const auto& [stream, frame] : deferred_) runs_.prefetch(stream);
+  for (const auto& [stream, frame] : deferred_) {
+    const auto found = runs_.find(stream);
+    if (found == runs_.end()) continue;
+    __builtin_prefetch(&found->second.back());
+    __builtin_prefetch(&found->second.back() + 1, 1);
+  }
+  for (const auto& [stream, frame] : deferred_) Extend(stream, frame);
+  deferred_.clear();
+}
+
 void IndexBuilder::ExpectLike(const IndexBuilder& before) {
   for (const auto& [stream, runs] : before.runs_) expected_runs_[stream] = runs.size();
 }
@@ -100,8 +113,8 @@ std::size_t IndexBuilder::ExpectedRuns(StreamId stream) const {
 void IndexBuilder::Add(const End& end, std::uint32_t position, std::uint32_t size) {
   for (const Marker& marker : end.markers) {
     const auto share = static_cast<std::uint32_t>(size / end.markers.size());
-    Extend(marker.stream, {marker.offset, MaxTimeOf(end, marker).time_since_epoch().count(),
-                           position, position + size, share, 1});
+    Note(marker.stream, {marker.offset, MaxTimeOf(end, marker).time_since_epoch().count(), position,
+                         position + size, share, 1});
   }
   const auto decided = undecided_.extract(end.transaction);
   if (end.committed() || end.markers.empty()) return;
@@ -123,6 +136,7 @@ bool IndexBuilder::Add(const Frame& frame, std::uint32_t position) {
 }
 
 void IndexBuilder::Seal(SegmentInfo& segment, std::uint64_t length) const {
+  CatchUp();
   segment.length = length;
   if (aborted_.empty()) return;
   segment.first_aborted = *aborted_.begin();
@@ -150,12 +164,14 @@ std::string IndexBuilder::Encode(const SegmentInfo& segment) const {
 }
 
 absl::Span<const Run> IndexBuilder::RunsOf(StreamId stream) const {
+  CatchUp();
   const auto found = runs_.find(stream);
   if (found == runs_.end()) return {};
   return found->second;
 }
 
 std::vector<StreamId> IndexBuilder::streams() const {
+  CatchUp();
   std::vector<StreamId> ids;
   ids.reserve(runs_.size());
   for (const auto& entry : runs_) ids.push_back(entry.first);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_set.h"
@@ -56,9 +57,9 @@ class IndexBuilder final : public Index {
   void ExpectLike(const IndexBuilder& before);
 
   void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
-    Extend(batch.stream,
-           {batch.first, batch.max_time.time_since_epoch().count(), position, position + size, size,
-            static_cast<std::uint32_t>(batch.end - batch.first)});
+    Note(batch.stream,
+         {batch.first, batch.max_time.time_since_epoch().count(), position, position + size, size,
+          static_cast<std::uint32_t>(batch.end - batch.first)});
     if (batch.transaction) undecided_[*batch.transaction] += size;
   }
   void Add(const End& end, std::uint32_t position, std::uint32_t size);
@@ -85,7 +86,21 @@ class IndexBuilder final : public Index {
 
   std::size_t ExpectedRuns(StreamId stream) const;
 
-  void Extend(StreamId stream, const Run& frame) {
+  // With many partitions each frame would wait for memory twice. Taken in groups, those waits
+  // overlap.
+  static constexpr std::size_t kManyStreams = 256;
+  static constexpr std::size_t kDeferredFrames = 64;
+
+  void Note(StreamId stream, const Run& frame) {
+    if (runs_.size() < kManyStreams) return Extend(stream, frame);
+    deferred_.emplace_back(stream, frame);
+    if (deferred_.size() == kDeferredFrames) CatchUp();
+  }
+
+  // Every reader of runs_ calls it first. After Seal() it changes nothing.
+  void CatchUp() const;
+
+  void Extend(StreamId stream, const Run& frame) const {
     if (last_runs_ == nullptr || last_stream_ != stream) {
       last_stream_ = stream;
       last_runs_ = &runs_[stream];
@@ -105,10 +120,11 @@ class IndexBuilder final : public Index {
     last_runs_->push_back(frame);
   }
 
-  absl::flat_hash_map<StreamId, std::vector<Run>, internal::IdHash> runs_;
+  mutable std::vector<std::pair<StreamId, Run>> deferred_;
+  mutable absl::flat_hash_map<StreamId, std::vector<Run>, internal::IdHash> runs_;
   absl::flat_hash_map<StreamId, std::size_t, internal::IdHash> expected_runs_;
-  StreamId last_stream_ = 0;
-  std::vector<Run>* last_runs_ = nullptr;
+  mutable StreamId last_stream_ = 0;
+  mutable std::vector<Run>* last_runs_ = nullptr;
   absl::flat_hash_map<TransactionId, std::uint64_t, internal::IdHash> undecided_;
   absl::btree_set<TransactionId> aborted_;
   std::uint64_t aborted_bytes_ = 0;

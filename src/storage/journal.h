@@ -111,6 +111,8 @@ class Journal {
   // What is worth preparing now, if anything.
   std::optional<Preparation> NextPreparation() const;
 
+  // What the reserve should hold once the journal has grown by so much.
+  std::uint64_t ReserveFor(std::uint64_t growth) const;
   // The reserve must have room for a few checkpoints of this size.
   void ExpectCheckpointsOf(std::uint64_t bytes) { checkpoint_bytes_ = bytes; }
 
@@ -121,7 +123,6 @@ class Journal {
   static constexpr std::uint64_t kFrameCost = 200;  // Replaying one costs as much as so many bytes.
 
   bool WantsZeros() const;
-  std::uint64_t ReserveFor(std::uint64_t growth) const;
   absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);
   absl::Status Roll(std::size_t size, std::uint64_t extra);
   bool WriteThrough(std::uint32_t size);

@@ -144,6 +144,21 @@ TEST(Files, WitnessBelongsToOneLog) {
   EXPECT_EQ(ParseWitness(2, {bytes.data(), bytes.size()}), 0U);
 }
 
+TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
+  constexpr StreamId kStreams = 1000;
+  IndexBuilder builder;
+  for (std::uint32_t frame = 0; frame < 5 * kStreams; ++frame) {
+    const StreamId stream = 1 + frame % kStreams;
+    const Offset offset = frame / kStreams;
+    builder.Add({.stream = stream, .first = offset, .end = offset + 1}, 100 * frame, 100);
+    if (frame % 97 == 0) {
+      ASSERT_EQ(builder.RunsOf(stream).back().end, 100 * frame + 100);
+    }
+  }
+  for (const StreamId stream : builder.streams()) ASSERT_EQ(builder.RunsOf(stream).size(), 5U);
+  EXPECT_EQ(builder.streams().size(), kStreams);
+}
+
 TEST(Index, IsSparseAndBelongsToOneSegment) {
   IndexBuilder builder;
   std::uint32_t position = 56;

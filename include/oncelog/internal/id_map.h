@@ -20,6 +20,8 @@ class IdMap {
   // Null if there is none.
   const Value* Find(Id id) const {
     if (slots_.empty()) return nullptr;
+    const auto* home = reinterpret_cast<const char*>(&slots_[HomeOf(id)]);
+    for (std::size_t line = 64; line < sizeof(Slot); line += 64) __builtin_prefetch(home + line);
     const Slot& slot = slots_[PlaceOf(id)];
     return slot.used ? &slot.value : nullptr;
   }
