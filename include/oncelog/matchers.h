@@ -24,9 +24,9 @@ namespace matching {
 
 using Text = testing::Matcher<const std::string&>;
 
-inline const absl::Status& StatusIn(const absl::Status& status) { return status; }
+inline absl::Status StatusIn(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusIn(const absl::StatusOr<T>& result) {
+absl::Status StatusIn(const absl::StatusOr<T>& result) {
   return result.status();
 }
 

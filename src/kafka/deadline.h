@@ -34,9 +34,9 @@ class Deadline {
   Clock::time_point at_;
 };
 
-inline const absl::Status& OutcomeOf(const absl::Status& status) { return status; }
+inline absl::Status OutcomeOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& OutcomeOf(const absl::StatusOr<T>& result) {
+absl::Status OutcomeOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 

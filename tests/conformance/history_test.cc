@@ -39,8 +39,8 @@ class History {
     const int roll = Below(100);
     if (roll < 12) return Send(std::nullopt);
     if (roll < 45) return Send(writer);
-    if (roll < 60) return End(writer, &Producer::CommitTransaction);
-    if (roll < 69) return End(writer, &Producer::AbortTransaction);
+    if (roll < 60) return End(writer, /*commit=*/true);
+    if (roll < 69) return End(writer, /*commit=*/false);
     if (roll < 71) return Fence(writer);
     if (roll < 78) return SendOffset(writer, partition);
     if (roll < 84) return SetBookmark(writer);
@@ -59,7 +59,7 @@ class History {
 
   void Finish() {
     for (int writer = 0; writer < kWriters; ++writer) {
-      End(writer, &Producer::CommitTransaction);
+      End(writer, /*commit=*/true);
       CompareBookmark(writer);
     }
     CompareWatermarks();
@@ -126,12 +126,13 @@ class History {
     for (Side& side : sides_) ASSERT_OK(producer(side).Flush());
   }
 
-  void End(int writer, absl::Status (Producer::*end)()) {
+  void End(int writer, bool commit) {
     for (Side& side : sides_) {
-      ASSERT_OK((*side.writers[writer].*end)());
-      ASSERT_OK(side.writers[writer]->BeginTransaction());
+      Producer& ending = *side.writers[writer];
+      ASSERT_OK(commit ? ending.CommitTransaction() : ending.AbortTransaction());
+      ASSERT_OK(ending.BeginTransaction());
     }
-    if (end == &Producer::AbortTransaction) aborted_.merge(open_[writer]);
+    if (!commit) aborted_.merge(open_[writer]);
     open_[writer].clear();
     CompareOffsets(writer);
   }

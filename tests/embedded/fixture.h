@@ -104,8 +104,8 @@ inline constexpr Mode kModes[] = {
 inline constexpr Mode kFastestMode[] = {{"InMemory", Durability::kProcessKill, true, false}};
 
 // Declares a suite whose tests run on `fixture` in each of `modes`.
-#define ONCELOG_SUITE(suite, fixture, modes) \
-  using suite = fixture;                     \
+#define ONCELOG_SUITE(suite, fixture, modes)                      \
+  using suite = fixture; /* NOLINT(bugprone-macro-parentheses) */ \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(modes), testing::PrintToStringParamName())
 
 // Starts no thread, and has the smallest segments.

@@ -105,7 +105,8 @@ TEST(Failover, SettlementOutlivesALeaderAndBothCoordinators) {
       ASSERT_TRUE(Eventually([&] { return (replicas = ReplicasOf(cluster, topic)).in_sync == 3; },
                              kFailoverLimit));
       ASSERT_TRUE(both_work());
-      std::cout << "killing node " << replicas.leader << ", the leader of " << topic << std::endl;
+      std::cout << "killing node " << replicas.leader << ", the leader of " << topic << '\n'
+                << std::flush;
       cluster.Kill(replicas.leader);
       ASSERT_TRUE(both_work()) << "on two brokers";
       cluster.Restart(replicas.leader);

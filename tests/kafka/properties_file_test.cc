@@ -43,11 +43,9 @@ last=\)")),
 
 TEST(PropertiesFile, EveryWayOfSavingItGivesTheSame) {
   const std::u16string wide = u"\ufeffa=é\r\n\r\nb=x\\\r\n  y\r\n";
-  for (const std::string& text :
-       std::vector<std::string>{"a=é\nb=xy", "a=é\r\n\r\nb=x\\\r\n y\r\n", "a=é\rb=x\\\ry\r",
-                                "\xef\xbb\xbf"
-                                "a=é\nb=xy\n",
-                                "a=\xe9\nb=xy\n", AsUtf16(wide, false), AsUtf16(wide, true)}) {
+  for (const std::string& text : std::vector<std::string>{
+           "a=é\nb=xy", "a=é\r\n\r\nb=x\\\r\n y\r\n", "a=é\rb=x\\\ry\r", "\ufeffa=é\nb=xy\n",
+           "a=\xe9\nb=xy\n", AsUtf16(wide, false), AsUtf16(wide, true)}) {
     EXPECT_EQ(Must(ParseProperties(text)), (Properties{{"a", "é"}, {"b", "xy"}}));
   }
 }
