@@ -67,6 +67,9 @@ class ProducerStateTable {
     Producers::ForEach(producers_, [&](ProducerId, Producer& one) { one.windows.EraseIf(gone); });
   }
 
+  // Only a hint: the producer is about to be checked, so its entry should come into the cache.
+  void Prefetch(ProducerId producer) const { producers_.Prefetch(producer); }
+
   Decision Check(std::uint64_t stream, const BatchStamp& batch) const {
     const Producer* known = producers_.Find(batch.producer.id);
     if (IsNext(known, stream, batch)) [[likely]]

@@ -133,7 +133,18 @@ absl::Status Maintenance::Upkeep() {
   status.Update(SaveIndexes());
   status.Update(core_.disk->manifest.Retry());
   status.Update(parts_.expiry.Tend());
+  RenewReserve();
   return status;
+}
+
+// Appends renew it too, but others may fill the disk before the next one comes.
+void Maintenance::RenewReserve() {
+  Lock lock;
+  if (core_.disk->reserve.size() != 0 || !core_.Enter(lock, Access::kWrite).ok()) return;
+  if (core_.journal->size() == 0) return;
+  const std::uint64_t bytes = core_.journal->ReserveFor(0);
+  lock.unlock();
+  core_.disk->reserve.Hold(bytes).IgnoreError();
 }
 
 absl::Status Maintenance::SaveIndexes() {

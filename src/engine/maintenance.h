@@ -55,6 +55,7 @@ class Maintenance {
   absl::Status FireTimers();
   absl::Status PrepareSpace();
   absl::Status Upkeep();
+  void RenewReserve();
   absl::Status Clean();
 
   Core& core_;

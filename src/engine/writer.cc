@@ -207,6 +207,7 @@ absl::Status Writer::Place(Lock& lock, const Batch& batch, bool may_wait, Append
     (durable < core_.end() ? core_.Sync(lock, durable + 1) : core_.Settle(lock)).IgnoreError();
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   }
+  if (batch.producer != nullptr) core_.state->producers().Prefetch(batch.producer->id);
   partition = core_.state->topics().Find(batch.to.topic, batch.to.partition);
   if (!partition) return core_.state->topics().Unknown(batch.to.topic, batch.to.partition);
   if (batch.encoded != nullptr && batch.encoded->stream != partition->stream) {

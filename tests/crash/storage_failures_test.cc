@@ -194,6 +194,19 @@ TEST(StorageFailures, DiskFullInMidRollStillOpensReadsAndDeletes) {
   }
 }
 
+TEST(StorageFailures, SpentReserveComesBackWithoutAnAppend) {
+  Scenario rig;
+  ASSERT_OK(rig.Put("kept"));
+  ASSERT_OK(rig.Open());
+  rig.disk->SetCapacity(rig.disk->UsedBytes());
+  ASSERT_OK(rig.log->CreateTopic("paid-from-the-reserve"));
+  ASSERT_EQ(Must(rig.log->Stats()).reserve_bytes, 0);
+  rig.disk->SetCapacity(std::nullopt);
+  rig.clock->Advance(std::chrono::seconds(2));
+  ASSERT_OK(rig.log->Maintain());
+  EXPECT_GT(Must(rig.log->Stats()).reserve_bytes, 0);
+}
+
 TEST(StorageFailures, SegmentsThatAFullDiskKeptOutOfTheManifestAreFound) {
   for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
     Scenario rig;

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "oncelog/internal/huge_allocator.h"
+
 namespace oncelog::internal {
 
 // Linear probing. Adding or erasing an entry may move the others.
@@ -17,11 +19,15 @@ class IdMap {
  public:
   std::size_t size() const { return slots_.empty() ? 0 : size_; }  // Also once moved from.
 
+  void Prefetch(Id id) const {
+    if (slots_.empty()) return;
+    const auto* home = reinterpret_cast<const char*>(&slots_[HomeOf(id)]);
+    for (std::size_t line = 0; line < sizeof(Slot); line += 64) __builtin_prefetch(home + line);
+  }
+
   // Null if there is none.
   const Value* Find(Id id) const {
     if (slots_.empty()) return nullptr;
-    const auto* home = reinterpret_cast<const char*>(&slots_[HomeOf(id)]);
-    for (std::size_t line = 64; line < sizeof(Slot); line += 64) __builtin_prefetch(home + line);
     const Slot& slot = slots_[PlaceOf(id)];
     return slot.used ? &slot.value : nullptr;
   }
@@ -63,6 +69,7 @@ class IdMap {
     bool used = false;
     Value value = {};
   };
+  using Slots = std::vector<Slot, HugeAllocator<Slot>>;
   static constexpr std::size_t kNeverShrunk = 256;
 
   // Multiplying by the golden ratio spreads consecutive ids with hardly a collision.
@@ -80,7 +87,7 @@ class IdMap {
 
   void Rebuild() {
     const std::size_t capacity = std::bit_ceil(size_ * 3 / 2 + 2);
-    std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(capacity));
+    Slots old = std::exchange(slots_, Slots(capacity));
     mask_ = capacity - 1;
     shift_ = 64 - std::countr_zero(capacity);
     for (Slot& slot : old) {
@@ -88,7 +95,7 @@ class IdMap {
     }
   }
 
-  std::vector<Slot> slots_;
+  Slots slots_;
   std::size_t size_ = 0;
   std::size_t mask_ = 0;
   int shift_ = 0;
