@@ -89,7 +89,7 @@ class KafkaProducer final : public Producer {
   absl::Status DeliverAll(Deadline deadline);
   absl::Status Initialize(Deadline deadline);
   absl::Status Abort(Deadline deadline);
-  bool AbortFoundNoTransaction() const;
+  bool NeedsNewSender() const;
 
   const std::shared_ptr<Cluster> cluster_;
   const ProducerOptions options_;
@@ -128,13 +128,15 @@ absl::Status KafkaProducer::NewSender() {
   return absl::OkStatus();
 }
 
-// The coordinator never heard of the transaction, as after an outage, and refuses to abort it.
-// That is fatal to librdkafka. But it shows that we were not fenced, which is checked first.
-bool KafkaProducer::AbortFoundNoTransaction() const {
-  if (!aborting_) return false;
+// Two errors are fatal to librdkafka, yet cost only the transaction: the refused abort of one that
+// the coordinator never heard of, and sequences that it lost count of while leaders changed. Both
+// show that we were not fenced, which the broker checks first.
+bool KafkaProducer::NeedsNewSender() const {
+  if (!transactional()) return false;
   std::array<char, 1> unused{};
-  return rd_kafka_fatal_error(sender()->client().get(), unused.data(), unused.size()) ==
-         RD_KAFKA_RESP_ERR_INVALID_TXN_STATE;
+  const Code fatal = rd_kafka_fatal_error(sender()->client().get(), unused.data(), unused.size());
+  return fatal == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
+         (fatal == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE && aborting_);
 }
 
 void KafkaProducer::Enter(Phase phase) {
@@ -144,7 +146,7 @@ void KafkaProducer::Enter(Phase phase) {
 
 absl::Status KafkaProducer::CheckUsable() const {
   RETURN_IF_ERROR(cluster_->CheckOpen());
-  return AbortFoundNoTransaction() ? absl::OkStatus() : sender()->client().CheckAlive();
+  return NeedsNewSender() ? absl::OkStatus() : sender()->client().CheckAlive();
 }
 
 absl::Status KafkaProducer::Require(Phase wanted) {
@@ -182,6 +184,7 @@ absl::StatusOr<std::unique_lock<std::mutex>> KafkaProducer::TakeControl() {
 absl::Status KafkaProducer::DoomIfFailed(absl::Status status) {
   if (status.ok()) return status;
   RETURN_IF_ERROR(CheckUsable());
+  if (NeedsNewSender()) status = MakeError(Error::kTransactionAborted, MessageOf(status));
   const std::lock_guard lock(mutex_);
   if (phase_ == Phase::kOpen) {
     phase_ = Phase::kDoomed;
@@ -335,7 +338,7 @@ absl::Status KafkaProducer::AbortTransaction() {
   const Deadline deadline = NewDeadline();
   if (initialized_) {
     absl::Status aborted = Abort(deadline);
-    RETURN_IF_ERROR(AbortFoundNoTransaction() ? NewSender() : aborted);
+    RETURN_IF_ERROR(NeedsNewSender() ? NewSender() : aborted);
   }
   if (!initialized_) RETURN_IF_ERROR(Initialize(deadline));
   sender()->ForgetFailure();
