@@ -6,6 +6,13 @@ function(oncelog_configure target)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)  # It misreads "text" + std::string.
+  elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # These are the optimiser's guesses, which differ with each version of it and of Abseil.
+    foreach(guess alloc-size-larger-than= array-bounds dangling-pointer free-nonheap-object
+                  maybe-uninitialized nonnull restrict stringop-overflow stringop-overread
+                  uninitialized use-after-free)
+      target_compile_options(${target} PRIVATE -Wno-error=${guess})
+    endforeach()
   endif()
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   get_target_property(type ${target} TYPE)

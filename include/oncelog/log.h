@@ -117,6 +117,7 @@ class ONCELOG_API Log final : public Backend {
   // `done` runs exactly once: inside this call if the result is known at once, as with a refusal or
   // kProcessKill; otherwise, in order, on a background thread or inside Maintain(), Sync() or
   // Close(). It may call the log, but must not close or destroy it.
+  // A result that is known at once can overtake earlier ones that still wait.
   // Errors: also kUnavailable while the queue is full (limits.h).
   void AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
                    Sequence first_sequence, absl::Span<const Record> records,

@@ -2,23 +2,21 @@
 #ifndef ONCELOG_BASE_PER_THREAD_H_
 #define ONCELOG_BASE_PER_THREAD_H_
 
+#include <cxxabi.h>
+
 #include <utility>
 
 namespace oncelog {
 
 // This thread's T. Unlike a plain thread_local it can be used while the thread or the program ends,
-// as a static Log's destructor does; one that is made so late is never destroyed.
+// as a static Log's destructor does: it is then made again, and on a thread destroyed again.
 template <typename T>
 T& PerThread() {
   thread_local T* object = nullptr;
   if (object == nullptr) [[unlikely]] {
-    struct Owner {
-      ~Owner() { delete std::exchange(object, nullptr); }
-    };
-    thread_local bool owned = false;
-    if (!std::exchange(owned, true)) {
-      [[maybe_unused]] thread_local const Owner owner;
-    }
+    static char in_this_library = 0;  // Keeps a plugin loaded until the destructor has run.
+    const auto destroy = [](void* /*unused*/) { delete std::exchange(object, nullptr); };
+    abi::__cxa_thread_atexit(destroy, nullptr, &in_this_library);
     object = new T;
   }
   return *object;
