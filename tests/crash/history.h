@@ -139,6 +139,8 @@ class History {
 
   Issued issued_;
   std::set<std::pair<ProducerId, Epoch>> identities_;
+  // Their producers may exist under ids that were never told, so the model could not follow them.
+  std::set<std::string> names_in_doubt_;
   std::map<std::string, Owner> owners_;  // The transactional ids initialised in this opening.
   std::vector<Owner> fenced_;
   std::int64_t faults_at_open_ = 0;

@@ -131,13 +131,15 @@ void History::DeleteBefore() {
 }
 
 void History::InitProducer() {
-  const std::string name = dice_.Percent(50) ? "" : AnyName("producer", 2);
+  std::string name = dice_.Percent(50) ? "" : AnyName("producer", 2);
+  while (names_in_doubt_.contains(name)) name += '+';
   const auto result = name.empty() ? log().InitProducer() : log().InitProducer(name);
   const auto known = std::ranges::find_if(model_.producers, [&](const auto& each) {
     return !name.empty() && each.second.name == name;
   });
   const bool fresh = known == model_.producers.end();
   const ProducerIdentity identity = result.value_or(ProducerIdentity());
+  if (!result.ok() && fresh && !name.empty()) names_in_doubt_.insert(name);
   if (result.ok() && fresh) {
     Require(issued_.producers.emplace(identity.id, identity).second &&
                 identities_.emplace(identity.id, identity.epoch).second,
