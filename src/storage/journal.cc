@@ -20,9 +20,9 @@ constexpr std::uint64_t kTightGrowth = 8 << 10;
 constexpr std::uint64_t kStride = 256 << 10;
 
 // Zeroing doubles what the disk writes, and pays only while syncs are small.
-constexpr std::uint64_t kSmallSync = 32 << 10;
+constexpr std::uint64_t kSmallSync = 256 << 10;
 constexpr int kSmallSyncsToZero = 32;
-constexpr std::uint64_t kZeroAhead = 512 << 10;
+constexpr std::uint64_t kZeroAhead = 4 << 20;
 
 constexpr std::uint64_t kLongFlush = 64 << 20;
 constexpr std::size_t kLargestBufferKept = 8 << 20;
@@ -203,7 +203,8 @@ std::optional<Preparation> Journal::NextPreparation() const {
   if (!zero && (growing_->mapping() == nullptr || bytes_written() < 4 * kStride)) {
     return std::nullopt;
   }
-  const std::uint64_t ahead = zero ? kZeroAhead : std::min(bytes_written(), kLargestGrowth);
+  const std::uint64_t ahead = zero ? std::clamp(bytes_written(), kStride, kZeroAhead)
+                                   : std::min(bytes_written(), kLargestGrowth);
   const std::uint64_t position = end_ - sealed_end_;
   if (growing_->allocated() >= std::min(position + ahead, growing_->capacity()))
     return std::nullopt;
