@@ -17,7 +17,8 @@ absl::Status IdSupply::Enter(Lock& lock) {
 }
 
 absl::Status IdSupply::Reserve() {
-  const std::int64_t block = std::clamp<std::int64_t>(4 * block_, 1 << 10, 1 << 24);
+  // A block should outlast the second until the next sync, or a Begin() has to wait for the disk.
+  const std::int64_t block = std::clamp<std::int64_t>(16 * block_, 1 << 16, 1 << 24);
   RETURN_IF_ERROR(core_.Write(format::ReserveIds{core_.state->ids().limit() + block, block_ == 0}));
   block_ = block;
   reserved_at_ = core_.end();
