@@ -144,6 +144,7 @@ void History::InitProducer() {
     Require(issued_.producers.emplace(identity.id, identity).second &&
                 identities_.emplace(identity.id, identity.epoch).second,
             "a producer id was issued twice");
+    if (!name.empty()) issued_.named.insert(identity.id);
     Happen([=](Model& model) { model.producers[identity.id] = {name, model.now}; });
   } else if (result.ok()) {
     Require(identity == issued_.producers.at(known->first),

@@ -44,8 +44,8 @@ absl::StatusOr<View::Partition> ViewPartition(Log& log, const TopicPartition& pa
 }
 
 absl::Status ViewSequences(Log& log, const Issued& issued, View& view) {
-  for (auto each = issued.producers.rbegin();
-       each != issued.producers.rend() && view.asked_producers.size() < kRecentIds; ++each) {
+  for (auto each = issued.producers.rbegin(); each != issued.producers.rend(); ++each) {
+    if (view.asked_producers.size() >= kRecentIds && !issued.named.contains(each->first)) continue;
     view.asked_producers.push_back(each->first);
     for (auto& [partition, seen] : view.partitions) {
       const auto next = log.NextSequence(each->second, partition);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ inline constexpr std::array<const char*, 2> kBookmarkNames = {"mark0", "mark1"};
 struct Issued {
   std::map<ProducerId, ProducerIdentity> producers;
   std::vector<TransactionId> transactions;
+  std::set<ProducerId> named;  // Always asked for: a name comes back, however old its id is.
 };
 
 struct View {
