@@ -28,7 +28,7 @@ if(ONCELOG_BUILD_TOOL)
 endif()
 
 set(settlement ${PROJECT_SOURCE_DIR}/examples/settlement)
-set(sources csv.cc money.cc statement.cc)
+set(sources csv.cc money.cc names.cc statement.cc)
 list(TRANSFORM sources PREPEND ${settlement}/demo/)
 oncelog_add_fuzzer(statement absl::strings)
 target_sources(statement_fuzzer PRIVATE ${sources})
