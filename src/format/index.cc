@@ -50,7 +50,9 @@ class StoredIndex final : public Index {
       return run.begin < run.end && run.end <= segment.length && run.first >= 0 &&
              run.first < kOffsetLimit && run.offsets > 0;
     };
+    const auto unordered = [](const auto& a, const auto& b) { return a.stream >= b.stream; };
     return in.done() && std::all_of(streams_.begin(), streams_.end(), in_table) &&
+           std::adjacent_find(streams_.begin(), streams_.end(), unordered) == streams_.end() &&
            std::all_of(runs_.begin(), runs_.end(), in_segment);
   }
 

@@ -159,6 +159,20 @@ TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
   EXPECT_EQ(builder.streams().size(), kStreams);
 }
 
+TEST(Index, ForgedOrderOfStreamsIsRefused) {
+  IndexBuilder builder;
+  builder.Add({.stream = 1, .end = 1}, 56, 100);
+  builder.Add({.stream = 2, .end = 1}, 156, 100);
+  SegmentInfo segment;
+  builder.Seal(segment, 256);
+  const std::string bytes = builder.Encode(segment);
+  std::string payload(test::Must(Unwrap(FileKind::kIndex, bytes, "")));
+  ASSERT_NE(ParseIndex(Wrap(FileKind::kIndex, payload), segment), nullptr);
+  constexpr std::size_t kFirstStream = 40;
+  ASSERT_EQ(std::exchange(payload[kFirstStream], 3), 1);
+  EXPECT_EQ(ParseIndex(Wrap(FileKind::kIndex, payload), segment), nullptr);
+}
+
 TEST(Index, IsSparseAndBelongsToOneSegment) {
   IndexBuilder builder;
   std::uint32_t position = 56;
