@@ -14,6 +14,7 @@ endfunction()
 
 oncelog_add_fuzzer(frame)
 oncelog_add_fuzzer(log)
+oncelog_add_fuzzer(replay oncelog::harness)
 oncelog_add_fuzzer(settings)
 if(TARGET oncelog::kafka)
   oncelog_add_fuzzer(properties_file oncelog::kafka)
