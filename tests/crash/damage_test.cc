@@ -1,9 +1,9 @@
 // Damage to a closed log gives all the data or kCorrupt, and never wrong records.
 #include <algorithm>
 
-#include "crash/scale.h"
 #include "crash/scenario.h"
 #include "crash/view.h"
+#include "support/scale.h"
 #include "support/scratch.h"
 
 namespace oncelog::crash {
@@ -106,7 +106,7 @@ TEST_P(DamageTest, AnyFileMayBeFlippedCutZeroedOrOverwrittenAnywhere) {
   harness::Dice dice(test::Seed());
   for (const auto& [name, original] : files_) {
     const std::size_t used = original.find_last_not_of('\0') + 1;
-    for (int trial = 0; trial < Scaled(200) && used > 0 && !HasFailure(); ++trial) {
+    for (int trial = 0; trial < test::Scaled(200) && used > 0 && !HasFailure(); ++trial) {
       // Headers and ends hold most of what can go wrong.
       const std::size_t near = dice.Below(std::min<std::size_t>(used, 100));
       const std::size_t at = std::array{near, used - 1 - near, dice.Below(used)}[trial % 3];

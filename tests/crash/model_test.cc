@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "crash/history.h"
-#include "crash/scale.h"
 #include "gtest/gtest.h"
+#include "support/scale.h"
 #include "support/scratch.h"
 
 namespace oncelog::crash {
@@ -12,7 +12,7 @@ namespace {
 
 std::int64_t PowerCutsWanted() {
   const char* text = std::getenv("ONCELOG_POWER_CUTS");
-  return text != nullptr ? std::strtoll(text, nullptr, 10) : Scaled(10'000);
+  return text != nullptr ? std::strtoll(text, nullptr, 10) : test::Scaled(10'000);
 }
 
 TEST(ModelTest, RandomHistoriesSurviveFaultsAtAnyFileOperation) {

@@ -11,9 +11,9 @@
 #include <fstream>
 #include <thread>
 
-#include "crash/scale.h"
 #include "crash/scenario.h"
 #include "support/child.h"
+#include "support/scale.h"
 #include "support/scratch.h"
 
 namespace oncelog::crash {
@@ -104,7 +104,7 @@ TEST_P(RealDiskTest, ThreadsKilledAgainAndAgainLoseAndDoubleNothing) {
   Progress& progress = *new (shared) Progress{{}, 0, -1};
   ASSERT_OK(Open()->CreateTopic("left", {.partitions = kWorkers}));
   ASSERT_OK(Open()->CreateTopic("right", {.compact = true}));
-  for (int round = 0; round < 9 + Scaled(30) && !HasFailure(); ++round) {
+  for (int round = 0; round < 9 + test::Scaled(30) && !HasFailure(); ++round) {
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {

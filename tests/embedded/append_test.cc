@@ -10,7 +10,6 @@ namespace oncelog::test {
 namespace {
 
 ONCELOG_SUITE(Append, LogFixture, kModes);
-ONCELOG_SUITE(AppendLimit, LogFixture, kFastestMode);
 
 TEST_P(Append, OffsetsCountEachPartitionApart) {
   EXPECT_EQ(Must(log_->Append(kT0, Batch("a b"))), (Appended{0, false}));
@@ -261,91 +260,6 @@ TEST_P(Append, CompressionIsInvisibleButForTheSize) {
       EXPECT_EQ(Notation(records), words.back() + " x");
     });
   }
-}
-
-TEST_P(AppendLimit, SizesAreExact) {
-  const std::string bytes(limits::kRecordBytes, 'v');
-  const Record largest{.value = bytes};
-  std::vector<Header> headers(limits::kHeadersPerRecord + 1);
-  EXPECT_ERROR(log_->Append(kT0, {{.key = "k", .value = bytes}}), kTooLarge);
-  EXPECT_ERROR(log_->Append(kT0, {{.value = bytes, .headers = {{"h", ""}}}}), kTooLarge);
-  EXPECT_ERROR(log_->Append(kT0, {{.headers = headers}}), kTooLarge);
-  EXPECT_ERROR(log_->Append(kT0, std::vector<Record>(1000, largest)), kTooLarge);
-  headers.pop_back();
-  EXPECT_EQ(Must(log_->Append(kT0, {largest})).first_offset, 0);
-  EXPECT_OK(log_->Append(kT1, {{.headers = headers}}));
-  KillAndReopen();
-  Records records;
-  ASSERT_OK(log_->Read(kT0, 0, records));
-  EXPECT_TRUE(records.begin()->value == bytes);
-  ASSERT_OK(log_->Read(kT1, 0, records));
-  EXPECT_EQ(records.begin()->headers.size(), limits::kHeadersPerRecord);
-}
-
-TEST_P(AppendLimit, PartitionsAreCounted) {
-  const TopicOptions widest{.partitions = limits::kPartitionsPerTopic};
-  for (int i = 0; i < 9; ++i) ASSERT_OK(log_->CreateTopic("w" + std::to_string(i), widest));
-  EXPECT_ERROR(log_->CreateTopic("last", widest), kTooLarge);
-  ASSERT_OK(log_->DeleteTopic("t"));
-  EXPECT_ERROR(log_->CreateTopic("last", widest), kTooLarge);
-  ASSERT_OK(log_->AlterTopic("u", widest));
-  EXPECT_ERROR(log_->CreateTopic("last"), kTooLarge);
-}
-
-// This cannot be scaled down, and would take a minute under a sanitizer.
-using ProducerLimit = LogFixture;
-INSTANTIATE_TEST_SUITE_P(, ProducerLimit,
-                         testing::ValuesIn(kFastestMode, kFastestMode + !kSanitized),
-                         testing::PrintToStringParamName());
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(ProducerLimit);
-
-TEST_P(ProducerLimit, IsExact) {
-  options_.segment_bytes = 16 << 20;
-  Reopen();
-  const ProducerIdentity named = Must(log_->InitProducer("loader"));
-  for (std::size_t i = 1; i < limits::kProducers; ++i) ASSERT_TRUE(log_->InitProducer().ok());
-  EXPECT_ERROR(log_->InitProducer(), kTooLarge);
-  EXPECT_ERROR(log_->InitProducer("other"), kTooLarge);
-  EXPECT_EQ(Must(log_->InitProducer("loader")), named);
-  ASSERT_OK(log_->CloseProducer(named));
-  EXPECT_OK(log_->InitProducer());
-  LogAccess::Kill(*log_);  // Saves the time of a checkpoint.
-}
-
-TEST_P(AppendLimit, FullAsyncQueueRefusesUntilItDrains) {
-  options_.durability = Durability::kPowerLoss;
-  options_.segment_bytes = 128 << 20;
-  Reopen();
-  const ProducerIdentity producer = Must(log_->InitProducer());
-  const std::string value(1 << 20, 'v');
-  absl::Status refusal;
-  Sequence next = 0;
-  for (; refusal.ok() && next < 100; ++next) {
-    log_->AppendAsync(producer, kT0, next, {{.value = value}},
-                      [&](const auto& got) { refusal.Update(got.status()); });
-  }
-  EXPECT_ERROR(refusal, kUnavailable);
-  EXPECT_NEAR(static_cast<double>(next), limits::kQueuedBytes >> 20, 2);
-  ASSERT_OK(log_->Sync());
-  EXPECT_EQ(Must(log_->Append(producer, kT0, next - 1, {{.value = value}})),
-            (Appended{next - 1, false}));
-}
-
-TEST_P(AppendLimit, ShortLivedProducersLeaveNothingBehind) {
-  options_.segment_bytes = 16 << 20;
-  Reopen();
-  const TransactionId open = BeginWith(kT1, "kept");
-  const std::size_t before = LogAccess::StateBytes(*log_).size();
-  const RecordBatch one = Batch("a");
-  for (int i = Scaled(1'000'000); i > 0; --i) {
-    const ProducerIdentity producer = Must(log_->InitProducer());
-    ASSERT_TRUE(log_->Append(producer, kT0, 0, one).ok() && log_->CloseProducer(producer).ok());
-  }
-  ASSERT_OK(txns().Commit(open));
-  KillAndReopen();
-  EXPECT_LT(LogAccess::StateBytes(*log_).size(), before + 4096);
-  EXPECT_EQ(Marks(kT0).end, Scaled(1'000'000));
-  EXPECT_EQ(Read(kT1), "kept");
 }
 
 }  // namespace

@@ -60,12 +60,6 @@ std::string Drain(Consumer& consumer) {
   return text;
 }
 
-void ManualClock::WaitUntil(std::condition_variable& /*signal*/,
-                            std::unique_lock<std::mutex>& /*lock*/, os::Instant deadline) {
-  if (deadline == os::kNever) std::abort();  // No other thread could end the wait.
-  if (deadline > Now()) Advance(std::chrono::ceil<Duration>(deadline - Now()));
-}
-
 void Faults::Lose(Loss loss, Request::Kind kind, int times) {
   loss_ = loss;
   kind_ = kind;
@@ -83,8 +77,6 @@ void LogFixture::SetUp() {
   files_ = GetParam().on_disk ? os::PosixFileSystem() : os::NewMemoryFileSystem();
   options_.durability = GetParam().durability;
   options_.use_mmap = GetParam().use_mmap;
-  options_.segment_bytes = 64 << 10;
-  options_.background_threads = false;
   options_.logger = [this](Severity, std::string_view text) { messages_.append(text) += '\n'; };
   Reopen();
   ASSERT_OK(log_->CreateTopic("t", {.partitions = 2}));

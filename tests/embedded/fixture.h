@@ -17,6 +17,7 @@
 #include "engine/environment.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "harness/sim_clock.h"
 #include "oncelog/limits.h"
 #include "oncelog/log.h"
 #include "os/clock.h"
@@ -41,9 +42,6 @@ inline const TopicPartition kT0{"t", 0};
 inline const TopicPartition kT1{"t", 1};
 inline const TopicPartition kU0{"u", 0};
 
-// A count for a large test: a tenth of it under a sanitizer.
-inline int Scaled(int count) { return kSanitized ? count / 10 : count; }
-
 RecordBatch Batch(std::string_view notation);
 std::string Notation(const Records& records);
 
@@ -54,24 +52,6 @@ std::string Contents(Log& log, const TopicPartition& partition,
 // One poll that does not wait, and all the polls until one is empty.
 std::string PollOnce(Consumer& consumer);
 std::string Drain(Consumer& consumer);
-
-// Stands still until a test moves it, or the log waits for it.
-class ManualClock final : public os::Clock {
- public:
-  void Advance(Duration time) { elapsed_ms_ += time.count(); }
-  void StepWallTime(Duration step) { wall_ms_ += step.count(); }
-
-  Timestamp WallTime() override { return Timestamp(Duration(wall_ms_ + elapsed_ms_)); }
-  os::Instant Now() override { return os::Instant(hours(1) + Duration(elapsed_ms_)); }
-  void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                 os::Instant deadline) override;
-  std::uint64_t Random() override { return ++draws_ * 0x9e3779b97f4a7c15; }
-
- private:
-  std::atomic<std::int64_t> elapsed_ms_ = 0;
-  std::atomic<std::int64_t> wall_ms_ = 1'700'000'000'000;
-  std::atomic<std::uint64_t> draws_ = 0;
-};
 
 // Fails chosen requests, as a network would.
 class Faults final : public engine::Interceptor {
@@ -149,10 +129,10 @@ class LogFixture : public testing::TestWithParam<Mode> {
 
   TempDir directory_;
   std::shared_ptr<os::FileSystem> files_;
-  std::shared_ptr<ManualClock> clock_ = std::make_shared<ManualClock>();
+  std::shared_ptr<harness::SimClock> clock_ = std::make_shared<harness::SimClock>();
   std::shared_ptr<Faults> faults_;  // Set it before Reopen().
   std::string messages_;            // All that the logger was told.
-  LogOptions options_;
+  LogOptions options_ = {.segment_bytes = 64 << 10, .background_threads = false};
   std::unique_ptr<Log> log_;
 
  private:

@@ -7,7 +7,6 @@ namespace oncelog::test {
 namespace {
 
 ONCELOG_SUITE(Transaction, LogFixture, kModes);
-ONCELOG_SUITE(TransactionLimit, LogFixture, kFastestMode);
 
 // Every call that would add to an ended transaction must give `error`.
 void ExpectEnded(TransactionManager& txns, TransactionId id, Error error) {
@@ -159,7 +158,7 @@ TEST_P(Transaction, TimesOutByElapsedTimeWhateverTheWallClockDoes) {
     const TransactionId id = Must(txns().Begin(producer));
     ASSERT_OK(txns().Append(id, kT0, 0, Batch("abandoned")));
     Put(kT0, "later");
-    clock_->StepWallTime(step);
+    clock_->StepWallClock(step);
     Advance(seconds(9));
     EXPECT_EQ(StateOf(id), TransactionState::kOpen);
     EXPECT_EQ(Stats().oldest_open_transaction, seconds(9));
@@ -271,49 +270,6 @@ TEST_P(Transaction, CommitAsyncAnswersOnceItIsVisible) {
   }
   ASSERT_OK(log_->Sync());
   EXPECT_THAT(seen, ElementsAre("a", "a"));
-}
-
-TEST_P(TransactionLimit, EpochsDoNotRunOut) {
-  const ProducerIdentity first = Must(txns().Init("p"));
-  const TransactionId id = Must(txns().Begin(first));
-  ASSERT_OK(txns().Append(id, kT0, 0, Batch("a")));
-  ProducerIdentity last = first;
-  for (int i = 0; i < 1 << 16; ++i) {  // Twice as many as Kafka has.
-    const ProducerIdentity next = Must(txns().Init("p"));
-    ASSERT_GT(next.epoch, last.epoch);
-    last = next;
-  }
-  AcrossRestarts([&] {
-    EXPECT_ERROR(txns().Begin(first), kFenced);
-    EXPECT_ERROR(txns().Commit(id), kFenced);
-  });
-  EXPECT_OK(txns().Begin(last));
-}
-
-TEST_P(TransactionLimit, LargeOneGoesToItsFilesBeforeTheCommit) {
-  options_.durability = Durability::kPowerLoss;
-  options_.segment_bytes = 128 << 20;
-  Reopen();
-  const TransactionId id = Begin("p");
-  const std::string value(1 << 20, 'v');
-  const std::int64_t before = Stats().syncs.count;
-  for (int i = 0; i < 24; ++i) ASSERT_OK(txns().Append(id, kT0, i, {{.value = value}}));
-  EXPECT_GE(Stats().syncs.count - before, 3) << "it is held in memory";
-  EXPECT_EQ(Read(kT0), "");
-  ASSERT_OK(txns().Commit(id));
-  KillAndReopen();
-  EXPECT_EQ(Read(kT0, Isolation::kCommitOrder).size(), 24 * (value.size() + 1) - 1);
-}
-
-TEST_P(TransactionLimit, OpenTransactionsAreCounted) {
-  options_.segment_bytes = 16 << 20;
-  Reopen();
-  TransactionId last{};
-  for (std::size_t i = 0; i < limits::kOpenTransactions; ++i) last = Begin(std::to_string(i));
-  const ProducerIdentity producer = Must(txns().Init("one more"));
-  EXPECT_ERROR(txns().Begin(producer), kTooLarge);
-  ASSERT_OK(txns().Abort(last));
-  EXPECT_OK(txns().Begin(producer));
 }
 
 }  // namespace

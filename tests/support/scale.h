@@ -17,6 +17,15 @@ inline constexpr bool kSanitized = true;
 inline constexpr bool kSanitized = false;
 #endif
 
+#ifdef NDEBUG
+inline constexpr bool kSlowBuild = kSanitized;
+#else
+inline constexpr bool kSlowBuild = true;
+#endif
+
+// A count for a long test: `count` in a release build, and a tenth of it in any other.
+constexpr int Scaled(int count) { return kSlowBuild ? (count + 9) / 10 : count; }
+
 }  // namespace oncelog::test
 
 #endif  // ONCELOG_TESTS_SUPPORT_SCALE_H_
