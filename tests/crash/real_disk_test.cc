@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 
 #include <array>
 #include <atomic>
@@ -19,7 +20,9 @@
 namespace oncelog::crash {
 namespace {
 
-using test::InChild;
+using test::ExpectInChild;
+
+constexpr Duration kNoTimeout = Duration::max();
 
 class RealDiskTest : public testing::TestWithParam<Durability> {
  protected:
@@ -36,14 +39,20 @@ constexpr int kWorkers = 4;  // The even ones append, and the odd ones commit tr
 struct Progress {
   std::array<std::atomic<std::int64_t>, kWorkers> acknowledged;
   std::atomic<std::int64_t> steps;
-  std::atomic<std::int64_t> newest_transaction;
+  // The workers stop here, or a test that is slow to kill them would find gigabytes to audit.
+  std::atomic<std::int64_t> last_step;
+  std::atomic<std::int64_t> newest_transaction = -1;
+
+  void Step() {
+    if (++steps < last_step) return;
+    while (true) pause();
+  }
 };
 
 void AppendForEver(Log& log, int worker, Progress& progress) {
   const ProducerIdentity producer = Must(log.InitProducer(std::to_string(worker)));
   // It resends what was last acknowledged, as a client that missed the answer would.
-  for (Sequence next = std::max<Sequence>(0, progress.acknowledged[worker] - 1);;
-       ++progress.steps) {
+  for (Sequence next = std::max<Sequence>(0, progress.acknowledged[worker] - 1);; progress.Step()) {
     Must(log.Append(producer, {"left", worker}, next, {RecordFrom(Numbered(next, 300))}));
     progress.acknowledged[worker] = ++next;
   }
@@ -52,9 +61,9 @@ void AppendForEver(Log& log, int worker, Progress& progress) {
 void CommitForEver(Log& log, int worker, Progress& progress, std::int64_t older_transactions) {
   TransactionManager& manager = log.transactions();
   const std::string name = std::to_string(worker);
-  const ProducerIdentity producer = Must(manager.Init(name));
+  const ProducerIdentity producer = Must(manager.Init(name, {.timeout = kNoTimeout}));
   std::int64_t next = std::stoll(Must(log.Bookmark(name)).value_or("0"));
-  for (int round = 0;; ++round, ++progress.steps) {
+  for (int round = 0;; ++round, progress.Step()) {
     const TransactionId id = Must(manager.Begin(producer));
     if (static_cast<std::int64_t>(id) <= older_transactions) std::abort();
     if (worker == 1) progress.newest_transaction = static_cast<std::int64_t>(id);
@@ -101,18 +110,20 @@ TEST_P(RealDiskTest, ThreadsKilledAgainAndAgainLoseAndDoubleNothing) {
   void* shared =
       mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   ASSERT_NE(shared, MAP_FAILED);
-  Progress& progress = *new (shared) Progress{{}, 0, -1};
+  Progress& progress = *new (shared) Progress{};
   ASSERT_OK(Open()->CreateTopic("left", {.partitions = kWorkers}));
   ASSERT_OK(Open()->CreateTopic("right", {.compact = true}));
   for (int round = 0; round < 9 + test::Scaled(30) && !HasFailure(); ++round) {
+    // Every third is killed early, which is often in recovery.
+    const std::int64_t goal = round % 3 == 2 ? 0 : progress.steps + 1 + dice.Below(400);
+    progress.last_step = progress.steps + 20'000;
     const pid_t child = fork();
     ASSERT_GE(child, 0);
     if (child == 0) {
-      alarm(120);  // In case the test itself is killed.
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      alarm(600);  // A worker that hangs fails this test by name, before ctest's timeout.
       WorkUntilKilled(*Open(), progress);
     }
-    // Every third is killed early, which is often in recovery.
-    const std::int64_t goal = round % 3 == 2 ? 0 : progress.steps + 1 + dice.Below(400);
     int status = 0;
     bool alive = true;
     do {
@@ -142,13 +153,13 @@ bool MountSmallDisk(const std::filesystem::path& at) {
 }
 
 TEST_P(RealDiskTest, FullFileSystemGivesAnErrorNeverASignal) {
-  if (!InChild([&] { _exit(MountSmallDisk(scratch_.path()) ? 0 : 1); })) {
+  if (!test::InChild([&] { _exit(MountSmallDisk(scratch_.path()) ? 0 : 1); })) {
     const char* excuse = "NOT RUN: mounting a small tmpfs needs root or user namespaces";
     ASSERT_EQ(std::getenv("CI"), nullptr) << excuse;
     GTEST_SKIP() << excuse;
   }
   options_.segment_bytes = 2 << 20;
-  EXPECT_TRUE(InChild([&] {
+  const auto fill_and_recover = [&] {
     ASSERT_TRUE(MountSmallDisk(scratch_.path()));
     auto log = Open();
     ASSERT_OK(log->CreateTopic(kPlain.topic));
@@ -156,9 +167,15 @@ TEST_P(RealDiskTest, FullFileSystemGivesAnErrorNeverASignal) {
     absl::Status status;
     while ((status = log->Append(kPlain, {RecordFrom(Numbered(stored, 9000))}).status()).ok())
       ++stored;
-    EXPECT_ERROR(status, kDiskFull, "No space left");
-    // Another program takes whatever is left.
-    for (std::ofstream hog(scratch_ / "hog"); hog;) hog << Numbered(0, 4096) << std::flush;
+    EXPECT_ERROR(status, kDiskFull);
+    // The second is what an append hears while another thread is spending the reserve.
+    EXPECT_THAT(status.ToString(), testing::ContainsRegex("No space left|disk of .* is full"));
+    // Another program takes whatever is left. With threads, a checkpoint may have spent the
+    // reserve by now, and that would be taken too.
+    if (!options_.background_threads) {
+      ASSERT_GT(Must(log->Stats()).reserve_bytes, 0);
+      for (std::ofstream hog(scratch_ / "hog"); hog;) hog << Numbered(0, 4096) << std::flush;
+    }
 
     log = nullptr;
     log = Open();
@@ -169,7 +186,12 @@ TEST_P(RealDiskTest, FullFileSystemGivesAnErrorNeverASignal) {
     ASSERT_OK(log->Clean());
     EXPECT_OK(log->Append(kPlain, {RecordFrom("again")}));
     EXPECT_THAT(Must(ValuesOf(*log)), ElementsAre(values.back(), "again"));
-  }));
+  };
+  for (const bool background_threads : {true, false}) {
+    options_.background_threads = background_threads;
+    SCOPED_TRACE(background_threads ? "with threads" : "without threads");
+    ExpectInChild(fill_and_recover);
+  }
 }
 
 TEST_P(RealDiskTest, SegmentShortenedUnderAReaderGivesAnErrorNeverASignal) {
@@ -191,21 +213,22 @@ TEST_P(RealDiskTest, SegmentShortenedUnderAReaderGivesAnErrorNeverASignal) {
 TEST_P(RealDiskTest, HandleInheritedAcrossForkWritesAndUnlocksNothing) {
   auto log = Open();
   ASSERT_OK(log->CreateTopic(kPlain.topic));
-  auto producer = Must(log->NewProducer({.transactional_id = "parent"}));
+  auto producer =
+      Must(log->NewProducer({.transactional_id = "parent", .transaction_timeout = kNoTimeout}));
   ASSERT_OK(producer->InitTransactions());
   ASSERT_OK(producer->BeginTransaction());
   ASSERT_OK(producer->Send(kPlain.topic, {.value = "parent"}));
-  EXPECT_TRUE(InChild([&] {
+  ExpectInChild([&] {
     EXPECT_ERROR(producer->Send(kPlain.topic, {.value = "child"}), kClosed);
     EXPECT_ERROR(producer->CommitTransaction(), kClosed);
     EXPECT_ERROR(log->Append(kPlain, {RecordFrom("child")}), kClosed);
     producer = nullptr;
     log = nullptr;
-  }));
-  EXPECT_TRUE(InChild([&] {
+  });
+  ExpectInChild([&] {
     execlp("sh", "sh", "-c", "! ls -l /proc/$$/fd/ | grep -F \"$0\"", path_.c_str(), nullptr);
     FAIL() << "no shell";
-  }));
+  });
   EXPECT_ERROR(Log::Open(path_), kLocked);
   ASSERT_OK(producer->CommitTransaction());
   log = nullptr;

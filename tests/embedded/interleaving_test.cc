@@ -144,12 +144,15 @@ TEST_F(Interleaving, PollSleepsUntilItsOwnPartitionHasACommit) {
   const auto consumer = Must(log_->NewConsumer());
   ASSERT_OK(consumer->Assign({kT0}));
   Records records;
+  const os::Instant start = around_->Now();
   std::jthread poller([&] { EXPECT_OK(consumer->Poll(hours(1), records)); });
   while (around_->waits == 0) std::this_thread::yield();
-  const TransactionId id = Must(txns.Begin(Must(txns.Init("p"))));
+  const TransactionId id = Must(txns.Begin(Must(txns.Init("p", {.timeout = hours(1)}))));
   for (int i = 0; i < 100; ++i) EXPECT_OK(log_->Append(kT1, Batch("elsewhere")));
   std::this_thread::sleep_for(kWhile);
-  EXPECT_LT(around_->waits, 10);  // It looks at the timers once a second at most.
+  const int waits = around_->waits;
+  // It looks at the timers once a second at most.
+  EXPECT_LT(waits, 10 + (around_->Now() - start) / seconds(1));
   EXPECT_OK(txns.Append(id, kT0, 0, Batch("a")));
   EXPECT_OK(txns.Commit(id));
   poller.join();

@@ -1,11 +1,10 @@
 // Opening, closing, copying and watching a log.
-#include <sys/wait.h>
-#include <unistd.h>
-
+#include <array>
 #include <filesystem>
 #include <fstream>
 
 #include "embedded/fixture.h"
+#include "support/child.h"
 
 namespace oncelog::test {
 namespace {
@@ -221,17 +220,12 @@ TEST(Hosting, ForkedChildCanNeitherUseNorHarmTheLog) {
   ASSERT_OK(log->CreateTopic("t"));
   auto producer = Must(log->NewProducer({.linger = hours(1)}));
   ASSERT_OK(producer->Send("t", {.value = "once"}));
-  const pid_t child = fork();
-  if (child == 0) {
-    const bool refused = ErrorOf(log->Append(kT0, Batch("child")).status()) == Error::kClosed &&
-                         ErrorOf(producer->Flush()) == Error::kClosed;
+  ExpectInChild([&] {
+    EXPECT_ERROR(log->Append(kT0, Batch("child")), kClosed);
+    EXPECT_ERROR(producer->Flush(), kClosed);
     producer.reset();
     log.reset();
-    _exit(refused ? 0 : 1);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
+  });
   EXPECT_ERROR(Log::Open(directory.path()), kLocked);
   log.reset();
   EXPECT_EQ(Contents(*Must(Log::Open(directory.path())), kT0), "once");

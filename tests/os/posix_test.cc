@@ -22,7 +22,7 @@
 namespace oncelog::os {
 namespace {
 
-using test::InChild;
+using test::ExpectInChild;
 using test::Must;
 
 class PosixTest : public testing::Test {
@@ -35,7 +35,7 @@ class PosixTest : public testing::Test {
 };
 
 TEST_F(PosixTest, ALimitOnFileSizesIsAnErrorNotASignal) {
-  EXPECT_TRUE(InChild([&] {
+  ExpectInChild([&] {
     const rlimit limit = {1 << 24, 1 << 24};
     ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &limit), 0);
     const auto file = Create();
@@ -43,7 +43,7 @@ TEST_F(PosixTest, ALimitOnFileSizesIsAnErrorNotASignal) {
     EXPECT_ERROR(file->Write(limit.rlim_cur - 1, "ab"), kDiskFull);
     EXPECT_EQ(Must(file->Size()), 0U);
     EXPECT_OK(file->Write(limit.rlim_cur - 1, "a"));
-  }));
+  });
 }
 
 TEST_F(PosixTest, AShortenedFileIsAnErrorNotASignal) {
@@ -59,7 +59,7 @@ TEST_F(PosixTest, AShortenedFileIsAnErrorNotASignal) {
 }
 
 TEST_F(PosixTest, DescriptorsAvoidTheStandardStreamsCloseOnExecAndAreNotHeldByMappings) {
-  EXPECT_TRUE(InChild([&] {
+  ExpectInChild([&] {
     close(STDIN_FILENO);
     const int next = fcntl(STDERR_FILENO, F_DUPFD, 3);
     close(next);
@@ -69,7 +69,7 @@ TEST_F(PosixTest, DescriptorsAvoidTheStandardStreamsCloseOnExecAndAreNotHeldByMa
     const auto mapping = Must(file->Map(4096, /*writable=*/false));
     file = nullptr;
     EXPECT_EQ(fcntl(next, F_GETFD), -1);
-  }));
+  });
 }
 
 TEST_F(PosixTest, OtherKindsOfFileAreErrors) {
@@ -83,11 +83,11 @@ TEST_F(PosixTest, OtherKindsOfFileAreErrors) {
 TEST_F(PosixTest, AChildNeitherReleasesTheLockNorKeepsItAfterItsParentDies) {
   auto lock = Must(files_->Lock(scratch_.path()));
   const ForkDetector detector;
-  EXPECT_TRUE(InChild([&] {
+  ExpectInChild([&] {
     EXPECT_TRUE(detector.forked());
     EXPECT_FALSE(ForkDetector().forked());
     lock = nullptr;
-  }));
+  });
   EXPECT_FALSE(detector.forked());
   EXPECT_ERROR(files_->Lock(scratch_.path()), kLocked);
   lock = nullptr;
@@ -96,13 +96,13 @@ TEST_F(PosixTest, AChildNeitherReleasesTheLockNorKeepsItAfterItsParentDies) {
   std::array<int, 2> hold = {};
   ASSERT_EQ(pipe(born.data()) | pipe(hold.data()), 0);
   char byte = 0;
-  EXPECT_TRUE(InChild([&] {
+  ExpectInChild([&] {
     lock = Must(files_->Lock(scratch_.path()));
     if (fork() == 0) {
       close(hold[1]);
       _exit(write(born[1], "!", 1) == 1 && read(hold[0], &byte, 1) == 0 ? 0 : 1);
     }
-  }));
+  });
   ASSERT_EQ(read(born[0], &byte, 1), 1);
   EXPECT_OK(files_->Lock(scratch_.path()));
   for (const int end : {born[0], born[1], hold[0], hold[1]}) close(end);
@@ -128,8 +128,10 @@ TEST(ThreadTest, RunsWithSignalsBlockedAndWakesAWaiter) {
 
 TEST(SystemClockTest, TellsTheTimeWaitsAndDoesNotRepeat) {
   const auto clock = SystemClock();
-  EXPECT_LT(std::chrono::abs(clock->WallTime() - std::chrono::system_clock::now()),
-            std::chrono::minutes(1));
+  const auto before = std::chrono::system_clock::now();
+  const Timestamp told = clock->WallTime();
+  EXPECT_GT(told, before - std::chrono::minutes(1));
+  EXPECT_LT(told, std::chrono::system_clock::now() + std::chrono::minutes(1));
   EXPECT_NE(clock->Random(), clock->Random());
   std::mutex mutex;
   std::condition_variable signal;

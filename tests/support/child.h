@@ -27,6 +27,12 @@ inline testing::AssertionResult InChild(const std::function<void()>& body) {
   return testing::AssertionFailure() << "the child ended with wait status " << status;
 }
 
+// EXPECT_TRUE() around a lambda would print all its code, with every macro expanded.
+inline void ExpectInChild(const std::function<void()>& body, const char* file = __builtin_FILE(),
+                          int line = __builtin_LINE()) {
+  if (const auto result = InChild(body); !result) ADD_FAILURE_AT(file, line) << result.message();
+}
+
 }  // namespace oncelog::test
 
 #endif  // ONCELOG_TESTS_SUPPORT_CHILD_H_
