@@ -208,6 +208,25 @@ bool History::Settle(const std::string& call, const absl::Status& result, Error 
   return false;
 }
 
+void History::SettleAsync(const std::string& call, const Event& event,
+                          const std::function<void(std::function<void(absl::Status)>)>& start) {
+  const auto early = std::make_shared<std::optional<absl::Status>>();
+  const std::int64_t events = EventCount() + 1;
+  start([this, early, events](const absl::Status& status) {
+    if (!early->has_value()) {
+      *early = status;
+    } else if (!status.ok() || rig_.disk->dead()) {
+      Require(troubled() || rig_.disk->dead(), "a callback was given " + status.ToString());
+      finished_ = true;
+    } else {
+      Keep(Promise::kDurable, events);
+    }
+  });
+  const Promise promise = early->has_value() ? Promise::kDurable : Promise::kNothing;
+  *early = early->value_or(absl::OkStatus());
+  Settle(call, **early, Error::kNone, promise, event);
+}
+
 // Retention may follow any event, since an append that finds no room cleans.
 void History::Happen(Event event) {
   events_.emplace_back([change = std::move(event)](Model& model) {

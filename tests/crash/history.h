@@ -20,12 +20,21 @@
 #include "crash/model.h"
 #include "crash/rig.h"
 #include "crash/view.h"
+#include "gtest/gtest.h"
 #include "harness/sim_clock.h"
 
 namespace oncelog::crash {
 
 // How often each thing of interest happened, so that a test can tell that it did.
 using Tally = std::map<std::string, std::int64_t>;
+
+// A call and its arguments, for the trace.
+template <typename... Values>
+std::string Say(const char* call, const Values&... values) {
+  return (call + ... + (" " + testing::PrintToString(values)));
+}
+
+constexpr Error ErrorIf(bool condition, Error error) { return condition ? error : Error::kNone; }
 
 class History {
  public:
@@ -73,7 +82,7 @@ class History {
   bool troubled() const { return rig_.disk->faults() > faults_at_open_; }
   Log& log() { return *rig_.log; }
 
-  // steps.cc: what a host does.
+  // steps.cc: what a host does with topics and producers.
   void Step();
   void ChangeTopic();
   void DeleteTopic();
@@ -84,6 +93,8 @@ class History {
   void AppendAsync();
   void AppendWithoutDedup();
   void Retry();
+
+  // transaction_steps.cc: what it does with transactions and groups.
   void InitTransactions();
   void Begin();
   void AppendInTransaction();
