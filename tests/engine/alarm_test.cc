@@ -1,0 +1,54 @@
+#include "engine/alarm.h"
+
+#include <thread>
+
+#include "gtest/gtest.h"
+#include "harness/sim_clock.h"
+
+namespace oncelog::engine {
+namespace {
+
+TEST(Alarm, OnlyComesForwardAndIsTakenOnce) {
+  const os::Instant due(Duration(10));
+  Alarm alarm;
+  EXPECT_EQ(alarm.due(), os::kNever);
+  for (const int later : {5, 0, 7}) alarm.WakeBy(due + Duration(later));
+  EXPECT_FALSE(alarm.Take(due - Duration(1)));
+  EXPECT_TRUE(alarm.Take(due));
+  EXPECT_FALSE(alarm.Take(due + Duration(100)));
+}
+
+TEST(Alarm, WaitLastsUntilItIsDueAndClearsIt) {
+  harness::SimClock clock;
+  const os::Instant due = clock.Now() + Duration(10);
+  Alarm alarm;
+  alarm.WakeBy(due);
+  EXPECT_TRUE(alarm.Wait(clock));
+  EXPECT_EQ(clock.Now(), due);
+  EXPECT_EQ(alarm.due(), os::kNever);
+}
+
+TEST(Alarm, AnotherThreadWakesAndStopsAWaiter) {
+  const auto clock = os::SystemClock();
+  Alarm alarm;
+  Alarm answer;
+  const std::jthread job([&] {
+    while (alarm.Wait(*clock)) answer.Wake();
+  });
+  for (int i = 0; i < 20; ++i) {
+    alarm.Wake();
+    EXPECT_TRUE(answer.Wait(*clock));
+  }
+  alarm.Stop();
+}
+
+TEST(Alarm, StopOutranksBeingDue) {
+  harness::SimClock clock;
+  Alarm alarm;
+  alarm.Wake();
+  alarm.Stop();
+  EXPECT_FALSE(alarm.Wait(clock));
+}
+
+}  // namespace
+}  // namespace oncelog::engine

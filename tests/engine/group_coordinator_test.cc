@@ -1,0 +1,122 @@
+#include "engine/group_coordinator.h"
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "harness/sim_clock.h"
+#include "support/status.h"
+
+namespace oncelog::engine {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsSubsetOf;
+using testing::UnorderedElementsAre;
+
+class GroupCoordinatorTest : public testing::Test {
+ protected:
+  GroupCoordinatorTest() { core_.state = std::make_unique<state::State>(); }
+
+  void PutTopic(const std::string& name, int partitions) {
+    const format::Event event =
+        test::Must(core_.state->topics().DecidePut(name, {.partitions = partitions}));
+    ASSERT_TRUE(core_.state->Apply(event));
+    core_.ChangeLayout();
+  }
+
+  Member& Join(std::vector<std::string> topics, const std::string& instance_id = "") {
+    members_.push_back({"g", instance_id, Duration(100), std::move(topics)});
+    coordinator_.Join(members_.back());
+    return members_.back();
+  }
+
+  // How many partitions each member holds, in the order of their joining.
+  std::vector<std::size_t> Loads() const {
+    std::vector<std::size_t> loads;
+    for (const Member& member : members_) loads.push_back(member.leases.size());
+    return loads;
+  }
+
+  Core core_{{os::NewMemoryFileSystem(), std::make_shared<harness::SimClock>()}, "log", {}};
+  GroupCoordinator coordinator_{core_};
+  std::deque<Member> members_;
+};
+
+TEST_F(GroupCoordinatorTest, NewMemberTakesItsShareAndNothingElseMoves) {
+  PutTopic("t", 4);
+  PutTopic("u", 3);
+  const Member& first = Join({"t", "u"});
+  const Member& second = Join({"t", "u"});
+  EXPECT_THAT(Loads(), ElementsAre(4, 3));
+  const Leases of_first = first.leases;
+  const Leases of_second = second.leases;
+  Join({"t", "u"});
+  EXPECT_THAT(Loads(), UnorderedElementsAre(3, 2, 2));
+  EXPECT_THAT(first.leases, IsSubsetOf(of_first));
+  EXPECT_THAT(second.leases, IsSubsetOf(of_second));
+}
+
+TEST_F(GroupCoordinatorTest, MemberHoldsOnlyItsOwnTopics) {
+  PutTopic("t", 1);
+  PutTopic("u", 6);
+  Join({"t", "u"});
+  const Member& narrow = Join({"t", "missing"});
+  EXPECT_THAT(Loads(), ElementsAre(6, 1));
+  EXPECT_TRUE(narrow.leases.contains(core_.state->topics().Find("t", 0)->stream));
+}
+
+TEST_F(GroupCoordinatorTest, PartitionThatComesBackHasANewLease) {
+  PutTopic("t", 2);
+  const Member& stayer = Join({"t"});
+  const Leases before = stayer.leases;
+  Member& visitor = Join({"t"});
+  const StreamId lent = visitor.leases.begin()->first;
+  coordinator_.Leave(visitor);
+  ASSERT_THAT(Loads(), ElementsAre(2, 0));
+  for (const auto& [stream, lease] : stayer.leases) {
+    EXPECT_EQ(lease != before.at(stream), stream == lent);
+  }
+}
+
+TEST_F(GroupCoordinatorTest, VersionRisesOnlyWhenLeasesChange) {
+  PutTopic("t", 1);
+  Member& member = Join({"t"});
+  const std::uint64_t version = member.version;
+  PutTopic("unrelated", 1);
+  coordinator_.Refresh(member);
+  EXPECT_EQ(member.version, version);
+  PutTopic("t", 3);
+  coordinator_.Refresh(member);
+  EXPECT_GT(member.version, version);
+  EXPECT_THAT(Loads(), ElementsAre(3));
+}
+
+TEST_F(GroupCoordinatorTest, EvictsAtTheDeadlineAndForgetsAnEmptyGroup) {
+  PutTopic("t", 2);
+  const os::Instant start = core_.clock().Now();
+  const Member& slow = Join({"t"});
+  coordinator_.NotePoll(Join({"t"}), start + Duration(50));
+  EXPECT_EQ(core_.alarm(Job::kTimers).due(), start + Duration(100));
+  EXPECT_EQ(coordinator_.Evict(start + Duration(99)), start + Duration(100));
+  EXPECT_EQ(coordinator_.Evict(start + Duration(100)), start + Duration(150));
+  EXPECT_EQ(slow.standing, Member::Standing::kEvicted);
+  EXPECT_THAT(Loads(), ElementsAre(0, 2));
+  EXPECT_EQ(coordinator_.Evict(start + Duration(150)), os::kNever);
+  EXPECT_FALSE(coordinator_.HasMembers("g"));
+}
+
+TEST_F(GroupCoordinatorTest, ReplacedInstanceStaysFencedWhenItLeaves) {
+  PutTopic("t", 2);
+  Member& zombie = Join({"t"}, "instance");
+  Join({"t"}, "instance");
+  coordinator_.Leave(zombie);
+  EXPECT_EQ(zombie.standing, Member::Standing::kFenced);
+  EXPECT_THAT(Loads(), ElementsAre(0, 2));
+}
+
+}  // namespace
+}  // namespace oncelog::engine

@@ -1,0 +1,77 @@
+#include "engine/timers.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "gtest/gtest.h"
+
+namespace oncelog::engine {
+namespace {
+
+class TimersTest : public testing::Test {
+ protected:
+  struct Task final : Timers::Task {
+    explicit Task(std::function<void(bool)> body) : fire(std::move(body)) {}
+    void Fire(bool closing) override { fire(closing); }
+    std::function<void(bool)> fire;
+  };
+
+  static os::Instant At(int milliseconds) { return os::Instant(Duration(milliseconds)); }
+
+  // A task that adds `name` to `fired_`, with "!" if the log is closing.
+  std::shared_ptr<Task> Schedule(int time, const std::string& name) {
+    auto task = std::make_shared<Task>(
+        [this, name](bool closing) { fired_ += closing ? name + "!" : name; });
+    timers_.Schedule(At(time), task);
+    return task;
+  }
+
+  Alarm alarm_;
+  Timers timers_{alarm_};
+  std::string fired_;
+};
+
+TEST_F(TimersTest, FireOnceInOrderOfTimeAndAllOnClosing) {
+  const auto tasks = {Schedule(30, "c"), Schedule(10, "a"), Schedule(20, "b")};
+  EXPECT_EQ(alarm_.due(), At(10));
+  EXPECT_EQ(timers_.Fire(At(9)), At(10));
+  EXPECT_EQ(fired_, "");
+  EXPECT_EQ(timers_.Fire(At(20)), At(30));
+  EXPECT_EQ(timers_.Fire(os::kNever), os::kNever);
+  EXPECT_EQ(fired_, "abc!");
+}
+
+TEST_F(TimersTest, TaskWhoseOwnerIsGoneDoesNotFire) {
+  const auto kept = Schedule(2, "kept");
+  for (int i = 0; i < 200; ++i) Schedule(1, "gone");
+  EXPECT_EQ(timers_.Fire(At(2)), os::kNever);
+  EXPECT_EQ(fired_, "kept");
+}
+
+TEST_F(TimersTest, TaskThatSchedulesItselfWaitsForTheNextRound) {
+  int rounds = 0;
+  std::shared_ptr<Task> task;
+  task = std::make_shared<Task>([&](bool /*closing*/) {
+    if (++rounds < 100) timers_.Schedule(At(1), task);
+  });
+  timers_.Schedule(At(1), task);
+  EXPECT_EQ(timers_.Fire(At(5)), At(1));
+  EXPECT_EQ(rounds, 1);
+}
+
+TEST_F(TimersTest, SecondThreadIsToldToComeBackWhileOneFires) {
+  const auto later = Schedule(2, "later");
+  const auto task = std::make_shared<Task>([&](bool /*closing*/) {
+    std::jthread([&] { EXPECT_EQ(timers_.Fire(At(5)), At(6)); }).join();
+    fired_ += "first ";
+  });
+  timers_.Schedule(At(1), task);
+  timers_.Fire(At(5));
+  EXPECT_EQ(fired_, "first later");
+}
+
+}  // namespace
+}  // namespace oncelog::engine
