@@ -1,6 +1,7 @@
 #!/bin/bash
 # usage: check.sh ROOT. Checks that in ROOT's README.md and docs/, each block of C++ is an excerpt of
-# a file that the tests compile, and each relative link leads to a file and heading.
+# a file that the tests compile, each relative link leads to a file and heading, and titles,
+# headings, fences and tables will render.
 set -euo pipefail
 shopt -s nullglob
 cd "$1"
@@ -21,6 +22,29 @@ check_code() {
     }
     start { block = block "\n" $0 }
   ' "${sources[@]}" "$@"
+}
+
+check_layout() {
+  awk '
+    function fault(what) { print FILENAME ":" FNR ": " what }
+    FNR == 1 && !/^# [^ ]/ { fault("the page does not start with \"# Title\"") }
+    /^ *```/ {
+      if (!/^ *```[a-z+]*$/) fault("text follows this fence")
+      code = !code
+    }
+    code { next }
+    FNR > 1 && /^#+[^# ]/ { fault("this heading lacks a space") }
+    !/^ *\||\| *$/ { rows = 0; next }
+    !/^ *\|.*\|$/ { fault("this row of a table is not whole"); rows = 0; next }
+    {
+      gsub(/\\\|/, "")
+      cells = gsub(/\|/, "|") - 1
+      if (++rows == 1) columns = cells
+      if (rows == 2 && !/^ *\|( ?:?-+:? ?\|)+$/) fault("a table needs a rule under its first row")
+      if (cells != columns) fault("this row has " cells " cells, not " columns)
+    }
+    END { if (code) fault("a fence is not closed") }
+  ' "$1"
 }
 
 prose() { awk '/^ *```/ { code = !code; next } !code' "$1"; }
@@ -44,7 +68,10 @@ check_links() {
 
 faults=$(
   check_code README.md docs/*.md
-  for page in README.md docs/*.md; do check_links "$page"; done
+  for page in README.md docs/*.md; do
+    check_layout "$page"
+    check_links "$page"
+  done
   for page in docs/*.md; do
     grep -qF "($page" README.md || echo "README.md: no link leads to $page"
   done
