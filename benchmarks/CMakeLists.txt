@@ -6,10 +6,8 @@ target_include_directories(oncelog_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(oncelog_bench PRIVATE
   ONCELOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ONCELOG_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(oncelog_bench PRIVATE
-  oncelog::oncelog absl::str_format absl::strings benchmark::benchmark Threads::Threads)
-if(TARGET oncelog_harness)
-  target_link_libraries(oncelog_bench PRIVATE oncelog::harness)
-endif()
+  oncelog::harness oncelog::oncelog absl::str_format absl::strings benchmark::benchmark
+  Threads::Threads)
 if(TARGET oncelog_kafka)
   target_link_libraries(oncelog_bench PRIVATE oncelog::kafka)
   target_compile_definitions(oncelog_bench PRIVATE ONCELOG_HAVE_KAFKA)

@@ -1,7 +1,7 @@
 // oncelog against the embedded alternatives, on the same jobs at the same durability.
+#include "sections.h"
 #include "stores/log_store.h"
 #include "stores/peer.h"
-#include "suite/section.h"
 
 namespace oncelog::bench {
 namespace {

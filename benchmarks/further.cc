@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "oncelog/producer_state_table.h"
+#include "sections.h"
 #include "stores/log_store.h"
 #include "suite/measure.h"
 

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "oncelog/processor.h"
+#include "sections.h"
 #include "stores/log_store.h"
 #include "suite/measure.h"
 

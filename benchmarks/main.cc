@@ -6,6 +6,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "benchmark/benchmark.h"
+#include "hardware.h"
+#include "sections.h"
 #include "suite/measure.h"
 #include "suite/report.h"
 #include "suite/runner.h"
@@ -57,8 +59,6 @@ struct Arguments {
 
 // Returns whether the word was understood.
 bool Take(const std::string& word, Arguments& into) {
-  const std::set<std::string> sections = {"core",  "further", "reports",
-                                          "scale", "kafka",   "harness"};
   const std::string flag = word.substr(0, word.find('='));
   const std::string value = word.substr(std::min(word.size(), flag.size() + 1));
   if (flag == "--rounds") return absl::SimpleAtoi(value, &into.rounds.emplace()) && into.rounds > 0;
@@ -71,10 +71,10 @@ bool Take(const std::string& word, Arguments& into) {
   if (word == "--list") return into.list = true;
   if (word == "--smoke") return into.setting.smoke = true;
   if (flag == "--write-docs") return exists(into.page = value.empty() ? kPage : value);
-  for (const std::string& section : sections) {
-    if (word == section || word == "all") into.sections.insert(section);
+  for (const Section& section : AllSections()) {
+    if (word == section.name || word == "all") into.sections.insert(section.name);
   }
-  return word == "all" || sections.contains(word);
+  return word == "all" || into.sections.contains(word);
 }
 
 std::string Conditions(const Setting& setting) {
@@ -104,8 +104,7 @@ void Publish(Section& section, const Samples& samples, const Arguments& argument
 }
 
 bool RunSuite(const Arguments& arguments) {
-  std::vector<Section> sections = {CoreSection(),  FurtherSection(), ReportsSection(),
-                                   ScaleSection(), KafkaSection(),   {.name = "harness"}};
+  std::vector<Section> sections = AllSections();
   std::erase_if(sections, [&](const Section& s) { return !arguments.sections.contains(s.name); });
   if (arguments.list) {
     for (const Section& section : sections) {

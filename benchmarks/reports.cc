@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "sections.h"
 #include "stores/log_store.h"
 #include "stores/peer.h"
 #include "suite/measure.h"

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <random>
 
+#include "sections.h"
 #include "stores/log_store.h"
 #include "suite/measure.h"
 

@@ -30,9 +30,6 @@ std::string ComparisonTable(const Section& section, const Samples& samples);
 std::string PeersTable(const Section& section, const Samples& samples);
 std::string Chart(const Section& section, const Samples& samples);
 
-// The machine, the file system under `directory`, and the versions of everything measured.
-std::string Hardware(const std::filesystem::path& directory);
-
 // Replaces what stands in the page between "<!-- bench:NAME -->" and "<!-- /bench -->".
 void FillIn(const std::filesystem::path& page, const std::string& name, const std::string& text);
 

@@ -82,12 +82,6 @@ inline Source Figure(Source source, std::string figure) {
 // For each trial and figure, the value from each round.
 using Samples = std::map<std::string, std::map<std::string, std::vector<double>>>;
 
-Section CoreSection();
-Section FurtherSection();
-Section ReportsSection();
-Section ScaleSection();
-Section KafkaSection();
-
 }  // namespace oncelog::bench
 
 #endif  // ONCELOG_BENCHMARKS_SUITE_SECTION_H_

@@ -1,4 +1,5 @@
-// Describes the machine that the figures come from.
+#include "hardware.h"
+
 #include <sys/stat.h>
 
 #include <fstream>
@@ -7,7 +8,6 @@
 #include "absl/strings/str_format.h"
 #include "stores/peer.h"
 #include "suite/measure.h"
-#include "suite/report.h"
 
 namespace oncelog::bench {
 namespace {
@@ -18,7 +18,7 @@ constexpr const char* kCompiler = __VERSION__;
 constexpr const char* kCompiler = "g++ " __VERSION__;
 #endif
 
-std::string Processor() {
+std::string ProcessorModel() {
   std::ifstream in("/proc/cpuinfo");
   for (std::string line; std::getline(in, line);) {
     if (line.starts_with("model name")) return line.substr(line.find(':') + 2);
@@ -41,7 +41,7 @@ std::string FileSystemOf(const std::filesystem::path& directory) {
 
 std::string Hardware(const std::filesystem::path& directory) {
   std::string text = absl::StrFormat("%d CPUs (%s), %.0f GB of memory, Linux, %s; %s",
-                                     std::thread::hardware_concurrency(), Processor(),
+                                     std::thread::hardware_concurrency(), ProcessorModel(),
                                      Ratio(ProcNumber("/proc/meminfo", "MemTotal:"), 1 << 20),
                                      FileSystemOf(directory), kCompiler);
   for (const PeerKind& kind : Databases()) {

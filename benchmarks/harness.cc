@@ -1,10 +1,11 @@
 // How long a test waits for the harness.
+#include "oncelog/harness.h"
+
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "benchmark/benchmark.h"
-#include "oncelog/harness.h"
 #include "suite/measure.h"
 
 namespace oncelog::bench {

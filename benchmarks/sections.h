@@ -1,0 +1,25 @@
+// What is measured. Each section is defined in the file of its name.
+#ifndef ONCELOG_BENCHMARKS_SECTIONS_H_
+#define ONCELOG_BENCHMARKS_SECTIONS_H_
+
+#include <vector>
+
+#include "suite/section.h"
+
+namespace oncelog::bench {
+
+Section CoreSection();
+Section FurtherSection();
+Section ReportsSection();
+Section ScaleSection();
+Section KafkaSection();
+
+// In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
+inline std::vector<Section> AllSections() {
+  return {CoreSection(),  FurtherSection(), ReportsSection(),
+          ScaleSection(), KafkaSection(),   {.name = "harness"}};
+}
+
+}  // namespace oncelog::bench
+
+#endif  // ONCELOG_BENCHMARKS_SECTIONS_H_
