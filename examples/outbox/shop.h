@@ -31,6 +31,7 @@ inline absl::StatusOr<bool> Sql(sqlite3* db, const char* sql, const std::string&
   return code == SQLITE_ROW;
 }
 
+// Run one at a time: a second would resolve the first one's transaction before its row is there.
 // The database's commits must be durable: keep `PRAGMA synchronous` at FULL in WAL mode, and at
 // EXTRA otherwise.
 class Shop {

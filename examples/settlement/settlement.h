@@ -8,7 +8,6 @@
 #define ONCELOG_EXAMPLES_SETTLEMENT_SETTLEMENT_H_
 
 #include <oncelog/oncelog.h>
-#include <oncelog/processor.h>
 
 #include <charconv>
 #include <cstdint>
