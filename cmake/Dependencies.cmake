@@ -48,7 +48,9 @@ if(ONCELOG_BUILD_TOOL)
 endif()
 if(ONCELOG_BUILD_TESTS)
   find_package(GTest QUIET)
-  oncelog_settle(ONCELOG_BUILD_TESTS "libgtest-dev and libgmock-dev" GTest::gtest_main GTest::gmock)
+  oncelog_settle(ONCELOG_BUILD_TESTS
+                 "libgtest-dev, libgmock-dev and both codecs, liblz4-dev and libzstd-dev"
+                 GTest::gtest_main GTest::gmock oncelog_deps::lz4 oncelog_deps::zstd)
 endif()
 if(ONCELOG_BUILD_BENCHMARKS)
   find_package(benchmark QUIET)

@@ -7,12 +7,9 @@ function(oncelog_configure target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
     target_compile_options(${target} PRIVATE -Wno-restrict)  # It misreads "text" + std::string.
   elseif(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # These are the optimiser's guesses, which differ with each version of it and of Abseil.
-    foreach(guess alloc-size-larger-than= array-bounds dangling-pointer free-nonheap-object
-                  maybe-uninitialized nonnull restrict stringop-overflow stringop-overread
-                  uninitialized use-after-free)
-      target_compile_options(${target} PRIVATE -Wno-error=${guess})
-    endforeach()
+    # Many of its warnings are the optimiser's guesses, which differ with each version of it and of
+    # Abseil. Those of a g++ that CI does not run must not keep anyone from the tests.
+    set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
   endif()
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   get_target_property(type ${target} TYPE)
@@ -41,11 +38,8 @@ function(oncelog_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Adds each of the named folders that has a CMakeLists.txt.
 function(oncelog_add_folders)
   foreach(folder ${ARGN})
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-      add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
   endforeach()
 endfunction()
