@@ -45,7 +45,11 @@ struct Message {
   }
 };
 
-// Stores the messages, placed as by Producer::Send(). A missing topic is created with `options`.
+// These three are as thread-safe as the backend, and pass on its errors. In a Simulation their
+// appends and polls meet FailNext()'s faults, like any others.
+
+// Stores the messages, placed as by Producer::Send(), and returns once they can be read. A missing
+// topic is created with `options`. It uses no transaction, so an error may leave some stored.
 ONCELOG_API absl::Status Feed(Backend& backend, std::string_view topic,
                               const std::vector<Message>& messages,
                               const TopicOptions& options = {});
@@ -55,6 +59,7 @@ ONCELOG_API absl::Status Feed(Backend& backend, std::string_view topic,
 ONCELOG_API absl::StatusOr<std::vector<Message>> ReadAll(Backend& backend, std::string_view topic);
 
 // Each key's last value in ReadAll(), leaving out deleted keys and records without one.
+// Errors: kUnknownTopic.
 ONCELOG_API absl::StatusOr<std::map<std::string, std::string>> ReadTable(Backend& backend,
                                                                          std::string_view topic);
 
@@ -106,7 +111,8 @@ class ONCELOG_API Simulation {
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
 
-  // The same object after a restart; earlier producers and consumers stay dead.
+  // Lives as long as the simulation. It is the same object after a restart, but earlier producers
+  // and consumers stay dead.
   Log& log();
 
   // Lets time pass, and does what falls due: linger, timeouts, syncs, expiry and cleaning.
@@ -198,8 +204,15 @@ struct Report {
 // record without a key, the interleaving of different input partitions, and a compacted topic's
 // history.
 //
-// An app that spins, as by repeating a call that can only fail, is unwound by an exception, which
-// it must let pass.
+// It cannot fail: a mistake in the scenario or the options is Finding::kBadScenario. Checks share
+// nothing, so several may run on different threads. The Log that a scenario's function is given
+// lasts for that call.
+//
+// This is the one place where oncelog throws. No error stops an app that repeats a call which can
+// only fail, so after thousands of tries that call throws a private type, which the check catches.
+// The app must let it pass: catch (...) must throw it again, and such a loop must not be in a
+// destructor or a noexcept function, or be built with -fno-exceptions. A std::exception from `app`
+// counts as its error; any other exception of the scenario's own goes to the caller.
 ONCELOG_API Report CheckExactlyOnce(const Scenario& scenario, const CheckOptions& options = {});
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const Message& message);

@@ -7,10 +7,10 @@
 #ifndef ONCELOG_MATCHERS_H_
 #define ONCELOG_MATCHERS_H_
 
-#include <map>
 #include <optional>
 #include <ostream>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,6 +20,8 @@
 #include "oncelog/harness.h"
 
 namespace oncelog::harness {
+
+// Not part of the API.
 namespace matching {
 
 using Text = testing::Matcher<const std::string&>;
@@ -53,7 +55,8 @@ MATCHER_P2(HeaderNamed, name, text, Phrase("header '" + name + "'", text, negati
 
 }  // namespace matching
 
-// For a Message, a Record or a StoredRecord. Each takes a string or a matcher of one.
+// For a Message, a Record or a StoredRecord. Each takes a string or a matcher of one, which null
+// never matches. HasHeader() is content with any one header of that name.
 inline auto HasKey(const matching::Text& key) { return matching::Key(key); }
 inline auto HasValue(const matching::Text& value) { return matching::Value(value); }
 inline auto HasHeader(const std::string& name, const matching::Text& value) {
@@ -72,9 +75,9 @@ MATCHER_P(FailsWith, error,
 }
 MATCHER(Succeeds, negation ? "fails" : "succeeds") {
   const absl::Status& status = matching::StatusIn(arg);
-  if (!status.ok())
-    *result_listener << "which gives " << ErrorOf(status) << ": " << status.message();
-  return status.ok();
+  if (status.ok()) return true;
+  *result_listener << "which gives " << ErrorOf(status) << ": " << status.message();
+  return false;
 }
 
 // For an absl::StatusOr whose value matches.

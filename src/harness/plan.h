@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/sim_clock.h"
+#include "harness/dice.h"
 #include "oncelog/harness.h"
 
 namespace oncelog::harness {

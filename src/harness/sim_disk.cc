@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/status.h"
-#include "harness/sim_clock.h"
+#include "harness/dice.h"
 #include "harness/sim_disk_file.h"
 #include "os/directory_tree.h"
 #include "os/errors.h"
@@ -64,8 +64,8 @@ constexpr auto kDiskOperations = std::to_array<OperationTraits>({
 
 }  // namespace
 
-struct SimDisk::Machine {
-  explicit Machine(std::uint64_t seed) : dice(seed) {}
+struct SimDisk::Device {
+  explicit Device(std::uint64_t seed) : dice(seed) {}
 
   // Starts an operation for the process of life `caller`. `in_part` does what a failure leaves.
   template <typename InPart>
@@ -137,8 +137,9 @@ struct SimDisk::Machine {
   std::uint64_t UsedBytes() {
     std::uint64_t used = 0;
     for (const auto& file : tree.files()) used += file.second->cache().size();
-    for (const auto& node : unlinked)
+    for (const auto& node : unlinked) {
       used += node->users.use_count() > 1 ? node->cache().size() : 0;
+    }
     return used;
   }
 
@@ -166,9 +167,9 @@ struct SimDisk::Machine {
 
 class SimDisk::OpenFile final : public os::File {
  public:
-  OpenFile(std::shared_ptr<Machine> machine, std::shared_ptr<SimNode> node, std::string path,
+  OpenFile(std::shared_ptr<Device> device, std::shared_ptr<SimNode> node, std::string path,
            bool writable)
-      : machine_(std::move(machine)),
+      : device_(std::move(device)),
         node_(std::move(node)),
         path_(std::move(path)),
         writable_(writable) {}
@@ -185,12 +186,12 @@ class SimDisk::OpenFile final : public os::File {
 
   absl::Status Write(std::uint64_t position, std::string_view bytes) override {
     RETURN_IF_ERROR(CheckWritable());
-    const std::uint64_t largest = machine_->LargestSizeOf(*node_);
+    const std::uint64_t largest = device_->LargestSizeOf(*node_);
     const std::string_view fitting = bytes.substr(0, largest - std::min(largest, position));
-    RETURN_IF_ERROR(machine_->Start(DiskOperation::kWrite, path_, life_, [&](DiskFault /*fault*/) {
-      const std::size_t any = machine_->dice.Below(fitting.size() + 1);
+    RETURN_IF_ERROR(device_->Start(DiskOperation::kWrite, path_, life_, [&](DiskFault /*fault*/) {
+      const std::size_t any = device_->dice.Below(fitting.size() + 1);
       const auto choices = std::array{std::size_t{0}, any, any, fitting.size()};
-      node_->Write(position, fitting.substr(0, choices[machine_->dice.Below(choices.size())]));
+      node_->Write(position, fitting.substr(0, choices[device_->dice.Below(choices.size())]));
     }));
     node_->Write(position, fitting);
     return fitting.size() == bytes.size() ? absl::OkStatus()
@@ -200,7 +201,7 @@ class SimDisk::OpenFile final : public os::File {
   absl::Status Allocate(std::uint64_t size) override {
     RETURN_IF_ERROR(CheckWritable());
     RETURN_IF_ERROR(Start(DiskOperation::kAllocate));
-    if (size > machine_->LargestSizeOf(*node_)) return os::FileError("grow", path_, ENOSPC);
+    if (size > device_->LargestSizeOf(*node_)) return os::FileError("grow", path_, ENOSPC);
     node_->Resize(std::max(size, node_->cache().size()));
     return absl::OkStatus();
   }
@@ -213,9 +214,9 @@ class SimDisk::OpenFile final : public os::File {
   }
 
   absl::Status Sync() override {
-    RETURN_IF_ERROR(machine_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
+    RETURN_IF_ERROR(device_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
       if (fault == DiskFault::kIoError || fault == DiskFault::kNoSpace) {
-        node_->GiveUp(machine_->dice, machine_->dice.Percent(70) ? 0 : 50);
+        node_->GiveUp(device_->dice, device_->dice.Percent(70) ? 0 : 50);
       }
     }));
     node_->Sync();
@@ -237,17 +238,17 @@ class SimDisk::OpenFile final : public os::File {
 
  private:
   absl::Status Start(DiskOperation operation) const {
-    return machine_->Start(operation, path_, life_);
+    return device_->Start(operation, path_, life_);
   }
 
   absl::Status CheckWritable() const {
     return writable_ ? absl::OkStatus() : os::FileError("write", path_, EBADF);
   }
 
-  const std::shared_ptr<Machine> machine_;
+  const std::shared_ptr<Device> device_;
   const std::shared_ptr<SimNode> node_;
   const std::shared_ptr<bool> user_ = node_->users;
-  const std::int64_t life_ = machine_->life;
+  const std::int64_t life_ = device_->life;
   const std::string path_;
   const bool writable_;
 };
@@ -271,100 +272,100 @@ class SimDisk::OpenMapping final : public os::Mapping {
 absl::StatusOr<std::shared_ptr<os::Mapping>> SimDisk::OpenFile::Map(std::size_t size,
                                                                     bool writable) {
   RETURN_IF_ERROR(Start(DiskOperation::kMap));
-  const bool allowed = !writable || (writable_ && machine_->writable_mappings);
+  const bool allowed = !writable || (writable_ && device_->writable_mappings);
   std::shared_ptr<char> data = allowed ? node_->Map(size, writable) : nullptr;
   if (data == nullptr) return std::shared_ptr<os::Mapping>();
   return std::make_shared<OpenMapping>(*this, std::move(data), size);
 }
 
-SimDisk::SimDisk(std::uint64_t seed) : machine_(std::make_shared<Machine>(seed)) {}
-SimDisk::~SimDisk() { machine_->saboteur = nullptr; }
+SimDisk::SimDisk(std::uint64_t seed) : device_(std::make_shared<Device>(seed)) {}
+SimDisk::~SimDisk() { device_->saboteur = nullptr; }
 
-void SimDisk::Kill() { machine_->Kill(); }
-void SimDisk::PowerCut() { machine_->PowerCut(/*lose_all=*/false); }
-void SimDisk::PowerCutLosingAll() { machine_->PowerCut(/*lose_all=*/true); }
-void SimDisk::Revive() { machine_->dead = false; }
-bool SimDisk::dead() const { return machine_->dead; }
+void SimDisk::Kill() { device_->Kill(); }
+void SimDisk::PowerCut() { device_->PowerCut(/*lose_all=*/false); }
+void SimDisk::PowerCutLosingAll() { device_->PowerCut(/*lose_all=*/true); }
+void SimDisk::Revive() { device_->dead = false; }
+bool SimDisk::dead() const { return device_->dead; }
 
-void SimDisk::SetCapacity(std::optional<std::uint64_t> bytes) { machine_->capacity = bytes; }
-std::uint64_t SimDisk::UsedBytes() const { return machine_->UsedBytes(); }
-void SimDisk::AllowWritableMappings(bool allow) { machine_->writable_mappings = allow; }
+void SimDisk::SetCapacity(std::optional<std::uint64_t> bytes) { device_->capacity = bytes; }
+std::uint64_t SimDisk::UsedBytes() const { return device_->UsedBytes(); }
+void SimDisk::AllowWritableMappings(bool allow) { device_->writable_mappings = allow; }
 
-std::int64_t SimDisk::operations() const { return machine_->operations; }
-std::int64_t SimDisk::faults() const { return machine_->faults; }
-std::int64_t SimDisk::power_cuts() const { return machine_->power_cuts; }
+std::int64_t SimDisk::operations() const { return device_->operations; }
+std::int64_t SimDisk::faults() const { return device_->faults; }
+std::int64_t SimDisk::power_cuts() const { return device_->power_cuts; }
 
 void SimDisk::FailAfter(std::int64_t count, DiskFault fault, std::optional<DiskOperation> kind) {
-  machine_->pending.push_back({std::max<std::int64_t>(count, 0), fault, kind});
+  device_->pending.push_back({std::max<std::int64_t>(count, 0), fault, kind});
 }
-void SimDisk::CancelFaults() { machine_->pending.clear(); }
-void SimDisk::SetSaboteur(Saboteur saboteur) { machine_->saboteur = std::move(saboteur); }
+void SimDisk::CancelFaults() { device_->pending.clear(); }
+void SimDisk::SetSaboteur(Saboteur saboteur) { device_->saboteur = std::move(saboteur); }
 
 absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
                                                         os::OpenMode mode) {
   const bool create = mode == os::OpenMode::kCreate;
-  RETURN_IF_ERROR(machine_->Start(create ? DiskOperation::kCreate : DiskOperation::kOpen, path));
-  SimTree& tree = machine_->tree;
+  RETURN_IF_ERROR(device_->Start(create ? DiskOperation::kCreate : DiskOperation::kOpen, path));
+  SimTree& tree = device_->tree;
   const bool existed = tree.files().contains(path);
   ASSIGN_OR_RETURN(auto node, create ? tree.FindOrCreate(path) : tree.Find(path));
   if (create) node->Resize(0);
-  if (!existed) machine_->unsynced_names.push_back({"", path, node});
-  return std::make_unique<OpenFile>(machine_, std::move(node), path, mode != os::OpenMode::kRead);
+  if (!existed) device_->unsynced_names.push_back({"", path, node});
+  return std::make_unique<OpenFile>(device_, std::move(node), path, mode != os::OpenMode::kRead);
 }
 
 absl::StatusOr<std::uint64_t> SimDisk::SizeOf(const std::string& path) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, path));
-  ASSIGN_OR_RETURN(const auto node, machine_->tree.Find(path));
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, path));
+  ASSIGN_OR_RETURN(const auto node, device_->tree.Find(path));
   return node->cache().size();
 }
 
 absl::Status SimDisk::Remove(const std::string& path) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kRemove, path));
-  ASSIGN_OR_RETURN(auto node, machine_->tree.Find(path));
-  machine_->Unlink(path);
-  machine_->unsynced_names.push_back({path, "", std::move(node)});
-  return machine_->tree.Remove(path);
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kRemove, path));
+  ASSIGN_OR_RETURN(auto node, device_->tree.Find(path));
+  device_->Unlink(path);
+  device_->unsynced_names.push_back({path, "", std::move(node)});
+  return device_->tree.Remove(path);
 }
 
 absl::Status SimDisk::Rename(const std::string& from, const std::string& to) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kRename, from));
-  ASSIGN_OR_RETURN(auto node, machine_->tree.Find(from));
-  if (from != to) machine_->Unlink(to);
-  machine_->unsynced_names.push_back({from, to, std::move(node)});
-  return machine_->tree.Rename(from, to);
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kRename, from));
+  ASSIGN_OR_RETURN(auto node, device_->tree.Find(from));
+  if (from != to) device_->Unlink(to);
+  device_->unsynced_names.push_back({from, to, std::move(node)});
+  return device_->tree.Rename(from, to);
 }
 
 absl::StatusOr<std::vector<std::string>> SimDisk::List(const std::string& directory) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, directory));
-  return machine_->tree.List(directory);
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, directory));
+  return device_->tree.List(directory);
 }
 
 absl::Status SimDisk::CreateDirectory(const std::string& directory) {
-  if (machine_->tree.CheckDirectory(directory).ok()) {
-    return machine_->Start(DiskOperation::kInspect, directory);
+  if (device_->tree.CheckDirectory(directory).ok()) {
+    return device_->Start(DiskOperation::kInspect, directory);
   }
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kCreate, directory));
-  machine_->tree.CreateDirectory(directory);
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kCreate, directory));
+  device_->tree.CreateDirectory(directory);
   return absl::OkStatus();
 }
 
 absl::Status SimDisk::SyncDirectory(const std::string& directory) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kSyncDirectory, directory));
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kSyncDirectory, directory));
   std::vector<NameChange> elsewhere;
-  for (NameChange& change : machine_->unsynced_names) {
+  for (NameChange& change : device_->unsynced_names) {
     if (os::ParentOf(change.to.empty() ? change.from : change.to) == directory) {
-      change.ApplyTo(machine_->synced_names);
+      change.ApplyTo(device_->synced_names);
     } else {
       elsewhere.push_back(std::move(change));
     }
   }
-  machine_->unsynced_names = std::move(elsewhere);
-  return machine_->tree.CheckDirectory(directory);
+  device_->unsynced_names = std::move(elsewhere);
+  return device_->tree.CheckDirectory(directory);
 }
 
 absl::StatusOr<std::unique_ptr<os::FileLock>> SimDisk::Lock(const std::string& directory) {
-  RETURN_IF_ERROR(machine_->Start(DiskOperation::kInspect, directory));
-  return machine_->tree.Lock(directory);
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, directory));
+  return device_->tree.Lock(directory);
 }
 
 }  // namespace oncelog::harness

@@ -104,11 +104,11 @@ class ONCELOG_API SimDisk final : public os::FileSystem {
   absl::StatusOr<std::unique_ptr<os::FileLock>> Lock(const std::string& directory) override;
 
  private:
-  struct Machine;
+  struct Device;
   class OpenFile;
   class OpenMapping;
 
-  std::shared_ptr<Machine> machine_;
+  std::shared_ptr<Device> device_;
 };
 
 }  // namespace oncelog::harness

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "harness/sim_clock.h"
+#include "harness/dice.h"
 #include "os/file_image.h"
 
 namespace oncelog::harness {

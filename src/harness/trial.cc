@@ -13,12 +13,15 @@
 namespace oncelog::harness {
 namespace {
 
-// A real kill would have ended the app. One that ignores errors can only be unwound.
-// These are not round, so that an app that gives up after a round number of tries is not unwound
-// in the destructors that follow.
+// A real kill would end an app that ignores errors. Here only an exception can: a thread or a stack
+// that was abandoned would keep the app's locks and memory, and a child process would lose its
+// effects on the test.
+struct Unwind {};
+
+// How often an app may touch the log before it is unwound. These are not round, so that an app that
+// gives up after a round number of tries is not unwound in the destructors that follow.
 constexpr int kTouchesOfDeadLog = 4'507;
 constexpr int kTouchesBetweenSteps = 1'300'021;
-struct Unwind {};
 
 // Polls that do not wait take no time, so an app that spins would never see a timeout.
 constexpr int kPollsBeforeTimePasses = 1000;
@@ -129,7 +132,6 @@ absl::Status Trial::Live() {
   touches_ = dead_touches_ = 0;
   ++instances_;
   absl::Status status;
-#ifdef __cpp_exceptions
   try {
     status = scenario_.app(machine_.log());
   } catch (const Unwind&) {
@@ -138,9 +140,6 @@ absl::Status Trial::Live() {
   } catch (const std::exception& thrown) {
     status = absl::UnknownError(std::string("the app threw: ") + thrown.what());
   }
-#else
-  status = scenario_.app(machine_.log());
-#endif
   --instances_;
   // Whatever it returned, a dead process has not finished.
   if (machine_.dead()) status = MakeError(Error::kClosed, "the process died");
@@ -178,9 +177,7 @@ void Trial::Touched() {
     return;
   }
   touches_ = dead_touches_ = 0;
-#ifdef __cpp_exceptions
   throw Unwind();
-#endif
 }
 
 absl::Status Trial::Around(const engine::Request& request, Perform perform) {

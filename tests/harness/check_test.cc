@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <memory>
 #include <set>
 #include <stdexcept>
 
@@ -222,6 +223,23 @@ TEST(Check, UnwindsAnAppThatRepeatsAHopelessCall) {
   EXPECT_TRUE(Found(under(Fault::kKill), Finding::kNone));  // A real kill would end the loop.
   EXPECT_TRUE(Found(under(Fault::kTimeOut), Finding::kStuck, "never finished"));
   EXPECT_TRUE(Found(under(Fault::kFence), Finding::kStuck, "never finished"));
+}
+
+TEST(Check, AnUnwoundAppIsCleanedUpAndItsOwnHandlersAreSkipped) {
+  const auto resource = std::make_shared<int>();
+  int handled = 0;
+  const App stubborn = [&](Log& log) {
+    const std::shared_ptr<int> held = resource;  // NOLINT(*-unnecessary-copy-*)
+    try {
+      while (!log.Append({"out", 0}, {{}}).ok()) continue;
+    } catch (const std::exception&) {
+      ++handled;
+    }
+    return absl::OkStatus();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(stubborn), {.replay = "kKill@1"}), Finding::kNone));
+  EXPECT_EQ(resource.use_count(), 1);
+  EXPECT_EQ(handled, 0);
 }
 
 TEST(Check, FindsWhatOnlyAZombieShows) {

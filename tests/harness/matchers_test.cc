@@ -1,5 +1,6 @@
 #include "oncelog/matchers.h"
 
+#include <map>
 #include <string>
 
 namespace oncelog::harness {

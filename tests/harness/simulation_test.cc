@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -194,12 +195,14 @@ TEST(SimulationSeed, DecidesWhatAPowerCutLoses) {
 
 TEST_F(SimulationTest, StartsNoThread) {
   const auto threads = [] {
-    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+    const std::filesystem::directory_iterator tasks("/proc/self/task");
+    return std::set<std::filesystem::path>(begin(tasks), end(tasks));
   };
   const auto before = threads();
   ASSERT_OK(simulation_.Restart({.segment_bytes = 64 << 10, .background_threads = true}));
   ASSERT_OK(Feed(log_, "t", {"a"}));
-  EXPECT_EQ(threads(), before);
+  // An earlier test's thread may still have been listed, for a moment after it was joined.
+  EXPECT_TRUE(std::ranges::includes(before, threads()));
 }
 
 }  // namespace
