@@ -2,7 +2,9 @@
 // these calls changes the log. Each reads all of it, and is thread-safe.
 //
 // Errors of all three: kInvalidArgument if there is no log; kUnsupported for a newer format or a
-// codec that this build lacks; kIo if a file cannot be opened. Damage is no error, but a result.
+// codec that this build lacks; kIo if a file cannot be opened; kUnavailable if a live writer keeps
+// replacing files as they are listed, so try again. Damage is no error, but a result. Callbacks run
+// on the calling thread, and must not throw.
 #ifndef ONCELOG_INSPECT_H_
 #define ONCELOG_INSPECT_H_
 
@@ -50,10 +52,11 @@ struct Loss {
   std::string description = {};  // All of the above, for people.
 };
 
+// What a pass over the whole log found.
 struct Inspection {
   std::int64_t bytes = 0;  // Of the journal's whole frames.
-  std::int64_t records =
-      0;  // In them: also aborted and deleted ones that cleaning has yet to drop.
+  // In those frames: also aborted and deleted ones that cleaning has yet to drop.
+  std::int64_t records = 0;
   // After the end, from a write that a crash tore or that is under way. That is no damage.
   std::int64_t torn_bytes = 0;
   std::vector<Damage> damage = {};  // Empty for a sound log.
@@ -61,7 +64,7 @@ struct Inspection {
 };
 
 struct InspectOptions {
-  // Called often, on the calling thread, with the bytes read so far and about how many there are.
+  // Called often, with the bytes read so far and about how many there are.
   std::function<void(std::int64_t done, std::int64_t total)> on_progress = {};
 };
 
@@ -73,7 +76,8 @@ ONCELOG_API absl::StatusOr<Inspection> VerifyLog(const std::filesystem::path& di
 // Copies all that is whole into a new log in `target`, which must be missing or empty. Records keep
 // their offsets; producers, groups, bookmarks and prepared transactions carry over. As in a backup,
 // topics have new identities. A failure leaves `target` empty.
-// Errors: also kLocked while the log is open for writing; kDiskFull.
+// Errors: also kInvalidArgument for a `target` that is not empty, which is left alone; kLocked
+// while the log is open for writing; kDiskFull.
 ONCELOG_API absl::StatusOr<Inspection> SalvageLog(const std::filesystem::path& directory,
                                                   const std::filesystem::path& target,
                                                   const InspectOptions& options = {});
@@ -94,12 +98,13 @@ struct JournalEntry {
   std::optional<Sequence> sequence = {};
   std::optional<TransactionId> transaction = {};
   std::optional<TransactionState> outcome = {};  // kForgotten if damage took it.
-  std::string_view abort_reason = {};            // Of an abort's marker, for people.
+  std::string_view abort_reason = {};            // Of an abort's marker; docs/tool.md lists them.
 };
 
 // Shows `visit` each whole entry of the topics that exist, in the order of writing, and stops at
-// its first error. An entry's views last for that call. Works beside a live writer. Errors: also
-// kUnavailable if that writer cleans a file away before it is read.
+// its first error. An entry's views last for that call. Works beside a live writer.
+// Errors: also `visit`'s; kInvalidArgument without one; kUnavailable if that writer cleans a file
+// away before it is read, so try again.
 ONCELOG_API absl::StatusOr<Inspection> DumpLog(
     const std::filesystem::path& directory,
     const std::function<absl::Status(const JournalEntry&)>& visit,

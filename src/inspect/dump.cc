@@ -74,8 +74,9 @@ class Dumper final : public Visitor {
   absl::Status Show(JournalEntry& entry, StreamId stream, const Located& at) {
     const state::PartitionRef partition = triage_.state().topics().Find(stream);
     if (!partition || entry.end <= partition->start) return absl::OkStatus();
-    if (std::exchange(segment_, &at.segment) != &at.segment)
+    if (std::exchange(segment_, &at.segment) != &at.segment) {
       file_ = storage::SegmentName(at.segment);
+    }
     entry.file = file_;
     entry.position = at.position;
     entry.bytes = at.frame.size;
@@ -111,6 +112,10 @@ namespace oncelog {
 absl::StatusOr<Inspection> DumpLog(const std::filesystem::path& directory,
                                    const std::function<absl::Status(const JournalEntry&)>& visit,
                                    const InspectOptions& options) {
+  if (!visit) {
+    return Fail(Error::kInvalidArgument,
+                "DumpLog() needs a function to call; to check a log without one, use VerifyLog()");
+  }
   const storage::Directory files(os::PosixFileSystem(), directory);
   inspect::Keeper nowhere;
   ASSIGN_OR_RETURN(inspect::Examined examined,

@@ -21,8 +21,9 @@ void Triage::OnHole(const Hole& hole) {
   gaps_.Add(hole);
   if (hole.covered) return;
   state_lost_ = true;
-  for (const auto& [id, open] : state_->transactions().open())
+  for (const auto& [id, open] : state_->transactions().open()) {
     pending_[id].exposed |= !open.prepared;
+  }
 }
 
 absl::Status Triage::OnCleanedAway() {
@@ -125,8 +126,9 @@ void Triage::SettleBefore(StreamId stream, Offset stable) {
 // What the journal would have said of a transaction whose end was not met.
 TransactionState Triage::Deduce(TransactionId id, const Pending& pending) const {
   const std::optional<format::Outcome> last = state_->transactions().OutcomeOf(id);
-  if (last && last != format::Outcome::kCommitted && !state_lost_)
+  if (last && last != format::Outcome::kCommitted && !state_lost_) {
     return TransactionState::kAborted;
+  }
   bool in_doubt = false;  // A hole may have held its end.
   for (const Hole& hole : gaps_.holes().subspan(pending.holes_before)) {
     if (pending.covered && !hole.begins_covered) break;

@@ -30,8 +30,9 @@ class JournalWalk {
       RETURN_IF_ERROR(ReadSegment(segment, next));
     }
     NoteMissingBefore(UINT64_MAX);
-    if (survey_.written > end_)
+    if (survey_.written > end_) {
       found_.torn_bytes = static_cast<std::int64_t>(survey_.written - end_);
+    }
     return Walked{std::move(found_), end_};
   }
 

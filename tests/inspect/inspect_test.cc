@@ -1,8 +1,11 @@
 // The public calls, on real files.
 #include "oncelog/inspect.h"
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <fstream>
+#include <map>
 #include <string>
 #include <thread>
 #include <vector>
@@ -18,8 +21,9 @@ namespace {
 
 class InspectTest : public testing::Test {
  protected:
+  // Without threads, one of which would write zeros over what a test puts after the end.
   std::unique_ptr<Log> Open(const std::string& name = "log") const {
-    return Must(Log::Open(root_ / name, {.segment_bytes = 64 << 10}));
+    return Must(Log::Open(root_ / name, {.segment_bytes = 64 << 10, .background_threads = false}));
   }
 
   void Overwrite(std::string_view file, std::int64_t position, std::string_view bytes) const {
@@ -39,7 +43,7 @@ TEST_F(InspectTest, DumpGivesProducerSequenceAndOutcome) {
   TransactionManager& manager = log->transactions();
   std::map<ProducerId, std::string> names = {{plain.id, "plain"}};
   const auto begin = [&](const std::string& name) {
-    const ProducerIdentity producer = Must(manager.Init(name));
+    const ProducerIdentity producer = Must(manager.Init(name, {std::chrono::hours(24)}));
     names[producer.id] = name;
     const TransactionId id = Must(manager.Begin(producer));
     EXPECT_OK(manager.Append(id, {"t", 0}, 0, {{}}));
@@ -65,6 +69,7 @@ TEST_F(InspectTest, DumpGivesProducerSequenceAndOutcome) {
                                           "8+1 c 0 kOpen", "9+1  -1 -"));
   const auto stop = [](const JournalEntry&) { return MakeError(Error::kClosed, "enough"); };
   EXPECT_ERROR(DumpLog(root_ / "log", stop), kClosed, "enough");
+  EXPECT_ERROR(DumpLog(root_ / "log", nullptr), kInvalidArgument, "VerifyLog");
 }
 
 TEST_F(InspectTest, OneBadByteCostsOneBatchAndDedupGoesOn) {
@@ -108,6 +113,25 @@ TEST_F(InspectTest, ATornWriteIsNoDamage) {
   const Inspection found = Must(VerifyLog(root_ / "log"));
   EXPECT_THAT(found.damage, testing::IsEmpty());
   EXPECT_EQ(found.torn_bytes, 4);
+}
+
+TEST_F(InspectTest, ProgressRisesToAboutItsTotal) {
+  const auto log = Open();
+  ASSERT_OK(log->CreateTopic("t"));
+  const std::string value(9000, 'v');
+  for (int i = 0; i < 10; ++i) ASSERT_OK(log->Append({"t", 0}, {{.value = value}}));
+  std::vector<std::int64_t> percents;
+  const InspectOptions options = {
+      [&](std::int64_t done, std::int64_t total) { percents.push_back(100 * done / total); }};
+  const auto check = [&](const absl::StatusOr<Inspection>& found) {
+    ASSERT_OK(found);
+    ASSERT_GE(percents.size(), 10U);
+    EXPECT_TRUE(std::ranges::is_sorted(percents));
+    EXPECT_THAT(percents.back(), testing::AllOf(testing::Ge(95), testing::Le(100)));
+    percents.clear();
+  };
+  check(VerifyLog(root_ / "log", options));
+  check(DumpLog(root_ / "log", [](const JournalEntry&) { return absl::OkStatus(); }, options));
 }
 
 TEST_F(InspectTest, ThereMustBeALog) {

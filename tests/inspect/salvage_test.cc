@@ -9,6 +9,7 @@
 
 #include "embedded/log_access.h"
 #include "gmock/gmock.h"
+#include "harness/sim_clock.h"
 #include "harness/sim_disk.h"
 #include "inspect/examine.h"
 #include "oncelog/oncelog.h"
@@ -22,8 +23,14 @@ namespace {
 using testing::IsEmpty;
 using Files = std::shared_ptr<os::FileSystem>;
 
+// Times are in the frames and change their sizes, so on the real clock no run would repeat.
+const std::shared_ptr<harness::SimClock>& TestClock() {
+  static const auto clock = std::make_shared<harness::SimClock>();
+  return clock;
+}
+
 std::unique_ptr<Log> OpenOn(const Files& files, const std::string& path) {
-  return Must(internal::LogAccess::Open({files, os::SystemClock()}, path,
+  return Must(internal::LogAccess::Open({files, TestClock()}, path,
                                         {.segment_bytes = 64 << 10, .background_threads = false}));
 }
 
@@ -87,6 +94,7 @@ class History {
 
   void Run(int steps) {
     for (int step = 0; step < steps; ++step) {
+      TestClock()->Advance(Duration(step % 4 * 40));
       Writer& writer = writers_[random_() % writers_.size()];
       const std::uint64_t choice = random_() % 10;
       if (choice < 2) {
@@ -287,8 +295,9 @@ TEST_P(SalvageTest, AnyFramesMayBeLost) {
       if (how == 1) std::fill_n(&bytes[at], std::min<std::size_t>(bytes.size() - at, 8192), 0);
       if (how > 1) bytes[at + random_() % size] ^= static_cast<char>(1 << random_() % 8);
     }
-    if (round % 2 == 0)
+    if (round % 2 == 0) {
       std::erase_if(damaged, [](auto& file) { return file.first.ends_with("index"); });
+    }
     SCOPED_TRACE(trace);
     EXPECT_THAT(SalvageAndCheck(Holding(damaged)).damage, Not(IsEmpty()));
   }
