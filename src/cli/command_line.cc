@@ -23,6 +23,13 @@ absl::StatusOr<int> ParsePartition(std::string_view text) {
   return Fail(Error::kTooLarge, "a topic has at most %d partitions", limits::kPartitionsPerTopic);
 }
 
+absl::StatusOr<Offset> ParseOffset(std::string_view text) {
+  if (text == "start") return Place::kStart;
+  if (text == "end") return Place::kEnd;
+  if (auto offset = ParseCount(text); offset.ok()) return offset;
+  return Fail(Error::kInvalidArgument, "%s is not an offset, start or end", Quoted(text));
+}
+
 // Catches a shell variable that was not set.
 absl::StatusOr<std::string> ParseName(std::string_view text) {
   if (text.empty()) return Fail(Error::kInvalidArgument, "it must not be empty");
@@ -38,6 +45,13 @@ absl::StatusOr<std::optional<T>> OrNone(std::string_view text) {
   if (text == "none") return std::optional<T>();
   ASSIGN_OR_RETURN(const T value, kParse(text));
   return std::optional(value);
+}
+
+// CLI11 takes a refusal as an exception, which Grammar::Parse() catches.
+template <typename T>
+T Accepted(const std::string& flag, absl::StatusOr<T> value) {
+  if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
+  return *std::move(value);
 }
 
 class Grammar {
@@ -59,9 +73,7 @@ class Grammar {
   CLI::Option* Value(const std::string& flag, const std::string& type, Target& target,
                      Parser<T>* parse, const std::string& help) {
     const auto assign = [flag, &target, parse](const std::string& text) {
-      absl::StatusOr<T> value = parse(text);
-      if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
-      target = *std::move(value);
+      target = Accepted(flag, parse(text));
     };
     return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
   }
@@ -105,6 +117,7 @@ class Grammar {
   void AddUpkeepCommands();
   void AddInspectionCommands();
   void AddMirrorCommand();
+  void AllowVerbOnlyAfterCommand(int argc, const char* const* argv);
 
   Arguments a_;
   CLI::App app_{"Loads, reads, checks and mends an exactly-once log.", "oncelog"};
@@ -286,10 +299,11 @@ void Grammar::AddMirrorCommand() {
   current_->add_option("--topic", a_.topics, "Only these topics; repeat it, or use commas")
       ->type_name("TOPIC")
       ->delimiter(',')
-      ->allow_extra_args(false);
+      ->allow_extra_args(false)
+      ->each([](const std::string& topic) { Accepted("--topic", ParseName(topic)); });
   Value("--name", "NAME", a_.name, ParseName,
         "Tells this mirror from others with the same destination (default: oncelog)");
-  Value("--config", "FILE", a_.file, ParseName, "Kafka client settings, as a .properties file");
+  Value("--config", "FILE", a_.config, ParseName, "Kafka client settings, as a .properties file");
   Switch("--follow", a_.follow, "Keep copying as records arrive");
   Switch("--delete-after-copy", a_.delete_after_copy, "Empty the source, like a spool");
   Switch("--skip-gaps", a_.skip_gaps,
@@ -297,7 +311,19 @@ void Grammar::AddMirrorCommand() {
   Json();
 }
 
+// CLI11 would take a verb anywhere. Then `topics ./log create` could not show a topic of that name,
+// and `topics ./log delete ./other t` would delete from the other log.
+void Grammar::AllowVerbOnlyAfterCommand(int argc, const char* const* argv) {
+  if (argc < 4) return;
+  const auto is_command = [&](const CLI::App* command) { return command->get_name() == argv[1]; };
+  const auto is_misplaced = [&](const CLI::App* verb) { return verb->get_name() != argv[2]; };
+  for (CLI::App* command : app_.get_subcommands(is_command)) {
+    for (CLI::App* verb : command->get_subcommands(is_misplaced)) verb->disabled();
+  }
+}
+
 absl::StatusOr<Invocation> Grammar::Parse(int argc, const char* const* argv) {
+  AllowVerbOnlyAfterCommand(argc, argv);
   std::string problem;
   try {
     app_.parse(argc, argv);

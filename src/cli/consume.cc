@@ -3,12 +3,16 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "cli/record_json.h"
 
 namespace oncelog::cli {
@@ -21,21 +25,21 @@ class Printer {
         log_(log),
         out_(out),
         wanted_(arguments.count.value_or(std::numeric_limits<std::int64_t>::max())) {
-    if (!out.is_terminal() && !arguments.follow)
+    if (!out.is_terminal() && !arguments.follow) {
       progress_.emplace("read", Progress::Unit::kRecords);
+    }
   }
 
   // One partition after another, each as far as it reached at the start, so that the order is the
   // same each time and a busy writer cannot keep the command running.
   absl::Status PrintToEnd(const Offsets& starts) {
-    Offsets ends;
+    MarksByPartition marks;
     for (const auto& [partition, start] : starts) {
-      ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
-      ends[partition] = marks.end;
+      ASSIGN_OR_RETURN(marks[partition], log_.WatermarksOf(partition));
     }
-    if (isolation() == Isolation::kCommitOrder) return PrintInCommitOrder(starts, ends);
+    if (isolation() == Isolation::kCommitOrder) return PrintInCommitOrder(starts, marks);
     for (const auto& [partition, start] : starts) {
-      RETURN_IF_ERROR(PrintPartition(partition, start, ends[partition]));
+      RETURN_IF_ERROR(PrintPartition(partition, start, marks[partition]));
     }
     return absl::OkStatus();
   }
@@ -59,34 +63,38 @@ class Printer {
   }
 
  private:
+  using MarksByPartition = std::map<TopicPartition, Watermarks>;
   static constexpr int kRecordsPerRead = 8192;
 
   Isolation isolation() const { return arguments_.isolation.value_or(Isolation::kReadCommitted); }
 
-  absl::Status PrintPartition(const TopicPartition& partition, Offset next, Offset end) {
-    while (next < end && printed_ < wanted_) {
-      const Offset from = next;
+  absl::Status PrintPartition(const TopicPartition& partition, Offset next,
+                              const Watermarks& marks) {
+    const Offset end = isolation() == Isolation::kReadCommitted ? marks.last_stable : marks.end;
+    for (Offset from = -1; from < next && next < end && printed_ < wanted_;) {
+      from = next;
       ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation(), kRecordsPerRead}));
-      RETURN_IF_ERROR(Print());
-      if (next > from) continue;
-      Tell(
-          absl::StrFormat("%s/%d stops at offset %d, where a transaction is still open; "
-                          "--isolation commit_order reads past it. If its writer has died, the "
-                          "next opening for writing, as by `oncelog clean`, aborts it",
-                          partition.topic, partition.partition, next));
-      break;
+      RETURN_IF_ERROR(Print(end));
+    }
+    if (end < marks.end && printed_ < wanted_) {
+      Tell(absl::StrFormat(
+          "%s/%d stops at offset %d, where a transaction is still open; --isolation commit_order "
+          "reads past it. If its writer has died, the next opening for writing, as by `oncelog "
+          "clean`, aborts it",
+          partition.topic, partition.partition, end));
     }
     return absl::OkStatus();
   }
 
-  absl::Status PrintInCommitOrder(const Offsets& starts, const Offsets& ends) {
+  // It may go a little past the ends, rather than split a transaction.
+  absl::Status PrintInCommitOrder(const Offsets& starts, const MarksByPartition& marks) {
     ASSIGN_OR_RETURN(const auto consumer, ConsumerAt(starts));
     while (printed_ < wanted_) {
       RETURN_IF_ERROR(consumer->Poll(Duration::zero(), records_));
       RETURN_IF_ERROR(Print());
       ASSIGN_OR_RETURN(Offsets reached, consumer->Positions());
-      const auto passed = [&](const auto& end) { return reached[end.first] >= end.second; };
-      if (std::ranges::all_of(ends, passed)) break;
+      const auto passed = [&](const auto& one) { return reached[one.first] >= one.second.end; };
+      if (std::ranges::all_of(marks, passed)) break;
     }
     return absl::OkStatus();
   }
@@ -103,9 +111,9 @@ class Printer {
     return consumer;
   }
 
-  absl::Status Print() {
+  absl::Status Print(Offset end = std::numeric_limits<Offset>::max()) {
     for (const StoredRecord& record : records_) {
-      if (printed_ == wanted_) break;
+      if (printed_ == wanted_ || record.offset >= end) break;
       ++printed_;
       PrintRecord(record);
     }

@@ -3,13 +3,13 @@
 
 #include <array>
 #include <cstdint>
-#include <filesystem>
+#include <optional>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "cli/table.h"
 #include "cli/units.h"
 
@@ -32,7 +32,7 @@ Row RowOf(const JournalEntry& entry) {
   return {Text("kind", entry.records > 0 ? "batch" : "marker"),
           Text("topic", entry.partition.topic),
           Number("partition", entry.partition.partition),
-          Number("offset", entry.first),
+          Number("first", entry.first),
           Number("records", entry.records),
           IdCell("producer", entry.producer),
           Number("sequence", entry.sequence),
@@ -83,15 +83,14 @@ class EntryPrinter {
 
 Row RowOf(const Loss& loss) {
   constexpr std::array<std::string_view, 3> kKinds = {"records", "transaction", "state"};
-  Row row = {Text("kind", kKinds[static_cast<std::size_t>(loss.kind)])};
-  if (loss.partition) {
-    row.insert(row.end(), {Text("topic", loss.partition->topic),
-                           Number("partition", loss.partition->partition),
-                           Number("first", loss.first), Number("end", loss.end)});
-  }
-  if (loss.transaction) row.push_back(IdCell("transaction", loss.transaction));
-  row.push_back(Text("description", loss.description));
-  return row;
+  const std::optional<TopicPartition>& in = loss.partition;
+  return {Text("kind", kKinds[static_cast<std::size_t>(loss.kind)]),
+          Text("topic", in ? std::optional<std::string_view>(in->topic) : std::nullopt),
+          Number("partition", in ? std::optional(in->partition) : std::nullopt),
+          Number("first", in ? std::optional(loss.first) : std::nullopt),
+          Number("end", loss.end),
+          IdCell("transaction", loss.transaction),
+          Text("description", loss.description)};
 }
 
 void PrintFindings(const Inspection& found, std::string_view losses_heading, bool json,
@@ -167,10 +166,12 @@ absl::Status Salvage(const Arguments& arguments, Output& out) {
     Progress progress("copied", Progress::Unit::kBytes);
     found = SalvageLog(arguments.directory, arguments.destination, ReportingTo(progress));
   }
-  // The one other bad argument is a destination that is in use.
-  std::error_code unreadable;
-  const bool in_use = !std::filesystem::is_empty(arguments.destination, unreadable) && !unreadable;
-  RETURN_IF_ERROR(in_use ? found.status() : NoLogAsNotFound(found.status()));
+  // A bad argument is either a missing log or a destination that is in use.
+  if (ErrorOf(found.status()) == Error::kInvalidArgument &&
+      absl::IsNotFound(OpenLog(arguments.directory, Access::kRead).status())) {
+    return NoLogAsNotFound(found.status());
+  }
+  RETURN_IF_ERROR(found.status());
   PrintFindings(*found, "lost", arguments.json, out);
   if (found->losses.empty()) return absl::OkStatus();
   return Fail(Error::kCorrupt, "the copy in %s is ready, without what is listed as lost",

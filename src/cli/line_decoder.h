@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "cli/commands.h"
+#include "cli/arguments.h"
 #include "cli/record_json.h"
 #include "oncelog/record.h"
 
@@ -25,6 +25,7 @@ struct DecodedLine {
 // its end. After a first plain "\n", a "\r" is data, so such a file comes back byte for byte.
 class LineDecoder {
  public:
+  // `arguments` must outlive the decoder.
   explicit LineDecoder(const Arguments& arguments) : arguments_(arguments) {}
 
   // With room for a byte order mark and a line ending.

@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<LineReader>> LineReader::Open(const std::string& 
   const bool opened = reader->descriptor_ >= 0 && fstat(reader->descriptor_, &about) == 0;
   if (!opened || S_ISDIR(about.st_mode)) {
     const int error = opened ? EISDIR : errno;
-    return Fail(Error::kInvalidArgument, "cannot read %s: %s", reader->name_,
+    return Fail(Error::kInvalidArgument, "cannot read %s: %s; check the path", reader->name_,
                 std::generic_category().message(error));
   }
   if (S_ISREG(about.st_mode)) reader->size_ = about.st_size;

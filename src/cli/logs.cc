@@ -17,24 +17,23 @@ absl::Status NoLogAsNotFound(const absl::Status& status) {
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Access access) {
   // Only the host knows how long its producers and groups may be idle.
   constexpr Duration kNeverExpire = std::chrono::years(100);
+  const auto tell_trouble = [](Severity severity, std::string_view message) {
+    if (severity != Severity::kInfo) Tell(message);
+  };
   const LogOptions options = {.read_only = access == Access::kRead,
                               .create_if_missing = access == Access::kCreate,
-                              .logger =
-                                  [](Severity severity, std::string_view message) {
-                                    if (severity != Severity::kInfo) Tell(message);
-                                  },
+                              .logger = tell_trouble,
                               .producer_expiry = kNeverExpire,
                               .transactional_id_expiry = kNeverExpire,
                               .group_expiry = kNeverExpire};
+  auto log = Log::Open(directory, options);
   // A writer that has just been killed keeps its lock until the kernel has cleared it away.
-  for (int tries_left = 50;; --tries_left) {
-    auto log = Log::Open(directory, options);
-    if (log.ok() || (access == Access::kCreate && ErrorOf(log.status()) != Error::kLocked))
-      return log;
-    if (ErrorOf(log.status()) != Error::kLocked || tries_left == 0)
-      return NoLogAsNotFound(log.status());
+  for (int retry = 0; retry < 50 && ErrorOf(log.status()) == Error::kLocked; ++retry) {
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    log = Log::Open(directory, options);
   }
+  if (log.ok() || access == Access::kCreate) return log;
+  return NoLogAsNotFound(log.status());
 }
 
 absl::Status CheckNewTopic(std::string_view topic, const TopicOptions& options) {
@@ -62,13 +61,6 @@ absl::StatusOr<std::vector<TopicPartition>> PartitionsOf(Backend& log, const std
     if (only.value_or(i) == i) partitions.push_back({topic, i});
   }
   return partitions;
-}
-
-absl::StatusOr<Offset> ParseOffset(std::string_view text) {
-  if (text == "start") return Place::kStart;
-  if (text == "end") return Place::kEnd;
-  if (auto offset = ParseCount(text); offset.ok()) return offset;
-  return Fail(Error::kInvalidArgument, "%s is not an offset, start or end", Quoted(text));
 }
 
 absl::StatusOr<Offset> Resolve(Backend& log, const TopicPartition& partition, const Place& place) {

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_CLI_LOGS_H_
 #define ONCELOG_CLI_LOGS_H_
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/arguments.h"
 #include "oncelog/log.h"
 
 namespace oncelog::cli {
@@ -19,6 +21,7 @@ enum class Access : std::uint8_t {
   kCreate,  // As kWrite, and makes the log if it is missing.
 };
 
+// Waits a second for the lock. A missing log is absl::NotFoundError().
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Access access);
 
 // For a call whose only bad argument can be a directory without a log.
@@ -32,17 +35,6 @@ absl::StatusOr<TopicOptions> OptionsOf(Backend& log, const std::string& topic);
 // The one that `only` names, or else all the topic's partitions.
 absl::StatusOr<std::vector<TopicPartition>> PartitionsOf(Backend& log, const std::string& topic,
                                                          std::optional<int> only = {});
-
-// A place in each partition, as an offset or as a time.
-struct Place {
-  static constexpr Offset kStart = -1;
-  static constexpr Offset kEnd = -2;  // The last stable offset, so that no commit is skipped.
-  std::optional<Offset> offset = {};
-  std::optional<Timestamp> time = {};
-};
-
-// A number, "start" or "end".
-absl::StatusOr<Offset> ParseOffset(std::string_view text);
 
 // The start, if `place` is empty. Errors: kOffsetOutOfRange, with the offsets that there are.
 absl::StatusOr<Offset> Resolve(Backend& log, const TopicPartition& partition, const Place& place);

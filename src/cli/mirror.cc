@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/line_reader.h"
+#include "cli/logs.h"
 #include "cli/table.h"
 
 #ifdef ONCELOG_HAVE_KAFKA
@@ -23,7 +24,9 @@ namespace {
 
 constexpr std::string_view kKafkaScheme = "kafka://";
 
-bool IsCluster(const std::string& side) { return absl::StartsWithIgnoreCase(side, "kafka://"); }
+bool IsCluster(const std::string& side) {
+  return absl::StartsWithIgnoreCase(side, {kKafkaScheme.data(), kKafkaScheme.size()});
+}
 
 #ifdef ONCELOG_HAVE_KAFKA
 absl::StatusOr<Properties> ReadProperties(const std::string& path) {
@@ -64,7 +67,7 @@ absl::StatusOr<std::unique_ptr<Backend>> Connect(const std::string& /*servers*/,
 
 absl::StatusOr<std::unique_ptr<Backend>> OpenSide(const std::string& side, Access access,
                                                   const Arguments& arguments) {
-  if (IsCluster(side)) return Connect(side.substr(kKafkaScheme.size()), arguments.file);
+  if (IsCluster(side)) return Connect(side.substr(kKafkaScheme.size()), arguments.config);
   if (side.find("://") != std::string::npos) {
     return Fail(Error::kInvalidArgument, "each side must be a directory or kafka://HOST:PORT");
   }
@@ -77,7 +80,7 @@ absl::Status CheckSides(const Arguments& arguments) {
       std::filesystem::equivalent(arguments.directory, arguments.destination, missing)) {
     return Fail(Error::kInvalidArgument, "FROM and TO are the same; name another destination");
   }
-  if (!arguments.file.empty() && !IsCluster(arguments.directory) &&
+  if (!arguments.config.empty() && !IsCluster(arguments.directory) &&
       !IsCluster(arguments.destination)) {
     return Fail(Error::kInvalidArgument, "--config is for a kafka:// side, and neither is one");
   }
@@ -114,7 +117,7 @@ absl::Status RunMirror(const Arguments& arguments, Output& out) {
   std::vector<Row> rows;
   for (const auto& [partition, offset] : positions) {
     rows.push_back({Text("topic", partition.topic), Number("partition", partition.partition),
-                    Number("position", offset)});
+                    Number("offset", offset)});
   }
   PrintRows(out, rows, arguments.json, "there was nothing to copy");
   return absl::OkStatus();

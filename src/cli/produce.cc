@@ -11,6 +11,7 @@
 #include "cli/commands.h"
 #include "cli/line_decoder.h"
 #include "cli/line_reader.h"
+#include "cli/logs.h"
 #include "cli/topic_writer.h"
 #include "cli/units.h"
 
@@ -145,8 +146,9 @@ class Load {
                            Counted(decoder_.returns_kept(), "later line")));
     }
     std::string result = "stored " + Counted(records_, "record") + " in " + arguments_.topic;
-    if (lines_resumed_ > 0)
+    if (lines_resumed_ > 0) {
       result += ", after " + Counted(lines_resumed_, "line") + " loaded before";
+    }
     Tell(result);
   }
 

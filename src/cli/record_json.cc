@@ -27,7 +27,6 @@ enum class Field : std::uint8_t {
   kPartition,
   kTopic,  // From here on, they tell where a record came from, and are not stored.
   kOffset,
-  kTransaction,
 };
 
 struct FieldRule {
@@ -45,7 +44,6 @@ constexpr auto kFields = std::to_array<FieldRule>({
     {"partition", "a partition's number"},
     {"topic", "a string"},
     {"offset", "a whole number"},
-    {"transaction", "a whole number"},
 });
 
 // Builds the record as the parser goes, so that no input can make a large or deep tree.
@@ -79,8 +77,9 @@ class RecordBuilder final : public nlohmann::json_sax<nlohmann::json> {
   bool string(std::string& text) override {
     if (!InObject()) return WrongType();
     if (std::string* bytes = BytesField()) {
-      if (base64_)
+      if (base64_) {
         return absl::Base64Unescape(text, bytes) || Refuse("%s is not base64", Quoted(text));
+      }
       *bytes = std::move(text);
       return true;
     }
@@ -98,7 +97,7 @@ class RecordBuilder final : public nlohmann::json_sax<nlohmann::json> {
     } else if (field_ == Field::kPartition && number >= 0 &&
                std::cmp_less(number, limits::kPartitionsPerTopic)) {
       record_.partition = static_cast<int>(number);
-    } else if (field_ < Field::kOffset) {
+    } else if (field_ != Field::kOffset) {
       return WrongType();
     }
     return true;

@@ -1,9 +1,12 @@
 #include "cli/topic_writer.h"
 
+#include <chrono>
 #include <sstream>
 #include <utility>
 
 #include "base/status.h"
+#include "cli/console.h"
+#include "cli/logs.h"
 #include "cli/units.h"
 #include "oncelog/limits.h"
 

@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "cli/commands.h"
+#include "cli/arguments.h"
 #include "cli/line_decoder.h"
 #include "oncelog/log.h"
 

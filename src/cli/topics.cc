@@ -4,6 +4,7 @@
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "cli/table.h"
 #include "cli/units.h"
 
@@ -28,16 +29,6 @@ absl::StatusOr<TopicExtent> ExtentOf(Log& log, const std::string& topic, int par
 }
 
 }  // namespace
-
-TopicOptions WithFlags(TopicOptions options, const Arguments& arguments) {
-  options.partitions = arguments.partitions.value_or(options.partitions);
-  options.compact |= arguments.compact;
-  options.retention = arguments.retention.value_or(options.retention);
-  options.retention_bytes = arguments.retention_bytes.value_or(options.retention_bytes);
-  options.compression = arguments.compression.value_or(options.compression);
-  options.tombstone_retention = arguments.tombstone_retention.value_or(options.tombstone_retention);
-  return options;
-}
 
 absl::Status ListTopics(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
@@ -69,6 +60,12 @@ absl::Status CreateTopic(const Arguments& arguments, Output& /*out*/) {
   const TopicOptions options = WithFlags({}, arguments);
   RETURN_IF_ERROR(CheckNewTopic(arguments.topic, options));
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kCreate));
+  if (OptionsOf(*log, arguments.topic).value_or(options) != options) {
+    return Fail(Error::kInvalidState,
+                "topic %s exists with other options; `oncelog topics` shows them, and `oncelog "
+                "topics alter` changes them",
+                Quoted(arguments.topic));
+  }
   RETURN_IF_ERROR(log->CreateTopic(arguments.topic, options));
   return log->Close();
 }

@@ -1,4 +1,5 @@
 // `oncelog transactions`.
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -6,6 +7,7 @@
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "cli/table.h"
 #include "cli/units.h"
 
@@ -30,6 +32,13 @@ absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
   TransactionManager& transactions = log->transactions();
   const TransactionId id{arguments.transaction.value_or(0)};
+  ASSIGN_OR_RETURN(const TransactionState state, transactions.StateOf(id));
+  if (state == TransactionState::kForgotten) {
+    return absl::NotFoundError(absl::StrFormat(
+        "transaction %d never began, or ended and is forgotten; `oncelog transactions` lists "
+        "those that wait",
+        static_cast<std::int64_t>(id)));
+  }
   RETURN_IF_ERROR(outcome == TransactionState::kCommitted ? transactions.Commit(id)
                                                           : transactions.Abort(id));
   Tell(absl::StrFormat("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
@@ -43,10 +52,10 @@ absl::Status ListTransactions(const Arguments& arguments, Output& out) {
   const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
   std::vector<Row> rows;
   for (const TransactionInfo& info : log->transactions().ListOpen()) {
-    rows.push_back({Number("id", static_cast<std::int64_t>(info.id)),
+    rows.push_back({Number("transaction", static_cast<std::int64_t>(info.id)),
                     Text("transactional_id", info.transactional_id),
                     Text("state", NameOf(info.state)), Time("started", info.started),
-                    Period("age", std::chrono::floor<std::chrono::seconds>(now - info.started)),
+                    Period("age", std::max(now - info.started, Duration::zero())),
                     PartitionsCell(info.partitions)});
   }
   PrintRows(out, rows, arguments.json, "no transaction is open or prepared");

@@ -1,4 +1,4 @@
-// Sizes, durations, times and offsets, as people type and read them.
+// Counts, sizes, durations, times and options, as people type and read them.
 #ifndef ONCELOG_CLI_UNITS_H_
 #define ONCELOG_CLI_UNITS_H_
 

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "cli/commands.h"
+#include "cli/logs.h"
 #include "cli/table.h"
 #include "cli/units.h"
 
@@ -100,7 +101,7 @@ absl::Status Clean(const Arguments& arguments, Output& out) {
                            FormatBytes(after.bytes_rewritten)),
            {Bytes("journal_bytes_before", before.journal_bytes),
             Bytes("journal_bytes_after", after.journal_bytes),
-            Bytes("bytes_rewritten", after.bytes_rewritten)});
+            Bytes("rewritten_bytes", after.bytes_rewritten)});
   return log->Close();
 }
 

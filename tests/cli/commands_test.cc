@@ -1,5 +1,7 @@
 // The commands other than `produce`, on logs that a host has written or still has open.
+#include <fstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/shell.h"
@@ -11,80 +13,7 @@ namespace {
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-class Tool : public ShellTest {
- protected:
-  static void Put(Log& log, std::string_view value, int time = 1000) {
-    ASSERT_OK(log.Append({"t", 0}, {{.value = value, .timestamp = Timestamp(Duration(time))}}));
-  }
-
-  // Begins a transaction, and appends its name.
-  static TransactionId Begin(Log& log, std::string_view name) {
-    TransactionManager& transactions = log.transactions();
-    const TransactionId id = Must(transactions.Begin(Must(transactions.Init(name))));
-    EXPECT_OK(transactions.Append(id, {"t", 0}, 0, {{.value = name}}));
-    return id;
-  }
-
-  std::unique_ptr<Log> HostWithTopic(const TopicOptions& options = {}) const {
-    auto log = Host();
-    EXPECT_OK(log->CreateTopic("t", options));
-    return log;
-  }
-};
-
-TEST_F(Tool, EveryCommandHasHelpWithExamples) {
-  for (const std::string command : {"",
-                                    "produce",
-                                    "consume",
-                                    "topics",
-                                    "topics create",
-                                    "topics alter",
-                                    "topics delete",
-                                    "groups",
-                                    "groups reset",
-                                    "groups delete",
-                                    "transactions",
-                                    "transactions commit",
-                                    "transactions abort",
-                                    "stats",
-                                    "backup",
-                                    "clean",
-                                    "dump",
-                                    "verify",
-                                    "salvage",
-                                    "mirror"}) {
-    EXPECT_THAT(Out("oncelog " + command + " --help"),
-                ContainsRegex("Examples:\n.*oncelog " + command));
-    EXPECT_TRUE(Fails("oncelog " + command, 2, "required"));
-  }
-  EXPECT_THAT(Out("oncelog --version"), ContainsRegex("^oncelog [0-9]+[.][0-9]+[.][0-9]+\n$"));
-}
-
-TEST_F(Tool, ExitCodesTellFailuresApart) {
-  Out("seq 100000 | oncelog produce log stats");  // A topic may have a command's name.
-  const std::vector<std::tuple<std::string, int, std::string>> cases = {
-      {"consume log stats --count -1", 2, "--count"},
-      {"consume log stats --from-time yesterday", 2, "2030-01-31"},
-      {"topics alter log stats --retention 7", 2, "7d"},
-      {"consume nowhere t", 3, "nowhere"},
-      {"clean nowhere", 3, "nowhere"},
-      {"verify nowhere", 3, "nowhere"},
-      {"consume log other", 3, "no topic 'other'"},
-      {"consume log stats --partition 1", 3, "no partition 1"},
-      {"consume log stats --from-offset 100001", 3, "ends at 100000"},
-      {"groups log nobody", 3, "no group"},
-      {"consume log stats >/dev/full", 6, "standard output"},
-      {"consume log stats >&-", 1, "standard output"},
-      {"consume log stats | head -1", 141, ""},
-      {"consume log stats --from-offset end --follow | true", 141, ""},
-  };
-  for (const auto& [command, code, text] : cases)
-    EXPECT_TRUE(Fails("oncelog " + command, code, text));
-  EXPECT_FALSE(std::filesystem::exists(directory_ / "nowhere"));
-  const auto host = Host();
-  EXPECT_TRUE(Fails("oncelog clean log", 4, "log"));
-}
+using Tool = ShellTest;
 
 TEST_F(Tool, ConsumeSelectsBesideARunningHost) {
   const auto log = HostWithTopic({.partitions = 2});
@@ -113,6 +42,22 @@ TEST_F(Tool, ConsumeSelectsBesideARunningHost) {
     EXPECT_EQ(Out("oncelog consume log t " + flags + " | tr '\\n' ' '"), values) << flags;
   }
   EXPECT_THAT(Run("oncelog consume log t").err, HasSubstr("a transaction is still open"));
+}
+
+TEST_F(Tool, ConsumeStopsWhereThePartitionsEndedWhenItBegan) {
+  const auto log = HostWithTopic({.partitions = 2});
+  const std::string more_than_a_pipe_holds(2 << 20, 'v');
+  Put(*log, more_than_a_pipe_holds);
+  ASSERT_OK(log->Append({"t", 1}, {{.value = "early"}}));
+  Out("mkfifo pipe");
+  const pid_t consumer = Start("exec oncelog consume log t >pipe");
+  std::ifstream pipe(directory_ / "pipe");
+  EXPECT_EQ(pipe.peek(), 'v');
+  ASSERT_OK(log->Append({"t", 1}, {{.value = "late"}}));
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(pipe, line);) lines.push_back(line.substr(0, 5));
+  EXPECT_THAT(lines, testing::ElementsAre("vvvvv", "early"));
+  EXPECT_EQ(ExitCodeOf(consumer), 0);
 }
 
 TEST_F(Tool, ConsumePrintsAllThatAKilledWriterAcknowledged) {
@@ -168,9 +113,11 @@ TEST_F(Tool, NoControlByteReachesATerminal) {
 }
 
 TEST_F(Tool, ProgressShowsOnlyOnATerminal) {
-  const std::string slow = "(echo a; sleep 1.5) | oncelog produce log t";
-  EXPECT_THAT(OnTerminal(slow), HasSubstr("loading "));
-  EXPECT_EQ(Run(slow).err, "oncelog: stored 1 record in t\n");
+  EXPECT_THAT(OnTerminal("timeout 120 sh -c 'until grep -q loading .shown; do sleep 0.05; done' |\n"
+                         "oncelog produce log t"),
+              HasSubstr("loading 0 B"));
+  EXPECT_EQ(Run("(echo a; sleep 0.7) | oncelog produce log t").err,
+            "oncelog: stored 1 record in t\n");
 }
 
 TEST_F(Tool, TopicsAreCreatedAlteredCleanedAndDeleted) {
@@ -189,6 +136,14 @@ TEST_F(Tool, TopicsAreCreatedAlteredCleanedAndDeleted) {
   EXPECT_TRUE(Fails("echo a | oncelog produce log t", 2, "line 1: it has no key"));
   EXPECT_EQ(Out("oncelog clean log >&2; oncelog consume log t"), "new\n");
   EXPECT_EQ(Out("oncelog topics delete log t; oncelog topics log --json"), "[]\n");
+}
+
+TEST_F(Tool, AVerbCountsOnlyRightAfterItsCommand) {
+  Out("oncelog topics create log delete; oncelog groups reset log reset --topic delete "
+      "--to-offset 0");
+  EXPECT_TRUE(Fails("oncelog topics elsewhere delete log delete", 2, "not expected"));
+  EXPECT_THAT(Out("oncelog topics log delete"), HasSubstr("LAST_STABLE"));
+  EXPECT_THAT(Out("oncelog groups --json log reset"), HasSubstr(R"("group":"reset")"));
 }
 
 TEST_F(Tool, GroupsShowLagAndAreReset) {
@@ -237,7 +192,7 @@ TEST_F(Tool, BackupAndMirrorWorkBesideARunningHost) {
   Put(*log, "a");
   ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
   EXPECT_EQ(Out("oncelog backup log copy >&2; oncelog consume copy t"), "a\n");
-  EXPECT_NE(Run("oncelog backup log copy").code, 0);
+  EXPECT_TRUE(Fails("oncelog backup log copy", 2, "not empty"));
 
   const std::string mirror = "oncelog mirror log far --topic t >&2; oncelog consume far t";
   EXPECT_EQ(Out(mirror), "a\n");
@@ -252,6 +207,28 @@ TEST_F(Tool, BackupAndMirrorWorkBesideARunningHost) {
   EXPECT_TRUE(Fails("oncelog mirror log far --config x", 2, "kafka://"));
 }
 
+TEST_F(Tool, MirrorKeepsAPlaceForEachNameAndSkipsGapsOnlyWhenTold) {
+  const auto log = HostWithTopic();
+  Put(*log, "a");
+  Out("oncelog mirror log far --name oncelog; oncelog mirror log far\n"
+      "oncelog mirror log far --name again");
+  Put(*log, "gone");
+  Put(*log, "b");
+  ASSERT_OK(log->DeleteBefore({"t", 0}, 2));
+  EXPECT_TRUE(Fails("oncelog mirror log far", 3, "deleted"));
+  EXPECT_EQ(Out("oncelog mirror log far --skip-gaps >&2; oncelog consume far t"), "a\na\nb\n");
+
+  const pid_t follower = Start("exec oncelog mirror log far --follow");
+  std::string copied = "a\na\nb\n";
+  for (const std::string value : {"c", "d"}) {
+    Put(*log, value);
+    copied += value + "\n";
+    EXPECT_TRUE(Eventually([&] { return Out("oncelog consume far t") == copied; }));
+  }
+  kill(follower, SIGKILL);
+  EXPECT_EQ(ExitCodeOf(follower), 128 + SIGKILL);
+}
+
 TEST_F(Tool, DamageIsFoundAndWhatIsWholeSalvaged) {
   {
     const auto log = HostWithTopic();
@@ -264,7 +241,7 @@ TEST_F(Tool, DamageIsFoundAndWhatIsWholeSalvaged) {
         Out("oncelog dump log t"),
         ContainsRegex("\nbatch +t +0 +2 +1 +[0-9]+ +0 +[0-9]+ +aborted .*\nmarker .* asked "));
     EXPECT_THAT(Out("oncelog dump log --json | head -1"),
-                HasSubstr(R"({"kind":"batch","topic":"t","partition":0,"offset":0,"records":1,)"));
+                HasSubstr(R"({"kind":"batch","topic":"t","partition":0,"first":0,"records":1,)"));
     EXPECT_TRUE(Fails("oncelog dump log other", 3, "no topic"));
     EXPECT_TRUE(Fails("oncelog salvage log early", 4, "log"));
   }
@@ -279,7 +256,7 @@ TEST_F(Tool, DamageIsFoundAndWhatIsWholeSalvaged) {
   EXPECT_THAT(Read(".out"), HasSubstr("lost:\n  t/0: offsets 1 to 1\n"));
   EXPECT_EQ(Out("oncelog verify mended >&2; oncelog consume mended t"), "before\nafter\n");
   EXPECT_TRUE(Fails("oncelog salvage log mended", 2, "not empty"));
-  EXPECT_TRUE(Fails("oncelog salvage nowhere new", 3, "no log"));
+  EXPECT_TRUE(Fails("oncelog salvage nowhere mended", 3, "no log"));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // `produce`, and what `consume` then gives back.
+#include <algorithm>
 #include <filesystem>
 #include <random>
 #include <set>
@@ -45,6 +46,7 @@ TEST_F(Produce, RefusesABadLineAndSaysWhatWasStored) {
       {"{\"value\":\"\xff\"}", "UTF-8"},
       {std::string(100'000, '['), "one JSON object"},
       {R"({"id":1})", "unknown field 'id'"},
+      {R"({"value":"a","transaction":1})", "unknown field 'transaction'"},
       {R"({"key":"k"})", "no 'value'"},
       {R"({"value":1.10})", "'value' must be a string"},
       {R"({"value":"a","value_base64":"YQ=="})", "given twice"},
@@ -155,6 +157,21 @@ TEST_F(Produce, PlacesKeysAsKafkaDoes) {
             "bob:2\n");
 }
 
+TEST_F(Produce, FlagsShapeOnlyANewTopic) {
+  EXPECT_EQ(Out("echo a | oncelog produce log t --partition 2 --compression none\n"
+                "echo b | oncelog produce log t --partition 2 --partitions 9 --file -\n"
+                "oncelog consume log t --partition 2"),
+            "a\nb\n");
+  EXPECT_EQ(Must(Host()->ListTopics()).at("t"), TopicOptions{.partitions = 3});
+
+  const Ran ran = Run("echo a | oncelog produce log packed --compression zstd");
+  if (ran.code != 0) {  // The codec is optional.
+    EXPECT_THAT(ran.err, HasSubstr("built without"));
+    return;
+  }
+  EXPECT_THAT(Out("oncelog topics log --json"), HasSubstr(R"("compression":"zstd")"));
+}
+
 TEST_F(Produce, ANamedLoadResumesAndRefusesChangedInput) {
   const auto load = [](const std::string& text, const std::string& flags = "") {
     return "printf '" + text + "' | oncelog produce log t --name n " + flags +
@@ -215,19 +232,21 @@ TEST_F(Produce, RealTextComesBackIdenticalUnderRepeatedKills) {
   const auto watcher = Host({.read_only = true});
   const auto seen = [&] { return Must(watcher->WatermarksOf({"t", 0})).last_stable; };
 
-  int interrupted = 0;
   for (int round = 1; round <= kKills; ++round) {
-    const pid_t loader = Start("exec oncelog produce log t --file text --name n");
+    // It gets a part of the text, and holds its own pipe open, so it cannot finish however late the
+    // kill comes.
+    const pid_t loader =
+        Start("exec oncelog produce log t --name n < <(head -n " +
+              std::to_string(lines * round / (kKills + 1)) + " text) 3>/dev/stdin");
     // Every third dies early: while it recovers the log, or looks for its place.
     const Offset goal = round % 3 == 0 ? 0 : lines * round / (2 * kKills);
     EXPECT_TRUE(Eventually([&] { return seen() >= goal; }));
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 20'000));
     const Offset acknowledged = seen();
     kill(loader, SIGKILL);
-    interrupted += ExitCodeOf(loader) == 128 + SIGKILL ? 1 : 0;
+    EXPECT_EQ(ExitCodeOf(loader), 128 + SIGKILL);
     EXPECT_GE(Must(Host({.read_only = true})->WatermarksOf({"t", 0})).last_stable, acknowledged);
   }
-  EXPECT_GE(interrupted, 5);
   Out("oncelog produce log t --file text --name n; oncelog consume log t | cmp - text");
 }
 

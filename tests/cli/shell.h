@@ -71,21 +71,22 @@ class ShellTest : public testing::Test {
     return testing::AssertionFailure() << script << " gave " << ran.code << ": " << ran.err;
   }
 
-  // What the script shows on a terminal, whose newlines are "\r\n".
+  // What the script shows on a terminal, whose newlines are "\r\n". The script can watch it in the
+  // file ".shown".
   std::string OnTerminal(const std::string& script) const {
     const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     std::array<char, 4096> bytes = {};
     if (unlockpt(terminal) != 0 || ptsname_r(terminal, bytes.data(), bytes.size()) != 0) {
       std::abort();
     }
+    std::ofstream shown(directory_ / ".shown", std::ios::binary);
     const pid_t child = Start("exec >" + std::string(bytes.data()) + " 2>&1\n" + script);
-    std::string shown;
     for (ssize_t got = 0; (got = read(terminal, bytes.data(), bytes.size())) > 0;) {
-      shown.append(bytes.data(), got);
+      shown.write(bytes.data(), got).flush();
     }
     ExitCodeOf(child);
     close(terminal);
-    return shown;
+    return Read(".shown");
   }
 
   static bool Eventually(const std::function<bool()>& condition) {
@@ -109,6 +110,27 @@ class ShellTest : public testing::Test {
 
   std::unique_ptr<Log> Host(const LogOptions& options = {.segment_bytes = 64 << 10}) const {
     return Must(Log::Open(directory_ / "log", options));
+  }
+
+  // These three work on the topic "t".
+
+  static void Put(Log& log, std::string_view value, int time = 1000) {
+    ASSERT_OK(log.Append({"t", 0}, {{.value = value, .timestamp = Timestamp(Duration(time))}}));
+  }
+
+  // Begins a transaction that no slow machine times out, and appends its name.
+  static TransactionId Begin(Log& log, std::string_view name) {
+    TransactionManager& transactions = log.transactions();
+    const TransactionId id =
+        Must(transactions.Begin(Must(transactions.Init(name, {std::chrono::hours(24)}))));
+    EXPECT_OK(transactions.Append(id, {"t", 0}, 0, {{.value = name}}));
+    return id;
+  }
+
+  std::unique_ptr<Log> HostWithTopic(const TopicOptions& options = {}) const {
+    auto log = Host();
+    EXPECT_OK(log->CreateTopic("t", options));
+    return log;
   }
 
   TempDir directory_;

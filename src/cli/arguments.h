@@ -1,0 +1,78 @@
+// What a command is told.
+#ifndef ONCELOG_CLI_ARGUMENTS_H_
+#define ONCELOG_CLI_ARGUMENTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oncelog/backend.h"
+#include "oncelog/types.h"
+
+namespace oncelog::cli {
+
+// A place in each partition, as an offset or as a time.
+struct Place {
+  static constexpr Offset kStart = -1;
+  static constexpr Offset kEnd = -2;  // The last stable offset, so that no commit is skipped.
+  std::optional<Offset> offset = {};
+  std::optional<Timestamp> time = {};
+};
+
+// The parsed command line. Each command reads the fields whose flags it offers.
+struct Arguments {
+  std::string directory;
+  std::string destination;
+  std::string topic;
+  std::string group;
+  std::string name;
+  bool json = false;
+  bool raw = false;
+  bool prometheus = false;
+  bool follow = false;
+  std::optional<std::string> key_separator;
+  std::optional<int> partition;
+
+  // produce
+  std::string file;
+  bool repartition = false;
+  bool whole_lines = false;
+
+  // consume, groups reset
+  Place place;
+  std::optional<std::int64_t> count;
+  std::optional<Isolation> isolation;
+
+  // A topic's options. The outer optional tells whether the flag was given.
+  std::optional<int> partitions;
+  bool compact = false;
+  std::optional<std::optional<Duration>> retention;
+  std::optional<std::optional<std::int64_t>> retention_bytes;
+  std::optional<Duration> tombstone_retention;
+  std::optional<Compression> compression;
+
+  // transactions commit, transactions abort
+  std::optional<std::int64_t> transaction;
+
+  // mirror, whose FROM is `directory`
+  std::string config;
+  std::vector<std::string> topics;
+  bool delete_after_copy = false;
+  bool skip_gaps = false;
+};
+
+// `options`, changed as the flags say.
+inline TopicOptions WithFlags(TopicOptions options, const Arguments& arguments) {
+  options.partitions = arguments.partitions.value_or(options.partitions);
+  options.compact |= arguments.compact;
+  options.retention = arguments.retention.value_or(options.retention);
+  options.retention_bytes = arguments.retention_bytes.value_or(options.retention_bytes);
+  options.compression = arguments.compression.value_or(options.compression);
+  options.tombstone_retention = arguments.tombstone_retention.value_or(options.tombstone_retention);
+  return options;
+}
+
+}  // namespace oncelog::cli
+
+#endif  // ONCELOG_CLI_ARGUMENTS_H_
