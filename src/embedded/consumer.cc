@@ -124,9 +124,12 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
 absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
   // A read-only log is not told of new records, and has to look.
   constexpr Duration kFollowEvery(10);
+  // Markers and aborted records may keep coming for ever.
+  constexpr int kEmptyReadsPastDeadline = 32;
   const bool follows = core_.options.read_only;
   const bool ticks = follows || !core_.options.background_threads;
-  int attempts = 0;
+  int empty_reads = 0;
+  int failures = 0;
   bool synced = false;
   for (Access access = Access::kReadCached;; access = Access::kRead) {
     os::Instant until = ticks ? engine_->maintenance.TickForPoll() : os::kNever;
@@ -141,10 +144,10 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
     if (needs_sync && !std::exchange(synced, true)) {
       core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
     } else if (!sources_.empty()) {
-      RETURN_IF_ERROR(ReadSources(lock, records, attempts));
+      RETURN_IF_ERROR(ReadSources(lock, records, failures));
       if (!records.empty()) return absl::OkStatus();
-      // Markers and aborted records may keep coming for ever.
-      if (++attempts > engine::kReadAttempts && core_.clock().Now() >= deadline) break;
+      empty_reads = std::min(empty_reads + 1, kEmptyReadsPastDeadline);
+      if (empty_reads == kEmptyReadsPastDeadline && core_.clock().Now() >= deadline) break;
     } else if (const os::Instant now = core_.clock().Now(); now < deadline) {
       if (follows) until = std::min(until, now + kFollowEvery);
       if (!needs_sync) Wait(lock, std::min(until, deadline), waits_for_offsets);
@@ -219,15 +222,14 @@ absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync)
   return absl::OkStatus();
 }
 
-absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& attempts) {
+absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& failures) {
   const storage::View view = core_.Look();
   lock.unlock();
   const absl::Status status =
       engine::Fetch(view, options_.isolation, options_.max_poll_records, records)
           .From(absl::MakeSpan(sources_));
-  if (!status.ok()) {
-    return ++attempts < engine::kReadAttempts && core_.IsOutdated(view) ? absl::OkStatus() : status;
-  }
+  if (!status.ok()) return core_.CheckRetry(view, status, ++failures);
+  failures = 0;
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     auto& [held, from] = read_from_[i];
     if (held->cursor->next == from) continue;

@@ -46,7 +46,8 @@ class LogConsumer final : public Consumer {
   absl::Status PollUntil(os::Instant deadline, Records& records);
   absl::Status EnterToPoll(engine::Lock& lock, engine::Access access);
   absl::Status FindSources(bool& waits_for_offsets, bool& needs_sync);
-  absl::Status ReadSources(engine::Lock& lock, Records& records, int& attempts);
+  // `failures` counts the reads in a row that cleaning has spoilt.
+  absl::Status ReadSources(engine::Lock& lock, Records& records, int& failures);
   void Wait(engine::Lock& lock, os::Instant until, bool waits_for_offsets);
   absl::Status DecideOffsets(const Offsets* offsets, format::SetOffsets& event);
 

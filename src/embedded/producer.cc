@@ -163,8 +163,10 @@ class LogProducer final : public Producer {
     RETURN_IF_ERROR(Expect(Phase::kOpen, call));
     if (sender_->error.ok()) return absl::OkStatus();
     const absl::Status cause = Note(sender_->error);
-    if (phase_ == Phase::kFenced) return cause;
-    if (ErrorOf(cause) == Error::kTransactionAborted || ErrorOf(cause) == Error::kIo) return cause;
+    const Error kind = ErrorOf(cause);
+    // An abort would not help where the producer or the log is finished.
+    const bool finished = phase_ == Phase::kFenced || kind == Error::kClosed || kind == Error::kIo;
+    if (finished || kind == Error::kTransactionAborted) return cause;
     return Fail(Error::kTransactionAborted,
                 "an earlier failure doomed the transaction; abort it and do its work again (%s)",
                 MessageOf(cause));
@@ -181,10 +183,7 @@ class LogProducer final : public Producer {
         status = fenced_ = holder;
       }
     }
-    if (sender_->transaction) {
-      sender_->error.Update(status);
-      sender_->FailAll(status);
-    }
+    if (sender_->transaction) sender_->FailAll(status);
     return status;
   }
 

@@ -34,6 +34,7 @@ void Sender::SendAll() {
 }
 
 void Sender::FailAll(const absl::Status& cause) {
+  if (transaction) error.Update(cause);
   for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
     if (lane->size > 0) deliveries.Add(lane->id, lane->summary.count, cause, 0);
     lane->Clear();

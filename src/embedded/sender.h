@@ -29,6 +29,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
 
   // Appends every batch; or after an error in a transaction, fails them.
   void SendAll();
+  // Drops every batch. That dooms a transaction, which must not commit without them.
   void FailAll(const absl::Status& cause);
 
   // Waits until all that was appended can be read. It lets go of `lock` meanwhile.

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "engine/reader.h"
 #include "storage/frame_walker.h"
 
 namespace oncelog::engine {
@@ -69,10 +68,8 @@ absl::Status Backup(Core& core, Cleaner& cleaner, const std::string& path) {
     if (status.ok()) return status;
     RemoveCopy(target);
     // Another process's cleaner does not wait for a read-only log.
-    if (!core.options.read_only || ErrorOf(status) != Error::kCorrupt || attempt == kReadAttempts ||
-        !core.IsOutdated(view)) {
-      return status;
-    }
+    if (!core.options.read_only || ErrorOf(status) != Error::kCorrupt) return status;
+    RETURN_IF_ERROR(core.CheckRetry(view, status, attempt));
   }
 }
 

@@ -171,9 +171,14 @@ void Core::Flush(Lock& lock) {
   group_.Finish(lock, /*everyone=*/failed);
 }
 
-bool Core::IsOutdated(const storage::View& view) {
+absl::Status Core::CheckRetry(const storage::View& view, const absl::Status& failure, int attempt) {
+  constexpr int kMostAttempts = 32;
   Lock lock;
-  return Enter(lock, Access::kRead).ok() && catalog->ChangedSince(view);
+  const absl::Status entered = Enter(lock, Access::kRead);
+  // A closed log cannot tell what cleaning has removed, so it must not report damage.
+  if (ErrorOf(entered) == Error::kClosed) return entered;
+  const bool outdated = entered.ok() && catalog->ChangedSince(view);
+  return outdated && attempt < kMostAttempts ? absl::OkStatus() : failure;
 }
 
 void Core::NoteError(const absl::Status& status) {

@@ -107,8 +107,9 @@ class Core {
 
   // Without the lock:
 
-  // After a read of `view` has failed: whether cleaning may be the reason.
-  bool IsOutdated(const storage::View& view);
+  // For a read of `view` whose `attempt`, counted from 1, ended in `failure`. OK if cleaning may
+  // have removed its files, so that it should start again; otherwise the error to give.
+  absl::Status CheckRetry(const storage::View& view, const absl::Status& failure, int attempt);
   void NoteError(const absl::Status& status);
 
   // With it or without:

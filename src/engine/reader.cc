@@ -116,13 +116,13 @@ absl::StatusOr<Offset> Read(Core& core, const TopicPartition& partition, Offset 
       if (next >= source.limit) return absl::OkStatus();
       const storage::View view = core.Look();
       lock.unlock();
-      absl::Status status =
+      const absl::Status status =
           Fetch(view, options.isolation, options.max_records, records).From({&source, 1});
       next = cursor.next;
       // A read-only log that found only markers has not yet looked for more.
-      const bool again = status.ok() ? records.empty() && core.options.read_only && attempt == 1
-                                     : attempt < kReadAttempts && core.IsOutdated(view);
-      if (!again) return status;
+      const bool look_further = records.empty() && core.options.read_only && attempt == 1;
+      if (status.ok() && !look_further) return absl::OkStatus();
+      if (!status.ok()) RETURN_IF_ERROR(core.CheckRetry(view, status, attempt));
     }
   };
   absl::Status status =
@@ -158,7 +158,8 @@ absl::StatusOr<Offset> OffsetForTime(Core& core, const TopicPartition& partition
     const storage::View view = core.Look();
     lock.unlock();
     absl::StatusOr<Offset> offset = FirstAtTime(view, stream, start, stable, at);
-    if (offset.ok() || attempt == kReadAttempts || !core.IsOutdated(view)) return offset;
+    if (offset.ok()) return offset;
+    RETURN_IF_ERROR(core.CheckRetry(view, offset.status(), attempt));
   }
 }
 

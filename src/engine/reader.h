@@ -7,9 +7,6 @@
 
 namespace oncelog::engine {
 
-// A read whose files were cleaned away under it starts again, up to so many times.
-inline constexpr int kReadAttempts = 32;
-
 // These need the log's lock:
 
 // How far a reader may go now.
