@@ -1,4 +1,4 @@
-// Each limit of oncelog/limits.h at its edge, and what has no limit at a large size.
+// The large limits of oncelog/limits.h at their edges, and what has no limit at a large size.
 #include "oncelog/limits.h"
 
 #include <string>
@@ -57,6 +57,24 @@ TEST_P(Limits, FullAsyncQueueRefusesUntilItDrains) {
   ASSERT_OK(log_->Sync());
   EXPECT_EQ(Must(log_->Append(producer, kT0, next - 1, {{.value = value}})),
             (Appended{next - 1, false}));
+}
+
+TEST_P(Limits, WaitingAsyncCallsAreCounted) {
+  options_.durability = Durability::kPowerLoss;
+  Reopen();
+  const ProducerIdentity producer = Must(log_->InitProducer());
+  const RecordBatch one = Batch("a");
+  std::size_t stored = 0;
+  absl::Status refusal;
+  for (std::size_t i = 0; i <= limits::kQueuedCalls; ++i) {  // Retries wait too, and write nothing.
+    log_->AppendAsync(producer, kT0, 0, one, [&](const absl::StatusOr<Appended>& got) {
+      stored += got.ok() ? 1 : 0;
+      refusal.Update(got.status());
+    });
+  }
+  EXPECT_ERROR(refusal, kUnavailable);
+  ASSERT_OK(log_->Sync());
+  EXPECT_EQ(stored, limits::kQueuedCalls);
 }
 
 TEST_P(Limits, ShortLivedProducersLeaveNothingBehind) {

@@ -35,7 +35,9 @@ class TimersTest : public testing::Test {
 };
 
 TEST_F(TimersTest, FireOnceInOrderOfTimeAndAllOnClosing) {
-  const auto tasks = {Schedule(30, "c"), Schedule(10, "a"), Schedule(20, "b")};
+  const auto c = Schedule(30, "c");
+  const auto a = Schedule(10, "a");
+  const auto b = Schedule(20, "b");
   EXPECT_EQ(alarm_.due(), At(10));
   EXPECT_EQ(timers_.Fire(At(9)), At(10));
   EXPECT_EQ(fired_, "");
