@@ -123,6 +123,12 @@ class ONCELOG_API Log final : public Backend {
                    Sequence first_sequence, absl::Span<const Record> records,
                    absl::AnyInvocable<void(absl::StatusOr<Appended>)> done);
 
+  // InitProducer() and NextSequence() for event loops. `done` runs as for AppendAsync().
+  void InitProducerAsync(std::string_view name,
+                         absl::AnyInvocable<void(absl::StatusOr<ProducerIdentity>)> done);
+  void NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
+                         absl::AnyInvocable<void(absl::StatusOr<Sequence>)> done) const;
+
   // Without dedup: a retry is stored again.
   absl::StatusOr<Appended> Append(const TopicPartition& partition,
                                   absl::Span<const Record> records);

@@ -26,7 +26,6 @@ struct Slice {
   Offset offset = 0;             // Of the next record, unless a gap precedes it.
   std::int64_t append_time = 0;  // For records without a time of their own.
   std::int64_t last_time = 0;    // Records' own times are deltas, each from the one before.
-  const Header* headers = nullptr;
   std::string_view topic = {};
   int partition = 0;
   std::optional<TransactionId> transaction = {};
@@ -84,6 +83,7 @@ class ONCELOG_API Records {
     internal::Slice slice_;
     const internal::Slice* later_ = nullptr;
     const internal::Slice* last_ = nullptr;
+    const Header* next_header_ = nullptr;
     StoredRecord record_;
     bool done_ = true;
   };

@@ -24,13 +24,6 @@ namespace engine {
 class Engine;
 }
 
-struct Appended {
-  // None only for a duplicate older than five batches, whose content could not be compared.
-  std::optional<Offset> first_offset = {};
-  bool duplicate = false;  // It was stored before, and nothing was written now.
-  bool operator==(const Appended&) const = default;
-};
-
 struct TransactionOptions {
   // From Begin() to the automatic abort, on the monotonic clock. Must be positive.
   Duration timeout = std::chrono::seconds(60);
@@ -116,7 +109,6 @@ class ONCELOG_API TransactionManager {
   const std::shared_ptr<engine::Engine>& engine_;
 };
 
-ONCELOG_API std::ostream& operator<<(std::ostream& out, const Appended& appended);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, TransactionState state);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TransactionInfo& info);
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -48,6 +49,14 @@ struct ProducerIdentity {
   bool operator==(const ProducerIdentity&) const = default;
 };
 
+// The answer to an append.
+struct Appended {
+  // None only for a duplicate older than five batches, whose content could not be compared.
+  std::optional<Offset> first_offset = {};
+  bool duplicate = false;  // It was stored before, and nothing was written now.
+  bool operator==(const Appended&) const = default;
+};
+
 // How each batch is compressed. A codec that the library was built without is refused by name.
 enum class Compression { kNone, kLz4, kZstd };
 
@@ -71,6 +80,7 @@ ONCELOG_API std::ostream& operator<<(std::ostream& out, Epoch epoch);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, TransactionId id);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicPartition& partition);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const ProducerIdentity& producer);
+ONCELOG_API std::ostream& operator<<(std::ostream& out, const Appended& appended);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, Compression compression);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, Isolation isolation);
 

@@ -3,6 +3,7 @@
 
 #include <ostream>
 
+#include "base/ids.h"
 #include "base/status.h"
 #include "oncelog/log.h"
 
@@ -15,17 +16,11 @@ std::string QuotedOrNull(std::optional<std::string_view> bytes) {
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& out, ProducerId id) {
-  return out << static_cast<std::int64_t>(id);
-}
+std::ostream& operator<<(std::ostream& out, ProducerId id) { return out << NumberOf(id); }
 
-std::ostream& operator<<(std::ostream& out, Epoch epoch) {
-  return out << static_cast<std::int64_t>(epoch);
-}
+std::ostream& operator<<(std::ostream& out, Epoch epoch) { return out << NumberOf(epoch); }
 
-std::ostream& operator<<(std::ostream& out, TransactionId id) {
-  return out << static_cast<std::int64_t>(id);
-}
+std::ostream& operator<<(std::ostream& out, TransactionId id) { return out << NumberOf(id); }
 
 std::ostream& operator<<(std::ostream& out, Compression compression) {
   return PrintEnum(out, compression, {"kNone", "kLz4", "kZstd"});

@@ -24,8 +24,8 @@ std::vector<T> SortedOnce(std::vector<T> list) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Consumer>> LogConsumer::New(std::shared_ptr<engine::Engine> engine,
-                                                           ConsumerOptions options) {
+absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(std::shared_ptr<engine::Engine> engine,
+                                                      ConsumerOptions options) {
   RETURN_IF_ERROR(engine->core.CheckOpen());
   RETURN_IF_ERROR(CheckConsumerOptions(options));
   return std::make_unique<LogConsumer>(std::move(engine), std::move(options));
@@ -44,7 +44,7 @@ LogConsumer::~LogConsumer() {
   // The first may only report a rebalance.
   if (options_.auto_commit && started_ && !Commit().ok()) Commit().IgnoreError();
   const Lock lock = core_.Acquire();
-  engine_->members.Leave(member_);
+  engine_->coordinator.Leave(member_);
 }
 
 absl::Status LogConsumer::CheckGroup() const {
@@ -60,7 +60,7 @@ absl::Status LogConsumer::Enter(Lock& lock, Access access) {
                 "its own id",
                 Quoted(options_.group), Quoted(options_.instance_id));
   }
-  engine_->members.Refresh(member_);
+  engine_->coordinator.Refresh(member_);
   const std::uint64_t version = assigned_ ? core_.layout.load() : member_.version;
   if (std::exchange(seen_version_, version) == version) return absl::OkStatus();
   engine::Leases leases = member_.leases;
@@ -81,7 +81,7 @@ absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
   }
   assigned_.reset();
   member_.topics = SortedOnce(std::move(topics));
-  engine_->members.Join(member_);
+  engine_->coordinator.Join(member_);
   unannounced_ |= !std::exchange(started_, true);
   seen_version_ = UINT64_MAX;
   return absl::OkStatus();
@@ -93,7 +93,7 @@ absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
   for (const TopicPartition& partition : partitions) {
     RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
   }
-  engine_->members.Leave(member_);
+  engine_->coordinator.Leave(member_);
   assigned_ = SortedOnce(std::move(partitions));
   unannounced_ |= !std::exchange(started_, true);
   seen_version_ = UINT64_MAX;
@@ -167,11 +167,11 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
                        "this consumer has nothing to read; call Subscribe() or Assign() first");
     }
     if (member_.standing == Standing::kEvicted) {
-      engine_->members.Join(member_);
+      engine_->coordinator.Join(member_);
       lock.unlock();
       continue;
     }
-    if (!assigned_) engine_->members.NotePoll(member_, core_.clock().Now());
+    if (!assigned_) engine_->coordinator.NotePoll(member_, core_.clock().Now());
     if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
     lock.unlock();
     std::vector<TopicPartition> partitions;

@@ -15,9 +15,6 @@ namespace oncelog::embedded {
 
 class LogConsumer final : public Consumer {
  public:
-  static absl::StatusOr<std::unique_ptr<Consumer>> New(std::shared_ptr<engine::Engine> engine,
-                                                       ConsumerOptions options);
-
   LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions options);
   ~LogConsumer() override;
   LogConsumer(const LogConsumer&) = delete;
@@ -68,6 +65,9 @@ class LogConsumer final : public Consumer {
   engine::Watcher watcher_;
   os::Instant auto_commit_due_;
 };
+
+absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(std::shared_ptr<engine::Engine> engine,
+                                                      ConsumerOptions options);
 
 }  // namespace oncelog::embedded
 

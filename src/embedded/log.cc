@@ -50,20 +50,33 @@ Log::Log(std::shared_ptr<engine::Engine> engine)
 
 Log::~Log() { Close().IgnoreError(); }
 
-absl::StatusOr<ProducerIdentity> Log::InitProducer() { return engine_->writer.InitProducer(""); }
+absl::StatusOr<ProducerIdentity> Log::InitProducer() { return engine_->producers.Init(""); }
 
 absl::StatusOr<ProducerIdentity> Log::InitProducer(std::string_view name) {
   RETURN_IF_ERROR(CheckName(name, "producer's name"));
-  return engine_->writer.InitProducer(name);
+  return engine_->producers.Init(name);
+}
+
+void Log::InitProducerAsync(std::string_view name,
+                            absl::AnyInvocable<void(absl::StatusOr<ProducerIdentity>)> done) {
+  if (!done) done = [](const auto&) {};
+  if (absl::Status status = CheckName(name, "producer's name"); !status.ok())
+    return done(std::move(status));
+  engine_->producers.InitAsync(name, std::move(done));
 }
 
 absl::Status Log::CloseProducer(ProducerIdentity producer) {
-  return engine_->writer.CloseProducer(producer);
+  return engine_->producers.Close(producer);
 }
 
 absl::StatusOr<Sequence> Log::NextSequence(ProducerIdentity producer,
                                            const TopicPartition& partition) const {
-  return engine_->writer.NextSequence(producer, partition);
+  return engine_->producers.NextSequence(producer, partition);
+}
+
+void Log::NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
+                            absl::AnyInvocable<void(absl::StatusOr<Sequence>)> done) const {
+  if (done) engine_->producers.NextSequenceAsync(producer, partition, std::move(done));
 }
 
 absl::StatusOr<Appended> Log::Append(ProducerIdentity producer, const TopicPartition& partition,
@@ -117,7 +130,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Log::NewProducer(ProducerOptions optio
 }
 
 absl::StatusOr<std::unique_ptr<Consumer>> Log::NewConsumer(ConsumerOptions options) {
-  return embedded::LogConsumer::New(engine_, std::move(options));
+  return embedded::NewConsumer(engine_, std::move(options));
 }
 
 absl::Status Log::CreateTopic(std::string_view name, const TopicOptions& options) {

@@ -26,7 +26,7 @@ absl::Status LogAccess::TimeOutTransactions(Log& log) {
 
 void LogAccess::EvictMembers(Log& log) {
   const engine::Lock lock = log.engine_->core.Acquire();
-  log.engine_->members.Evict(os::kNever);
+  log.engine_->coordinator.Evict(os::kNever);
 }
 
 absl::Status LogAccess::Checkpoint(Log& log) {

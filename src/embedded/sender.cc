@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 
+#include "base/ids.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::embedded {
@@ -57,12 +58,11 @@ void Sender::Send(Lane& lane) {
 
 absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
   if (!transaction && options_.idempotent && !identity_) {
-    ASSIGN_OR_RETURN(identity_, engine_.writer.InitProducer(""));
+    ASSIGN_OR_RETURN(identity_, engine_.producers.Init(""));
     engine_.expiry.Hold(identity_->id);
   }
   const std::int64_t owner =
-      transaction ? static_cast<std::int64_t>(*transaction)
-                  : static_cast<std::int64_t>(identity_.value_or(ProducerIdentity()).id);
+      transaction ? NumberOf(*transaction) : NumberOf(identity_.value_or(ProducerIdentity()).id);
   if (std::exchange(lane.sequence_owner, owner) != owner) lane.sequence = 0;
   const engine::Encoded encoded = {
       {lane.room.data(), lane.size}, lane.summary, options_.compression, lane.stream};
@@ -149,7 +149,7 @@ void Sender::Retire() {
   const std::optional<ProducerIdentity> identity = std::exchange(identity_, std::nullopt);
   if (!identity) return;
   engine_.expiry.Release(identity->id);
-  engine_.writer.CloseProducer(*identity).IgnoreError();  // Otherwise it expires.
+  engine_.producers.Close(*identity).IgnoreError();  // Otherwise it expires.
 }
 
 void Sender::Fire(bool closing) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/checks.h"
+#include "base/ids.h"
 #include "format/codec.h"
 
 namespace oncelog::engine {
@@ -52,7 +53,7 @@ absl::Status DeleteTopic(Core& core, Transactions& transactions, std::string_vie
     if (open.prepared) {
       return Fail(Error::kInvalidState,
                   "prepared transaction %d has records in topic %s; commit or abort it first",
-                  static_cast<std::int64_t>(id), Quoted(name));
+                  NumberOf(id), Quoted(name));
     }
     writers.push_back(id);
   }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::engine {
 namespace {

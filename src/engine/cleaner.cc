@@ -20,7 +20,7 @@ storage::CleanPlan PlanOf(const state::State& state, Timestamp now) {
                                         .compact = topic.options.compact,
                                         .compacted_to = partition.compacted_to,
                                         .tombstones_before = partition.compacted_to,
-                                        .tombstones_until = Ago(now, retention),
+                                        .tombstones_until = os::Ago(now, retention),
                                         .tombstone_retention = retention};
     }
   }
@@ -60,7 +60,7 @@ absl::Status Cleaner::CleanAll() {
 }
 
 bool Cleaner::NotePressure() {
-  const bool news = relieved_at_ != std::pair(core_.deletions, core_.end());
+  const bool news = relieved_at_ != ActivityNow();
   if (news && !std::exchange(pressed_, true)) core_.alarm(Job::kClean).Wake();
   return news;
 }
@@ -74,11 +74,11 @@ absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   const absl::Status retained = ApplyRetention(core_);
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-  const std::pair progress(core_.deletions, core_.end());
-  if (effort == Effort::kPressed) relieved_at_ = progress;
+  const Activity activity = ActivityNow();
+  if (effort == Effort::kPressed) relieved_at_ = activity;
   lock.unlock();
-  const bool tombstones_due = tombstones_due_ && *tombstones_due_ <= core_.clock().WallTime();
-  if (effort == Effort::kThrifty && idle_at_ == progress && !tombstones_due) {
+  const bool tombstones_due = pace_.TombstonesAreDue(core_.clock().WallTime());
+  if (effort == Effort::kThrifty && idle_at_ == activity && !tombstones_due) {
     RETURN_IF_ERROR(retained);
     return false;
   }
@@ -88,12 +88,11 @@ absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   if (sealed) RETURN_IF_ERROR(Plan(round));
   RETURN_IF_ERROR(PlanCompaction(round));
   RETURN_IF_ERROR(CarryOut(round));
-  RETURN_IF_ERROR(Record(round.compaction.compacted_to, {}));
+  RETURN_IF_ERROR(WriteProgress(round.compacted_to, {}));
   RETURN_IF_ERROR(retained);
-  idle_at_ = progress;
+  idle_at_ = activity;
   // A tombstone can go only in the pass after the one that removed what it deletes.
-  return effort == Effort::kThorough ? !round.compaction.compacted_to.empty()
-                                     : compaction_unfinished_;
+  return effort == Effort::kThorough ? !round.compacted_to.empty() : pace_.unfinished();
 }
 
 absl::Status Cleaner::Plan(Round& round) {
@@ -117,7 +116,7 @@ absl::Status Cleaner::Plan(Round& round) {
 
 absl::Status Cleaner::WeighAll(Round& round) {
   std::map<std::uint64_t, storage::Weight> kept;
-  round.weights.clear();
+  round.segments.clear();
   for (std::size_t ordinal = 0; ordinal < round.sealed; ++ordinal) {
     RETURN_IF_ERROR(core_.CheckOpen());
     const std::uint64_t salt = round.view.InfoOf(ordinal).salt;
@@ -132,7 +131,7 @@ absl::Status Cleaner::WeighAll(Round& round) {
       weight.live += std::exchange(weight.dead, 0);
     }
     if (!weight.provisional) kept[salt] = weight;
-    round.weights.push_back(weight);
+    round.segments.push_back({round.view.InfoOf(ordinal), weight});
   }
   weights_ = std::move(kept);
   return absl::OkStatus();
@@ -141,7 +140,8 @@ absl::Status Cleaner::WeighAll(Round& round) {
 absl::StatusOr<bool> Cleaner::SealIfWorthIt(const Round& round) {
   const storage::View& view = round.view;
   if (round.effort == Effort::kThorough || round.sealed + 1 != view.size()) return false;
-  if (round.effort == Effort::kThrifty && weighed_at_ == 0) return false;
+  const bool any_deleted = weighed_at_ > 0;  // In this opening, which began the growing segment.
+  if (round.effort == Effort::kThrifty && !any_deleted) return false;
   ASSIGN_OR_RETURN(const auto weight, storage::Weigh(view, round.sealed, round.plan));
   const std::uint64_t least = std::max<std::uint64_t>(weight.live, 32 << 10);
   if (weight.dead < (round.effort == Effort::kPressed ? 1 : least)) return false;
@@ -152,92 +152,41 @@ absl::StatusOr<bool> Cleaner::SealIfWorthIt(const Round& round) {
 }
 
 absl::Status Cleaner::PlanCompaction(Round& round) {
-  std::uint64_t compacted = 0;
-  std::uint64_t uncompacted = 0;
-  for (const storage::Weight& weight : round.weights) {
-    compacted += weight.compacted;
-    uncompacted += weight.uncompacted;
-  }
-  const bool thrifty = round.effort == Effort::kThrifty;
-  const bool map_keys =
-      compaction_unfinished_ || round.effort == Effort::kThorough ||
-      uncompacted >
-          (thrifty ? std::max({compacted, round.segment_bytes / 2, compact_at_}) : compacted / 8);
   const Timestamp now = core_.clock().WallTime();
-  if (!map_keys && tombstones_due_.value_or(Timestamp::max()) > now) return absl::OkStatus();
+  const bool map_keys = pace_.WantsKeys(round.segments, round.effort, round.segment_bytes);
+  if (!map_keys && !pace_.TombstonesAreDue(now)) return absl::OkStatus();
+
   round.plan.keys = storage::KeyMap(core_.clock().Random(), core_.environment.compaction_keys);
-  ASSIGN_OR_RETURN(round.compaction,
+  ASSIGN_OR_RETURN(storage::Compaction found,
                    storage::SurveyCompaction(round.view, round.sealed, round.plan, map_keys,
                                              [&] { return core_.CheckOpen(); }));
-  storage::Compaction& found = round.compaction;
-  compaction_unfinished_ = found.more;
-  tombstones_due_ = found.next_tombstone;
-  if (tombstones_due_) tombstones_due_ = std::max(*tombstones_due_, now + std::chrono::minutes(10));
-  std::uint64_t freed = 0;
-  std::uint64_t copied = 0;
-  for (const auto& [ordinal, bytes] : found.dead_bytes) {
-    freed += bytes;
-    copied += round.weights[ordinal].live;
-  }
-  const bool too_little = thrifty && !found.more && freed < copied / 8;
-  if (map_keys) compact_at_ = too_little ? 2 * uncompacted : 0;
-  if (too_little) {
-    found = {};
+  if (!pace_.Accept(found, map_keys, round.segments, round.effort, now)) {
     round.plan.keys = storage::KeyMap();
+    return absl::OkStatus();
   }
+  for (const auto& [ordinal, bytes] : found.dead_bytes) round.segments[ordinal].superseded = bytes;
+  round.compacted_to = std::move(found.compacted_to);
   return absl::OkStatus();
 }
 
 absl::Status Cleaner::CarryOut(Round& round) {
-  std::vector<storage::Candidate> candidates;
-  std::vector<format::SegmentInfo> kept;
-  std::vector<Position> dropped;
-  Position end = 0;  // Of all that is to be touched. Cleaned segments are covered already.
-  const auto touch = [&](const format::SegmentInfo& info) {
-    if (info.generation == 0) end = std::max(end, info.base + info.length);
-  };
-  for (std::size_t ordinal = 0; ordinal < round.sealed; ++ordinal) {
-    const format::SegmentInfo info = round.view.InfoOf(ordinal);
-    const storage::Weight& weight = round.weights[ordinal];
-    const bool thrifty = round.effort == Effort::kThrifty;
-    // A few frames that hold no records are not worth two checkpoints.
-    const bool worth_it = !thrifty || weight.dead > 0 || info.length > round.segment_bytes / 8;
-    if (weight.empty && worth_it) {
-      dropped.push_back(info.base);
-      touch(info);
-      continue;
-    }
-    const auto superseded = round.compaction.dead_bytes.find(ordinal);
-    const bool compacts = superseded != round.compaction.dead_bytes.end();
-    const std::uint64_t waste = info.generation == 0 ? info.length - weight.live : weight.dead;
-    const bool wasteful =
-        thrifty ? waste >= weight.live : weight.dead > 0 || waste > info.length / 8;
-    candidates.push_back({weight.live - std::min(weight.live, compacts ? superseded->second : 0),
-                          compacts || (worth_it && wasteful)});
-    kept.push_back(info);
-  }
-  const auto merges = storage::ChooseMerges(candidates, round.segment_bytes,
-                                            round.effort == Effort::kThorough ? 2 : 8);
-  for (const storage::Merge& merge : merges) {
-    std::for_each(&kept[merge.first], &kept[merge.last] + 1, touch);
-  }
+  const storage::CleanWork work =
+      storage::ChooseWork(round.segments, round.effort, round.segment_bytes);
   round.view = {};  // It would keep the space of removed files.
-  if (dropped.empty() && merges.empty()) return absl::OkStatus();
+  if (work.dropped.empty() && work.merges.empty()) return absl::OkStatus();
 
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   RETURN_IF_ERROR(core_.Settle(lock));
-  RETURN_IF_ERROR(checkpointer_.Cover(end));
+  RETURN_IF_ERROR(checkpointer_.Cover(work.end));
   // Dropping needs no room, so it goes first; and one merge that fails does not stop the others.
-  for (const Position base : dropped) RETURN_IF_ERROR(Publish(base, base, {}));
+  for (const Position base : work.dropped) RETURN_IF_ERROR(Publish(base, base, {}));
   absl::Status status;
-  for (const storage::Merge& merge : merges) {
-    status.Update(Merge(round.plan, kept[merge.first].base, kept[merge.last].base));
-  }
+  for (const auto& [first, last] : work.merges) status.Update(Rewrite(round.plan, first, last));
   return status;
 }
 
-absl::Status Cleaner::Merge(const storage::CleanPlan& plan, Position first, Position last) {
+absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Position last) {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   const storage::View view = core_.Look();
@@ -252,7 +201,7 @@ absl::Status Cleaner::Merge(const storage::CleanPlan& plan, Position first, Posi
     return absl::OkStatus();
   }));
   // Readers must be able to tell that tombstones are gone before they are.
-  if (absl::Status recorded = Record({}, rewritten.tombstone_horizons); !recorded.ok()) {
+  if (absl::Status recorded = WriteProgress({}, rewritten.tombstone_horizons); !recorded.ok()) {
     core_.shelf.directory.Remove(storage::SegmentName({first, identity.generation})).IgnoreError();
     return recorded;
   }
@@ -290,8 +239,8 @@ absl::Status Cleaner::Publish(Position first, Position last, const storage::List
       first, last, replacement.segment ? std::optional(replacement.info) : std::nullopt);
 }
 
-absl::Status Cleaner::Record(const std::map<StreamId, Offset>& compacted_to,
-                             const std::map<StreamId, Offset>& tombstone_horizons) {
+absl::Status Cleaner::WriteProgress(const std::map<StreamId, Offset>& compacted_to,
+                                    const std::map<StreamId, Offset>& tombstone_horizons) {
   if (compacted_to.empty() && tombstone_horizons.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(core_.disk->manifest.Retry());  // An earlier pass's merges may be unwritten.
   Lock lock;

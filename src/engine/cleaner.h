@@ -11,7 +11,7 @@
 #include "engine/checkpointer.h"
 #include "engine/core.h"
 #include "storage/clean_choice.h"
-#include "storage/compaction.h"
+#include "storage/compaction_pace.h"
 
 namespace oncelog::engine {
 
@@ -36,7 +36,11 @@ class Cleaner {
   std::unique_lock<std::mutex> Hold() { return std::unique_lock(mutex_); }
 
  private:
-  enum class Effort : std::uint8_t { kThrifty, kPressed, kThorough };
+  using Effort = storage::Effort;
+
+  // While it stays the same, a pass finds nothing that the last did not. Needs the log's lock.
+  using Activity = std::pair<std::uint64_t, Position>;
+  Activity ActivityNow() const { return {core_.deletions, core_.end()}; }
 
   struct Round {
     Effort effort = Effort::kThrifty;
@@ -45,8 +49,8 @@ class Cleaner {
     storage::View view = {};
     std::size_t sealed = 0;  // The view's first so many segments were sealed before the plan.
     std::uint64_t segment_bytes = 0;
-    std::vector<storage::Weight> weights = {};
-    storage::Compaction compaction = {};
+    std::vector<storage::WeighedSegment> segments = {};  // The sealed ones.
+    std::map<StreamId, Offset> compacted_to = {};        // Once the round is carried out.
   };
 
   // True if another pass has more to do at once.
@@ -56,26 +60,24 @@ class Cleaner {
   absl::StatusOr<bool> SealIfWorthIt(const Round& round);
   absl::Status PlanCompaction(Round& round);
   absl::Status CarryOut(Round& round);
-  absl::Status Merge(const storage::CleanPlan& plan, Position first, Position last);
+  absl::Status Rewrite(const storage::CleanPlan& plan, Position first, Position last);
   absl::Status Publish(Position first, Position last, const storage::Listed& replacement);
-  absl::Status Record(const std::map<StreamId, Offset>& compacted_to,
-                      const std::map<StreamId, Offset>& tombstone_horizons);
+  absl::Status WriteProgress(const std::map<StreamId, Offset>& compacted_to,
+                             const std::map<StreamId, Offset>& tombstone_horizons);
 
   Core& core_;
   Checkpointer& checkpointer_;
 
   // Under the log's lock.
   bool pressed_ = false;
-  std::pair<std::uint64_t, Position> relieved_at_ = {UINT64_MAX, 0};
+  std::optional<Activity> relieved_at_;
 
   std::mutex mutex_;
   std::uint64_t weighed_at_ = 0;                      // Core::deletions when they were taken.
   std::map<std::uint64_t, storage::Weight> weights_;  // These two go by the segment's salt.
   std::map<std::uint64_t, std::uint64_t> rewritten_for_;
-  std::optional<std::pair<std::uint64_t, Position>> idle_at_;
-  std::uint64_t compact_at_ = 0;  // Uncompacted bytes, after a survey that found too little.
-  bool compaction_unfinished_ = false;
-  std::optional<Timestamp> tombstones_due_ = core_.clock().WallTime() + std::chrono::minutes(1);
+  std::optional<Activity> idle_at_;
+  storage::CompactionPace pace_{core_.clock().WallTime()};
 };
 
 }  // namespace oncelog::engine

@@ -8,19 +8,16 @@
 namespace oncelog::engine {
 
 absl::Status Completions::CheckRoom() const {
-  constexpr std::size_t kMostUnsyncedSegments = 256;
   const storage::Journal& journal = *core_.journal;
-  const bool behind = core_.awaits_sync ? journal.unsynced_bytes() > limits::kQueuedBytes ||
-                                              journal.unsynced_segments() > kMostUnsyncedSegments
-                                        : journal.IsCongested();
-  if (!behind && waiting_.size() < limits::kQueuedCalls) return absl::OkStatus();
+  if (!journal.IsOverrun() && waiting_.size() < limits::kQueuedCalls) return absl::OkStatus();
   core_.alarm(Job::kSync).Wake();
   return Fail(Error::kUnavailable,
               "%d calls and %d bytes are waiting for the disk; retry when some have completed",
               waiting_.size(), journal.unsynced_bytes());
 }
 
-void Completions::Add(std::variant<StatusCallback, AppendCallback> done, const Appended& result) {
+void Completions::Add(std::variant<StatusCallback, Callback<Appended>> done,
+                      const Appended& result) {
   waiting_.push_back({core_.end(), result, std::move(done)});
   core_.alarm(Job::kSync).Wake();
 }
@@ -50,7 +47,7 @@ void Completions::Run(bool wait) {
   for (bool taken = false; next_due_ < due_.size() || (!std::exchange(taken, true) && TakeDue());) {
     Completion completion = std::move(due_[next_due_++]);
     const bool durable = completion.position <= durable_;
-    if (auto* append = std::get_if<AppendCallback>(&completion.done)) {
+    if (auto* append = std::get_if<Callback<Appended>>(&completion.done)) {
       durable ? (*append)(completion.result) : (*append)(failure_);
     } else {
       std::get<StatusCallback>(completion.done)(durable ? absl::OkStatus() : failure_);

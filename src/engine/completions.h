@@ -8,27 +8,14 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "engine/callback_scope.h"
 #include "engine/core.h"
 
 namespace oncelog::engine {
 
-using AppendCallback = absl::AnyInvocable<void(absl::StatusOr<Appended>)>;
+template <typename T>
+using Callback = absl::AnyInvocable<void(absl::StatusOr<T>)>;
 using StatusCallback = absl::AnyInvocable<void(absl::Status)>;
-
-// Marks this thread as running a user's callback. Such a thread does not wait for the callbacks of
-// another, which may be waiting for its own.
-class CallbackScope {
- public:
-  CallbackScope() { ++depth_; }
-  ~CallbackScope() { --depth_; }
-  CallbackScope(const CallbackScope&) = delete;
-  CallbackScope& operator=(const CallbackScope&) = delete;
-
-  static bool active() { return depth_ > 0; }
-
- private:
-  static inline thread_local int depth_ = 0;
-};
 
 class Completions {
  public:
@@ -39,7 +26,7 @@ class Completions {
   // kUnavailable while an asynchronous call has to be refused.
   absl::Status CheckRoom() const;
   // `done` will run once all that is written so far is synced, or has failed to be.
-  void Add(std::variant<StatusCallback, AppendCallback> done, const Appended& result = {});
+  void Add(std::variant<StatusCallback, Callback<Appended>> done, const Appended& result = {});
 
   // Without the lock: runs those that are due, in order, unless another thread is doing so; with
   // `wait`, it waits for that thread.
@@ -49,7 +36,7 @@ class Completions {
   struct Completion {
     Position position = 0;
     Appended result = {};
-    std::variant<StatusCallback, AppendCallback> done = {};
+    std::variant<StatusCallback, Callback<Appended>> done = {};
   };
   bool TakeDue();
 

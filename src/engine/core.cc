@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "format/hash.h"
+#include "os/cpu.h"
 
 namespace oncelog::engine {
 namespace {
@@ -123,7 +124,7 @@ absl::Status Core::UnknownOutcome() const {
 
 absl::Status Core::Confirm(Lock& lock) {
   const absl::Status status = Acknowledge(lock);
-  return status.ok() ? status : MakeError(Error::kIo, MessageOf(status));
+  return status.ok() ? status : Unconfirmed(status);
 }
 
 absl::Status Core::Sync(Lock& lock, Position position) {

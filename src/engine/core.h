@@ -88,6 +88,8 @@ class Core {
   absl::Status UnknownOutcome() const;
 
   Position end() const { return journal ? journal->end() : followed_end; }
+  // Whether all that is written so far has the log's durability.
+  bool IsAcknowledged() const { return !awaits_sync || journal->durable() == journal->end(); }
   storage::View Look() const { return catalog->Look(journal ? journal->readable() : followed_end); }
 
   // These four release the lock, and wait until all that is written so far ...
@@ -121,6 +123,11 @@ class Core {
   template <typename Perform>
   absl::Status Intercept(const Request& request, const Perform& perform) const {
     return environment.interceptor ? environment.interceptor->Around(request, perform) : perform();
+  }
+
+  // What a caller who only read is told in place of kOutcomeUnknown.
+  static absl::Status Unconfirmed(const absl::Status& unknown) {
+    return MakeError(Error::kIo, MessageOf(unknown));
   }
 
   // Topics or partitions came or went.
@@ -166,11 +173,6 @@ class Core {
   std::atomic<Position> durable_ = 0;  // The journal's, for waiters who no longer hold the lock.
   std::string event_bytes_;
 };
-
-// `now - age`, for any age that a user may pass.
-inline Timestamp Ago(Timestamp now, Duration age) {
-  return age > std::chrono::years(10'000) ? Timestamp::min() : now - age;
-}
 
 }  // namespace oncelog::engine
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "engine/recovery.h"
 
 namespace oncelog::engine {
 namespace {

@@ -11,11 +11,12 @@
 #include "engine/completions.h"
 #include "engine/core.h"
 #include "engine/expiry.h"
+#include "engine/follower.h"
 #include "engine/group_coordinator.h"
 #include "engine/group_offsets.h"
 #include "engine/id_supply.h"
 #include "engine/maintenance.h"
-#include "engine/recovery.h"
+#include "engine/producers.h"
 #include "engine/timers.h"
 #include "engine/transactions.h"
 #include "engine/writer.h"
@@ -41,14 +42,15 @@ class Engine {
   Completions completions{core};
   Timers timers{core.alarm(Job::kTimers)};
   Transactions transactions{core, ids, completions};
-  GroupCoordinator members{core};
-  GroupOffsets offsets{core, transactions, members};
+  Producers producers{core, ids, transactions, completions};
+  GroupCoordinator coordinator{core};
+  GroupOffsets offsets{core, transactions, coordinator};
   Checkpointer checkpointer{core};
   Cleaner cleaner{core, checkpointer};
-  Writer writer{core, ids, transactions, completions, cleaner};
-  Expiry expiry{core, members};
+  Writer writer{core, producers, transactions, completions, cleaner};
+  Expiry expiry{core, coordinator};
   Maintenance maintenance{
-      {core, completions, timers, transactions, members, checkpointer, cleaner, expiry}};
+      {core, completions, timers, transactions, coordinator, checkpointer, cleaner, expiry}};
 
  private:
   Engine(const Environment& environment, const std::string& path, const LogOptions& options)

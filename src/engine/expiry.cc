@@ -34,10 +34,11 @@ absl::Status Expiry::Tend() {
 absl::Status Expiry::ExpireProducers(Timestamp now) {
   const state::State& state = *core_.state;
   format::RetireProducers event;
-  for (const ProducerId id : state.producers().IdleSince(Ago(now, core_.options.producer_expiry))) {
+  for (const ProducerId id :
+       state.producers().IdleSince(os::Ago(now, core_.options.producer_expiry))) {
     if (!state.IsNamed(id)) event.ids.push_back(id);
   }
-  const Timestamp cutoff = Ago(now, core_.options.transactional_id_expiry);
+  const Timestamp cutoff = os::Ago(now, core_.options.transactional_id_expiry);
   for (const auto& [id, holder] : state.transactions().holders()) {
     if (!holder.open && holder.last_used < cutoff) event.ids.push_back(id);
   }
@@ -53,11 +54,11 @@ absl::Status Expiry::ExpireGroups(Timestamp now) {
   const Duration expiry = core_.options.group_expiry;
   std::vector<format::Event> events;
   for (const auto& [name, group] : core_.state->groups().all()) {
-    if (members_.HasMembers(name) || !group.pending.empty()) {
-      if (group.last_used < Ago(now, expiry / 10)) {
+    if (coordinator_.HasMembers(name) || !group.pending.empty()) {
+      if (group.last_used < os::Ago(now, expiry / 10)) {
         events.emplace_back(format::SetOffsets{.group = name, .time = now});
       }
-    } else if (group.last_used < Ago(now, expiry)) {
+    } else if (group.last_used < os::Ago(now, expiry)) {
       events.emplace_back(format::DeleteGroup{name});
       core_.Tell(Severity::kWarning, absl::StrFormat("forgot the idle group %s", Quoted(name)));
     }

@@ -12,7 +12,8 @@ namespace oncelog::engine {
 // Thread-safe; called without the log's lock.
 class Expiry {
  public:
-  Expiry(Core& core, const GroupCoordinator& members) : core_(core), members_(members) {}
+  Expiry(Core& core, const GroupCoordinator& coordinator)
+      : core_(core), coordinator_(coordinator) {}
 
   // A Producer's id does not expire while that object lives, so a fenced one stays fenced.
   void Hold(ProducerId producer);
@@ -27,7 +28,7 @@ class Expiry {
   absl::Status ExpireGroups(Timestamp now);
 
   Core& core_;
-  const GroupCoordinator& members_;
+  const GroupCoordinator& coordinator_;
   std::multiset<ProducerId> held_;
   // Not at once after opening: clients get time to come back first.
   os::Instant due_ = os::After(core_.clock().Now(), Interval());

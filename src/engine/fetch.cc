@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "base/status.h"
 #include "format/records.h"
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::engine {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/ids.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::engine {
@@ -42,14 +43,14 @@ absl::Status GroupOffsets::Add(TransactionId transaction, std::string_view group
 }
 
 absl::Status GroupOffsets::CheckIdle(std::string_view group) const {
-  if (members_.HasMembers(group)) {
+  if (coordinator_.HasMembers(group)) {
     return Fail(Error::kInvalidState, "group %s has live members; stop them first", Quoted(group));
   }
   const state::Group* stored = core_.state->groups().Find(group);
   if (stored == nullptr || stored->pending.empty()) return absl::OkStatus();
   return Fail(Error::kInvalidState,
               "group %s has offsets pending in transaction %d; commit or abort that first",
-              Quoted(group), static_cast<std::int64_t>(stored->pending.begin()->first));
+              Quoted(group), NumberOf(stored->pending.begin()->first));
 }
 
 absl::Status GroupOffsets::Reset(std::string_view group, const Offsets& offsets) {
@@ -86,7 +87,7 @@ absl::StatusOr<Offsets> GroupOffsets::Committed(std::string_view group, bool mus
     if (must_be_stable && !stored->pending.empty()) {
       return Fail(Error::kUnavailable,
                   "group %s has offsets pending in transaction %d; retry once that has ended",
-                  Quoted(group), static_cast<std::int64_t>(stored->pending.begin()->first));
+                  Quoted(group), NumberOf(stored->pending.begin()->first));
     }
     for (const auto& [stream, committed] : stored->committed) {
       offsets[core_.state->topics().Find(stream).id()] = committed.offset;
@@ -99,9 +100,9 @@ absl::StatusOr<Offsets> GroupOffsets::Committed(std::string_view group, bool mus
 absl::StatusOr<std::vector<std::string>> GroupOffsets::List() {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
-  std::vector<std::string> names = members_.names();
+  std::vector<std::string> names = coordinator_.names();
   for (const auto& [name, group] : core_.state->groups().all()) {
-    if (!members_.HasMembers(name)) names.push_back(name);
+    if (!coordinator_.HasMembers(name)) names.push_back(name);
   }
   RETURN_IF_ERROR(core_.Confirm(lock));
   std::sort(names.begin(), names.end());

@@ -15,8 +15,8 @@ namespace oncelog::engine {
 // The public calls are as Backend's and TransactionManager's.
 class GroupOffsets {
  public:
-  GroupOffsets(Core& core, Transactions& transactions, GroupCoordinator& members)
-      : core_(core), transactions_(transactions), members_(members) {}
+  GroupOffsets(Core& core, Transactions& transactions, GroupCoordinator& coordinator)
+      : core_(core), transactions_(transactions), coordinator_(coordinator) {}
 
   absl::Status Add(TransactionId transaction, std::string_view group, const Offsets& offsets);
   absl::Status Reset(std::string_view group, const Offsets& offsets);
@@ -33,7 +33,7 @@ class GroupOffsets {
 
   Core& core_;
   Transactions& transactions_;
-  GroupCoordinator& members_;
+  GroupCoordinator& coordinator_;
 };
 
 }  // namespace oncelog::engine

@@ -7,13 +7,17 @@ namespace oncelog::engine {
 absl::Status IdSupply::Enter(Lock& lock) {
   while (true) {
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-    if (block_ > 0 && core_.journal->durable() >= reserved_at_)
-      usable_ = core_.state->ids().limit();
-    // The next block is reserved ahead, so that it is usually durable before it is needed.
-    if (block_ == 0 || core_.state->ids().limit() - next() < block_ / 2) RETURN_IF_ERROR(Reserve());
-    if (next() < usable_) return absl::OkStatus();
+    RETURN_IF_ERROR(TopUp());
+    if (IsSafe(next())) return absl::OkStatus();
     RETURN_IF_ERROR(core_.Sync(lock, reserved_at_));
   }
+}
+
+absl::Status IdSupply::TopUp() {
+  const std::int64_t limit = core_.state->ids().limit();
+  if (block_ > 0 && core_.journal->durable() >= reserved_at_) usable_ = limit;
+  // The next block is reserved ahead, so that it is usually durable before it is needed.
+  return block_ == 0 || limit - next() < block_ / 2 ? Reserve() : absl::OkStatus();
 }
 
 absl::Status IdSupply::Reserve() {

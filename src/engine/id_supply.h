@@ -16,6 +16,9 @@ class IdSupply {
   absl::Status Enter(Lock& lock);
 
   // With the lock:
+  // Enter() without its wait: next() may go into one frame, but not to a caller until IsSafe().
+  absl::Status TopUp();
+  bool IsSafe(std::int64_t id) const { return id < usable_; }
   std::int64_t next() const { return core_.state->ids().next(); }
   // Whether an earlier opening may have issued `id` and lost all that was done under it.
   bool WasLost(std::int64_t id) const;

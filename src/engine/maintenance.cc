@@ -100,7 +100,7 @@ absl::Status Maintenance::FireTimers() {
   const os::Instant now = core_.clock().Now();
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kReadCached));
-  alarm.WakeBy(parts_.members.Evict(now));
+  alarm.WakeBy(parts_.coordinator.Evict(now));
   lock.unlock();
   if (core_.options.read_only) return absl::OkStatus();
   const absl::StatusOr<os::Instant> next = parts_.transactions.AbortOverdue(now);

@@ -26,7 +26,7 @@ class Maintenance {
     Completions& completions;
     Timers& timers;
     Transactions& transactions;
-    GroupCoordinator& members;
+    GroupCoordinator& coordinator;
     Checkpointer& checkpointer;
     Cleaner& cleaner;
     Expiry& expiry;

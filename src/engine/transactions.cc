@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/ids.h"
 #include "oncelog/limits.h"
 #include "state/rules.h"
 
@@ -37,13 +38,13 @@ absl::Status Transactions::CheckHolder(ProducerIdentity producer) const {
   if (holder != nullptr && holder->epoch == producer.epoch) return absl::OkStatus();
   if (holder != nullptr && holder->epoch > producer.epoch) return state::FencedProducer(producer);
   if (holder == nullptr ? !core_.state->IsRegistered(producer)
-                        : ids_.WasLost(static_cast<std::int64_t>(producer.epoch))) {
+                        : ids_.WasLost(NumberOf(producer.epoch))) {
     return state::UnknownProducer(producer);
   }
   return Fail(
       Error::kInvalidState,
       "producer %d with epoch %d did not come from TransactionManager::Init(); use one that did",
-      static_cast<std::int64_t>(producer.id), static_cast<std::int64_t>(producer.epoch));
+      NumberOf(producer.id), NumberOf(producer.epoch));
 }
 
 absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
@@ -59,7 +60,7 @@ absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
     if (holder.open) {
       return Fail(Error::kInvalidState,
                   "transactional id %s still has transaction %d; commit or abort that first",
-                  Quoted(holder.transactional_id), static_cast<std::int64_t>(*holder.open));
+                  Quoted(holder.transactional_id), NumberOf(*holder.open));
     }
     RETURN_IF_ERROR(CheckLimit(known.open().size() + 1, limits::kOpenTransactions,
                                "open transactions", "end some first"));
@@ -84,7 +85,7 @@ absl::StatusOr<std::optional<TransactionId>> Transactions::OpenOf(ProducerIdenti
 
 std::optional<Outcome> Transactions::OutcomeOf(TransactionId id) const {
   if (const auto outcome = core_.state->transactions().OutcomeOf(id)) return outcome;
-  if (ids_.WasLost(static_cast<std::int64_t>(id))) return Outcome::kRestarted;
+  if (ids_.WasLost(NumberOf(id))) return Outcome::kRestarted;
   return std::nullopt;
 }
 
@@ -98,8 +99,7 @@ std::optional<Outcome> Transactions::Expire(TransactionId id, os::Instant now) {
   if (End(id, outcome).ok()) {
     core_.Tell(
         Severity::kWarning,
-        absl::StrFormat("aborted transaction %d of %s, which %s", static_cast<std::int64_t>(id),
-                        Quoted(name),
+        absl::StrFormat("aborted transaction %d of %s, which %s", NumberOf(id), Quoted(name),
                         outcome == Outcome::kTimedOut ? "timed out" : "a restart left open"));
     if (core_.awaits_sync) core_.alarm(Job::kSync).Wake();
   }
@@ -115,8 +115,7 @@ absl::Status Transactions::CheckWritable(TransactionId id) {
   if (core_.state->transactions().FindOpen(id) == nullptr) {
     return state::EndedError(id, OutcomeOf(id));
   }
-  return Fail(Error::kInvalidState, "transaction %d is prepared; commit or abort it",
-              static_cast<std::int64_t>(id));
+  return Fail(Error::kInvalidState, "transaction %d is prepared; commit or abort it", NumberOf(id));
 }
 
 absl::Status Transactions::End(TransactionId id, Outcome outcome) {

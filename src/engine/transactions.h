@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "engine/completions.h"
 #include "engine/core.h"
 #include "engine/id_supply.h"

@@ -19,7 +19,8 @@ absl::StatusOr<Offset> RetainedStart(const storage::View& view, const storage::D
   Offset by_time = range.start;
   Offset by_size = range.start;
   if (options.retention) {
-    ASSIGN_OR_RETURN(by_time, storage::StartAfterTime(view, range, Ago(now, *options.retention)));
+    ASSIGN_OR_RETURN(by_time,
+                     storage::StartAfterTime(view, range, os::Ago(now, *options.retention)));
   }
   if (options.retention_bytes) {
     ASSIGN_OR_RETURN(by_size, storage::StartKeepingBytes(view, range, *options.retention_bytes));

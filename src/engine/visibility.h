@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "state/topics.h"
 
 namespace oncelog::engine {

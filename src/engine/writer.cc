@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <string>
 
-#include "base/checks.h"
 #include "base/per_thread.h"
 #include "format/codec.h"
 #include "format/hash.h"
-#include "oncelog/limits.h"
+#include "os/cpu.h"
 #include "state/rules.h"
 
 namespace oncelog::engine {
@@ -96,56 +95,11 @@ struct Writer::Body {
   Compression tried = Compression::kNone;
 };
 
-absl::StatusOr<ProducerIdentity> Writer::InitProducer(std::string_view name) {
-  Lock lock;
-  RETURN_IF_ERROR(ids_.Enter(lock));
-  const auto& named = core_.state->named_producers();
-  ProducerIdentity producer = {ProducerId{ids_.next()}};
-  if (const auto found = named.find(name); found != named.end()) {
-    producer.id = found->second;
-  } else {
-    RETURN_IF_ERROR(CheckLimit(core_.state->producers().size() + 1, limits::kProducers, "producers",
-                               "close those that are no longer used"));
-    RETURN_IF_ERROR(core_.Write(
-        format::OpenProducer{producer.id, std::string(name), core_.clock().WallTime()}));
-  }
-  RETURN_IF_ERROR(core_.Acknowledge(lock));
-  return producer;
-}
-
-absl::Status Writer::CloseProducer(ProducerIdentity producer) {
-  Lock lock;
-  RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-  const state::Holder* holder = core_.state->transactions().FindHolder(producer.id);
-  if (holder != nullptr && holder->epoch > producer.epoch) return state::FencedProducer(producer);
-  if (holder != nullptr ? holder->epoch == producer.epoch : core_.state->IsRegistered(producer)) {
-    if (holder != nullptr && holder->open) {
-      return Fail(Error::kInvalidState,
-                  "producer %d has transaction %d; commit or abort that first",
-                  static_cast<std::int64_t>(producer.id), static_cast<std::int64_t>(*holder->open));
-    }
-    RETURN_IF_ERROR(core_.Write(format::RetireProducers{{producer.id}}));
-  }
-  return core_.Acknowledge(lock);
-}
-
-absl::StatusOr<Sequence> Writer::NextSequence(ProducerIdentity producer,
-                                              const TopicPartition& partition) {
-  Lock lock;
-  RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
-  ASSIGN_OR_RETURN(const state::PartitionRef found, core_.state->topics().Require(partition));
-  const auto decision = core_.state->producers().Check(found->stream, {producer});
-  if (decision.verdict == Verdict::kFenced || decision.verdict == Verdict::kUnknownProducer)
-    return WhyUnknown(producer);
-  RETURN_IF_ERROR(core_.Confirm(lock));
-  return decision.expected;
-}
-
 absl::StatusOr<Appended> Writer::Append(const Batch& batch) {
   Appended appended;
   RETURN_IF_ERROR(Intercept(core_, batch, [&] {
     Lock lock;
-    RETURN_IF_ERROR(Place(lock, batch, /*may_wait=*/true, appended));
+    RETURN_IF_ERROR(Submit(lock, batch, /*may_wait=*/true, appended));
     return batch.transaction != nullptr ? absl::OkStatus() : core_.Acknowledge(lock);
   }));
   return appended;
@@ -155,32 +109,32 @@ absl::StatusOr<Appended> Writer::AppendUnacknowledged(const Batch& batch, Positi
   Appended appended;
   RETURN_IF_ERROR(Intercept(core_, batch, [&] {
     Lock lock;
-    RETURN_IF_ERROR(Place(lock, batch, /*may_wait=*/true, appended));
+    RETURN_IF_ERROR(Submit(lock, batch, /*may_wait=*/true, appended));
     end = core_.end();
     return absl::OkStatus();
   }));
   return appended;
 }
 
-void Writer::AppendAsync(const Batch& batch, AppendCallback done) {
+void Writer::AppendAsync(const Batch& batch, Callback<Appended> done) {
   if (!done) done = [](const absl::StatusOr<Appended>&) {};
   // An interceptor has to see the whole call, so that it can lose the answer.
   if (core_.environment.interceptor) return done(Append(batch));
   Appended appended;
   Lock lock;
-  const absl::Status status = Place(lock, batch, /*may_wait=*/false, appended);
-  if (status.ok() && core_.journal->readable() < core_.end()) {
+  const absl::Status status = Submit(lock, batch, /*may_wait=*/false, appended);
+  if (status.ok() && !core_.IsAcknowledged()) {
     return completions_.Add(std::move(done), appended);
   }
   if (lock) lock.unlock();
   status.ok() ? done(appended) : done(status);
 }
 
-absl::Status Writer::Place(Lock& lock, const Batch& batch, bool may_wait, Appended& appended) {
+absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appended& appended) {
   Body body(batch);
   for (bool cleaned = false;;) {
     state::PartitionRef partition;
-    RETURN_IF_ERROR(Admit(lock, batch, body, may_wait, partition));
+    RETURN_IF_ERROR(EnterFor(lock, batch, body, may_wait, partition));
     const Compression codec = body.wanted.value_or(partition.options->compression);
     if (codec != body.tried) [[unlikely]] {
       lock.unlock();
@@ -196,9 +150,9 @@ absl::Status Writer::Place(Lock& lock, const Batch& batch, bool may_wait, Append
   }
 }
 
-[[gnu::always_inline]] inline absl::Status Writer::Admit(Lock& lock, const Batch& batch,
-                                                         const Body& body, bool may_wait,
-                                                         state::PartitionRef& partition) {
+[[gnu::always_inline]] inline absl::Status Writer::EnterFor(Lock& lock, const Batch& batch,
+                                                            const Body& body, bool may_wait,
+                                                            state::PartitionRef& partition) {
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   if (!may_wait) RETURN_IF_ERROR(completions_.CheckRoom());
   while (may_wait && core_.journal->IsCongested()) [[unlikely]] {
@@ -276,7 +230,7 @@ absl::Status Writer::Deduplicate(const Batch& batch, const Body& body, format::B
   if (body.bytes.empty()) head.fingerprint = format::Hash(EncodedRecords(batch, body.summary));
   const ProducerStateTable::Decision decision = core_.state->Judge(head);
   if (head.producer && !core_.state->IsRegistered(*head.producer))
-    return WhyUnknown(*head.producer);
+    return producers_.WhyUnknown(*head.producer);
   if (decision.verdict != Verdict::kDuplicate) {
     return state::Refusal(decision, state::State::StampOf(head), batch.to.topic,
                           batch.to.partition);
@@ -284,16 +238,6 @@ absl::Status Writer::Deduplicate(const Batch& batch, const Body& body, format::B
   ++core_.counters.duplicates_dropped;
   appended = {decision.original_offset, /*duplicate=*/true};
   return absl::OkStatus();
-}
-
-absl::Status Writer::WhyUnknown(ProducerIdentity producer) const {
-  if (core_.state->transactions().FindHolder(producer.id) == nullptr)
-    return state::UnknownProducer(producer);
-  RETURN_IF_ERROR(transactions_.CheckHolder(producer));
-  return Fail(Error::kInvalidState,
-              "producer %d belongs to a transactional id; append through TransactionManager, or "
-              "get an identity from InitProducer()",
-              static_cast<std::int64_t>(producer.id));
 }
 
 absl::Status Writer::MakeRoomForBatch(std::size_t size) {

@@ -1,4 +1,4 @@
-// Appending batches, and the identities that make it idempotent.
+// Appending batches: checks, dedup, and encoding into the journal.
 #ifndef ONCELOG_ENGINE_WRITER_H_
 #define ONCELOG_ENGINE_WRITER_H_
 
@@ -10,7 +10,7 @@
 #include "engine/cleaner.h"
 #include "engine/completions.h"
 #include "engine/core.h"
-#include "engine/id_supply.h"
+#include "engine/producers.h"
 #include "engine/transactions.h"
 #include "format/records.h"
 
@@ -37,22 +37,17 @@ struct Batch {
 
 class Writer {
  public:
-  Writer(Core& core, IdSupply& ids, Transactions& transactions, Completions& completions,
-         Cleaner& cleaner)
+  Writer(Core& core, const Producers& producers, Transactions& transactions,
+         Completions& completions, Cleaner& cleaner)
       : core_(core),
-        ids_(ids),
+        producers_(producers),
         transactions_(transactions),
         completions_(completions),
         cleaner_(cleaner) {}
 
-  // An empty name gives an anonymous producer.
-  absl::StatusOr<ProducerIdentity> InitProducer(std::string_view name);
-  absl::Status CloseProducer(ProducerIdentity producer);
-  absl::StatusOr<Sequence> NextSequence(ProducerIdentity producer, const TopicPartition& partition);
-
   // Waits for the log's durability, except inside a transaction.
   absl::StatusOr<Appended> Append(const Batch& batch);
-  void AppendAsync(const Batch& batch, AppendCallback done);
+  void AppendAsync(const Batch& batch, Callback<Appended> done);
   // Leaves it to the caller to wait for `end`.
   absl::StatusOr<Appended> AppendUnacknowledged(const Batch& batch, Position& end);
 
@@ -60,18 +55,17 @@ class Writer {
   struct Body;
 
   // On success the lock is held. Unless `may_wait`, it refuses where it would have to wait.
-  absl::Status Place(Lock& lock, const Batch& batch, bool may_wait, Appended& appended);
-  absl::Status Admit(Lock& lock, const Batch& batch, const Body& body, bool may_wait,
-                     state::PartitionRef& partition);
+  absl::Status Submit(Lock& lock, const Batch& batch, bool may_wait, Appended& appended);
+  absl::Status EnterFor(Lock& lock, const Batch& batch, const Body& body, bool may_wait,
+                        state::PartitionRef& partition);
   absl::Status Store(const Batch& batch, const Body& body, const state::PartitionRef& partition,
                      Appended& appended);
   absl::Status Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,
                            Appended& appended);
-  absl::Status WhyUnknown(ProducerIdentity producer) const;
   absl::Status MakeRoomForBatch(std::size_t size);
 
   Core& core_;
-  IdSupply& ids_;
+  const Producers& producers_;
   Transactions& transactions_;
   Completions& completions_;
   Cleaner& cleaner_;

@@ -13,6 +13,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
 #include "format/files.h"

@@ -43,7 +43,7 @@ Records::Iterator Records::begin() const {
   Iterator first;
   first.later_ = slices_.data();
   first.last_ = slices_.data() + slices_.size();
-  first.slice_.headers = storage_ ? storage_->headers.data() : nullptr;
+  first.next_header_ = storage_ ? storage_->headers.data() : nullptr;
   first.done_ = false;
   first.Decode();
   return first;
@@ -56,9 +56,7 @@ void Records::Iterator::Decode() {
       done_ = true;
       return;
     }
-    const Header* headers = slice_.headers;
     slice_ = *later_++;
-    slice_.headers = headers;
     record_.topic = slice_.topic;
     record_.partition = slice_.partition;
     record_.transaction = slice_.transaction;
@@ -68,8 +66,8 @@ void Records::Iterator::Decode() {
   record_.timestamp = decoded.timestamp;
   record_.key = decoded.key;
   record_.value = decoded.value;
-  record_.headers = {slice_.headers, decoded.header_count};
-  slice_.headers += decoded.header_count;
+  record_.headers = {next_header_, decoded.header_count};
+  next_header_ += decoded.header_count;
 }
 
 void Records::Clear() {

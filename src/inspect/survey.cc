@@ -5,8 +5,8 @@
 
 #include "base/status.h"
 #include "inspect/tolerant_walker.h"
-#include "storage/frame_walker.h"
 #include "storage/manifest_file.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::inspect {
 namespace {

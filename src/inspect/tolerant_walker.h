@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::inspect {
 

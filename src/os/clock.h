@@ -23,6 +23,11 @@ inline Instant After(Instant from, Duration wait) {
   return wait > Duration::zero() ? from + wait : from;
 }
 
+// `now - age`, for any age that a user may pass.
+inline Timestamp Ago(Timestamp now, Duration age) {
+  return age > std::chrono::years(10'000) ? Timestamp::min() : now - age;
+}
+
 // Thread-safe.
 class Clock {
  public:

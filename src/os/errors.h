@@ -14,6 +14,10 @@ ONCELOG_API absl::Status FileError(const char* action, const std::string& path, 
 
 ONCELOG_API absl::Status LockedError(const std::string& directory);
 
+// For a file or directory that is not there.
+ONCELOG_API absl::Status MissingError(const std::string& path);
+ONCELOG_API bool IsMissing(const absl::Status& status);
+
 }  // namespace oncelog::os
 
 #endif  // ONCELOG_OS_ERRORS_H_

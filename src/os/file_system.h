@@ -16,11 +16,9 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "oncelog/export.h"
+#include "os/errors.h"
 
 namespace oncelog::os {
-
-ONCELOG_API absl::Status MissingError(const std::string& path);
-ONCELOG_API bool IsMissing(const absl::Status& status);
 
 // A file's first bytes in memory, aligned to at least 8. It shows later writes, and stays valid
 // after the file is closed, renamed or removed. Only bytes within the file's size may be touched.

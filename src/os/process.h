@@ -33,22 +33,6 @@ class ONCELOG_API Thread {
   virtual bool IsCurrent() const = 0;
 };
 
-// A hint about the bytes `ahead` of `at`, which need not exist.
-inline void PrefetchToWrite(const char* at, std::uintptr_t ahead) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead),
-                     1);
-}
-
-// One turn of a spin wait.
-inline void Pause() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
-
 // Sleeps while `word` is `seen`, and may return early. Unlike a condition variable it needs no
 // mutex, so a crowd of waiters wakes without queueing for one.
 ONCELOG_API void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen);

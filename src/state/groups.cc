@@ -29,7 +29,8 @@ void Groups::Apply(const format::SetOffsets& event) {
   Group& group = groups_[event.group];
   group.last_used = event.time;
   if (event.offsets.empty()) return;
-  GroupOffsets& offsets = event.transaction ? group.pending[*event.transaction] : group.committed;
+  OffsetsByStream& offsets =
+      event.transaction ? group.pending[*event.transaction] : group.committed;
   for (const auto& [stream, offset] : event.offsets) {
     offsets[stream] = {offset, event.order, next_serial_};
   }

@@ -20,11 +20,11 @@ struct GroupOffset {
   static auto Fields(auto& self) { return std::tie(self.offset, self.order, self.serial); }
 };
 
-using GroupOffsets = std::map<format::StreamId, GroupOffset>;
+using OffsetsByStream = std::map<format::StreamId, GroupOffset>;
 
 struct Group {
-  GroupOffsets committed = {};
-  std::map<TransactionId, GroupOffsets> pending = {};
+  OffsetsByStream committed = {};
+  std::map<TransactionId, OffsetsByStream> pending = {};
   Timestamp last_used = {};
 
   const GroupOffset* Find(format::StreamId stream) const;

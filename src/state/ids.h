@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
 
@@ -28,7 +29,7 @@ class Ids {
   // Notes that a frame uses `id`. False unless it is reserved and new.
   template <typename Id>
   bool Use(Id id) {
-    const auto number = static_cast<std::int64_t>(id);
+    const auto number = NumberOf(id);
     if (number < next_ || number >= limit_) return false;
     next_ = number + 1;
     return true;

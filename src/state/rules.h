@@ -1,11 +1,13 @@
-// Which batches can be stored, and the words for what the dedup table decides.
+// Why a batch, a producer or a transaction is refused, in words.
 #ifndef ONCELOG_STATE_RULES_H_
 #define ONCELOG_STATE_RULES_H_
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "format/events.h"
 #include "format/records.h"
 #include "oncelog/limits.h"
 #include "oncelog/producer_state_table.h"
@@ -27,6 +29,9 @@ absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchSt
 
 absl::Status UnknownProducer(ProducerIdentity producer);
 absl::Status FencedProducer(ProducerIdentity producer);
+
+// What a call on a transaction that is no longer open is told. No outcome: it is forgotten.
+absl::Status EndedError(TransactionId id, std::optional<format::Outcome> outcome);
 
 }  // namespace oncelog::state
 

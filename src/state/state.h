@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
 #include "oncelog/producer_state_table.h"

@@ -12,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "base/ids.h"
 #include "format/events.h"
 #include "oncelog/backend.h"
 #include "oncelog/internal/sequence_window.h"

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/status.h"
-
 namespace oncelog::state {
 
 const Holder* Transactions::FindHolder(ProducerId producer) const {
@@ -83,39 +81,6 @@ bool Transactions::Relink() {
     const Holder* holder = FindHolder(entry.second.producer);
     return holder != nullptr && holder->open == entry.first;
   });
-}
-
-absl::Status EndedError(TransactionId id, std::optional<format::Outcome> outcome) {
-  const auto number = static_cast<std::int64_t>(id);
-  const auto aborted = [&](std::string_view how) {
-    return Fail(Error::kTransactionAborted,
-                "transaction %d was aborted%s; do its work again in a new one", number, how);
-  };
-  if (!outcome) {
-    return Fail(Error::kInvalidState,
-                "transaction %d is forgotten or never began: only each transactional id's last "
-                "outcome is kept; read the log to see what it holds",
-                number);
-  }
-  switch (*outcome) {
-    case format::Outcome::kCommitted:
-      return Fail(Error::kInvalidState, "transaction %d is already committed; begin a new one",
-                  number);
-    case format::Outcome::kFenced:
-      return Fail(Error::kFenced,
-                  "transaction %d was aborted and its producer fenced: a newer instance took over "
-                  "the transactional id; stop this instance, or give each its own id",
-                  number);
-    case format::Outcome::kTimedOut:
-      return aborted(" when it timed out (raise the timeout if it needs longer)");
-    case format::Outcome::kRestarted:
-      return aborted(" by a restart of the log");
-    case format::Outcome::kTopicDeleted:
-      return aborted(" because one of its topics was deleted");
-    case format::Outcome::kAborted:
-      break;
-  }
-  return aborted("");
 }
 
 }  // namespace oncelog::state

@@ -14,6 +14,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "base/ids.h"
 #include "format/events.h"
 #include "oncelog/internal/sequence_window.h"
 
@@ -78,9 +79,6 @@ class Transactions {
   std::map<std::string, ProducerId, std::less<>> by_name_;
   absl::flat_hash_map<TransactionId, format::Outcome, internal::IdHash> outcomes_;
 };
-
-// What a call on a transaction that is no longer open is told. No outcome: it is forgotten.
-absl::Status EndedError(TransactionId id, std::optional<format::Outcome> outcome);
 
 }  // namespace oncelog::state
 

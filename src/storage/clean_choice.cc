@@ -83,4 +83,37 @@ std::vector<Merge> ChooseMerges(absl::Span<const Candidate> candidates, std::uin
   return merges;
 }
 
+CleanWork ChooseWork(absl::Span<const WeighedSegment> segments, Effort effort,
+                     std::uint64_t segment_bytes) {
+  const bool thrifty = effort == Effort::kThrifty;
+  CleanWork work;
+  // Cleaned segments are covered already.
+  const auto touch = [&](const SegmentInfo& info) {
+    if (info.generation == 0) work.end = std::max(work.end, info.base + info.length);
+  };
+  std::vector<Candidate> candidates;
+  std::vector<SegmentInfo> kept;
+  for (const auto& [info, weight, superseded] : segments) {
+    // A few frames that hold no records are not worth two checkpoints.
+    const bool worth_it = !thrifty || weight.dead > 0 || info.length > segment_bytes / 8;
+    if (weight.empty && worth_it) {
+      work.dropped.push_back(info.base);
+      touch(info);
+      continue;
+    }
+    const std::uint64_t waste = info.generation == 0 ? info.length - weight.live : weight.dead;
+    const bool wasteful =
+        thrifty ? waste >= weight.live : weight.dead > 0 || waste > info.length / 8;
+    candidates.push_back({weight.live - std::min(weight.live, superseded.value_or(0)),
+                          superseded.has_value() || (worth_it && wasteful)});
+    kept.push_back(info);
+  }
+  const std::size_t fewest = effort == Effort::kThorough ? 2 : 8;
+  for (const Merge& merge : ChooseMerges(candidates, segment_bytes, fewest)) {
+    std::for_each(&kept[merge.first], &kept[merge.last] + 1, touch);
+    work.merges.emplace_back(kept[merge.first].base, kept[merge.last].base);
+  }
+  return work;
+}
+
 }  // namespace oncelog::storage

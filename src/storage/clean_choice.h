@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -26,6 +28,12 @@ struct Weight {
 
 absl::StatusOr<Weight> Weigh(const View& view, std::size_t ordinal, const CleanPlan& plan);
 
+enum class Effort : std::uint8_t {
+  kThrifty,   // In the background: copy at most about as much as is freed.
+  kPressed,   // The disk is full: free all that is deleted.
+  kThorough,  // Log::Clean().
+};
+
 struct Candidate {
   std::uint64_t live = 0;
   bool wanted = false;  // It is to be rewritten, merged or not.
@@ -42,6 +50,22 @@ struct Merge {
 // copied only into one at least twice its size, so each byte is copied a few times at most.
 std::vector<Merge> ChooseMerges(absl::Span<const Candidate> candidates, std::uint64_t segment_bytes,
                                 std::size_t fewest);
+
+struct WeighedSegment {
+  SegmentInfo info = {};
+  Weight weight = {};
+  std::optional<std::uint64_t> superseded = {};  // The bytes that compaction removes, if it does.
+};
+
+// What one pass does. Segments go by their bases.
+struct CleanWork {
+  std::vector<Position> dropped = {};
+  std::vector<std::pair<Position, Position>> merges = {};  // The first and last of each.
+  Position end = 0;  // Checkpoints must cover the journal up to here first.
+};
+
+CleanWork ChooseWork(absl::Span<const WeighedSegment> segments, Effort effort,
+                     std::uint64_t segment_bytes);
 
 }  // namespace oncelog::storage
 

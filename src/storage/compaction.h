@@ -8,7 +8,7 @@
 
 #include "storage/catalog.h"
 #include "storage/clean_plan.h"
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::storage {
 

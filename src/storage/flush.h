@@ -5,34 +5,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "storage/journal_file.h"
 #include "storage/manifest_file.h"
+#include "storage/witness.h"
 
 namespace oncelog::storage {
-
-// The witness file, which tells recovery and read-only openers how far the journal is durable. They
-// stay correct without it, so its failures are ignored. Thread-safe.
-class Witness {
- public:
-  Witness(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {}
-
-  // 0 if it is missing or damaged. Errors: kIo.
-  static absl::StatusOr<Position> Read(const Directory& directory, std::uint64_t log_id);
-
-  void Write(Position durable);
-  void Sync();
-  void Close();
-
- private:
-  Directory& directory_;
-  const std::uint64_t log_id_;
-  std::mutex mutex_;
-  std::shared_ptr<os::File> file_;
-  bool unsynced_ = false;
-};
 
 // Frames that wait to be written to a file.
 struct Unwritten {

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "format/frame.h"
+#include "oncelog/limits.h"
 #include "os/clock.h"
 #include "storage/catalog.h"
 #include "storage/flush.h"
@@ -60,17 +61,18 @@ class Journal {
   Position sealed_end() const { return sealed_end_; }
   Position flushed_seal() const { return flushed_seal_; }
 
-  std::size_t unsynced_segments() const { return sealed_.size(); }
   std::uint64_t unsynced_bytes() const { return end_ - durable_; }
 
   // Whether batches should wait for a flush. That bounds the buffer, the open files, and the time
   // that recovery takes after a kill.
-  bool IsCongested(std::uint64_t times = 1) const {
-    if (sealed_.size() * times > kMostUnsyncedSegments) return true;
-    if (options_.awaits_sync) return end_ - buffered_from_ > kMostBuffered;
-    return (unsynced_bytes() + kFrameCost * (frames_ - durable_frames_)) * times > kMostBacklog;
+  bool IsCongested() const { return WouldBeCongested(1); }
+  bool IsHalfCongested() const { return WouldBeCongested(2); }
+
+  // Whether callers who cannot wait must be refused. Under kPowerLoss they may queue more.
+  bool IsOverrun() const {
+    if (!options_.awaits_sync) return IsCongested();
+    return unsynced_bytes() > limits::kQueuedBytes || sealed_.size() > kMostQueuedSegments;
   }
-  bool IsHalfCongested() const { return IsCongested(2); }
 
   // kIo once a write or sync has failed: nothing more is written.
   const absl::Status& failure() const { return failure_; }
@@ -118,9 +120,17 @@ class Journal {
 
  private:
   static constexpr std::size_t kMostUnsyncedSegments = 64;
+  static constexpr std::size_t kMostQueuedSegments = 256;
   static constexpr std::uint64_t kMostBuffered = 4 << 20;
   static constexpr std::uint64_t kMostBacklog = std::uint64_t{2} << 30;
   static constexpr std::uint64_t kFrameCost = 200;  // Replaying one costs as much as so many bytes.
+
+  // With a backlog so many times as long. The buffer never asks for a flush ahead of time.
+  bool WouldBeCongested(std::uint64_t times) const {
+    if (sealed_.size() * times > kMostUnsyncedSegments) return true;
+    if (options_.awaits_sync) return end_ - buffered_from_ > kMostBuffered;
+    return (unsynced_bytes() + kFrameCost * (frames_ - durable_frames_)) * times > kMostBacklog;
+  }
 
   bool WantsZeros() const;
   absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);

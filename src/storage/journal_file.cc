@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/status.h"
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::storage {
 

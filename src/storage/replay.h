@@ -10,8 +10,8 @@
 #include "format/batch.h"
 #include "format/events.h"
 #include "storage/catalog.h"
-#include "storage/frame_walker.h"
 #include "storage/journal.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::storage {
 

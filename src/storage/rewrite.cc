@@ -4,10 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/ids.h"
 #include "base/status.h"
 #include "format/codec.h"
-#include "storage/frame_walker.h"
 #include "storage/scanner.h"
+#include "storage/segment_file.h"
 #include "storage/segment_writer.h"
 
 namespace oncelog::storage {

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 #include "format/codec.h"
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::storage {
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "base/status.h"
-#include "storage/frame_walker.h"
+#include "storage/segment_file.h"
 
 namespace oncelog::storage {
 namespace {
@@ -16,31 +15,6 @@ PinnedBytes PinString(std::string bytes) {
 }
 
 }  // namespace
-
-void SegmentCache::Keep(const Segment* owner, Pin pin, std::size_t heap_bytes) {
-  constexpr std::size_t kMostKept = 256;
-  constexpr std::size_t kMostHeapBytes = 16 << 20;
-  std::vector<Pin> evicted;  // Unmapped after the lock is released.
-  const std::lock_guard lock(mutex_);
-  while (kept_.size() >= kMostKept || heap_bytes_ > kMostHeapBytes) {
-    heap_bytes_ -= kept_.front().heap_bytes;
-    evicted.push_back(std::move(kept_.front().pin));
-    kept_.pop_front();
-  }
-  kept_.push_back({owner, std::move(pin), heap_bytes});
-  heap_bytes_ += heap_bytes;
-}
-
-void SegmentCache::Drop(const Segment* owner) {
-  std::vector<Pin> evicted;
-  const std::lock_guard lock(mutex_);
-  for (Kept& kept : kept_) {
-    if (kept.owner != owner) continue;
-    heap_bytes_ -= kept.heap_bytes;
-    evicted.push_back(std::move(kept.pin));
-  }
-  std::erase_if(kept_, [&](const Kept& kept) { return kept.owner == owner; });
-}
 
 void Segment::ShareMapping(const std::shared_ptr<os::Mapping>& mapping, std::size_t size) {
   const std::lock_guard lock(mutex_);

@@ -3,43 +3,15 @@
 #define ONCELOG_STORAGE_SEGMENT_H_
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <string_view>
 
 #include "format/index.h"
 #include "format/records_storage.h"
-#include "storage/directory.h"
+#include "storage/shelf.h"
 
 namespace oncelog::storage {
-
-class Segment;
-
-// Keeps the mappings and indexes that were loaded last alive, within bounds. Thread-safe.
-class SegmentCache {
- public:
-  void Keep(const Segment* owner, Pin pin, std::size_t heap_bytes);
-  void Drop(const Segment* owner);
-
- private:
-  struct Kept {
-    const Segment* owner = nullptr;
-    Pin pin = {};
-    std::size_t heap_bytes = 0;
-  };
-  std::mutex mutex_;
-  std::deque<Kept> kept_;
-  std::size_t heap_bytes_ = 0;
-};
-
-// What the segments of one log share.
-struct Shelf {
-  Directory directory;
-  const bool use_mmap = true;
-  const bool read_only = false;
-  SegmentCache cache = {};
-};
 
 struct PinnedBytes {
   std::string_view bytes = {};

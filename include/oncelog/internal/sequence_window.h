@@ -14,15 +14,6 @@
 
 namespace oncelog::internal {
 
-// Unseeded, unlike absl::Hash, so a table may cross shared libraries and iterates repeatably.
-struct IdHash {
-  template <typename Id>
-  std::size_t operator()(Id id) const {
-    const std::uint64_t mixed = static_cast<std::uint64_t>(id) * 0x9e3779b97f4a7c15U;
-    return mixed ^ (mixed >> 32);
-  }
-};
-
 // One producer's last batches in one stream.
 struct SequenceWindow {
   struct Batch {

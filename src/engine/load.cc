@@ -1,0 +1,71 @@
+#include "engine/load.h"
+
+#include <string>
+#include <utility>
+
+namespace oncelog::engine {
+namespace {
+
+// The newest checkpoint that is whole, or the empty state where no frame was ever cleaned away.
+absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded& loaded) {
+  const storage::Directory& directory = core.shelf.directory;
+  absl::Status damage;
+  for (loaded.checkpoints = manifest.checkpoints; !loaded.checkpoints.empty();
+       loaded.checkpoints.pop_back()) {
+    const absl::StatusOr<std::string> bytes = directory.ReadCheckpoint(loaded.checkpoints.back());
+    if (bytes.ok()) loaded.state = state::State::Parse(*bytes);
+    if (loaded.state != nullptr) return absl::OkStatus();
+    const std::string name = storage::CheckpointName(loaded.checkpoints.back().number);
+    damage =
+        bytes.ok() ? format::Corrupt(directory.PathOf(name), 0, "malformed state") : bytes.status();
+    if (ErrorOf(damage) != Error::kCorrupt) return damage;
+    core.Tell(Severity::kWarning,
+              absl::StrFormat("%s is damaged; trying to do without it", directory.PathOf(name)));
+  }
+  if (manifest.cleaned) {
+    damage.Update(format::Corrupt(directory.PathOf(storage::kManifestName), 0, "no checkpoint"));
+    return damage;
+  }
+  loaded.state = std::make_unique<state::State>();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status NoLog(const Core& core) {
+  return Fail(Error::kInvalidArgument, "there is no log in %s; check the path, or create one",
+              Quoted(core.shelf.directory.path()));
+}
+
+absl::StatusOr<std::optional<format::Manifest>> FindManifest(const storage::Directory& directory) {
+  absl::StatusOr<format::Manifest> manifest = storage::ReadManifest(directory);
+  if (manifest.ok()) return *std::move(manifest);
+  if (!os::IsMissing(manifest.status())) return manifest.status();
+  const auto files = directory.List();
+  if (os::IsMissing(files.status())) return std::nullopt;
+  RETURN_IF_ERROR(files.status());
+  if (files->empty()) return std::nullopt;
+  return directory.Required(manifest.status(), storage::kManifestName);
+}
+
+absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
+  Loaded loaded;
+  RETURN_IF_ERROR(LoadCheckpoint(core, manifest, loaded));
+  loaded.catalog = std::make_unique<storage::Catalog>(core.shelf, core.mutex);
+  state::State* const state = loaded.state.get();
+  const auto on_batch = [state](const format::BatchHead& batch) { return state->Apply(batch); };
+  const auto on_event = [state, &core](const format::Event& event) {
+    const format::FrameType type = format::TypeOf(event);
+    using enum format::FrameType;
+    if (type == kPutTopic || type == kDeleteTopic) core.ChangeLayout();
+    return state->Apply(event);
+  };
+  loaded.replay = std::make_unique<storage::Replay>(
+      *loaded.catalog, manifest,
+      loaded.checkpoints.empty() ? 0 : loaded.checkpoints.back().position,
+      storage::Replay::Sink{on_batch, on_event});
+  RETURN_IF_ERROR(loaded.replay->Run());
+  return loaded;
+}
+
+}  // namespace oncelog::engine

@@ -1,0 +1,35 @@
+// The witness file, which tells recovery and read-only openers how far the journal is durable.
+#ifndef ONCELOG_SRC_STORAGE_WITNESS_H_
+#define ONCELOG_SRC_STORAGE_WITNESS_H_
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "storage/directory.h"
+
+namespace oncelog::storage {
+
+// Its readers stay correct without it, so failures to write it are ignored. Thread-safe.
+class Witness {
+ public:
+  Witness(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {}
+
+  // 0 if it is missing or damaged. Errors: kIo.
+  static absl::StatusOr<Position> Read(const Directory& directory, std::uint64_t log_id);
+
+  void Write(Position durable);
+  void Sync();
+  void Close();
+
+ private:
+  Directory& directory_;
+  const std::uint64_t log_id_;
+  std::mutex mutex_;
+  std::shared_ptr<os::File> file_;
+  bool unsynced_ = false;
+};
+
+}  // namespace oncelog::storage
+
+#endif  // ONCELOG_SRC_STORAGE_WITNESS_H_
