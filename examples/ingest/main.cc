@@ -40,15 +40,24 @@ int SendSome(const sockaddr_un& address, int next, int& duplicates) {
   const auto say = [&](const std::string& packet) {
     send(service, packet.data(), packet.size(), MSG_NOSIGNAL);
   };
+  const auto hear = [&] {
+    std::array<char, 1024> buffer = {};
+    recv(service, buffer.data(), buffer.size() - 1, 0);
+    return std::string(buffer.data());
+  };
   say("sensor-1");
+  // It could skip to the expected sequence. It sends all that is unanswered, to show the dedup.
+  if (const std::string greeting = hear();
+      !greeting.ends_with(" expected") || std::stoi(greeting) < next) {
+    std::cerr << "with " << next << " events stored came the greeting '" << greeting << "'\n";
+    return -1;
+  }
   const int last = std::min(next + kAnswersPerLife, kEventCount);
   for (int sent = next; next < last;) {
     for (; sent < std::min(next + kWindow, kEventCount); ++sent) {
       say(std::to_string(sent) + " event " + std::to_string(sent));
     }
-    std::array<char, 1024> buffer = {};
-    recv(service, buffer.data(), buffer.size() - 1, 0);
-    const std::string answer = buffer.data();
+    const std::string answer = hear();
     if (answer.ends_with(" duplicate")) {
       ++duplicates;
     } else if (!answer.ends_with(" stored")) {

@@ -1,9 +1,10 @@
 // An epoll service that stores each client's events once, in order, whichever side crashes.
 //
-// A client sends its name, then packets of "SEQUENCE PAYLOAD" without waiting for answers. Each is
-// answered, once it is durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. The first
-// two also vouch for all earlier sequences. A client that misses an answer sends again from that
-// sequence on; the log recognises what it already has.
+// A client sends its name and is told "SEQUENCE expected", which says how much is stored. It then
+// sends packets of "SEQUENCE PAYLOAD" without waiting for answers. Each is answered, once it is
+// durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. The first two also vouch for all
+// earlier sequences. A client that misses an answer sends again from that sequence on; the log
+// recognises what it already has. The loop never waits for the disk.
 #ifndef ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 #define ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 
@@ -13,13 +14,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <charconv>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace ingest {
 
@@ -38,15 +40,20 @@ class Client : public std::enable_shared_from_this<Client> {
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (size > std::ssize(buffer)) return Refuse("the packet is too long");
     const std::string_view packet(buffer.data(), size);
-    return producer_ ? Store(log, packet) : Greet(log, packet);
+    if (!std::exchange(named_, true)) return Greet(log, packet);
+    return ready_ ? Store(log, packet) : Refuse("wait to be told the expected sequence");
   }
 
  private:
-  // The one call here that waits for the disk, and only for a name that is new.
   bool Greet(oncelog::Log& log, std::string_view name) {
-    const absl::StatusOr<oncelog::ProducerIdentity> producer = log.InitProducer(name);
-    if (!producer.ok()) return Refuse(producer.status().ToString());
-    producer_ = *producer;
+    log.InitProducerAsync(name, [&log, self = shared_from_this()](const auto& producer) {
+      if (!producer.ok()) return self->Send(producer.status().ToString());
+      self->producer_ = *producer;
+      self->ready_ = true;
+      log.NextSequenceAsync(*producer, kEvents, [self](const auto& next) {
+        self->Send(next.ok() ? std::to_string(*next) + " expected" : next.status().ToString());
+      });
+    });
     return true;
   }
 
@@ -61,7 +68,7 @@ class Client : public std::enable_shared_from_this<Client> {
                                                       : "stored";
       self->Send(std::to_string(sequence) + " " + outcome);
     };
-    log.AppendAsync(*producer_, kEvents, sequence, {{.value = rest.substr(1)}}, answer);
+    log.AppendAsync(producer_, kEvents, sequence, {{.value = rest.substr(1)}}, answer);
     return true;
   }
 
@@ -78,7 +85,9 @@ class Client : public std::enable_shared_from_this<Client> {
   }
 
   const int socket_;
-  std::optional<oncelog::ProducerIdentity> producer_;
+  bool named_ = false;
+  oncelog::ProducerIdentity producer_;  // The log's thread sets it, and then `ready_`.
+  std::atomic<bool> ready_ = false;
 };
 
 // Serves the clients of a listening SOCK_SEQPACKET socket. Returns only if epoll fails.

@@ -48,6 +48,8 @@ struct Watermarks {
 
 // Thread-safe. A change is durable when its call returns. Any call may give kClosed or kIo, and on
 // Kafka kUnavailable; one that names a missing topic or partition gives kUnknownTopic.
+//
+// A program may implement it, and Producer and Consumer: later releases add no pure virtual call.
 class ONCELOG_API Backend {
  public:
   virtual ~Backend() = default;
@@ -56,11 +58,13 @@ class ONCELOG_API Backend {
   virtual absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options = {}) = 0;
   virtual absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options = {}) = 0;
 
-  // Succeeds if the topic already exists with these options; with others, gives kInvalidState.
+  // Succeeds if the topic already exists with these options; with others, gives kInvalidState,
+  // which a program whose topics an operator may alter should accept.
   // Errors: kInvalidArgument or kTooLarge for a name or number outside limits.h.
   virtual absl::Status CreateTopic(std::string_view name, const TopicOptions& options = {}) = 0;
 
-  // Replaces the options. More partitions move keys to other partitions from then on.
+  // Replaces all the options, so start from those that ListTopics() gives. More partitions move
+  // keys to other partitions from then on.
   // Errors: kInvalidArgument for fewer partitions, or a change of `compact`.
   virtual absl::Status AlterTopic(std::string_view name, const TopicOptions& options) = 0;
 

@@ -17,7 +17,8 @@
 
 namespace oncelog {
 
-// Where to start in a partition that has no committed offset, or whose position was deleted.
+// Where to start in a partition that has no committed offset, or whose position was deleted or lies
+// past the end.
 enum class OffsetReset {
   kEarliest,
   kLatest,
@@ -33,6 +34,7 @@ struct ONCELOG_API ConsumerOptions {
   // and regained, before any record of the new assignment. It may call Seek().
   std::function<void(absl::Span<const TopicPartition>)> on_assignment = {};
   // Commits what earlier polls returned, every five seconds and on destruction: at least once.
+  // Such a consumer's offsets cannot go into a transaction.
   bool auto_commit = false;
   // A member that joins with this id replaces the one that had it, whose calls then give kFenced.
   std::string instance_id = {};
@@ -76,6 +78,7 @@ class ONCELOG_API Consumer {
   virtual absl::StatusOr<Offsets> Positions() = 0;
 
   // Whether all is read in every partition held. False while an open transaction holds it back.
+  // Errors: kInvalidState before Subscribe() or Assign().
   virtual absl::StatusOr<bool> AtEnd() = 0;
 
   // Durably stores the positions as the group's offsets, outside any transaction.

@@ -17,7 +17,7 @@ enum class Error {
   kNone,
   kOther,               // kRestart. A status that oncelog did not make.
   kOutOfOrderSequence,  // kFixInput. A gap; the message gives the expected sequence.
-  kSequenceReused,      // kFixInput. A recent sequence number with other content.
+  kSequenceReused,      // kFixInput. A recent sequence number in another batch.
   kUnknownProducer,     // kRestart. Never issued, closed or expired.
   kFenced,              // kRestart. A newer instance took over; this one must stop.
   kInvalidState,        // kFixInput. For instance a transaction call without a transactional id.
@@ -41,6 +41,12 @@ ONCELOG_API Error ErrorOf(const absl::Status& status);
 
 // A status for which ErrorOf() gives `error`. OK for Error::kNone.
 ONCELOG_API absl::Status MakeError(Error error, std::string_view message);
+
+// The status's message, as a std::string_view even where Abseil has its own. Valid as long as it
+// is.
+inline std::string_view MessageOf(const absl::Status& status) {
+  return {status.message().data(), status.message().size()};
+}
 
 enum class Remedy {
   kNone,

@@ -73,6 +73,7 @@ struct ReadOptions {
 //   kDiskFull        if there is no room for what it writes;
 //   kOutcomeUnknown  if the disk failed while it waited. Writes then give kIo until the log is
 //                    reopened, where repeating the call is safe.
+// A call may wait for the disk unless its name ends in Async, so that what it reports is durable.
 // Callbacks must not throw.
 class ONCELOG_API Log final : public Backend {
  public:
@@ -91,34 +92,41 @@ class ONCELOG_API Log final : public Backend {
   Log& operator=(const Log&) = delete;
 
   // A new identity to append with. It outlives restarts, until it is closed or expires.
+  // Errors: kTooLarge past limits::kProducers.
   absl::StatusOr<ProducerIdentity> InitProducer();
 
   // The same identity on every call, so dedup goes on across restarts with nothing else to store.
+  // Errors: also kInvalidArgument for an empty name.
   absl::StatusOr<ProducerIdentity> InitProducer(std::string_view name);
 
-  // Retires the identity and frees its name. Repeatable.
+  // Retires the identity and frees its name; its sequences are forgotten. Repeatable.
   absl::Status CloseProducer(ProducerIdentity producer);
 
-  // How many of the producer's records the partition has stored: where to resume.
-  // Errors: kUnknownProducer.
+  // How many of the producer's records the partition has stored: where to resume. It waits until
+  // they are durable, which the sequence in a refusal's message may not be.
+  // Errors: kUnknownProducer; kUnknownTopic.
   absl::StatusOr<Sequence> NextSequence(ProducerIdentity producer,
                                         const TopicPartition& partition) const;
 
   // Stores the records, all or none, and returns once they are durable. They take the sequences
-  // from `first_sequence` on. A retry writes nothing and returns the original offset.
+  // from `first_sequence` on. A retry writes nothing, and returns the original offset once the
+  // original is durable. It must be the same batch: to batch anew, start from NextSequence(). One
+  // that is older than the last five batches counts as a retry, whatever it holds.
   // Errors: kOutOfOrderSequence for a gap or a partial overlap; kSequenceReused if one of the last
-  // five batches had these sequences and other content; kUnknownProducer; kUnknownTopic; kTooLarge;
-  // kInvalidArgument for no records, a negative sequence or a null key in a compacted topic;
-  // kInvalidState for a transactional identity.
+  // five batches began here with other records, or more or fewer; kUnknownProducer; kUnknownTopic;
+  // kTooLarge; kInvalidArgument for no records, a negative sequence or a null key in a compacted
+  // topic; kInvalidState for a transactional identity.
   absl::StatusOr<Appended> Append(ProducerIdentity producer, const TopicPartition& partition,
                                   Sequence first_sequence, absl::Span<const Record> records);
 
-  // Append() for event loops: it takes its place in the order at once and never waits for a sync.
+  // Append() for event loops: it copies the records, takes its place in the order at once and never
+  // waits for a sync.
   // `done` runs exactly once: inside this call if the result is known at once, as with a refusal or
   // kProcessKill; otherwise, in order, on a background thread or inside Maintain(), Sync() or
   // Close(). It may call the log, but must not close or destroy it.
   // A result that is known at once can overtake earlier ones that still wait.
-  // Errors: also kUnavailable while the queue is full (limits.h).
+  // Errors: also kUnavailable while the queue is full (limits.h). A refused batch takes no
+  // sequences, so those sent behind it give kOutOfOrderSequence: send again from the first.
   void AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
                    Sequence first_sequence, absl::Span<const Record> records,
                    absl::AnyInvocable<void(absl::StatusOr<Appended>)> done);
@@ -152,8 +160,9 @@ class ONCELOG_API Log final : public Backend {
   absl::Status Sync() override;
 
   // Does what is due: callbacks, linger, timeouts, syncs, checkpoints, expiry and cleaning. Returns
-  // how long the host may wait before calling it again; an asynchronous call or a Send() ends that
-  // wait. Needed only without background threads.
+  // how long the host may wait before calling it again; after an asynchronous call or a Send(),
+  // call it at once. It waits for the disk, so an event loop should leave it to another thread.
+  // Needed only without background threads.
   absl::StatusOr<Duration> Maintain();
 
   // Retention, compaction and the removal of aborted data now, over everything written so far.
@@ -161,12 +170,15 @@ class ONCELOG_API Log final : public Backend {
 
   // Copies the log as of one instant into `directory`, which must be missing or empty, while
   // appends go on. The copy opens as after a crash, and its topics have new identities.
+  // Errors leave no copy: kInvalidArgument if the directory is not empty; kCorrupt; kIo.
   absl::Status Backup(const std::filesystem::path& directory);
 
+  // It measures the files, so its cost grows with their number.
   absl::StatusOr<LogStats> Stats() const;
 
   // Sends what producers still hold outside transactions, syncs, runs waiting callbacks, wakes
-  // polls and releases the lock. Open transactions are aborted by the next Open(). Repeatable.
+  // polls and releases the lock. Open transactions are aborted by the next Open(). Other calls
+  // may be under way: each either completes or gives kClosed. Repeatable.
   absl::Status Close();
 
   // As Backend describes them.

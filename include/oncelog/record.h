@@ -21,7 +21,8 @@ struct Header {
   bool operator==(const Header&) const = default;
 };
 
-// Views of the caller's bytes. No call keeps them.
+// Views of the caller's bytes. No call keeps them. A temporary string lasts only to the end of its
+// statement: make the Record inside the call, or add it to a RecordBatch there.
 struct Record {
   std::optional<std::string_view> key = {};
   std::optional<std::string_view> value = "";  // std::nullopt is a tombstone.

@@ -22,7 +22,8 @@ using Offset = std::int64_t;
 // Counts one producer's records in one partition, from 0.
 using Sequence = std::int64_t;
 
-// A log never issues an id twice, whatever crashes, so ids are safe to store or send.
+// A log never issues an id twice, whatever crashes, so ids are safe to store or send. They mean
+// nothing to another log, which counts from the same start.
 enum class ProducerId : std::int64_t {};
 enum class Epoch : std::int64_t {};
 enum class TransactionId : std::int64_t {};

@@ -31,6 +31,18 @@ absl::Status CheckPositive(Duration time, std::string_view what) {
   return Fail(Error::kInvalidArgument, "%s cannot be %d ms; make it positive", what, time.count());
 }
 
+absl::Status CheckTransactable(const ConsumerOptions& options) {
+  if (!options.auto_commit) return absl::OkStatus();
+  return MakeError(Error::kInvalidState,
+                   "this consumer would commit its offsets even if the transaction aborted; turn "
+                   "auto_commit off");
+}
+
+absl::Status NothingToRead() {
+  return MakeError(Error::kInvalidState,
+                   "this consumer has nothing to read; call Subscribe() or Assign() first");
+}
+
 absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions) {
   return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
               number, partitions - 1);

@@ -31,6 +31,12 @@ ONCELOG_API absl::Status CheckProducerOptions(const ProducerOptions& options);
 ONCELOG_API absl::Status CheckConsumerOptions(const ConsumerOptions& options);
 ONCELOG_API absl::Status CheckReadOptions(Isolation isolation, int max_records);
 
+// Whether the offsets of a consumer with these options may go into a transaction.
+ONCELOG_API absl::Status CheckTransactable(const ConsumerOptions& options);
+
+// For a consumer that has neither subscribed nor been assigned partitions.
+ONCELOG_API absl::Status NothingToRead();
+
 ONCELOG_API absl::Status UnknownPartition(std::string_view topic, int number,
                                           std::size_t partitions);
 

@@ -39,11 +39,6 @@ template <typename... Args>
   return MakeError(error, absl::StrFormat(format, args...));
 }
 
-// The status's message, whichever string_view this Abseil has.
-inline std::string_view MessageOf(const absl::Status& status) {
-  return {status.message().data(), status.message().size()};
-}
-
 // A user's bytes made safe for a message: in quotes, escaped, and shortened if long.
 ONCELOG_API std::string Quoted(std::string_view bytes);
 

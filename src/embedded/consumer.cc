@@ -162,10 +162,7 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
 absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
   while (true) {
     RETURN_IF_ERROR(Enter(lock, access));
-    if (!started_) {
-      return MakeError(Error::kInvalidState,
-                       "this consumer has nothing to read; call Subscribe() or Assign() first");
-    }
+    if (!started_) return NothingToRead();
     if (member_.standing == Standing::kEvicted) {
       engine_->coordinator.Join(member_);
       lock.unlock();
@@ -286,6 +283,7 @@ absl::StatusOr<Offsets> LogConsumer::Positions() {
 absl::StatusOr<bool> LogConsumer::AtEnd() {
   Lock lock;
   RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  if (!started_) return NothingToRead();
   RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
   const auto at_end = [&](const Held& held) {
     const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
@@ -311,6 +309,7 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     Lock lock;
     RETURN_IF_ERROR(Enter(lock, Access::kWrite));
     RETURN_IF_ERROR(CheckGroup());
+    if (transaction) RETURN_IF_ERROR(CheckTransactable(options_));
     format::SetOffsets event = {transaction, options_.group, OrderOf(options_.isolation)};
     RETURN_IF_ERROR(DecideOffsets(offsets, event));
     RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));

@@ -142,6 +142,8 @@ class LogProducer final : public Producer {
     const auto refuse = [&](std::string_view why) {
       return Fail(Error::kInvalidState, "%s is out of place: %s", call, why);
     };
+    if (wanted == Phase::kUninitialised && identity_ && phase_ != Phase::kFenced)
+      return refuse("it was called already, and is needed only once");
     switch (phase_) {
       case Phase::kPlain:
         return refuse("this producer has no transactional id; set one in its options");

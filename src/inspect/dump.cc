@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "base/status.h"
 #include "inspect/examine.h"
 

@@ -8,6 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "base/ids.h"
 #include "inspect/walk.h"
 #include "state/state.h"
 

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/ids.h"
 #include "inspect/mended_state.h"
 #include "inspect/offset_gaps.h"
 #include "inspect/walk.h"

@@ -30,15 +30,17 @@ absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchSt
                 batch.first_sequence, decision.expected);
   }
   if (decision.verdict == Verdict::kReused) {
-    return Fail(Error::kSequenceReused,
-                "sequence %d in %s/%d was stored with other content; resend the original batch, "
-                "or give new records the expected sequence %d",
-                batch.first_sequence, topic, partition, decision.expected);
+    return Fail(
+        Error::kSequenceReused,
+        "sequence %d in %s/%d began a batch with other records, or more or fewer; resend that "
+        "batch as it was, or leave out the records that are stored and send the rest from the "
+        "expected sequence %d",
+        batch.first_sequence, topic, partition, decision.expected);
   }
-  return Fail(
-      Error::kOutOfOrderSequence,
-      "%s/%d expected sequence %d, but the batch starts at %d; resend from the expected one", topic,
-      partition, decision.expected, batch.first_sequence);
+  return Fail(Error::kOutOfOrderSequence,
+              "%s/%d expected sequence %d, but the batch starts at %d; send the records from the "
+              "expected one on",
+              topic, partition, decision.expected, batch.first_sequence);
 }
 
 absl::Status UnknownProducer(ProducerIdentity producer) {

@@ -225,6 +225,43 @@ TEST_P(Append, AsyncCallsKeepTheirOrderAndAnswerOnce) {
   EXPECT_EQ(Read(kT0), "a b c d e");
 }
 
+TEST_P(Append, GreetingAClientNeverSyncsAndAnswersOnlyWhatIsDurable) {
+  const bool power_loss = GetParam().durability == Durability::kPowerLoss;
+  std::optional<absl::StatusOr<ProducerIdentity>> producer;
+  std::optional<absl::StatusOr<Sequence>> next;
+  const auto greet = [&](std::string_view name) {
+    producer.reset();
+    log_->InitProducerAsync(name, [&](const auto& got) { producer = got; });
+  };
+  std::int64_t syncs = Stats().syncs.count;
+  greet("till");
+  EXPECT_FALSE(producer) << "in either mode, a power cut must not let its id be issued again";
+  EXPECT_EQ(Stats().syncs.count, syncs);
+  Advance(Duration(0));
+  const ProducerIdentity till = Must(producer.value());
+
+  syncs = Stats().syncs.count;
+  log_->AppendAsync(till, kT0, 0, Batch("a b"), nullptr);
+  greet("till");
+  log_->NextSequenceAsync(till, kT0, [&](const auto& got) { next = got; });
+  EXPECT_EQ(Stats().syncs.count, syncs);
+  EXPECT_EQ(producer.has_value(), !power_loss);
+  EXPECT_EQ(next.has_value(), !power_loss);
+  Advance(Duration(0));
+  EXPECT_EQ(Must(producer.value()), till);
+  EXPECT_EQ(Must(next.value()), 2);
+
+  greet("");
+  EXPECT_ERROR(producer.value(), kInvalidArgument);
+  log_->NextSequenceAsync({ProducerId{99}}, kT0, [&](const auto& got) { next = got; });
+  EXPECT_ERROR(next.value(), kUnknownProducer);
+  KillAndReopen();
+  EXPECT_EQ(Must(log_->InitProducer("till")), till);
+  ASSERT_OK(log_->Close());
+  greet("till");
+  EXPECT_ERROR(producer.value(), kClosed);
+}
+
 TEST_P(Append, WaitingCallsShareOneSync) {
   const ProducerIdentity producer = Must(log_->InitProducer());
   const TransactionId id = BeginWith(kT1, "a");

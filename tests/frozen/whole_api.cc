@@ -144,6 +144,7 @@ TEST_F(WholeApi, ValuesAndErrors) {
   for (const auto& [remedy, errors] : remedies) {
     for (const Error error : errors) {
       const Status status = MakeError(error, "why");
+      EXPECT_EQ(MessageOf(status), string_view(status.ok() ? "" : "why"));
       EXPECT_TRUE(ErrorOf(status) == error && RemedyFor(status) == remedy) << error << remedy;
     }
   }
@@ -214,6 +215,12 @@ TEST_F(WholeApi, Appends) {
                    });
   OK(log->Sync());
   EXPECT_TRUE(answer == 1 && log->NextSequence(named, kIn).value() == 1);
+  StatusOr<ProducerIdentity> greeted;
+  StatusOr<Sequence> resume;
+  log->InitProducerAsync("other", [&](StatusOr<ProducerIdentity> got) { greeted = got; });
+  std::as_const(*log).NextSequenceAsync(named, kIn, [&](StatusOr<Sequence> got) { resume = got; });
+  OK(log->Sync());
+  EXPECT_TRUE(greeted.value() != named && resume.value() == 1);
   OK(log->CloseProducer(nameless));
   EXPECT_TRUE(std::as_const(*log).Read(kIn, 0, records).value() == 2 && ValuesOf(records) == "a-");
   const ReadOptions one = {.isolation = Isolation::kReadUncommitted, .max_records = 1};

@@ -4,12 +4,14 @@
 
 #include "gmock/gmock.h"
 #include "storage/clean_choice.h"
+#include "storage/compaction_pace.h"
 
 namespace oncelog::storage {
 namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+using testing::Pair;
 
 TEST(ChooseMerges, LeavesLargeNeighboursAlone) {
   EXPECT_THAT(ChooseMerges({{90, false}, {2, true}, {3, true}, {80, false}}, 200, 8),
@@ -39,6 +41,37 @@ TEST(ChooseMerges, CopiesEachByteOnlyLogarithmicallyOften) {
     ASSERT_LE(segments.size(), 24U);
   }
   EXPECT_LT(static_cast<double>(copied), kSegments * (2 + std::log2(kSegments)));
+}
+
+WeighedSegment Weighed(Position base, std::uint64_t live) {
+  return {{.base = base, .length = 1000}, {.live = live, .dead = 1000 - live, .empty = live == 0}};
+}
+
+TEST(ChooseWork, InTheBackgroundRewritesOnlyWhatIsHalfDead) {
+  const std::vector segments = {Weighed(0, 0), Weighed(1000, 500), Weighed(2000, 900)};
+  const CleanWork thrifty = ChooseWork(segments, Effort::kThrifty, 1000);
+  EXPECT_THAT(thrifty.dropped, ElementsAre(0));
+  EXPECT_THAT(thrifty.merges, ElementsAre(Pair(1000, 1000)));
+  EXPECT_EQ(thrifty.end, 2000U);
+  const CleanWork pressed = ChooseWork(segments, Effort::kPressed, 1000);
+  EXPECT_THAT(pressed.merges, ElementsAre(Pair(1000, 1000), Pair(2000, 2000)));
+  EXPECT_EQ(pressed.end, 3000U);
+}
+
+TEST(CompactionPace, AfterAPoorSurveyWaitsForTwiceAsMuch) {
+  CompactionPace pace({});
+  std::vector segments = {Weighed(0, 1000)};
+  const auto wants_keys = [&](std::uint64_t uncompacted) {
+    segments[0].weight.uncompacted = uncompacted;
+    return pace.WantsKeys(segments, Effort::kThrifty, 1000);
+  };
+  EXPECT_FALSE(wants_keys(500));
+  EXPECT_TRUE(wants_keys(600));
+  EXPECT_FALSE(pace.Accept({.dead_bytes = {{0, 100}}}, true, segments, Effort::kThrifty, {}));
+  EXPECT_FALSE(wants_keys(1200));
+  EXPECT_TRUE(wants_keys(1201));
+  EXPECT_TRUE(pace.Accept({.dead_bytes = {{0, 500}}}, true, segments, Effort::kThrifty, {}));
+  EXPECT_TRUE(wants_keys(600));
 }
 
 TEST(CleanPlan, TombstoneGoesOnlyWhenOldAndPastEveryOlderValue) {
