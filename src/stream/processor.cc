@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <map>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/string_view.h"
 #include "base/status.h"
+#include "stream/assignment.h"
 #include "stream/effects.h"
 #include "stream/runner.h"
 #include "stream/state_topic.h"
@@ -68,7 +70,8 @@ class Processor::Impl {
                      .transaction_timeout = options_.transaction_timeout,
                      .call_timeout = options_.call_timeout},
                     runner_),
-        state_topic_(backend, options_.state_topic) {}
+        state_topic_(backend, options_.state_topic),
+        assignment_(backend, options_, state_topic_) {}
 
   absl::Status Start();
   absl::Status Run(stream::Runner::Until until);
@@ -91,7 +94,6 @@ class Processor::Impl {
 
   absl::StatusOr<stream::Progress> Step(Duration wait);
   absl::Status Recover();
-  absl::StatusOr<bool> RestoreStates();
   absl::Status ProcessPolled();
   absl::Status Transact(Attempt& attempt);
   absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
@@ -100,7 +102,6 @@ class Processor::Impl {
   absl::Status AddPositions(Offsets& offsets);
   absl::Status CommitWith(const Offsets& offsets);
 
-  bool stateful() const { return !options_.state_topic.empty(); }
   std::size_t largest() const { return options_.max_records_per_transaction; }
 
   Backend& backend_;
@@ -109,26 +110,20 @@ class Processor::Impl {
   stream::Runner runner_;
   stream::Transactor transactor_;
   stream::StateTopic state_topic_;
+  stream::Assignment assignment_;
   stream::Effects effects_;
   Records records_;
   std::size_t limit_ = largest();  // Records in the next transaction.
   bool interrupted_ = false;       // The consumer and the state may be ahead of what is committed.
-
-  // These start afresh with each assignment, since another instance may have had the partitions.
-  std::vector<TopicPartition> held_;
-  std::map<TopicPartition, stream::State> states_;
-  std::optional<Offsets> committed_;
   std::optional<Blame> blame_;
-
   std::unique_ptr<Consumer> consumer_;  // Last, because its callback uses the others.
 };
 
 absl::Status Processor::Impl::Start() {
-  if (stateful()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
+  if (!options_.state_topic.empty()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
   RETURN_IF_ERROR(transactor_.Connect());
   const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
-    held_.assign(partitions.begin(), partitions.end());
-    committed_.reset();
+    assignment_.Replace(partitions);
     blame_.reset();
   };
   ASSIGN_OR_RETURN(consumer_,
@@ -155,14 +150,14 @@ absl::Status Processor::Impl::Run(stream::Runner::Until until) {
     if (*progress == stream::Progress::kWorked || until != stream::Runner::Until::kIdle) {
       return progress;
     }
-    return stream::WhyIdle(backend_, *consumer_, held_);
+    return stream::WhyIdle(backend_, *consumer_, assignment_.held());
   });
 }
 
 absl::Status Processor::Impl::Recover() {
   if (!interrupted_) return absl::OkStatus();
   effects_.RollBack();
-  if (transactor_.in_doubt()) committed_.reset();
+  if (transactor_.in_doubt()) assignment_.MarkStale();
   RETURN_IF_ERROR(transactor_.Settle());
   RETURN_IF_ERROR(transactor_.Connect());
   RETURN_IF_ERROR(consumer_->Rewind());
@@ -172,14 +167,9 @@ absl::Status Processor::Impl::Recover() {
 
 absl::StatusOr<stream::Progress> Processor::Impl::Step(Duration wait) {
   RETURN_IF_ERROR(consumer_->Poll(wait, records_));
-  if (!committed_) {
-    states_.clear();
-    if (stateful()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
-    ASSIGN_OR_RETURN(committed_, backend_.CommittedOffsets(options_.group));
-  }
+  ASSIGN_OR_RETURN(const bool prepared, assignment_.Prepare(records_, runner_));
+  if (!prepared) return stream::Progress::kWorked;  // Stopped; the next run rewinds.
   if (!records_.empty()) {
-    ASSIGN_OR_RETURN(const bool restored, RestoreStates());
-    if (!restored) return stream::Progress::kWorked;  // Stopped; the next run rewinds.
     RETURN_IF_ERROR(ProcessPolled());
     interrupted_ = false;
     return stream::Progress::kWorked;
@@ -194,21 +184,6 @@ absl::StatusOr<stream::Progress> Processor::Impl::Step(Duration wait) {
   }
   interrupted_ = false;
   return stream::Progress::kWaiting;
-}
-
-// That a partition gave a record shows that its offset is no longer pending.
-absl::StatusOr<bool> Processor::Impl::RestoreStates() {
-  if (!stateful() || states_.size() == held_.size()) return true;
-  TopicPartition input;
-  for (const StoredRecord& record : records_) {
-    if (record.partition == input.partition && record.topic == input.topic) continue;
-    input = {std::string(record.topic), record.partition};
-    if (states_.contains(input)) continue;
-    ASSIGN_OR_RETURN(std::optional<stream::State> state, state_topic_.Restore(input, runner_));
-    if (!state) return false;
-    states_.emplace(input, *std::move(state));
-  }
-  return true;
 }
 
 absl::Status Processor::Impl::ProcessPolled() {
@@ -257,7 +232,7 @@ absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) 
     const StoredRecord& record = *attempt.next;
     if (record.partition != input.partition || record.topic != input.topic) [[unlikely]] {
       input = {std::string(record.topic), record.partition};
-      effects_.Select(stateful() ? &states_[input] : nullptr);
+      effects_.Select(assignment_.StateOf(input));
       position = nullptr;
     }
     attempt.failed = Handle(record);
@@ -293,14 +268,7 @@ absl::Status Processor::Impl::Handle(const StoredRecord& record) {
 // Only once every polled record is done.
 absl::Status Processor::Impl::AddPositions(Offsets& offsets) {
   ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
-  for (const auto& [partition, position] : positions) {
-    if (committed_) {
-      const auto committed = committed_->find(partition);
-      if (committed != committed_->end() && committed->second == position) continue;
-    }
-    Offset& offset = offsets[partition];
-    offset = std::max(offset, position);
-  }
+  assignment_.AddUncommitted(positions, offsets);
   return absl::OkStatus();
 }
 
@@ -308,9 +276,7 @@ absl::Status Processor::Impl::CommitWith(const Offsets& offsets) {
   RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
   RETURN_IF_ERROR(transactor_.Commit());
   effects_.Commit();
-  if (committed_) {
-    for (const auto& [partition, offset] : offsets) (*committed_)[partition] = offset;
-  }
+  assignment_.NoteCommitted(offsets);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #include "stream/runner.h"
 
 #include <algorithm>
+#include <chrono>
 #include <thread>
 
 #include "base/status.h"

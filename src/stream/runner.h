@@ -48,7 +48,8 @@ class Runner {
   // Marks the failure that the step is about to return as one that ends the run, whatever its kind.
   absl::Status Final(absl::Status failure);
 
-  void NoteCommit() { aborts_ = 0; }
+  // Only so many aborts may come between two of these.
+  void NoteCommitted() { aborts_ = 0; }
 
   void Stop() { stop_ = true; }
   bool stopping() const { return stop_; }

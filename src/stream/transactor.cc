@@ -44,7 +44,7 @@ absl::Status Transactor::Commit() {
     if (status.ok()) {
       phase_ = Phase::kNone;
       after_abort_ = false;
-      runner_.NoteCommit();
+      runner_.NoteCommitted();
     }
     if (IsOutage(status)) phase_ = Phase::kInDoubt;
     if (ErrorOf(status) == Error::kTransactionAborted) phase_ = Phase::kOpen;

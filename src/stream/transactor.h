@@ -12,8 +12,10 @@
 
 namespace oncelog::stream {
 
+// Not thread-safe.
 class Transactor {
  public:
+  // `backend` and `runner` must outlive it.
   Transactor(Backend& backend, ProducerOptions options, Runner& runner)
       : backend_(backend), options_(std::move(options)), runner_(runner) {}
 

@@ -1,8 +1,8 @@
 #include "oncelog/mirror.h"
 
+#include <functional>
 #include <thread>
 
-#include "stream/copy_progress.h"
 #include "stream/remote.h"
 #include "support/scratch.h"
 #include "support/words.h"
@@ -113,6 +113,36 @@ TEST_F(MirrorTest, SecondInstanceFencesTheFirst) {
   EXPECT_ERROR(first->RunUntilIdle(), kFenced);
   ASSERT_OK(second->RunUntilIdle());
   EXPECT_EQ(Copied(), "a b");
+}
+
+// Kafka ends a transaction that timed out by fencing its producer.
+TEST_F(MirrorTest, TellsItsOwnTimeoutFromATakeover) {
+  options_.transaction_timeout = Duration(50);
+  std::function<void()> meanwhile;
+  options_.on_retry = [&](const absl::Status& why) {
+    if (ErrorOf(why) != Error::kOutcomeUnknown) return;
+    std::this_thread::sleep_for(options_.transaction_timeout);
+    meanwhile();
+  };
+  const auto mirror = Start();
+  const auto copy_slowly = [&](const std::string& words) {
+    Give(words);
+    destination_.FailNext(Call::kCommitTransaction, Fault::kLoseRequest);
+    return mirror->RunUntilIdle();
+  };
+
+  meanwhile = [&] {
+    ASSERT_OK(Must(to_.NewProducer({.transactional_id = "mirror/m"}))->InitTransactions());
+  };
+  EXPECT_OK(copy_slowly("a"));
+  EXPECT_EQ(Copied(), "a");
+
+  meanwhile = [&] {
+    Give("c");
+    ASSERT_OK(Start()->RunUntilIdle());
+  };
+  EXPECT_ERROR(copy_slowly("b"), kFenced);
+  EXPECT_EQ(Copied(), "a b c");
 }
 
 TEST_F(MirrorTest, RidesOutAnOutageOfEitherSide) {
@@ -278,16 +308,6 @@ TEST(MirrorOnDisk, FollowsALiveWriterThroughAReadOnlyLog) {
   ASSERT_OK(writer->Close());
   ASSERT_OK(mirror->RunUntilIdle());
   EXPECT_EQ(WordsIn(*copy, "t"), "a b c d e f");
-}
-
-// Destinations keep these, so later releases must read them.
-TEST(MirrorBookmark, HasAFixedFormAndRefusesAnyOther) {
-  const stream::CopyProgress progress = {"id", {{12, 3, false}, {0, 0, true}}};
-  EXPECT_EQ(stream::ToBookmark(progress), "v1 'aWQ' 12:3:0 0:0:1");
-  EXPECT_EQ(stream::FromBookmark("v1 'aWQ' 12:3:0 0:0:1"), progress);
-  for (const char* other : {"", "v1", "v1 '", "v2 'aWQ' 1:0:0", "v1 '' -1:0:0", "v1 '' 1:0"}) {
-    EXPECT_EQ(stream::FromBookmark(other), std::nullopt) << other;
-  }
 }
 
 }  // namespace

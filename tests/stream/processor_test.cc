@@ -315,7 +315,7 @@ TEST_F(ProcessorTest, RefusesOptionsThatCannotWork) {
 }
 
 TEST(ProcessorThreads, InstancesThatComeAndGoCountEachRecordOnce) {
-  constexpr int kRounds = 40;
+  constexpr int kRounds = 40;  // Each may abort `steady` once, which gives up at 50 in a row.
   const auto log = Must(Log::OpenInMemory());
   ASSERT_OK(log->CreateTopic("in", {.partitions = 4}));
   ASSERT_OK(log->CreateTopic("out"));

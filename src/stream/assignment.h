@@ -1,0 +1,60 @@
+// The partitions that a processor holds, with their state and their committed offsets.
+#ifndef ONCELOG_STREAM_ASSIGNMENT_H_
+#define ONCELOG_STREAM_ASSIGNMENT_H_
+
+#include <map>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "oncelog/backend.h"
+#include "oncelog/processor.h"
+#include "oncelog/records.h"
+#include "stream/effects.h"
+#include "stream/runner.h"
+#include "stream/state_topic.h"
+
+namespace oncelog::stream {
+
+// Not thread-safe.
+class Assignment {
+ public:
+  // All three must outlive it.
+  Assignment(Backend& backend, const ProcessorOptions& options, StateTopic& state_topic)
+      : backend_(backend), options_(options), state_topic_(state_topic) {}
+
+  // Nothing is kept even of the partitions that stay, since another instance may have had them.
+  void Replace(absl::Span<const TopicPartition> partitions);
+  absl::Span<const TopicPartition> held() const { return held_; }
+
+  // For when memory may differ from what is committed.
+  void MarkStale() { stale_ = true; }
+
+  // Loads what is needed to work on the polled `records`. False if `runner` stops first. Call it
+  // outside a transaction; it may end the life of any State.
+  absl::StatusOr<bool> Prepare(const Records& records, const Runner& runner);
+
+  // Of a partition that gave one of those records. Null if the processor keeps no state.
+  State* StateOf(const TopicPartition& input) { return stateful() ? &states_[input] : nullptr; }
+
+  // Raises `offsets` to those of the consumer's `positions` that are not committed.
+  void AddUncommitted(const Offsets& positions, Offsets& offsets) const;
+  void NoteCommitted(const Offsets& offsets);
+
+ private:
+  bool stateful() const { return !options_.state_topic.empty(); }
+  absl::StatusOr<bool> RestoreStates(const Records& records, const Runner& runner);
+
+  Backend& backend_;
+  const ProcessorOptions& options_;
+  StateTopic& state_topic_;
+  std::vector<TopicPartition> held_;
+  bool stale_ = true;  // Of the two below.
+  std::map<TopicPartition, State> states_;
+  Offsets committed_;
+};
+
+}  // namespace oncelog::stream
+
+#endif  // ONCELOG_STREAM_ASSIGNMENT_H_
