@@ -20,7 +20,8 @@ namespace oncelog::kafka {
 //
 // Properties have librdkafka's names or the Java client's, which are translated. What
 // ProducerOptions and ConsumerOptions express is taken from those: hand the same map to their
-// From(). No message ever holds a password, key or token. Thread-safe.
+// From(). No message ever holds a password, key or token. Thread-safe; it keeps no reference to
+// `properties`. A child of fork() must neither use nor destroy the backend or what it made.
 //
 // Errors: kInvalidArgument for an unknown name, a bad value or no "bootstrap.servers"; kUnsupported
 // for a Java setting that librdkafka cannot follow, such as a JKS store.

@@ -26,7 +26,8 @@ struct MirrorOptions {
   // Goes on with what is left if the source has deleted records before they were copied.
   bool skip_gaps = false;
   int max_records_per_transaction = 10'000;
-  // Told of each abort, lost answer or outage that the mirror is about to retry. It may Stop().
+  // Told of each abort, lost answer or outage that the mirror is about to retry. It runs on
+  // the thread of the run, may Stop(), and must not throw.
   std::function<void(const absl::Status&)> on_retry = {};
 
   // As in ProducerOptions.
@@ -44,20 +45,23 @@ class ONCELOG_API Mirror {
  public:
   // Fences any earlier mirror with this name. If `to` cannot be reached, it succeeds, and the
   // first run keeps trying. Both backends must outlive the mirror.
-  // Errors: kInvalidArgument without a name, or if `from` is `to`; and those of the destination.
+  // Errors: kInvalidArgument without a name, for max_records_per_transaction below 1, or if `from`
+  // is `to`; and those of the destination.
   static absl::StatusOr<std::unique_ptr<Mirror>> Create(Backend& from, Backend& to,
                                                         MirrorOptions options);
 
-  ~Mirror();
+  ~Mirror();  // No run may be under way.
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
 
   // Copies until Stop(). It rides out aborts, lost answers and, with backoff, outages of either
   // side. After an error it may be called again.
-  // Errors: kOffsetOutOfRange if the source deleted records or tombstones that were not yet copied;
-  // kInvalidState if a source topic was replaced by another; kUnknownTopic; kFenced, when a newer
-  // instance took over; kTooLarge for a record that the destination refuses; kDiskFull; and the
-  // backends' own.
+  // Errors: kOffsetOutOfRange if the source deleted records or tombstones that were not yet copied
+  // (see skip_gaps); kInvalidState if a source topic was replaced by another (use another name);
+  // kUnknownTopic for one of `topics`; kFenced, when a newer instance took over; kTooLarge or
+  // kInvalidArgument for a record that the destination refuses; kInvalidArgument if both backends
+  // are one log or cluster; kTransactionAborted, if transactions keep being aborted and none
+  // commits (raise the timeouts); kDiskFull; and the backends' own.
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read is copied. If an open transaction holds
@@ -69,7 +73,9 @@ class ONCELOG_API Mirror {
   // thread and from a signal handler.
   void Stop();
 
-  // For each source partition, the next offset to copy, as committed at the destination.
+  // For each source partition, the next offset to copy, as committed at the destination; 0 where
+  // nothing is. Safe from any thread. It does not ride out an outage.
+  // Errors: kUnknownTopic for one of `topics`; and the backends' own.
   absl::StatusOr<Offsets> Positions();
 
  private:

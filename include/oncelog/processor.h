@@ -64,7 +64,7 @@ struct ProcessorOptions {
   // Runs after a failed record's sends and state changes were discarded, for instance to send it to
   // a dead-letter topic. If it succeeds, the record counts as done. None, or an error: stop there.
   std::function<absl::Status(const StoredRecord&, const absl::Status&, Context&)> on_error = {};
-  // Told of each abort, lost answer or outage that the processor is about to retry. It may Stop().
+  // Told of each abort, lost answer or outage that the processor is about to retry.
   std::function<void(const absl::Status&)> on_retry = {};
 
   // As in ProducerOptions and ConsumerOptions. Restoring state must fit in max_poll_interval.
@@ -80,6 +80,9 @@ struct ProcessorOptions {
 // After an abort or a crash the handler sees a record again, with the state as it was before. Only
 // what it does through its Context happens exactly once.
 //
+// The handler, on_error and on_retry run on the thread of the run. They must not throw, and may
+// call nothing of the processor but Stop(). A record's bytes are valid only during the call.
+//
 // For one thread at a time, except for Stop().
 class ONCELOG_API Processor {
  public:
@@ -88,21 +91,21 @@ class ONCELOG_API Processor {
   // Fences any earlier instance with this transactional id, and joins the group. `backend` must
   // outlive the processor.
   // Errors: kInvalidArgument for a missing group, id, input or handler, or a state topic that would
-  // lose state; kUnknownTopic; and the backend's own.
+  // lose state; kUnknownTopic; and the backend's own, such as kUnavailable in an outage.
   static absl::StatusOr<std::unique_ptr<Processor>> Create(Backend& backend,
                                                            ProcessorOptions options,
                                                            Handler handler);
 
-  ~Processor();  // Leaves the group.
+  ~Processor();  // Leaves the group. No run may be under way.
   Processor(const Processor&) = delete;
   Processor& operator=(const Processor&) = delete;
 
   // Works until Stop(). It rides out aborts, rebalances, lost answers and outages, and leaves no
   // transaction open unless the backend cannot be reached. After an error it may be called again.
   // Errors: that of the handler or on_error, with all records before the failed one committed;
-  // kFenced, when a newer instance took over or, on Kafka, a transaction timed out;
-  // kTransactionAborted, if transactions keep being aborted and none commits; kDiskFull; and the
-  // backend's own.
+  // kFenced, when a newer instance took over (stop this one) or, on Kafka, a transaction timed out
+  // (create it again); kTransactionAborted, if transactions keep being aborted and none commits
+  // (raise the timeouts); kDiskFull; and the backend's own.
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read in this instance's partitions is
