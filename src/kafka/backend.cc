@@ -21,7 +21,7 @@ class KafkaBackend final : public Backend {
   ~KafkaBackend() override { cluster_->Close(); }
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
-    return NewKafkaProducer(cluster_, std::move(options));
+    return KafkaProducer::Create(cluster_, std::move(options));
   }
   absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options) override {
     return KafkaConsumer::Create(cluster_, std::move(options));

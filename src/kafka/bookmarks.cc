@@ -44,10 +44,7 @@ absl::Status CheckBookmark(const Settings& settings, std::string_view name,
   const std::size_t largest = settings.Number("message.max.bytes");
   const std::size_t limit =
       std::min(limits::kBookmarkBytes, largest - std::min(largest, name.size() + kRecordOverhead));
-  if (value.size() <= limit) return absl::OkStatus();
-  return Fail(Error::kTooLarge,
-              "%d bytes in a bookmark is past the limit of %d; store them in a topic", value.size(),
-              limit);
+  return CheckLimit(value.size(), limit, "bytes in a bookmark", "store them in a topic");
 }
 
 absl::Status ProvideBookmarkTopic(Cluster& cluster, Deadline deadline) {

@@ -66,16 +66,18 @@ void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility
   if (handle == nullptr || !(of_connection || std::string_view(facility) == "TXNERR")) return;
   auto& self = *static_cast<Client*>(rd_kafka_opaque(handle));
   std::string_view failure = text;
-  if (failure.starts_with("[thrd:"))
+  if (failure.starts_with("[thrd:")) {
     failure.remove_prefix(std::min(failure.find("]: ") + 3, failure.size()));
+  }
   const std::lock_guard lock(self.mutex_);
   (of_connection ? self.connection_failure_ : self.transaction_failure_) = failure;
 }
 
 void Client::OnBackgroundEvent(rd_kafka_t* /*handle*/, rd_kafka_event_t* event, void* self) {
   const Event owner(event);
-  if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR)
+  if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR) {
     static_cast<Client*>(self)->on_deliveries_(*event);
+  }
 }
 
 absl::Status Client::Check(Code code, std::string_view what, const char* detail) const {
@@ -87,12 +89,14 @@ absl::Status Client::Check(Code code, std::string_view what, const char* detail)
     cause = absl::StrFormat("Kafka at %s is unavailable: %s",
                             settings_.common.at("bootstrap.servers"), cause);
     const std::lock_guard lock(mutex_);
-    if (!connection_failure_.empty())
+    if (!connection_failure_.empty()) {
       cause += "; the last connection to fail was " + connection_failure_;
+    }
   } else if (code == RD_KAFKA_RESP_ERR__PURGE_QUEUE) {
     const std::lock_guard lock(mutex_);
-    if (!transaction_failure_.empty())
+    if (!transaction_failure_.empty()) {
       cause += "; the last transaction to fail: " + transaction_failure_;
+    }
   }
   return Fail(meaning.error, "cannot %s: %s (%s); %s", what, settings_.Redact(cause),
               rd_kafka_err2name(code), meaning.cure);

@@ -18,6 +18,9 @@
 
 namespace oncelog::kafka {
 
+// The "group.id" of a client that needs one, and never joins or commits.
+inline constexpr const char* kNoGroup = "oncelog-no-group";
+
 // Thread-safe. Each `what` below completes the words "cannot ...". No call here retries.
 class Client {
  public:

@@ -67,8 +67,9 @@ absl::StatusOr<Offsets> Cluster::ListOffsets(const Client& client,
     Code code = rd_kafka_offsets_for_times(client.get(), list.get(), part.ms());
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) code = FirstError(list.get());
     // The partitions exist, so it is their leader that has yet to hear of them.
-    if (MeaningOf(code).error == Error::kUnknownTopic)
+    if (MeaningOf(code).error == Error::kUnknownTopic) {
       code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    }
     Offsets offsets;
     for (const auto& entry : Entries(list.get())) {
       offsets[{entry.topic, entry.partition}] = entry.offset;
@@ -116,7 +117,7 @@ absl::Status Cluster::AskCoordinator(Deadline deadline, GroupRequest ask) {
       if (for_groups_ == nullptr) {
         // It never joins. But librdkafka 2.0 crashes if a client without a group asks for offsets
         // and is told that the coordinator has moved or is not ready.
-        const Properties own = {{"group.id", "oncelog-no-group"}, {"enable.auto.commit", "false"}};
+        const Properties own = {{"group.id", kNoGroup}, {"enable.auto.commit", "false"}};
         ASSIGN_OR_RETURN(for_groups_, Client::Create(settings_, own));
       }
       client = for_groups_;

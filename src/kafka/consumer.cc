@@ -55,7 +55,7 @@ void KafkaConsumer::CommitIfAutomatic() {
 
 void KafkaConsumer::Hold(absl::Span<const TopicPartition> partitions) {
   CommitIfAutomatic();
-  lost_uncommitted_ |= cursors_.Hold(partitions) && !options_.auto_commit;
+  lost_uncommitted_ |= holdings_.Hold(partitions) && !options_.auto_commit;
   next_placing_ = Deadline();
   assigned_ = unannounced_ = true;
 }
@@ -67,10 +67,10 @@ void KafkaConsumer::Release() {
 
 absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
   session_.reset();
-  next_ping_ = Deadline(cluster_->settings().api_timeout / 2);
-  auto session = Session::Open(cluster_->settings(), options_, topics);
+  next_ping_ = Deadline(PingInterval());
+  auto session = ConsumerSession::Open(cluster_->settings(), options_, topics);
   if (!session.ok()) {
-    cursors_.Hold({});
+    holdings_.Hold({});
     return session.status();
   }
   session_ = *std::move(session);
@@ -81,8 +81,9 @@ absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
 absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
   RETURN_IF_ERROR(CheckGroup());
   const Deadline deadline = cluster_->NewDeadline();
-  for (const std::string& topic : topics)
+  for (const std::string& topic : topics) {
     RETURN_IF_ERROR(cluster_->PartitionCount(topic, deadline).status());
+  }
   Release();
   return Restart(topics);
 }
@@ -92,18 +93,18 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
   if (session_ != nullptr && session_->subscribed()) Release();
   Hold(partitions);
-  cursors_.NoteJump();
+  holdings_.NoteJump();
   return Restart({});
 }
 
 absl::Status KafkaConsumer::Place() {
-  std::vector<TopicPartition> unplaced = cursors_.Unplaced();
+  std::vector<TopicPartition> unplaced = holdings_.Unplaced();
   if (unplaced.empty() || !next_placing_.passed()) return absl::OkStatus();
   if (!options_.group.empty()) {
     ASSIGN_OR_RETURN(
         const GroupAdmin::Stored stored,
         GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, unplaced));
-    for (const auto& [partition, offset] : stored.offsets) cursors_.Seek(partition, offset);
+    for (const auto& [partition, offset] : stored.offsets) holdings_.Seek(partition, offset);
     if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
     std::erase_if(unplaced, [&](const TopicPartition& partition) {
       return stored.offsets.contains(partition) ||
@@ -111,14 +112,14 @@ absl::Status KafkaConsumer::Place() {
     });
   }
   std::erase_if(unplaced, [&](const TopicPartition& partition) {
-    return cursors_.ReturnToOrigin(partition);
+    return holdings_.ReturnToOrigin(partition);
   });
   if (options_.reset != OffsetReset::kFail) return PlaceByPolicy(unplaced);
   for (const TopicPartition& partition : unplaced) {
-    cursors_.Refuse(partition,
-                    Fail(Error::kOffsetOutOfRange,
-                         "%s partition %d has no committed offset; choose one with Seek()",
-                         Quoted(partition.topic), partition.partition));
+    holdings_.Refuse(partition,
+                     Fail(Error::kOffsetOutOfRange,
+                          "%s partition %d has no committed offset; choose one with Seek()",
+                          Quoted(partition.topic), partition.partition));
   }
   return absl::OkStatus();
 }
@@ -130,7 +131,7 @@ absl::Status KafkaConsumer::PlaceByPolicy(const std::vector<TopicPartition>& par
   const Mark mark = options_.reset == OffsetReset::kLatest ? latest : Mark::kStart;
   ASSIGN_OR_RETURN(const Offsets offsets,
                    cluster_->Marks(partitions, mark, cluster_->NewDeadline()));
-  for (const auto& [partition, offset] : offsets) cursors_.Seek(partition, offset);
+  for (const auto& [partition, offset] : offsets) holdings_.Seek(partition, offset);
   return absl::OkStatus();
 }
 
@@ -153,24 +154,29 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   if (next_auto_commit_.passed()) CommitIfAutomatic();
   Announce();
   RETURN_IF_ERROR(Place());
-  RETURN_IF_ERROR(cursors_.Refusal());
-  if (cursors_.TakeJumped()) RETURN_IF_ERROR(session_->FetchFrom(cursors_.Positions()));
+  RETURN_IF_ERROR(holdings_.Refusal());
+  if (holdings_.TakeJumped()) RETURN_IF_ERROR(session_->FetchFrom(holdings_.Positions()));
 
-  const Duration wait = cursors_.Unplaced().empty() ? kLongestWait : kPendingOffsetsPause;
+  const Duration wait = holdings_.Unplaced().empty() ? kLongestWait : kPendingOffsetsPause;
   Event first = session_->Next(deadline.Within(wait).ms());
   if (first == nullptr) return CheckReachable();
-  next_ping_ = Deadline(cluster_->settings().api_timeout / 2);
+  next_ping_ = Deadline(PingInterval());
   Harvest harvest = Gather(*session_, std::move(first), options_.max_poll_records, records);
-  for (const auto& [partition, next] : harvest.after_records) cursors_.PassRecords(partition, next);
-  for (const auto& [partition, next] : harvest.after_markers) cursors_.PassMarkers(partition, next);
-  if (!harvest.damage.ok()) cursors_.NoteJump();  // To meet that record again, never to skip it.
+  for (const auto& [partition, next] : harvest.after_records) {
+    holdings_.PassRecords(partition, next);
+  }
+  for (const auto& [partition, next] : harvest.after_markers) {
+    holdings_.PassMarkers(partition, next);
+  }
+  if (!harvest.damage.ok()) holdings_.NoteJump();  // To meet that record again, never to skip it.
   if (!records.empty()) {  // The caller gets these, and may commit them, before anything else.
     session_->PutBack(std::move(harvest.other));
     return absl::OkStatus();
   }
   if (harvest.other == nullptr) return harvest.damage;
-  if (rd_kafka_event_type(harvest.other.get()) != RD_KAFKA_EVENT_REBALANCE)
+  if (rd_kafka_event_type(harvest.other.get()) != RD_KAFKA_EVENT_REBALANCE) {
     return OnError(*harvest.other);
+  }
   OnRebalance(*harvest.other);
   return absl::OkStatus();
 }
@@ -178,15 +184,15 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
 // librdkafka waits for a dead cluster in silence, as it does for a quiet topic.
 absl::Status KafkaConsumer::CheckReachable() {
   if (!next_ping_.passed()) return absl::OkStatus();
-  const Duration half = cluster_->settings().api_timeout / 2;
-  absl::Status status = cluster_->Ping(Deadline(half));
-  next_ping_ = Deadline(half);
+  absl::Status status = cluster_->Ping(Deadline(PingInterval()));
+  next_ping_ = Deadline(PingInterval());
   return status;
 }
 
 void KafkaConsumer::Announce() {
-  if (std::exchange(unannounced_, false) && options_.on_assignment)
-    options_.on_assignment(cursors_.Held());
+  if (std::exchange(unannounced_, false) && options_.on_assignment) {
+    options_.on_assignment(holdings_.Held());
+  }
 }
 
 // The protocol is the eager one: all partitions are taken before any is given.
@@ -208,58 +214,58 @@ void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
 absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
   const Code code = rd_kafka_event_error(&event);
   const auto place = PlaceOf(event);
-  if (place && !cursors_.Holds(place->first)) return absl::OkStatus();
-  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty())
+  if (place && !holdings_.Holds(place->first)) return absl::OkStatus();
+  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty()) {
     return absl::OkStatus();
+  }
   const std::string what = place
                                ? absl::StrFormat("read %s partition %d", Quoted(place->first.topic),
                                                  place->first.partition)
                                : "poll";
   absl::Status status = session_->client().Check(code, what, rd_kafka_event_error_string(&event));
   const Error error = ErrorOf(status);
-  if (error == Error::kUnavailable || error == Error::kTransactionAborted)
-    return absl::OkStatus();  // librdkafka recovers.
-  if (error == Error::kUnknownTopic && session_->subscribed())
-    return absl::OkStatus();  // The group rebalances.
+  // librdkafka recovers from these, and a group rebalances after a topic is deleted.
+  if (error == Error::kUnavailable || error == Error::kTransactionAborted) return absl::OkStatus();
+  if (error == Error::kUnknownTopic && session_->subscribed()) return absl::OkStatus();
   // librdkafka has stopped fetching the partition, or has skipped a damaged batch.
-  if (place) cursors_.NoteJump();
+  if (place) holdings_.NoteJump();
   if (place && error == Error::kOffsetOutOfRange) return OnOutOfRange(place->first);
   return error == Error::kUnknownTopic
-             ? cluster_->CheckExist(cursors_.Held(), cluster_->NewDeadline())
+             ? cluster_->CheckExist(holdings_.Held(), cluster_->NewDeadline())
              : status;
 }
 
 // The report may be about an earlier position, so the watermarks decide.
 absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
-  const Offsets positions = cursors_.Positions();
+  const Offsets positions = holdings_.Positions();
   const auto position = positions.find(partition);
   if (position == positions.end()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Watermarks marks,
                    cluster_->WatermarksOf(partition, cluster_->NewDeadline()));
   if (position->second >= marks.start && position->second <= marks.end) return absl::OkStatus();
   if (options_.reset != OffsetReset::kFail) return PlaceByPolicy({partition});
-  cursors_.Refuse(partition, Fail(Error::kOffsetOutOfRange,
-                                  "%s partition %d has no offset %d; Seek() to one from %d to %d",
-                                  Quoted(partition.topic), partition.partition, position->second,
-                                  marks.start, marks.end));
-  return cursors_.Refusal();
+  holdings_.Refuse(partition, Fail(Error::kOffsetOutOfRange,
+                                   "%s partition %d has no offset %d; Seek() to one from %d to %d",
+                                   Quoted(partition.topic), partition.partition, position->second,
+                                   marks.start, marks.end));
+  return holdings_.Refusal();
 }
 
 absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
   RETURN_IF_ERROR(CheckUsable());
-  if (!cursors_.Holds(partition)) {
+  if (!holdings_.Holds(partition)) {
     return Fail(Error::kInvalidState,
                 "the consumer does not hold %s partition %d; assign it, or seek in on_assignment",
                 Quoted(partition.topic), partition.partition);
   }
   RETURN_IF_ERROR(CheckOffset(offset));
-  cursors_.Seek(partition, offset);
+  holdings_.Seek(partition, offset);
   return absl::OkStatus();
 }
 
 absl::Status KafkaConsumer::Rewind() {
   RETURN_IF_ERROR(CheckUsable());
-  cursors_.Rewind();
+  holdings_.Rewind();
   lost_uncommitted_ = false;
   next_placing_ = Deadline();
   return absl::OkStatus();
@@ -268,12 +274,12 @@ absl::Status KafkaConsumer::Rewind() {
 absl::StatusOr<Offsets> KafkaConsumer::Positions() {
   RETURN_IF_ERROR(CheckUsable());
   RETURN_IF_ERROR(Place());
-  return cursors_.Positions();
+  return holdings_.Positions();
 }
 
 absl::StatusOr<bool> KafkaConsumer::AtEnd() {
   ASSIGN_OR_RETURN(const Offsets positions, Positions());
-  const std::vector<TopicPartition> held = cursors_.Held();
+  const std::vector<TopicPartition> held = holdings_.Held();
   if (!assigned_ || positions.size() < held.size()) return false;
   ASSIGN_OR_RETURN(const Offsets ends,
                    cluster_->Marks(held, Cluster::Mark::kEnd, cluster_->NewDeadline()));
@@ -283,20 +289,20 @@ absl::StatusOr<bool> KafkaConsumer::AtEnd() {
 absl::Status KafkaConsumer::Commit() {
   RETURN_IF_ERROR(CheckGroup());
   if (std::exchange(lost_uncommitted_, false)) return LostRecords();
-  const Offsets positions = cursors_.Positions();
+  const Offsets positions = holdings_.Positions();
   if (positions.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->Commit(positions, cluster_->NewDeadline()));
-  cursors_.NoteCommitted(positions);
+  holdings_.NoteCommitted(positions);
   return absl::OkStatus();
 }
 
 absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   RETURN_IF_ERROR(CheckGroup());
   if (lost_uncommitted_) return LostRecords();
-  const Offsets chosen = offsets != nullptr ? *offsets : cursors_.Positions();
+  const Offsets chosen = offsets != nullptr ? *offsets : holdings_.Positions();
   for (const auto& [partition, offset] : chosen) {
     RETURN_IF_ERROR(CheckOffset(offset));
-    if (cursors_.Holds(partition)) continue;
+    if (holdings_.Holds(partition)) continue;
     return Fail(Error::kTransactionAborted,
                 "the consumer does not hold %s partition %d; abort the transaction and rewind",
                 Quoted(partition.topic), partition.partition);
@@ -304,7 +310,7 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());
   RETURN_IF_ERROR(send(chosen, session_->membership()));
-  cursors_.NoteCommitted(chosen);  // If the transaction aborts, the caller rewinds.
+  holdings_.NoteCommitted(chosen);  // If the transaction aborts, the caller rewinds.
   return absl::OkStatus();
 }
 

@@ -9,8 +9,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "kafka/cluster.h"
-#include "kafka/cursors.h"
-#include "kafka/session.h"
+#include "kafka/consumer_session.h"
+#include "kafka/holdings.h"
 #include "oncelog/consumer.h"
 
 namespace oncelog::kafka {
@@ -53,6 +53,8 @@ class KafkaConsumer final : public Consumer {
   absl::Status PlaceByPolicy(const std::vector<TopicPartition>& partitions);
 
   absl::Status PollOnce(Deadline deadline, Records& records);
+  // A silence of this length, and a ping that takes as long, together make the API's timeout.
+  Duration PingInterval() const { return cluster_->settings().api_timeout / 2; }
   absl::Status CheckReachable();
   void Announce();
   void OnRebalance(rd_kafka_event_t& event);
@@ -61,8 +63,8 @@ class KafkaConsumer final : public Consumer {
 
   const std::shared_ptr<Cluster> cluster_;
   const ConsumerOptions options_;
-  std::unique_ptr<Session> session_;
-  Cursors cursors_;
+  std::unique_ptr<ConsumerSession> session_;
+  Holdings holdings_;
   bool assigned_ = false;          // False while the group is deciding.
   bool unannounced_ = false;       // on_assignment is due.
   bool lost_uncommitted_ = false;  // Since the last Rewind().

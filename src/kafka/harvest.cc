@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -40,7 +41,7 @@ bool AddMessage(const rd_kafka_message_t& message, std::vector<Header>& headers,
   return true;
 }
 
-void AddTrailingMarkers(const Session& session, Harvest& harvest) {
+void AddTrailingMarkers(const ConsumerSession& session, Harvest& harvest) {
   std::vector<TopicPartition> read;
   for (const auto& [partition, next] : harvest.after_records) read.push_back(partition);
   for (const auto& [partition, passed] : session.Passed(read)) {
@@ -50,7 +51,7 @@ void AddTrailingMarkers(const Session& session, Harvest& harvest) {
 
 }  // namespace
 
-Harvest Gather(Session& session, Event first, int max_records, Records& records) {
+Harvest Gather(ConsumerSession& session, Event first, int max_records, Records& records) {
   Harvest harvest;
   std::vector<Header> headers;
   TopicPartition source;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "kafka/session.h"
+#include "kafka/consumer_session.h"
 #include "oncelog/records.h"
 
 namespace oncelog::kafka {
@@ -20,7 +20,7 @@ struct Harvest {
 };
 
 // Adds the records of `first` and of the events after it, without waiting for more.
-Harvest Gather(Session& session, Event first, int max_records, Records& records);
+Harvest Gather(ConsumerSession& session, Event first, int max_records, Records& records);
 
 // The partition and offset that an error is about, if it is about one.
 std::optional<std::pair<TopicPartition, Offset>> PlaceOf(rd_kafka_event_t& event);

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -14,6 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "kafka/property_values.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -58,8 +61,9 @@ std::string WithLineBreaks(const std::string& pem) {
 
 absl::Status TranslateStores(Properties& properties) {
   for (const auto& [java, native] : kRenamedPem) {
-    if (const auto pem = TakeProperty(properties, java))
+    if (const auto pem = TakeProperty(properties, java)) {
       properties.emplace(native, WithLineBreaks(*pem));
+    }
   }
   const auto take_type = [&](const char* name) {
     return absl::AsciiStrToUpper(TakeProperty(properties, name).value_or(""));
@@ -151,8 +155,9 @@ absl::Status TranslateAssignors(Properties& properties) {
   std::vector<std::string> kept;
   for (const auto name : absl::StrSplit(*given, absl::ByAnyChar(", "))) {
     if (name == "range" || absl::EndsWith(name, ".RangeAssignor")) kept.emplace_back("range");
-    if (name == "roundrobin" || absl::EndsWith(name, ".RoundRobinAssignor"))
+    if (name == "roundrobin" || absl::EndsWith(name, ".RoundRobinAssignor")) {
       kept.emplace_back("roundrobin");
+    }
   }
   if (kept.empty()) {
     return Fail(
@@ -181,17 +186,6 @@ absl::Status TranslateNumbers(Properties& properties) {
 }
 
 }  // namespace
-
-std::optional<std::string> TakeProperty(Properties& properties, const std::string& name) {
-  auto node = properties.extract(name);
-  if (node.empty() || node.mapped().empty()) return std::nullopt;
-  return std::move(node.mapped());
-}
-
-absl::Status BadValue(const std::string& name, const char* wanted) {
-  return Fail(Error::kInvalidArgument, "the property %s has a bad value; give %s", Quoted(name),
-              wanted);
-}
 
 absl::Status TranslateFromJava(Properties& properties) {
   for (const auto& [java, native] : kRenamed) {

@@ -9,7 +9,6 @@
 #include "base/checks.h"
 #include "base/status.h"
 #include "kafka/text.h"
-#include "kafka/topics.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::kafka {
@@ -58,11 +57,8 @@ absl::Status CheckRecord(const Record& record) {
     return Fail(Error::kInvalidArgument,
                 "librdkafka would replace a timestamp of 0 by the present; give another, or none");
   }
-  if (record.headers.size() > limits::kHeadersPerRecord) {
-    return Fail(Error::kTooLarge,
-                "%d headers in a record is past the limit of %d; move them into its value",
-                record.headers.size(), limits::kHeadersPerRecord);
-  }
+  RETURN_IF_ERROR(CheckLimit(record.headers.size(), limits::kHeadersPerRecord,
+                             "headers in a record", "move them into its value"));
   for (const Header& header : record.headers) {
     if (IsText(header.name)) continue;
     return Fail(Error::kInvalidArgument,
@@ -91,6 +87,7 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
   ASSIGN_OR_RETURN(sender->client_,
                    Client::Create(cluster.settings(),
                                   ProducerProperties(cluster.settings(), options), on_deliveries));
+  sender->routes_.emplace(cluster, *sender->client_, options.call_timeout);
   return sender;
 }
 
@@ -149,40 +146,6 @@ absl::Status Sender::SkipSequences(const TopicPartition& partition, std::int64_t
   return client_->Check(code, "abort the transaction");
 }
 
-absl::StatusOr<rd_kafka_topic_t*> Sender::RouteFor(std::string_view topic,
-                                                   std::optional<int> partition,
-                                                   const Record& record, bool look_up) {
-  const std::lock_guard lock(routes_mutex_);
-  auto found = routes_.find(topic);
-  const std::uint64_t changes = cluster_.topic_changes();
-  if (look_up || found == routes_.end() || found->second.topic_changes != changes ||
-      partition.value_or(0) >= found->second.partitions) [[unlikely]] {
-    // With the handle made first, the answer also tells librdkafka where the records go.
-    TopicHandle handle(CheckTopicName(topic).ok()
-                           ? rd_kafka_topic_new(client_->get(), std::string(topic).c_str(), nullptr)
-                           : nullptr);
-    const auto count = [&](Deadline part) { return client_->PartitionCount(topic, part); };
-    ASSIGN_OR_RETURN(const int partitions, Retry(Deadline(options_.call_timeout), count));
-    found = routes_.try_emplace(std::string(topic), Route{std::move(handle)}).first;
-    found->second.partitions = partitions;
-    found->second.topic_changes = changes;
-    found->second.compact.reset();
-  }
-  Route& route = found->second;
-  RETURN_IF_ERROR(CheckPartition(topic, partition.value_or(0), route.partitions));
-  if (record.key) return route.handle.get();
-  if (!route.compact) {
-    // If this client may not read the settings, the broker refuses the record's batch instead.
-    const auto options =
-        TopicAdmin(cluster_, Deadline(options_.call_timeout)).OptionsOf(found->first);
-    if (ErrorOf(options.status()) == Error::kUnavailable) return options.status();
-    route.compact = options.ok() && options->compact;
-  }
-  if (!*route.compact) return route.handle.get();
-  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
-              Quoted(topic));
-}
-
 absl::StatusOr<Code> Sender::Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
                                      const Record& record) {
   Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
@@ -224,16 +187,18 @@ absl::Status Sender::Send(std::string_view topic, std::optional<int> partition,
   RETURN_IF_ERROR(CheckRecord(record));
   std::optional<Deadline> deadline;
   for (bool look_up = false;;) {
-    ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle, RouteFor(topic, partition, record, look_up));
+    ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle,
+                     routes_->For(topic, partition, record, look_up));
     ASSIGN_OR_RETURN(Code code, Enqueue(handle, partition, record));
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
-    if (code == RD_KAFKA_RESP_ERR__STATE)
-      code = RD_KAFKA_RESP_ERR__PURGE_QUEUE;  // It needs an abort.
+    // The transaction has failed, and needs an abort.
+    if (code == RD_KAFKA_RESP_ERR__STATE) code = RD_KAFKA_RESP_ERR__PURGE_QUEUE;
     if (!deadline) deadline.emplace(options_.call_timeout);
     look_up = MeaningOf(code).error == Error::kUnknownTopic;  // It may have been created since.
     const bool may_drain = code == RD_KAFKA_RESP_ERR__QUEUE_FULL && delivering_sender != this;
-    if (!(look_up || may_drain) || deadline->passed())
+    if (!(look_up || may_drain) || deadline->passed()) {
       return client_->Check(code, "send to " + Quoted(topic));
+    }
     deadline->SleepAtMost(Duration(1));
   }
 }
@@ -261,10 +226,12 @@ absl::Status Sender::NoteFailure(const rd_kafka_message_t& message,
   absl::Status failure = FailureOf(message);
   const std::lock_guard lock(mutex_);
   // The records that a failure takes down with it may be reported before it.
-  if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted)
+  if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted) {
     first_failure_ = failure;
-  if (message.err == RD_KAFKA_RESP_ERR__PURGE_QUEUE && partition.partition >= 0)
+  }
+  if (message.err == RD_KAFKA_RESP_ERR__PURGE_QUEUE && partition.partition >= 0) {
     ++dropped_[partition];
+  }
   return failure;
 }
 
@@ -281,8 +248,9 @@ void Sender::OnDeliveries(rd_kafka_event_t& event) {
     ++delivered[round];
     absl::StatusOr<Offset> result = std::max<Offset>(message->offset, -1);
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) result = NoteFailure(*message, partition);
-    if (options_.on_delivery && partition.topic != cluster_.settings().bookmark_topic)
+    if (options_.on_delivery && partition.topic != cluster_.settings().bookmark_topic) {
       options_.on_delivery(partition, result);
+    }
   }
   for (const auto& [round, count] : delivered) Release(round, count);
 }

@@ -3,18 +3,17 @@
 #define ONCELOG_KAFKA_SENDER_H_
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kafka/client.h"
 #include "kafka/cluster.h"
+#include "kafka/routes.h"
 #include "oncelog/producer.h"
 
 namespace oncelog::kafka {
@@ -51,17 +50,8 @@ class Sender {
   absl::Status CheckMayWait() const;
 
  private:
-  struct Route {
-    TopicHandle handle;
-    int partitions = 0;  // Zero: to be looked up.
-    std::uint64_t topic_changes = 0;
-    std::optional<bool> compact = {};
-  };
-
   Sender(Cluster& cluster, const ProducerOptions& options) : cluster_(cluster), options_(options) {}
 
-  absl::StatusOr<rd_kafka_topic_t*> RouteFor(std::string_view topic, std::optional<int> partition,
-                                             const Record& record, bool look_up);
   absl::StatusOr<Code> Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
                                const Record& record);
   absl::Status SkipSequences(const TopicPartition& partition, std::int64_t count,
@@ -83,8 +73,7 @@ class Sender {
   std::map<TopicPartition, std::int64_t> dropped_;  // By aborts, and not yet skipped.
 
   std::unique_ptr<Client> client_;
-  std::mutex routes_mutex_;
-  std::map<std::string, Route, std::less<>> routes_;  // After the client, which must outlive them.
+  std::optional<Routes> routes_;  // After the client, which must outlive them.
 };
 
 }  // namespace oncelog::kafka

@@ -17,6 +17,7 @@
 #include "base/status.h"
 #include "kafka/handles.h"
 #include "kafka/java_settings.h"
+#include "kafka/property_values.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -59,6 +60,8 @@ Properties DefaultSettings() {
       {"fetch.error.backoff.ms", "100"},
       {"fetch.wait.max.ms", "100"},  // A seek waits for the fetch that is under way.
       {"heartbeat.interval.ms", "1000"},
+      // Members set their own. Any client is refused if this is below "session.timeout.ms".
+      {"max.poll.interval.ms", "86400000"},
       {"message.max.bytes", "1000000"},
       {"queue.buffering.max.kbytes", "65536"},
       {"reconnect.backoff.max.ms", "1000"},
@@ -110,7 +113,7 @@ absl::Status TakeNumber(Properties& properties, const char* name, int least, T& 
   if (!text) return absl::OkStatus();
   int number = 0;
   if (!absl::SimpleAtoi(*text, &number) || number < least) {
-    return BadValue(name, absl::StrFormat("a whole number of at least %d", least).c_str());
+    return BadValue(name, absl::StrFormat("a whole number of at least %d", least));
   }
   setting = T(number);
   return absl::OkStatus();

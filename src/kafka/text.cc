@@ -29,8 +29,9 @@ bool IsText(std::string_view bytes) {
       character = character << 6 | (bytes[at] & 0x3f);
     }
     const bool is_surrogate = character >= 0xd800 && character <= 0xdfff;
-    if (character < kLeastCharacter[following] || character > 0x10ffff || is_surrogate)
+    if (character < kLeastCharacter[following] || character > 0x10ffff || is_surrogate) {
       return false;
+    }
   }
   return true;
 }

@@ -11,8 +11,9 @@ namespace oncelog::kafka {
 
 Properties ToTopicConfig(const TopicOptions& options) {
   const char* policy = "delete";
-  if (options.compact)
+  if (options.compact) {
     policy = options.retention || options.retention_bytes ? "compact,delete" : "compact";
+  }
   const char* codec = "producer";
   if (options.compression == Compression::kLz4) codec = "lz4";
   if (options.compression == Compression::kZstd) codec = "zstd";
@@ -43,8 +44,9 @@ TopicOptions FromTopicConfig(const Properties& config, int partitions) {
   }
   if (text("compression.type") == "lz4") options.compression = Compression::kLz4;
   if (text("compression.type") == "zstd") options.compression = Compression::kZstd;
-  if (const auto time = amount("delete.retention.ms"))
+  if (const auto time = amount("delete.retention.ms")) {
     options.tombstone_retention = Duration(*time);
+  }
   return options;
 }
 

@@ -27,8 +27,9 @@ absl::Status CheckTopicResults(const Client& client,
                                const std::string& what, Code done) {
   for (const rd_kafka_topic_result_t* result : results) {
     const Code code = rd_kafka_topic_result_error(result);
-    if (code != done)
+    if (code != done) {
       RETURN_IF_ERROR(client.Check(code, what, rd_kafka_topic_result_error_string(result)));
+    }
   }
   return absl::OkStatus();
 }
@@ -61,8 +62,9 @@ absl::StatusOr<TopicAdmin::Configs> TopicAdmin::ConfigsOf(const std::vector<std:
   ASSIGN_OR_RETURN(const Event answer, client_.Ask(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
                                                    "read topics' settings", part, send));
   for (const auto* resource : ArrayOf(rd_kafka_DescribeConfigs_result_resources, answer.get())) {
-    if (rd_kafka_ConfigResource_error(resource) == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+    if (rd_kafka_ConfigResource_error(resource) == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       continue;
+    }
     const std::string name = rd_kafka_ConfigResource_name(resource);
     RETURN_IF_ERROR(CheckResource(client_, resource, "read the settings of topic " + Quoted(name)));
     TopicConfig& config = configs[name];
@@ -100,16 +102,18 @@ absl::StatusOr<std::map<std::string, TopicOptions>> TopicAdmin::List() {
         std::vector<std::string> names;
         std::map<std::string, int> partitions;
         for (const auto& topic : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
-          if (IsKafkasOwn(topic.topic) || topic.topic == cluster_.settings().bookmark_topic)
+          if (IsKafkasOwn(topic.topic) || topic.topic == cluster_.settings().bookmark_topic) {
             continue;
+          }
           if (topic.partition_cnt == 0) continue;  // Not there yet, or no longer.
           names.emplace_back(topic.topic);
           partitions[topic.topic] = topic.partition_cnt;
         }
         ASSIGN_OR_RETURN(const Configs configs, ConfigsOf(names, part));
         std::map<std::string, TopicOptions> topics;
-        for (const auto& [name, config] : configs)
+        for (const auto& [name, config] : configs) {
           topics[name] = FromTopicConfig(config.effective, partitions[name]);
+        }
         return topics;
       });
 }
@@ -165,8 +169,9 @@ absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
   if (topic == nullptr) return client_.Check(RD_KAFKA_RESP_ERR__INVALID_ARG, what, why.data());
   Properties config = ToTopicConfig(options);
   config.insert(extra.begin(), extra.end());
-  for (const auto& [key, value] : config)
+  for (const auto& [key, value] : config) {
     rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
+  }
   RETURN_IF_ERROR(Change(
       RD_KAFKA_ADMIN_OP_CREATETOPICS, what,
       [&](auto* request, auto* queue) {
@@ -185,8 +190,9 @@ absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
 absl::Status TopicAdmin::SetConfig(const std::string& name, const Properties& config) {
   const std::string what = "change topic " + Quoted(name);
   const Resource resource(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.c_str()));
-  for (const auto& [key, value] : config)
+  for (const auto& [key, value] : config) {
     rd_kafka_ConfigResource_set_config(resource.get(), key.c_str(), value.c_str());
+  }
   return Change(
       RD_KAFKA_ADMIN_OP_ALTERCONFIGS, what,
       [&](auto* request, auto* queue) {
@@ -276,9 +282,9 @@ absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset of
       [&](auto* answer) {
         absl::Status status =
             client_.Check(FirstError(rd_kafka_DeleteRecords_result_offsets(answer)), what);
-        if (ErrorOf(status) == Error::kUnavailable)
-          client_.PartitionCount(partition.topic, deadline_)
-              .IgnoreError();  // Finds the new leader.
+        if (ErrorOf(status) == Error::kUnavailable) {  // This finds the new leader.
+          client_.PartitionCount(partition.topic, deadline_).IgnoreError();
+        }
         return status;
       });
 }

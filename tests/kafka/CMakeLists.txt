@@ -6,7 +6,8 @@ endif()
 # The test "kafka" needs no Java, and starts none of librdkafka's threads, which TSan cannot follow.
 oncelog_add_test(kafka oncelog::kafka oncelog_deps::rdkafka)
 target_compile_definitions(kafka_test PRIVATE ONCELOG_KAFKA_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
-set_tests_properties(kafka PROPERTIES ENVIRONMENT "GTEST_FILTER=PropertiesFile.*:Settings.*")
+set(without_broker PropertiesFile.*:Settings.*)
+set_tests_properties(kafka PROPERTIES ENVIRONMENT GTEST_FILTER=${without_broker})
 
 # One broker for all tests that do not stop it. It also goes down if ctest is killed.
 set(shared ${PROJECT_BINARY_DIR}/kafka)
@@ -24,7 +25,8 @@ function(kafka_add_test name filter)
   set_tests_properties(kafka_${name} PROPERTIES LABELS kafka ${ARGN})
 endfunction()
 
-kafka_add_test(broker Connection.*:Differences.*:Java.*
+# All the rest, so that no new suite is left out.
+kafka_add_test(broker -${without_broker}:Outage.*:Failover.*:Spool.*
   FIXTURES_REQUIRED kafka ENVIRONMENT ONCELOG_SHARED_KAFKA=${shared})
 # These start clusters of their own.
 kafka_add_test(outage Outage.*)

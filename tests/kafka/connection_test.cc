@@ -49,8 +49,8 @@ Properties SecureProperties(const std::string& password) {
 TEST(Connection, TlsAndSaslPassThrough) {
   Properties inline_certificate = SecureProperties(kKafkaSecret);
   std::string pem = TextOf(inline_certificate["ssl.truststore.location"]);
-  std::erase_if(pem,
-                [](char c) { return c == '\r' || c == '\n'; });  // As continued lines leave it.
+  // As continued lines leave it.
+  std::erase_if(pem, [](char c) { return c == '\r' || c == '\n'; });
   inline_certificate.erase("ssl.truststore.location");
   inline_certificate["ssl.truststore.certificates"] = pem;
 
@@ -91,6 +91,17 @@ TEST(Connection, UnreadableCertificateFailsAtOnce) {
   Properties properties = SecureProperties(kKafkaSecret);
   properties["ssl.truststore.location"] += ".missing";
   EXPECT_ERROR(kafka::Connect(properties), kInvalidArgument, "ssl.ca.location");
+}
+
+TEST(Connection, SessionMayBeLongerThanTheDefaultPollInterval) {
+  const auto backend = LocalCluster::Shared().Connect({{"session.timeout.ms", "600000"}});
+  const std::string name = Unique("session");
+  ASSERT_OK(backend->CreateTopic(name));
+  Put(*Must(backend->NewProducer()), {name, 0}, "a");
+  EXPECT_EQ(Drain(*Assigned(*backend, {{name, 0}})), "a");
+  const auto member = Must(backend->NewConsumer({.group = name}));
+  ASSERT_OK(member->Subscribe({name}));
+  EXPECT_EQ(Drain(*member), "a");
 }
 
 // The time runs out at every stage of finding and asking the coordinator.

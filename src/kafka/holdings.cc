@@ -1,10 +1,10 @@
-#include "kafka/cursors.h"
+#include "kafka/holdings.h"
 
 #include <algorithm>
 
 namespace oncelog::kafka {
 
-bool Cursors::Hold(absl::Span<const TopicPartition> partitions) {
+bool Holdings::Hold(absl::Span<const TopicPartition> partitions) {
   std::map<TopicPartition, Cursor> dropped = std::exchange(cursors_, {});
   for (const TopicPartition& partition : partitions) {
     cursors_.insert(dropped.extract(partition));
@@ -15,14 +15,14 @@ bool Cursors::Hold(absl::Span<const TopicPartition> partitions) {
                              [](const auto& entry) { return entry.second.delivered.has_value(); });
 }
 
-std::vector<TopicPartition> Cursors::Held() const {
+std::vector<TopicPartition> Holdings::Held() const {
   std::vector<TopicPartition> held;
   held.reserve(cursors_.size());
   for (const auto& [partition, cursor] : cursors_) held.push_back(partition);
   return held;
 }
 
-Offsets Cursors::Positions() const {
+Offsets Holdings::Positions() const {
   Offsets positions;
   for (const auto& [partition, cursor] : cursors_) {
     if (cursor.position) positions[partition] = *cursor.position;
@@ -30,7 +30,7 @@ Offsets Cursors::Positions() const {
   return positions;
 }
 
-std::vector<TopicPartition> Cursors::Unplaced() const {
+std::vector<TopicPartition> Holdings::Unplaced() const {
   std::vector<TopicPartition> unplaced;
   for (const auto& [partition, cursor] : cursors_) {
     if (!cursor.position && cursor.refusal.ok()) unplaced.push_back(partition);
@@ -38,7 +38,7 @@ std::vector<TopicPartition> Cursors::Unplaced() const {
   return unplaced;
 }
 
-void Cursors::Seek(const TopicPartition& partition, Offset offset) {
+void Holdings::Seek(const TopicPartition& partition, Offset offset) {
   Cursor& cursor = cursors_[partition];
   cursor.position = offset;
   if (!cursor.has_read) cursor.origin = offset;
@@ -46,47 +46,49 @@ void Cursors::Seek(const TopicPartition& partition, Offset offset) {
   jumped_ = true;
 }
 
-bool Cursors::ReturnToOrigin(const TopicPartition& partition) {
+bool Holdings::ReturnToOrigin(const TopicPartition& partition) {
   const std::optional<Offset> origin = cursors_[partition].origin;
   if (origin) Seek(partition, *origin);
   return origin.has_value();
 }
 
-void Cursors::Refuse(const TopicPartition& partition, absl::Status why) {
+void Holdings::Refuse(const TopicPartition& partition, absl::Status why) {
   cursors_[partition].refusal = std::move(why);
 }
 
-absl::Status Cursors::Refusal() const {
+absl::Status Holdings::Refusal() const {
   for (const auto& [partition, cursor] : cursors_) {
     if (!cursor.refusal.ok()) return cursor.refusal;
   }
   return absl::OkStatus();
 }
 
-void Cursors::Rewind() {
-  for (auto& [partition, cursor] : cursors_)
+void Holdings::Rewind() {
+  for (auto& [partition, cursor] : cursors_) {
     cursor = {.origin = cursor.origin, .has_read = cursor.has_read};
+  }
   jumped_ = !cursors_.empty();
 }
 
-void Cursors::PassRecords(const TopicPartition& partition, Offset next) {
+void Holdings::PassRecords(const TopicPartition& partition, Offset next) {
   const auto found = cursors_.find(partition);
   if (found == cursors_.end()) return;
   found->second.position = found->second.delivered = next;
   found->second.has_read = true;
 }
 
-void Cursors::PassMarkers(const TopicPartition& partition, Offset next) {
+void Holdings::PassMarkers(const TopicPartition& partition, Offset next) {
   const auto found = cursors_.find(partition);
   if (found == cursors_.end() || !found->second.position) return;
   found->second.position = std::max(*found->second.position, next);
 }
 
-void Cursors::NoteCommitted(const Offsets& offsets) {
+void Holdings::NoteCommitted(const Offsets& offsets) {
   for (const auto& [partition, offset] : offsets) {
     const auto found = cursors_.find(partition);
-    if (found != cursors_.end() && found->second.delivered <= offset)
+    if (found != cursors_.end() && found->second.delivered <= offset) {
       found->second.delivered.reset();
+    }
   }
 }
 

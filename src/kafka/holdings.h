@@ -1,6 +1,6 @@
 // Where a consumer stands in each partition that it holds. It knows no network.
-#ifndef ONCELOG_KAFKA_CURSORS_H_
-#define ONCELOG_KAFKA_CURSORS_H_
+#ifndef ONCELOG_KAFKA_HOLDINGS_H_
+#define ONCELOG_KAFKA_HOLDINGS_H_
 
 #include <map>
 #include <optional>
@@ -13,7 +13,7 @@
 
 namespace oncelog::kafka {
 
-class Cursors {
+class Holdings {
  public:
   // Holds exactly these; the new ones have no position yet. Returns whether it dropped a partition
   // with delivered records that no commit covers.
@@ -58,4 +58,4 @@ class Cursors {
 
 }  // namespace oncelog::kafka
 
-#endif  // ONCELOG_KAFKA_CURSORS_H_
+#endif  // ONCELOG_KAFKA_HOLDINGS_H_

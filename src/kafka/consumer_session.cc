@@ -1,4 +1,4 @@
-#include "kafka/session.h"
+#include "kafka/consumer_session.h"
 
 #include <algorithm>
 #include <utility>
@@ -17,9 +17,8 @@ Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& o
       {"enable.auto.commit", "false"},
       {"enable.auto.offset.store", "false"},
       {"enable.partition.eof", "true"},
-      // librdkafka assigns partitions only to a consumer with a group, even one that it never
-      // joins.
-      {"group.id", options.group.empty() ? "oncelog-no-group" : options.group},
+      // librdkafka assigns partitions only to a consumer with a group, joined or not.
+      {"group.id", options.group.empty() ? kNoGroup : options.group},
       {"isolation.level",
        options.isolation == Isolation::kReadCommitted ? "read_committed" : "read_uncommitted"},
   };
@@ -45,10 +44,10 @@ bool HasMemberId(rd_kafka_t* handle) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
-                                                       const ConsumerOptions& options,
-                                                       const std::vector<std::string>& topics) {
-  std::unique_ptr<Session> session(new Session());
+absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
+    const Settings& settings, const ConsumerOptions& options,
+    const std::vector<std::string>& topics) {
+  std::unique_ptr<ConsumerSession> session(new ConsumerSession());
   ASSIGN_OR_RETURN(session->client_, Client::Create(settings, ConsumerProperties(settings, options,
                                                                                  !topics.empty())));
   rd_kafka_t* const handle = session->client_->get();
@@ -58,15 +57,16 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Settings& settings,
     return session;
   }
   Offsets wanted;
-  for (const std::string& topic : topics)
+  for (const std::string& topic : topics) {
     wanted[{topic, RD_KAFKA_PARTITION_UA}] = RD_KAFKA_OFFSET_INVALID;
+  }
   RETURN_IF_ERROR(
       session->client_->Check(rd_kafka_subscribe(handle, ToList(wanted).get()), "subscribe"));
   session->subscribed_ = true;
   return session;
 }
 
-Session::~Session() {
+ConsumerSession::~ConsumerSession() {
   if (client_ == nullptr) return;
   if (subscribed_) Leave();
   put_back_.reset();
@@ -76,14 +76,14 @@ Session::~Session() {
 
 // What is left in the queue of a deleted partition keeps librdkafka 2.0 from ever shutting down.
 // Only while nothing is fetched: otherwise these queues lead to the consumer's own.
-void Session::EmptyPartitionQueues() {
+void ConsumerSession::EmptyPartitionQueues() {
   for (const auto& [partition, queue] : std::exchange(partition_queues_, {})) {
     while (queue != nullptr && Event(rd_kafka_queue_poll(queue.get(), 0)) != nullptr) continue;
   }
 }
 
 // Closing alone would leave a member with an instance id in the group until its session ends.
-void Session::Leave() {
+void ConsumerSession::Leave() {
   rd_kafka_unsubscribe(client_->get());
   const Deadline deadline(kWaitToLeave);
   do {
@@ -92,23 +92,23 @@ void Session::Leave() {
   } while (client_->CheckAlive().ok() && HasMemberId(client_->get()) && !deadline.passed());
 }
 
-Event Session::Next(int wait_ms) {
+Event ConsumerSession::Next(int wait_ms) {
   if (put_back_ != nullptr) return std::move(put_back_);
   return Event(rd_kafka_queue_poll(events_.get(), wait_ms));
 }
 
-void Session::AcceptAssignment() {
+void ConsumerSession::AcceptAssignment() {
   EmptyPartitionQueues();
   membership_.reset(rd_kafka_consumer_group_metadata(client_->get()));
   rd_kafka_assign(client_->get(), ToList({}).get());
 }
 
-void Session::ReleaseAssignment() {
+void ConsumerSession::ReleaseAssignment() {
   membership_.reset();
   rd_kafka_assign(client_->get(), nullptr);
 }
 
-absl::Status Session::FetchFrom(const Offsets& offsets) {
+absl::Status ConsumerSession::FetchFrom(const Offsets& offsets) {
   for (const auto& [where, offset] : offsets) {
     if (partition_queues_.contains(where)) continue;
     partition_queues_[where].reset(
@@ -117,23 +117,24 @@ absl::Status Session::FetchFrom(const Offsets& offsets) {
   return client_->Check(rd_kafka_assign(client_->get(), ToList(offsets).get()), "start to fetch");
 }
 
-Offsets Session::Passed(absl::Span<const TopicPartition> partitions) const {
+Offsets ConsumerSession::Passed(absl::Span<const TopicPartition> partitions) const {
   const PartitionList list = ToList(partitions, RD_KAFKA_OFFSET_INVALID);
   rd_kafka_position(client_->get(), list.get());
   Offsets passed;
-  for (const auto& entry : Entries(list.get()))
+  for (const auto& entry : Entries(list.get())) {
     passed[{entry.topic, entry.partition}] = entry.offset;
+  }
   return passed;
 }
 
-absl::Status Session::CheckStillMember() const {
+absl::Status ConsumerSession::CheckStillMember() const {
   const bool lost =
       membership_ == nullptr || (subscribed_ && rd_kafka_assignment_lost(client_->get()) != 0);
   return client_->Check(lost ? RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST : RD_KAFKA_RESP_ERR_NO_ERROR,
                         "commit offsets");
 }
 
-absl::Status Session::Commit(const Offsets& offsets, Deadline deadline) {
+absl::Status ConsumerSession::Commit(const Offsets& offsets, Deadline deadline) {
   RETURN_IF_ERROR(CheckStillMember());
   // Without a queue of our own, librdkafka would wait without a limit.
   const Queue answers(rd_kafka_queue_new(client_->get()));
@@ -142,8 +143,9 @@ absl::Status Session::Commit(const Offsets& offsets, Deadline deadline) {
   if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
     const Event answer(rd_kafka_queue_poll(answers.get(), deadline.ms()));
     code = answer == nullptr ? RD_KAFKA_RESP_ERR__TIMED_OUT : rd_kafka_event_error(answer.get());
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
       code = FirstError(rd_kafka_event_topic_partition_list(answer.get()));
+    }
   }
   absl::Status status = client_->Check(code, "commit offsets");
   if (ErrorOf(status) == Error::kUnavailable) {

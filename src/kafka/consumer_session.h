@@ -1,6 +1,6 @@
 // The librdkafka side of a consumer, for one Subscribe() or Assign().
-#ifndef ONCELOG_KAFKA_SESSION_H_
-#define ONCELOG_KAFKA_SESSION_H_
+#ifndef ONCELOG_KAFKA_CONSUMER_SESSION_H_
+#define ONCELOG_KAFKA_CONSUMER_SESSION_H_
 
 #include <map>
 #include <memory>
@@ -18,14 +18,14 @@ namespace oncelog::kafka {
 
 // It fetches only from offsets that it is given: where to start is the consumer's decision.
 // For one thread at a time.
-class Session {
+class ConsumerSession {
  public:
   // Joins the group if there are `topics`. `settings` must outlive the session.
-  static absl::StatusOr<std::unique_ptr<Session>> Open(const Settings& settings,
-                                                       const ConsumerOptions& options,
-                                                       const std::vector<std::string>& topics);
+  static absl::StatusOr<std::unique_ptr<ConsumerSession>> Open(
+      const Settings& settings, const ConsumerOptions& options,
+      const std::vector<std::string>& topics);
 
-  ~Session();  // Leaves the group.
+  ~ConsumerSession();  // Leaves the group.
 
   const Client& client() const { return *client_; }
   bool subscribed() const { return subscribed_; }
@@ -58,7 +58,7 @@ class Session {
   absl::Status Commit(const Offsets& offsets, Deadline deadline);
 
  private:
-  Session() = default;
+  ConsumerSession() = default;
   void Leave();
   void EmptyPartitionQueues();
 
@@ -72,4 +72,4 @@ class Session {
 
 }  // namespace oncelog::kafka
 
-#endif  // ONCELOG_KAFKA_SESSION_H_
+#endif  // ONCELOG_KAFKA_CONSUMER_SESSION_H_

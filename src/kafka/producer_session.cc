@@ -1,0 +1,134 @@
+#include "kafka/producer_session.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+#include "base/status.h"
+
+namespace oncelog::kafka {
+namespace {
+
+// librdkafka loses track of a transaction call that times out before its own thread has seen it.
+constexpr Duration kLeastTransactionWait(500);
+// The transaction would time out anyway, so destruction does not wait long to abort it.
+constexpr Duration kWaitForLastAbort = std::chrono::seconds(5);
+
+int WaitUntil(Deadline deadline) {
+  return std::max(deadline.ms(), static_cast<int>(kLeastTransactionWait.count()));
+}
+
+}  // namespace
+
+std::shared_ptr<Sender> ProducerSession::sender() const {
+  const std::lock_guard lock(mutex_);
+  return sender_;
+}
+
+absl::Status ProducerSession::NewSender() {
+  ASSIGN_OR_RETURN(std::shared_ptr<Sender> other, Sender::Create(cluster_, options_));
+  if (const auto old = sender()) old->GiveUp();
+  const std::lock_guard lock(mutex_);
+  sender_.swap(other);
+  initialized_ = aborting_ = false;
+  return absl::OkStatus();
+}
+
+// Two errors are fatal to librdkafka, yet cost only the transaction: the refused abort of one that
+// the coordinator never heard of, and sequences that it lost count of while leaders changed. Both
+// show that we were not fenced, which the broker checks first.
+bool ProducerSession::IsMendable(const Client& client) const {
+  if (options_.transactional_id.empty()) return false;
+  std::array<char, 1> unused{};
+  const Code fatal = rd_kafka_fatal_error(client.get(), unused.data(), unused.size());
+  return fatal == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
+         (fatal == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE && aborting_);
+}
+
+absl::Status ProducerSession::CheckAlive() const {
+  // In this order, since the sender may fail, or be replaced, between any two of these questions.
+  const std::shared_ptr<Sender> present = sender();
+  absl::Status alive = present->client().CheckAlive();
+  return alive.ok() || IsMendable(present->client()) || present != sender() ? absl::OkStatus()
+                                                                            : alive;
+}
+
+// Takes over the result of one of librdkafka's transaction calls.
+absl::Status ProducerSession::Check(rd_kafka_error_t* error, std::string_view what) const {
+  const Fault owner(error);
+  if (error == nullptr) return absl::OkStatus();
+  RETURN_IF_ERROR(sender()->client().CheckAlive());
+  absl::Status status =
+      sender()->client().Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error));
+  if (rd_kafka_error_txn_requires_abort(error) != 0) {
+    // An abort cures these. It does not cure a missing right, or being replaced.
+    const bool lasting = ErrorOf(status) == Error::kFenced ||
+                         (ErrorOf(status) == Error::kInvalidState &&
+                          rd_kafka_error_code(error) != RD_KAFKA_RESP_ERR__STATE);
+    return lasting ? status : MakeError(Error::kTransactionAborted, MessageOf(status));
+  }
+  return rd_kafka_error_is_retriable(error) != 0 ? MakeError(Error::kUnavailable, MessageOf(status))
+                                                 : status;
+}
+
+absl::Status ProducerSession::Initialize(Deadline deadline) {
+  // Without a connection, librdkafka would look for the coordinator only after a pause.
+  const auto connect = [&](Deadline part) {
+    return sender()->client().PartitionCount(cluster_.settings().bookmark_topic, part);
+  };
+  absl::Status connected = Retry(deadline, connect).status();
+  if (ErrorOf(connected) == Error::kUnavailable) return connected;
+  RETURN_IF_ERROR(
+      Check(rd_kafka_init_transactions(handle(), WaitUntil(deadline)), "set up transactions"));
+  initialized_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status ProducerSession::Begin() {
+  return Check(rd_kafka_begin_transaction(handle()), "begin a transaction");
+}
+
+absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const Membership& membership,
+                                          Deadline deadline) {
+  return Check(rd_kafka_send_offsets_to_transaction(handle(), ToList(offsets).get(),
+                                                    membership.get(), WaitUntil(deadline)),
+               "add offsets to the transaction");
+}
+
+absl::Status ProducerSession::Commit(Deadline deadline, bool& needs_abort) {
+  rd_kafka_error_t* const error = rd_kafka_commit_transaction(handle(), WaitUntil(deadline));
+  needs_abort = error != nullptr && rd_kafka_error_txn_requires_abort(error) != 0;
+  return Check(error, "commit the transaction");
+}
+
+absl::Status ProducerSession::Abort(Deadline deadline) {
+  if (initialized_) {
+    absl::Status aborted = AbortOnThisSender(deadline);
+    RETURN_IF_ERROR(NeedsNewSender() ? NewSender() : aborted);
+  }
+  if (!initialized_) RETURN_IF_ERROR(Initialize(deadline));  // Which aborts, as after a crash.
+  sender()->ForgetFailure();
+  aborting_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status ProducerSession::AbortOnThisSender(Deadline deadline) {
+  // To drop records would cost the next transaction too.
+  sender()->Flush(deadline.Within(options_.call_timeout / 2)).IgnoreError();
+  if (!aborting_) RETURN_IF_ERROR(sender()->client().CheckAlive());
+  aborting_ = true;
+  while (true) {
+    RETURN_IF_ERROR(
+        Check(rd_kafka_abort_transaction(handle(), WaitUntil(deadline)), "abort the transaction"));
+    if (!sender()->MustSkipSequences()) return absl::OkStatus();
+    RETURN_IF_ERROR(Check(rd_kafka_begin_transaction(handle()), "abort the transaction"));
+    RETURN_IF_ERROR(sender()->SkipSequences(deadline));
+  }
+}
+
+void ProducerSession::Abandon(Deadline deadline) {
+  const Fault ignored(
+      rd_kafka_abort_transaction(handle(), WaitUntil(deadline.Within(kWaitForLastAbort))));
+}
+
+}  // namespace oncelog::kafka

@@ -1,0 +1,43 @@
+#include "kafka/routes.h"
+
+#include <utility>
+
+#include "base/checks.h"
+#include "base/status.h"
+#include "kafka/topics.h"
+
+namespace oncelog::kafka {
+
+absl::StatusOr<rd_kafka_topic_t*> Routes::For(std::string_view topic, std::optional<int> partition,
+                                              const Record& record, bool look_up) {
+  const std::lock_guard lock(mutex_);
+  auto found = routes_.find(topic);
+  const std::uint64_t changes = cluster_.topic_changes();
+  if (look_up || found == routes_.end() || found->second.topic_changes != changes ||
+      partition.value_or(0) >= found->second.partitions) [[unlikely]] {
+    // With the handle made first, the answer also tells librdkafka where the records go.
+    TopicHandle handle(CheckTopicName(topic).ok()
+                           ? rd_kafka_topic_new(client_.get(), std::string(topic).c_str(), nullptr)
+                           : nullptr);
+    const auto count = [&](Deadline part) { return client_.PartitionCount(topic, part); };
+    ASSIGN_OR_RETURN(const int partitions, Retry(Deadline(timeout_), count));
+    found = routes_.try_emplace(std::string(topic), Route{std::move(handle)}).first;
+    found->second.partitions = partitions;
+    found->second.topic_changes = changes;
+    found->second.compact.reset();
+  }
+  Route& route = found->second;
+  RETURN_IF_ERROR(CheckPartition(topic, partition.value_or(0), route.partitions));
+  if (record.key) return route.handle.get();
+  if (!route.compact) {
+    // If this client may not read the settings, the broker refuses the record's batch instead.
+    const auto options = TopicAdmin(cluster_, Deadline(timeout_)).OptionsOf(found->first);
+    if (ErrorOf(options.status()) == Error::kUnavailable) return options.status();
+    route.compact = options.ok() && options->compact;
+  }
+  if (!*route.compact) return route.handle.get();
+  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
+              Quoted(topic));
+}
+
+}  // namespace oncelog::kafka
