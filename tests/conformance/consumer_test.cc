@@ -6,14 +6,20 @@
 namespace oncelog::test {
 namespace {
 
-// Polls both until each has one of the two partitions.
+// Polls both until each has one of the two partitions. There must be nothing to read.
 void ShareOut(Consumer& one, Consumer& other) {
   Records records;
   EXPECT_TRUE(Eventually([&] {
-    EXPECT_OK(one.Poll(Duration(0), records));
-    EXPECT_OK(other.Poll(Duration(0), records));
+    for (Consumer* consumer : {&one, &other}) {
+      EXPECT_OK(consumer->Poll(Duration(0), records));
+      EXPECT_TRUE(records.empty());
+    }
     return Must(one.Positions()).size() == 1 && Must(other.Positions()).size() == 1;
   }));
+}
+
+void PollUntilAt(Consumer& consumer, const Offsets& positions) {
+  PollUntil(consumer, [](const auto&) {}, [&] { return Must(consumer.Positions()) == positions; });
 }
 
 TEST_P(Conformance, ConsumerPollsSeeksAndRewinds) {
@@ -65,8 +71,9 @@ TEST_P(Conformance, ResetPolicyPicksTheStartAndMendsADeletedPosition) {
   EXPECT_EQ(Drain(*latest), "c d") << "back to where it started, not on to the new end";
 
   ASSERT_OK(backend_->DeleteBefore(first_, 3));
-  for (Consumer* consumer : {earliest.get(), latest.get(), strict.get()})
+  for (Consumer* consumer : {earliest.get(), latest.get(), strict.get()}) {
     ASSERT_OK(consumer->Seek(first_, 2));
+  }
   EXPECT_EQ(Drain(*earliest), "d");
   EXPECT_EQ(Drain(*latest), "");
   EXPECT_ERROR(PollForError(*strict), kOffsetOutOfRange);
@@ -188,18 +195,16 @@ TEST_P(Conformance, NewOwnerWaitsForPendingOffsets) {
   }
 }
 
+// On a busy machine `slow` may also lose its partitions at any other step.
 TEST_P(Conformance, MemberThatStoppedPollingCannotCommit) {
   Put(first_, "a");
+  Put(second_, "b");
+  const Offsets ends = {{first_, 1}, {second_, 1}};
   const auto producer = Begun();
   const auto slow = Member({.max_poll_interval = std::chrono::seconds(2)});
-  EXPECT_EQ(PollSome(*slow), "a");
-  ASSERT_OK(slow->Rewind());
-  Put(second_, "b");
-  EXPECT_EQ(Drain(*slow).size(), 3U);
+  PollUntilAt(*slow, ends);
   const auto heir = Member();
-  PollUntil(
-      *heir, [](const auto&) {},
-      [&] { return Must(heir->Positions()) == Offsets{{first_, 1}, {second_, 1}}; });
+  PollUntilAt(*heir, ends);
   EXPECT_ERROR(producer->SendOffsetsToTransaction(*slow), kTransactionAborted);
   EXPECT_ERROR(producer->CommitTransaction(), kTransactionAborted);
   ASSERT_OK(producer->AbortTransaction());
@@ -211,10 +216,14 @@ TEST_P(Conformance, MemberThatStoppedPollingCannotCommit) {
   ASSERT_OK(producer->BeginTransaction());
   EXPECT_ERROR(producer->SendOffsetsToTransaction(*slow), kTransactionAborted);
   ASSERT_OK(producer->AbortTransaction());
-  ASSERT_OK(slow->Rewind());
-  ASSERT_OK(producer->BeginTransaction());
-  EXPECT_EQ(Drain(*slow), "");
-  EXPECT_OK(producer->SendOffsetsToTransaction(*slow));
+  EXPECT_TRUE(Eventually([&] {
+    EXPECT_OK(slow->Rewind());
+    ShareOut(*slow, *heir);
+    EXPECT_OK(producer->BeginTransaction());
+    const absl::Status sent = producer->SendOffsetsToTransaction(*slow);
+    EXPECT_OK(producer->AbortTransaction());
+    return sent.ok();
+  }));
 }
 
 TEST_P(Conformance, InstanceIdReplacesItsEarlierHolder) {

@@ -5,7 +5,9 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -16,6 +18,9 @@
 #include "support/status.h"
 
 namespace oncelog::test {
+
+// For a timeout that must not strike, however slow the machine. Brokers allow up to 15 minutes.
+inline constexpr std::chrono::minutes kOutlastsTheTest(15);
 
 // Whether `condition` comes true. The limit is only there to end a test that has failed.
 inline bool Eventually(const std::function<bool()>& condition,
@@ -43,8 +48,9 @@ inline std::string Spelled(std::optional<std::string_view> bytes) {
 inline std::string Spelled(const Record& record) {
   std::string text = absl::StrFormat("%s=%s at %d", Spelled(record.key), Spelled(record.value),
                                      record.timestamp->time_since_epoch().count());
-  for (const Header& header : record.headers)
+  for (const Header& header : record.headers) {
     text += " " + Spelled(header.name) + ":" + Spelled(header.value);
+  }
   return text;
 }
 
@@ -130,17 +136,19 @@ inline absl::Status Persist(const std::function<absl::Status()>& call) {
   return status;
 }
 
-// Commits one record in a new transaction, following each error's remedy a few times.
+// Commits one record in a new transaction, and follows each error's remedy.
 inline absl::Status CommitInTheEnd(Producer& producer, const TopicPartition& to,
                                    const std::string& value) {
   absl::Status status;
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    status = producer.BeginTransaction();
-    status.Update(producer.Send(to.topic, to.partition, {.value = value}));
-    status.Update(Persist([&] { return producer.CommitTransaction(); }));
-    if (RemedyFor(status) != Remedy::kAbortTransaction) break;
+  Eventually([&] {
+    if (status = producer.BeginTransaction(); !status.ok()) return true;
+    // A send that fails dooms the transaction, and so the commit tells.
+    producer.Send(to.topic, to.partition, {.value = value}).IgnoreError();
+    status = Persist([&] { return producer.CommitTransaction(); });
+    if (RemedyFor(status) != Remedy::kAbortTransaction) return true;
     EXPECT_OK(Persist([&] { return producer.AbortTransaction(); }));
-  }
+    return false;
+  });
   return status;
 }
 

@@ -76,11 +76,16 @@ class History {
     return Must(reference_->WatermarksOf(partition));
   }
 
+  std::unique_ptr<Producer> NewWriter(Side& side, int writer) const {
+    return Begun(*side.backend,
+                 {.transactional_id = NameOf(writer), .transaction_timeout = kOutlastsTheTest});
+  }
+
   void SetUp(Side& side) {
     ASSERT_OK(side.backend->CreateTopic(topic_, {.partitions = kHistoryPartitions}));
     side.plain = Must(side.backend->NewProducer());
     for (int writer = 0; writer < kWriters; ++writer) {
-      side.writers[writer] = Begun(*side.backend, {.transactional_id = NameOf(writer)});
+      side.writers[writer] = NewWriter(side, writer);
       side.members[writer] = Assigned(*side.backend, partitions_, {.group = NameOf(writer)});
     }
     side.readers[0] = Must(side.backend->NewConsumer({.isolation = Isolation::kReadCommitted}));
@@ -139,8 +144,7 @@ class History {
 
   void Fence(int writer) {
     for (Side& side : sides_) {
-      const auto zombie = std::exchange(side.writers[writer],
-                                        Begun(*side.backend, {.transactional_id = NameOf(writer)}));
+      const auto zombie = std::exchange(side.writers[writer], NewWriter(side, writer));
       absl::Status late = zombie->Send(topic_, 0, {.value = "late"});
       if (late.ok()) late = zombie->CommitTransaction();
       EXPECT_ERROR(late, kFenced);
@@ -151,8 +155,9 @@ class History {
 
   void SendOffset(int writer, const TopicPartition& partition) {
     const Offsets offsets = {{partition, Below(Marks(partition).end + 1)}};
-    for (Side& side : sides_)
+    for (Side& side : sides_) {
       ASSERT_OK(side.writers[writer]->SendOffsetsToTransaction(*side.members[writer], offsets));
+    }
   }
 
   void CompareOffsets(int writer) {

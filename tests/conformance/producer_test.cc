@@ -43,8 +43,9 @@ TEST_P(Conformance, KeysChooseThePartitionAlsoAfterTheTopicGrows) {
       const std::string key = i == 0 ? "" : "key-" + std::to_string(i * i);
       ASSERT_OK(producer->Send(topic_, {.key = key, .value = std::to_string(count)}));
     }
-    while (std::ssize(partitions) < count)
+    while (std::ssize(partitions) < count) {
       partitions.push_back({topic_, static_cast<int>(partitions.size())});
+    }
     ASSERT_OK(producer->Flush());
   }
   int seen = 0;
@@ -194,9 +195,9 @@ TEST_P(Conformance, FencedProducerStaysFenced) {
 TEST_P(Conformance, DestructionFlushesPlainRecordsAndAbortsATransaction) {
   ASSERT_OK(Must(backend_->NewProducer({.linger = std::chrono::minutes(1)}))
                 ->Send(topic_, 0, {.value = "flushed"}));
-  test::Put(*test::Begun(*backend_, {.transactional_id = id_,
-                                     .transaction_timeout = std::chrono::minutes(10)}),
-            first_, "aborted");
+  test::Put(
+      *test::Begun(*backend_, {.transactional_id = id_, .transaction_timeout = kOutlastsTheTest}),
+      first_, "aborted");
   ExpectMarks(first_, {0, 3, 3});
   EXPECT_EQ(Read(first_), "flushed");
 }

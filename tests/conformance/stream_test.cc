@@ -44,7 +44,8 @@ TEST_P(Conformance, MirrorCopiesThereAndBack) {
   const std::string name = Unique("mirrored");
   const TopicOptions options = {.partitions = 2, .compact = true, .compression = Compression::kLz4};
   ASSERT_OK(home->CreateTopic(name, options));
-  const auto producer = test::Begun(*home, {.transactional_id = id_});
+  const auto producer =
+      test::Begun(*home, {.transactional_id = id_, .transaction_timeout = kOutlastsTheTest});
   const std::vector<Header> headers = {{"h", "v"}};
   const MirrorOptions mirror = {.name = id_, .topics = {name}, .max_records_per_transaction = 7};
   std::unique_ptr<Mirror> replaced;
@@ -60,6 +61,8 @@ TEST_P(Conformance, MirrorCopiesThereAndBack) {
   const auto there = Must(Mirror::Create(*home, *backend_, mirror));
   EXPECT_ERROR(replaced->RunUntilIdle(), kFenced);
   ASSERT_OK(there->RunUntilIdle());
+  // On Kafka the last commit's markers may take longer than a mirror waits for them.
+  Drain(*Assigned(*backend_, {{name, 0}, {name, 1}}));
   ASSERT_OK(Must(Mirror::Create(*backend_, *back, mirror))->RunUntilIdle());
 
   EXPECT_EQ(Must(back->ListTopics())[name], options);

@@ -23,7 +23,8 @@ END
 
 here=$(dirname "$(realpath "$0")")
 dir=$(realpath -m "${ONCELOG_KAFKA_DIR:-$here/../../build/kafka}")
-jars=${XDG_CACHE_HOME:-$HOME/.cache}/oncelog/kafka-$(sha256sum <"$here/pom.xml" | cut -c1-12)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/oncelog
+jars=$cache/kafka-$(sha256sum <"$here/pom.xml" | cut -c1-12)
 read -ra jvm <<<"${ONCELOG_KAFKA_JVM:--Xms128m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1}"
 
 die() {
@@ -35,7 +36,7 @@ fetch_jars() {
   [[ -d $jars ]] && return
   command -v mvn >/dev/null || die "Maven is missing; './dev kafka up' installs it"
   echo "Fetching Apache Kafka into $jars" >&2
-  mkdir -p "$(dirname "$jars")"
+  mkdir -p "$cache"
   local partial
   partial=$(mktemp -d "$jars.XXXXXX")
   if ! mvn -B -q -f "$here/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial" >&2
@@ -46,15 +47,19 @@ fetch_jars() {
   mv -T "$partial" "$jars" 2>/dev/null || rm -rf "$partial" # Another run was quicker.
 }
 
-# The first of 27 unused ports, below those that the kernel hands out.
-free_ports() {
+# Prints the first of 27 unused ports, below those that the kernel hands out. A link to the cluster's
+# address keeps other clusters off them, also while its nodes are dead.
+claim_ports() {
   local base port used
+  mkdir -p "$cache/ports"
   used=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '{ sub(/.*:/, "", $2); print $2 }') || :
   while :; do
     base=$((20000 + RANDOM % 400 * 30))
+    [[ -e $cache/ports/$base ]] && continue
     for ((port = base; port < base + 27; ++port)); do
       [[ $used == *$(printf %04X "$port")* ]] && continue 2
     done
+    ln -sf "$dir/address" "$cache/ports/$base"
     echo "$base"
     return
   done
@@ -158,7 +163,8 @@ start_nodes() {
   until [[ -z $(for node; do grep -L 'Kafka Server started' "$dir/$node/log"; done) ]]; do
     sleep 0.3
     for node; do
-      pid_of "$node" >/dev/null && ((SECONDS < deadline)) && continue
+      # Not pid_of: a process that has had no processor time yet has not become Java.
+      kill -0 "$(<"$dir/$node/pid")" 2>/dev/null && ((SECONDS < deadline)) && continue
       echo "cluster.sh: node $node did not start:" >&2
       grep -v '^\s' "$dir/$node/log" | tail -n 10 >&2
       return 1
@@ -169,16 +175,17 @@ start_nodes() {
 down() {
   [[ -f $dir/address ]] || return 0
   kill_nodes {1..9}
+  rm -f "$cache/ports/$(sed 's/,.*//; s/.*://' "$dir/address")" 2>/dev/null || :
   rm -rf "${dir:?}"/{[1-9],address,secure-address,broker.p12,ca.pem}
   rmdir "$dir" 2>/dev/null || :
 }
 
 create() {
   local nodes=$1 base id node
-  base=$(free_ports)
   id=A$(tr -d - </proc/sys/kernel/random/uuid | cut -c1-20)A
   mkdir -p "$dir"
   [[ -z $(ls -A "$dir") ]] || die "$dir is not empty; set ONCELOG_KAFKA_DIR to a new directory"
+  base=$(claim_ports)
   addresses "$base" "$nodes" >"$dir/address"
   if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
     addresses $((base + 18)) "$nodes" >"$dir/secure-address"

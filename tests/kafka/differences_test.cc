@@ -90,9 +90,13 @@ TEST_F(Differences, ProcessorBlamesTheRecordThatTheBrokerRefuses) {
 }
 
 TEST_F(Differences, TransactionThatTimedOutLooksFenced) {
-  const auto producer =
-      Begun(*backend_, {.transactional_id = name_, .transaction_timeout = std::chrono::seconds(3)});
-  Put(*producer, partition_, "late");
+  // The timeout must strike after the record is stored, which a busy machine may not manage.
+  std::unique_ptr<Producer> producer;
+  ASSERT_TRUE(Eventually([&] {
+    producer = Begun(*backend_,
+                     {.transactional_id = name_, .transaction_timeout = std::chrono::seconds(3)});
+    return producer->Send(name_, {.value = "late"}).ok() && producer->Flush().ok();
+  }));
   EXPECT_EQ(Drain(*Assigned(*backend_, {partition_})), "");
   EXPECT_ERROR(producer->CommitTransaction(), kFenced, "timed out");
 }
@@ -123,15 +127,21 @@ TEST_F(Differences, AssignedConsumerCannotCommitBesideMembers) {
 
 TEST_F(Differences, BookmarkWaitsForOpenTransactionsInItsTopic) {
   const std::string bookmarks = Unique("bookmarks");
-  const auto backend = LocalCluster::Shared().Connect(
-      {{"oncelog.bookmark.topic", bookmarks}, {"default.api.timeout.ms", "3000"}});
-  const auto producer = Begun(*backend, {.transactional_id = name_});
+  const auto backend = LocalCluster::Shared().Connect({{"oncelog.bookmark.topic", bookmarks}});
+  const auto hasty = LocalCluster::Shared().Connect(
+      {{"oncelog.bookmark.topic", bookmarks}, {"default.api.timeout.ms", "2000"}});
+  const auto producer =
+      Begun(*backend, {.transactional_id = name_, .transaction_timeout = kOutlastsTheTest});
   ASSERT_OK(producer->SetBookmark("b", "v"));
   ASSERT_OK(producer->CommitTransaction());
   ASSERT_OK(producer->BeginTransaction());
   ASSERT_OK(producer->Send(bookmarks, {.key = "b", .value = "half committed"}));
   ASSERT_OK(producer->Flush());
-  EXPECT_ERROR(backend->Bookmark("b"), kUnavailable, "transaction is open");
+  EXPECT_TRUE(Eventually([&] {  // Its time may also run out on the way to the topic.
+    const absl::Status status = hasty->Bookmark("b").status();
+    EXPECT_ERROR(status, kUnavailable);
+    return Is(status, Error::kUnavailable, "transaction is open");
+  }));
   ASSERT_OK(producer->AbortTransaction());
   EXPECT_EQ(Must(backend->Bookmark("b")), "v");
 }

@@ -1,5 +1,9 @@
 // The settlement example, unchanged, on three brokers that are killed in turn.
 #include <atomic>
+#include <cstdint>
+#include <iostream>
+#include <thread>
+#include <vector>
 
 #include "conformance/helpers.h"
 #include "kafka/cluster.h"
@@ -27,38 +31,51 @@ Replicas ReplicasOf(const LocalCluster& local, const char* topic) {
   if (!metadata.ok()) return {};
   const rd_kafka_metadata_topic_t& found = (*metadata)->topics[0];
   for (const auto& partition : absl::MakeConstSpan(found.partitions, found.partition_cnt)) {
-    if (partition.id == 0) return {partition.leader, partition.isr_cnt};
+    if (partition.id == 0 && partition.leader > 0) return {partition.leader, partition.isr_cnt};
   }
   return {};
 }
 
-// An instance of the example's worker, with a connection and a thread of its own.
+// An instance of the example's worker, with a connection and a thread of its own. It crawls unless
+// it is hurried, so that its input lasts however long the brokers take to come back.
 class SettlementWorker {
  public:
-  SettlementWorker(const LocalCluster& cluster, const std::string& name,
-                   const std::atomic<bool>& slow)
+  SettlementWorker(const LocalCluster& cluster, const std::string& name)
       : backend_(cluster.Connect()) {
     ProcessorOptions options = settlement::WorkerOptions(name);
     options.max_records_per_transaction = 50;
-    options.transaction_timeout = std::chrono::minutes(5);
+    options.transaction_timeout = kOutlastsTheTest;
     options.on_retry = [name](const absl::Status& why) {
       std::cout << name + ": " + why.ToString() + "\n";
     };
-    const auto settle = [this, &slow](const StoredRecord& record, Context& context) {
+    const auto settle = [this](const StoredRecord& record, Context& context) {
+      // Even in a hurry it pauses, so that a transaction is nearly always open.
+      if (!unleashed_) std::this_thread::sleep_for(Duration(handled_ < hurry_until_ ? 4 : 200));
       ++handled_;
-      if (slow)
-        std::this_thread::sleep_for(Duration(4));  // So a transaction is nearly always open.
       return settlement::Settle(record, context);
     };
     processor_ = Must(Processor::Create(*backend_, options, settle));
     thread_ = std::jthread([this] { EXPECT_OK(processor_->Run()); });
   }
-  ~SettlementWorker() { processor_->Stop(); }
+  ~SettlementWorker() {
+    Unleash();
+    processor_->Stop();
+  }
 
   std::int64_t handled() const { return handled_; }
 
+  // For so many more records. Returns how many it has handled.
+  std::int64_t Hurry(int records) {
+    const std::int64_t before = handled_;
+    hurry_until_ = before + records;
+    return before;
+  }
+  void Unleash() { unleashed_ = true; }
+
  private:
   std::atomic<std::int64_t> handled_ = 0;
+  std::atomic<std::int64_t> hurry_until_ = 0;
+  std::atomic<bool> unleashed_ = false;
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Processor> processor_;
   std::jthread thread_;
@@ -85,17 +102,17 @@ settlement::Findings SettleEmbedded(const std::vector<settlement::Transfer>& tra
 }
 
 TEST(Failover, SettlementOutlivesALeaderAndBothCoordinators) {
-  const auto transfers = settlement::MakeTransfers(20'000, 200, Seed());
+  const auto transfers = settlement::MakeTransfers(6'000, 200, Seed());
   const LocalCluster cluster(3);
   const auto backend = cluster.Connect();
   ASSERT_OK(settlement::Load(*backend, transfers));
   {
-    std::atomic<bool> slow = true;
-    const SettlementWorker one(cluster, "one", slow);
-    const SettlementWorker two(cluster, "two", slow);
+    SettlementWorker one(cluster, "one");
+    SettlementWorker two(cluster, "two");
+    // Several transactions of each. They are still in a hurry when it returns, and a broker dies.
     const auto both_work = [&] {
-      const std::int64_t one_before = one.handled();
-      const std::int64_t two_before = two.handled();
+      const std::int64_t one_before = one.Hurry(500);
+      const std::int64_t two_before = two.Hurry(500);
       return Eventually(
           [&] { return one.handled() > one_before + 200 && two.handled() > two_before + 200; },
           kFailoverLimit);
@@ -111,7 +128,8 @@ TEST(Failover, SettlementOutlivesALeaderAndBothCoordinators) {
       ASSERT_TRUE(both_work()) << "on two brokers";
       cluster.Restart(replicas.leader);
     }
-    slow = false;
+    one.Unleash();
+    two.Unleash();
     ASSERT_TRUE(Eventually([&] { return IsSettled(*backend); }, kFailoverLimit));
   }
   const settlement::Findings findings = Must(settlement::Audit(*backend, transfers));

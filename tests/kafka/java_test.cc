@@ -33,8 +33,9 @@ std::string Hex(std::optional<std::string_view> bytes) {
 std::string AsJavaPrints(int partition, const Record& record) {
   std::string line = absl::StrFormat("%d %s %s %d", partition, Hex(record.key), Hex(record.value),
                                      record.timestamp->time_since_epoch().count());
-  for (const Header& header : record.headers)
+  for (const Header& header : record.headers) {
     line += " " + Hex(header.name) + ":" + Hex(header.value);
+  }
   return line;
 }
 
@@ -51,8 +52,8 @@ Lines SendVariety(Producer& producer, const std::string& topic, int partitions) 
   const std::vector<Header> headers = {
       {"é", std::string_view("\0\xff", 2)}, {"a", ""}, {"a", std::nullopt}};
   for (int i = 0; i < 40; ++i) {
-    const std::string bytes(i,
-                            static_cast<char>(0x70 + i));  // The hash has a case for each length.
+    // The hash has a case for each length.
+    const std::string bytes(i, static_cast<char>(0x70 + i));
     Record record = {bytes, bytes, absl::MakeSpan(headers).first(i % 4),
                      Timestamp(Duration(1'000'000 - i))};
     if (i % 7 == 1) record.value = std::nullopt;
@@ -125,8 +126,9 @@ TEST(Java, ReadsRandomPropertiesFilesAsWeDo) {
   ASSERT_EQ(judged.size(), texts.size());
   for (std::size_t i = 0; i < texts.size(); ++i) {
     std::string line;
-    for (const auto& [name, value] : Must(kafka::ParseProperties(texts[i])))
+    for (const auto& [name, value] : Must(kafka::ParseProperties(texts[i]))) {
       line += Hex(name) + "=" + Hex(value) + " ";
+    }
     ASSERT_EQ(line, judged[i]) << Spelled(texts[i]);
   }
 }

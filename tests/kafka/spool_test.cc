@@ -1,13 +1,17 @@
 // The spool example, killed again and again, with the cluster down for a while.
 #ifdef ONCELOG_SPOOL
 
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdint>
+#include <optional>
 #include <random>
+#include <string>
+#include <thread>
 
 #include "conformance/helpers.h"
 #include "kafka/local_cluster.h"
@@ -26,8 +30,12 @@ class SpoolProcess {
     std::string count = std::to_string(readings);
     const std::array<char*, 5> arguments = {program.data(), directory.data(), address.data(),
                                             count.data(), nullptr};
-    if (posix_spawn(&pid_, program.c_str(), nullptr, nullptr, arguments.data(), environ) != 0)
-      std::abort();
+    pid_ = fork();
+    if (pid_ < 0) std::abort();
+    if (pid_ > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // It must not outlive a test that crashes.
+    execv(program.c_str(), arguments.data());
+    _exit(127);
   }
   ~SpoolProcess() { Kill(); }
 
@@ -51,18 +59,9 @@ class SpoolProcess {
 
 class Spool : public testing::Test {
  protected:
-  // Each run may take `more` readings than the last, so that no early one can finish the job.
-  SpoolProcess Start(std::int64_t more) {
-    allowed_ = std::min(allowed_ + more, kReadings);
-    return {directory_ / "spool", cluster_.address(), allowed_};
-  }
-
-  void Kill(SpoolProcess& process) {
-    if (process.Kill()) {
-      ++kills_;
-    } else {
-      EXPECT_EQ(process.status(), 0);
-    }
+  // Without a count it never finishes, so that a kill finds it at work however late it comes.
+  SpoolProcess Start(std::int64_t readings = std::int64_t{1} << 50) {
+    return {directory_ / "spool", cluster_.address(), readings};
   }
 
   // Counts markers and aborted records too.
@@ -77,9 +76,9 @@ class Spool : public testing::Test {
 
   void KillAtWork(int times) {
     for (int i = 0; i < times && !HasFailure(); ++i) {
-      SpoolProcess process = Start(40'000);
+      SpoolProcess process = Start();
       AwaitProgress(process);
-      Kill(process);
+      EXPECT_TRUE(process.Kill());
     }
   }
 
@@ -88,20 +87,18 @@ class Spool : public testing::Test {
   const TopicPartition readings_ = {"readings", 0};
   const TempDir directory_;
   std::mt19937_64 random_{Seed()};
-  std::int64_t allowed_ = 0;
-  int kills_ = 0;
 };
 
 TEST_F(Spool, AMillionRecordsArriveExactlyOnce) {
   KillAtWork(8);
   {
     // One instance loses the cluster and is killed; the next starts without it and rides it out.
-    SpoolProcess bereft = Start(100'000);
+    SpoolProcess bereft = Start();
     AwaitProgress(bereft);
     cluster_.Kill(1);
     std::this_thread::sleep_for(std::chrono::seconds(2));
-    Kill(bereft);
-    SpoolProcess patient = Start(200'000);
+    EXPECT_TRUE(bereft.Kill());
+    SpoolProcess patient = Start();
     std::this_thread::sleep_for(std::chrono::seconds(6));
     cluster_.Restart(1);
     AwaitProgress(patient);
@@ -110,26 +107,28 @@ TEST_F(Spool, AMillionRecordsArriveExactlyOnce) {
     std::this_thread::sleep_for(std::chrono::seconds(6));
     cluster_.Restart(1);
     AwaitProgress(patient);
-    Kill(patient);
+    EXPECT_TRUE(patient.Kill());
   }
   KillAtWork(7);
   SpoolProcess last = Start(kReadings);
   ASSERT_TRUE(Eventually([&] { return last.status().has_value(); }, kSpoolLimit));
   ASSERT_EQ(last.status(), 0);
 
+  // The runs that were killed may have taken more.
+  const Watermarks spool = Must(Must(Log::Open(directory_ / "spool"))->WatermarksOf(readings_));
+  EXPECT_GE(spool.end, kReadings);
+  EXPECT_EQ(spool.start, spool.end) << "the spool is not empty";
   std::int64_t arrived = 0;
   std::int64_t out_of_place = 0;
   PollToEnd(*Assigned(*backend_, {readings_}, {.max_poll_records = 10'000}),
             [&](const StoredRecord& record) {
               if (record.value != "reading " + std::to_string(arrived++)) ++out_of_place;
             });
-  EXPECT_EQ(arrived, kReadings);
+  EXPECT_EQ(arrived, spool.end);
   EXPECT_EQ(out_of_place, 0);
-  std::cout << kills_ << " kills; " << ClusterEnd() - kReadings << " aborted records and markers\n";
-  EXPECT_GE(kills_, 8);
-  EXPECT_GT(ClusterEnd(), kReadings + 1000) << "no kill cut a transaction short";
-  EXPECT_EQ(Must(Must(Log::Open(directory_ / "spool"))->WatermarksOf(readings_)),
-            (Watermarks{kReadings, kReadings, kReadings}));
+  std::cout << arrived << " readings; " << ClusterEnd() - arrived
+            << " aborted records and markers\n";
+  EXPECT_GT(ClusterEnd(), arrived + 1000) << "no kill cut a transaction short";
 }
 
 }  // namespace
