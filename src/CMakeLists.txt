@@ -28,12 +28,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     "$<$<CXX_COMPILER_ID:GNU>:-mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign>")
 endif()
 
-oncelog_add_folders(harness)
+add_subdirectory(harness)
 if(ONCELOG_WITH_KAFKA)
-  oncelog_add_folders(kafka)
+  add_subdirectory(kafka)
 endif()
 if(ONCELOG_BUILD_TOOL)
-  oncelog_add_folders(cli)
+  add_subdirectory(cli)
 endif()
 
 # A parent project builds these only if it links to them.

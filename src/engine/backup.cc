@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "storage/new_log.h"
 #include "storage/segment_file.h"
 
 namespace oncelog::engine {
@@ -31,20 +32,7 @@ absl::Status CopyLog(Core& core, storage::Directory& target, storage::View& view
     manifest.next_number = std::max(manifest.next_number, info.generation + 1);
     RETURN_IF_ERROR(CopySegment(core, info, target));
   }
-  for (int copy = 0; copy < 2; ++copy) {
-    const format::CheckpointInfo checkpoint = {manifest.next_number++, end, core.clock().Random()};
-    manifest.checkpoints.push_back(checkpoint);
-    RETURN_IF_ERROR(target.WriteCheckpoint(checkpoint, state));
-  }
-  return storage::WriteManifest(target, manifest);
-}
-
-void RemoveCopy(const storage::Directory& target) {
-  const auto names = target.files().List(target.path());
-  target.Remove(storage::kManifestName).IgnoreError();
-  for (const std::string& name : names.value_or(std::vector<std::string>())) {
-    target.Remove(name).IgnoreError();
-  }
+  return storage::FinishNewLog(target, std::move(manifest), end, state, core.clock());
 }
 
 }  // namespace
@@ -53,20 +41,12 @@ absl::Status Backup(Core& core, Cleaner& cleaner, const std::string& path) {
   RETURN_IF_ERROR(core.CheckOpen());
   const Environment& outside = core.environment;
   storage::Directory target(outside.backup_files ? outside.backup_files : outside.files, path);
-  RETURN_IF_ERROR(target.files().CreateDirectory(path));
-  const auto lock = target.files().Lock(path);
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, target.files().List(path));
-  if (!names.empty()) {
-    return Fail(Error::kInvalidArgument, "%s is not empty; back up into a new directory",
-                Quoted(path));
-  }
-  RETURN_IF_ERROR(lock.status());
-  const auto no_cleaning = cleaner.Hold();
   for (int attempt = 1;; ++attempt) {
     storage::View view;
-    absl::Status status = CopyLog(core, target, view);
-    if (status.ok()) return status;
-    RemoveCopy(target);
+    absl::Status status = storage::FillNewDirectory(target, "back up", [&] {
+      const auto no_cleaning = cleaner.Hold();
+      return CopyLog(core, target, view);
+    });
     // Another process's cleaner does not wait for a read-only log.
     if (!core.options.read_only || ErrorOf(status) != Error::kCorrupt) return status;
     RETURN_IF_ERROR(core.CheckRetry(view, status, attempt));

@@ -136,11 +136,7 @@ absl::Status Transactions::SetBookmark(TransactionId id, std::string_view name,
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   RETURN_IF_ERROR(CheckWritable(id));
-  if (!core_.state->bookmarks().contains(name)) {
-    const std::size_t pending = core_.state->transactions().FindOpen(id)->bookmarks.size();
-    RETURN_IF_ERROR(CheckLimit(core_.state->bookmarks().size() + pending + 1, limits::kBookmarks,
-                               "bookmarks", "delete some"));
-  }
+  RETURN_IF_ERROR(core_.state->CheckRoomForBookmark(id, name));
   return core_.Write(format::SetBookmark{id, std::string(name), std::string(value)});
 }
 

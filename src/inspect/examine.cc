@@ -14,7 +14,7 @@ namespace {
 class CheckpointFinder final : public Visitor {
  public:
   explicit CheckpointFinder(const state::State& state)
-      : state_(state), next_stream_(NextStream(state)) {}
+      : state_(state), next_stream_(state.topics().next_stream()) {}
 
   Position position() const { return position_; }
 

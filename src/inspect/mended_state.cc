@@ -7,18 +7,9 @@
 
 namespace oncelog::inspect {
 
-format::StreamId NextStream(const state::State& state) {
-  // Altering a topic to what it is cannot run into a limit.
-  const auto& topics = state.topics().all();
-  const auto put = topics.empty() ? state.topics().DecidePut("any", {})
-                                  : state.topics().DecidePut(topics.begin()->first,
-                                                             topics.begin()->second.options);
-  return put.ok() ? put->first_stream : 0;
-}
-
 state::PartitionRef MendedState::FindOrStandIn(format::StreamId stream) {
   if (const state::PartitionRef found = state_->topics().Find(stream)) return found;
-  format::StreamId next = NextStream(*state_);
+  format::StreamId next = state_->topics().next_stream();
   for (; next <= stream && stream - next < limits::kPartitions; ++next) {
     std::string name = absl::StrFormat("salvaged-%d", next);
     while (state_->topics().Find(name) != nullptr) name += '_';
@@ -51,7 +42,7 @@ bool MendedState::Apply(const format::Event& event) {
   if (const auto* end = std::get_if<format::End>(&event)) return End(*end);
   if (const auto* put = std::get_if<format::PutTopic>(&event)) {
     // It may alter a topic whose creation is lost, and would then claim the wrong partitions.
-    if (put->first_stream > NextStream(*state_)) FindOrStandIn(put->first_stream - 1);
+    if (put->first_stream > state_->topics().next_stream()) FindOrStandIn(put->first_stream - 1);
     if (!stand_ins_.empty() && state_->topics().Find(put->name) == nullptr) return false;
   }
   const auto* deletion = std::get_if<format::DeleteTopic>(&event);

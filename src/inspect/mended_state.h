@@ -44,9 +44,6 @@ class MendedState {
   std::vector<std::string> stand_ins_;
 };
 
-// The stream that the next new partition takes.
-format::StreamId NextStream(const state::State& state);
-
 }  // namespace oncelog::inspect
 
 #endif  // ONCELOG_INSPECT_MENDED_STATE_H_

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "inspect/examine.h"
 #include "os/clock.h"
-#include "storage/manifest_file.h"
+#include "storage/new_log.h"
 #include "storage/segment_writer.h"
 
 namespace oncelog::inspect {
@@ -26,15 +26,9 @@ class LogCopy final : public Keeper {
     return segment_->Add(end);
   }
 
-  // The manifest comes last, so an interrupted copy cannot be opened.
   absl::Status Finish(const state::State& state) {
     RETURN_IF_ERROR(Seal());
-    const std::string bytes = state.Serialize();
-    for (int copy = 0; copy < 2; ++copy) {
-      manifest_.checkpoints.push_back({manifest_.next_number++, end_, clock_->Random()});
-      RETURN_IF_ERROR(target_.WriteCheckpoint(manifest_.checkpoints.back(), bytes));
-    }
-    return storage::WriteManifest(target_, manifest_);
+    return storage::FinishNewLog(target_, manifest_, end_, state.Serialize(), *clock_);
   }
 
  private:
@@ -67,35 +61,19 @@ class LogCopy final : public Keeper {
   Position end_ = 1;  // A checkpoint at 0 would cover nothing.
 };
 
-absl::StatusOr<Inspection> CopyWhatIsWhole(const storage::Directory& source,
-                                           storage::Directory& target,
-                                           const InspectOptions& options) {
-  LogCopy copy(target);
-  ASSIGN_OR_RETURN(Examined examined, Examine(source, copy, options));
-  RETURN_IF_ERROR(copy.Finish(examined.triage->state()));
-  return std::move(examined.found);
-}
-
 }  // namespace
 
 absl::StatusOr<Inspection> Salvage(const storage::Directory& source, storage::Directory& target,
                                    const InspectOptions& options) {
   RETURN_IF_ERROR(CheckIsLog(source));
   ASSIGN_OR_RETURN(const auto source_lock, source.files().Lock(source.path()));
-  RETURN_IF_ERROR(target.files().CreateDirectory(target.path()));
-  const auto target_lock = target.files().Lock(target.path());
-  ASSIGN_OR_RETURN(std::vector<std::string> names, target.files().List(target.path()));
-  if (!names.empty()) {
-    return Fail(Error::kInvalidArgument, "%s is not empty; salvage into a new directory",
-                Quoted(target.path()));
-  }
-  RETURN_IF_ERROR(target_lock.status());
-  absl::StatusOr<Inspection> found = CopyWhatIsWhole(source, target, options);
-  if (found.ok()) return found;
-  target.Remove(storage::kManifestName).IgnoreError();
-  for (const std::string& name : target.files().List(target.path()).value_or(names)) {
-    target.Remove(name).IgnoreError();
-  }
+  Inspection found;
+  RETURN_IF_ERROR(storage::FillNewDirectory(target, "salvage", [&]() -> absl::Status {
+    LogCopy copy(target);
+    ASSIGN_OR_RETURN(Examined examined, Examine(source, copy, options));
+    found = std::move(examined.found);
+    return copy.Finish(examined.triage->state());
+  }));
   return found;
 }
 

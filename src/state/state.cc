@@ -2,9 +2,22 @@
 
 #include <algorithm>
 
+#include "base/checks.h"
 #include "format/fields.h"
+#include "oncelog/limits.h"
 
 namespace oncelog::state {
+
+absl::Status State::CheckRoomForBookmark(TransactionId id, std::string_view name) const {
+  const auto& pending = transactions_.FindOpen(id)->bookmarks;
+  if (bookmarks_.size() + pending.size() < limits::kBookmarks || bookmarks_.contains(name) ||
+      pending.contains(name)) {
+    return absl::OkStatus();
+  }
+  const auto is_new = [&](const auto& entry) { return !bookmarks_.contains(entry.first); };
+  const std::size_t added = std::count_if(pending.begin(), pending.end(), is_new);
+  return CheckLimit(bookmarks_.size() + added + 1, limits::kBookmarks, "bookmarks", "delete some");
+}
 
 format::End State::DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const {
   format::End end = {id, outcome, now};

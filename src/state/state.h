@@ -55,6 +55,9 @@ class State {
     return (batch.transaction ? in_transactions_ : producers_).Check(batch.stream, StampOf(batch));
   }
 
+  // kTooLarge if the open transaction's commit would then pass limits::kBookmarks.
+  absl::Status CheckRoomForBookmark(TransactionId id, std::string_view name) const;
+
   // The event that ends the open transaction `id`.
   format::End DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const;
 

@@ -61,6 +61,7 @@ class Topics {
 
   const ByName& all() const { return topics_; }
   std::size_t partition_count() const { return by_stream_.size(); }
+  StreamId next_stream() const { return next_stream_; }  // For the next partition to be made.
 
   // Null or false if there is none.
   const Topic* Find(std::string_view name) const;

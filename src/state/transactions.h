@@ -42,7 +42,7 @@ struct Transaction {
   bool prepared = false;
   absl::btree_map<format::StreamId, Offset> first_offsets = {};
   std::vector<std::string> groups = {};  // Those in which it has offsets pending.
-  std::map<std::string, std::optional<std::string>> bookmarks = {};
+  std::map<std::string, std::optional<std::string>, std::less<>> bookmarks = {};
 
   static auto Fields(auto& self) {
     return std::tie(self.producer, self.started, self.prepared, self.first_offsets, self.groups,

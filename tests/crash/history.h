@@ -21,6 +21,7 @@
 #include "crash/rig.h"
 #include "crash/view.h"
 #include "gtest/gtest.h"
+#include "harness/dice.h"
 #include "harness/sim_clock.h"
 
 namespace oncelog::crash {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#include "harness/dice.h"
 #include "harness/sim_clock.h"
 
 namespace oncelog::crash {

@@ -191,7 +191,9 @@ TEST_P(Millions, BookmarksAreCounted) {
   EXPECT_OK(txns().SetBookmark(id, "0", "changed")) << "a known bookmark needs no room";
   ASSERT_OK(txns().Commit(id));
   ASSERT_OK(log_->DeleteBookmark("1"));
-  EXPECT_OK(txns().SetBookmark(Begin("p"), "one more", ""));
+  id = Begin("p");
+  for (const char* name : {"0", "one more", "one more"})
+    EXPECT_OK(txns().SetBookmark(id, name, ""));
 }
 
 }  // namespace

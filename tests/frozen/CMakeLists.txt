@@ -5,13 +5,9 @@ target_link_libraries(frozen_write_logs PRIVATE oncelog::oncelog)
 # No test runs it, so only lint and those who ask compile it.
 set_target_properties(frozen_write_logs PROPERTIES EXCLUDE_FROM_ALL ON)
 
-if(ONCELOG_WITH_LZ4 AND ONCELOG_WITH_ZSTD)
-  oncelog_add_test(frozen)
-  set_property(TARGET frozen_test PROPERTY SOURCES v1_test.cc)
-  target_compile_definitions(frozen_test PRIVATE ONCELOG_FROZEN_V1="${CMAKE_CURRENT_SOURCE_DIR}/v1")
-else()
-  message(STATUS "oncelog: the test of 1.0's log is left out, because it needs LZ4 and zstd")
-endif()
+oncelog_add_test(frozen)
+set_property(TARGET frozen_test PROPERTY SOURCES v1_test.cc)
+target_compile_definitions(frozen_test PRIVATE ONCELOG_FROZEN_V1="${CMAKE_CURRENT_SOURCE_DIR}/v1")
 
 if(TARGET oncelog_kafka)
   oncelog_add_test(whole_api oncelog::harness oncelog::kafka)

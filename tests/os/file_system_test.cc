@@ -5,6 +5,7 @@
 #include <string>
 
 #include "gmock/gmock.h"
+#include "harness/dice.h"
 #include "harness/sim_clock.h"
 #include "harness/sim_disk.h"
 #include "support/files.h"
