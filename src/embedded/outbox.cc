@@ -1,8 +1,5 @@
 #include "embedded/outbox.h"
 
-#include "base/checks.h"
-#include "state/rules.h"
-
 namespace oncelog::embedded {
 
 void Lane::Clear() {
@@ -12,37 +9,29 @@ void Lane::Clear() {
   encoder = {};
 }
 
-absl::Status Outbox::Route(std::string_view topic, std::optional<int> partition,
-                           const Record& record, Lane*& lane) {
-  if (last_ == nullptr || last_->first != topic ||
-      last_->second.layout != core_.layout.load(std::memory_order_relaxed)) {
-    RETURN_IF_ERROR(LookUp(topic));
-  }
-  Topic& known = last_->second;
+std::size_t Outbox::Topic::Choose(const Record& record) {
+  const std::size_t count = lanes.size();
+  if (record.key)
+    return static_cast<std::size_t>(PartitionFor(*record.key, static_cast<int>(count)));
+  const std::shared_ptr<Lane>& sticky = lanes[keyless];
+  if (sticky != nullptr && sticky->size == 0) keyless = (keyless + 1) % count;
+  return keyless;
+}
+
+absl::Status Outbox::WhyRefused(const Record& record) const {
   format::RecordsSummary summary;
   summary.Add(record);
-  if (!state::IsStorable(summary, known.compact)) return state::WhyNotStorable(summary, topic);
+  return state::WhyNotStorable(summary, last_->first);
+}
 
-  const std::size_t count = known.lanes.size();
-  std::size_t number = 0;
-  if (partition) {
-    number = static_cast<std::size_t>(*partition);
-    if (number >= count) return UnknownPartition(topic, *partition, count);
-  } else if (count > 1 && record.key) {
-    number = static_cast<std::size_t>(PartitionFor(*record.key, static_cast<int>(count)));
-  } else if (count > 1) {
-    const std::shared_ptr<Lane>& sticky = known.lanes[known.keyless];
-    if (sticky != nullptr && sticky->size == 0) known.keyless = (known.keyless + 1) % count;
-    number = known.keyless;
-  }
-  std::shared_ptr<Lane>& found = known.lanes[number];
-  if (found == nullptr) {
-    found = std::make_shared<Lane>(
-        Lane{{last_->first, static_cast<int>(number)}, known.streams[number]});
-  }
-  if (!std::exchange(found->listed, true)) filled_.push_back(found);
-  lane = found.get();
-  return absl::OkStatus();
+Lane* Outbox::List(std::size_t number) {
+  auto& [name, topic] = *last_;
+  std::shared_ptr<Lane>& lane = topic.lanes[number];
+  if (lane == nullptr)
+    lane = std::make_shared<Lane>(Lane{{name, static_cast<int>(number)}, topic.streams[number]});
+  lane->listed = true;
+  filled_.push_back(lane);
+  return lane.get();
 }
 
 absl::Status Outbox::LookUp(std::string_view name) {

@@ -12,16 +12,19 @@
 #include <string_view>
 #include <vector>
 
+#include "base/checks.h"
 #include "engine/core.h"
 #include "format/records.h"
+#include "state/rules.h"
 
 namespace oncelog::embedded {
 
 // One partition's batch, already encoded.
 struct Lane {
-  void Add(const Record& record) {
+  [[gnu::always_inline]] void Add(const Record& record) {
     const std::size_t most = summary.Add(record);
-    if (room.size() < size + most) room.resize(std::max(2 * room.size(), size + most));
+    if (room.size() < size + most) [[unlikely]]
+      room.resize(std::max(2 * room.size(), size + most));
     size = static_cast<std::size_t>(encoder.Put(room.data() + size, record) - room.data());
   }
   void Clear();
@@ -42,26 +45,49 @@ struct Lane {
 // Needs its producer's lock, and takes the log's only when topics have changed.
 class Outbox {
  public:
+  explicit Outbox(engine::Core& core) : core_(core) {}
+
+  // Finds the record's lane: that of `partition` if there is one, else by its key.
+  // Errors: kUnknownTopic; and those of a record that could never be stored.
+  [[gnu::always_inline]] absl::Status Route(std::string_view topic, std::optional<int> partition,
+                                            const Record& record, Lane*& lane) {
+    if (last_ == nullptr || last_->first != topic ||
+        last_->second.layout != core_.layout.load(std::memory_order_relaxed)) [[unlikely]] {
+      RETURN_IF_ERROR(LookUp(topic));
+    }
+    Topic& known = last_->second;
+    format::RecordsSummary summary;
+    summary.Add(record);
+    if (!state::IsStorable(summary, known.compact)) [[unlikely]]
+      return WhyRefused(record);
+    const std::size_t number =
+        partition ? static_cast<std::size_t>(*partition) : known.Choose(record);
+    if (number >= known.lanes.size()) [[unlikely]]
+      return UnknownPartition(topic, partition.value_or(0), known.lanes.size());
+    lane = known.lanes[number].get();
+    if (lane == nullptr || !lane->listed) [[unlikely]]
+      lane = List(number);
+    return absl::OkStatus();
+  }
+
+  // The lanes that records were routed to since it was last cleared, in that order.
+  std::vector<std::shared_ptr<Lane>>& filled() { return filled_; }
+
+ private:
   struct Topic {
     bool compact = false;
     std::uint64_t layout = 0;
     std::vector<format::StreamId> streams = {};
     std::vector<std::shared_ptr<Lane>> lanes = {};  // Null until used.
     std::size_t keyless = 0;  // Records without a key go here until a batch has left.
+
+    std::size_t Choose(const Record& record);
   };
 
-  explicit Outbox(engine::Core& core) : core_(core) {}
-
-  // Finds the record's lane: that of `partition` if there is one, else by its key.
-  // Errors: kUnknownTopic; and those of a record that could never be stored.
-  absl::Status Route(std::string_view topic, std::optional<int> partition, const Record& record,
-                     Lane*& lane);
-
-  // The lanes that records were routed to since it was last cleared, in that order.
-  std::vector<std::shared_ptr<Lane>>& filled() { return filled_; }
-
- private:
   absl::Status LookUp(std::string_view name);
+  // These two are for the topic that was last looked up.
+  absl::Status WhyRefused(const Record& record) const;
+  Lane* List(std::size_t number);
 
   engine::Core& core_;
   std::map<std::string, Topic, std::less<>> topics_;

@@ -122,7 +122,8 @@ class LogProducer final : public Producer {
     return status;
   }
 
-  absl::Status Add(std::string_view topic, std::optional<int> partition, const Record& record) {
+  [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
+                                          const Record& record) {
     RETURN_IF_ERROR(engine_->core.CheckOpen());
     Guard guard(sender_->mutex);
     if ((phase_ != Phase::kPlain && phase_ != Phase::kOpen) || !sender_->error.ok()) [[unlikely]] {

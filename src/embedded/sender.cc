@@ -8,22 +8,9 @@
 
 namespace oncelog::embedded {
 
-absl::Status Sender::Add(std::string_view topic, std::optional<int> partition, const Record& record,
-                         bool& sent) {
-  // With this much and the largest record, a batch is still within its limit.
-  constexpr std::size_t kMostBeforeSending = limits::kBatchBytes / 4;
-  Lane* lane = nullptr;
-  RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
-  lane->Add(record);
-  if (std::cmp_greater_equal(lane->size, options_.batch_bytes) ||
-      lane->summary.max_bytes >= kMostBeforeSending || options_.linger == Duration::zero()) {
-    Send(*lane);
-    sent = true;
-  } else if (!std::exchange(lingering_, true)) {
-    engine_.timers.Schedule(os::After(engine_.core.clock().Now(), options_.linger),
-                            weak_from_this());
-  }
-  return absl::OkStatus();
+void Sender::Linger() {
+  lingering_ = true;
+  engine_.timers.Schedule(os::After(engine_.core.clock().Now(), options_.linger), weak_from_this());
 }
 
 void Sender::SendAll() {

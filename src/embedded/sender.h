@@ -11,6 +11,7 @@
 #include "embedded/deliveries.h"
 #include "embedded/outbox.h"
 #include "engine/engine.h"
+#include "oncelog/limits.h"
 #include "oncelog/producer.h"
 
 namespace oncelog::embedded {
@@ -24,8 +25,19 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
 
   // Sets `sent` if a batch left, so that there may be callbacks to run.
   // An error means that the record was not accepted.
-  absl::Status Add(std::string_view topic, std::optional<int> partition, const Record& record,
-                   bool& sent);
+  [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
+                                          const Record& record, bool& sent) {
+    Lane* lane = nullptr;
+    RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
+    lane->Add(record);
+    sent = lane->size >= send_at_ || lane->summary.max_bytes >= kMostBeforeSending;
+    if (sent) [[unlikely]] {
+      Send(*lane);
+    } else if (!lingering_) [[unlikely]] {
+      Linger();
+    }
+    return absl::OkStatus();
+  }
 
   // Appends every batch; or after an error in a transaction, fails them.
   void SendAll();
@@ -50,6 +62,10 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   absl::Status error;                        // The first of any batch, until the owner clears it.
 
  private:
+  // With this much and the largest record, a batch is still within its limit.
+  static constexpr std::size_t kMostBeforeSending = limits::kBatchBytes / 4;
+
+  void Linger();
   void Send(Lane& lane);
   absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);
   void WatchDurability(engine::Position position);  // Needs only the log's lock.
@@ -57,6 +73,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
 
   engine::Engine& engine_;
   const ProducerOptions options_;
+  const std::size_t send_at_ = options_.linger > Duration::zero() ? options_.batch_bytes : 0;
   Outbox outbox_;
   std::optional<ProducerIdentity> identity_;
   bool lingering_ = false;
