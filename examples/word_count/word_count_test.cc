@@ -22,7 +22,7 @@ TEST(WordCount, SetsAsideARecordWithoutAWord) {
   ASSERT_THAT(Feed(log, "words", {"no key"}), Succeeds());
   ASSERT_THAT(word_count::Run(log), Succeeds());
   EXPECT_THAT(ReadAll(log, "rejects"),
-              IsOkWith(testing::ElementsAre(HasHeader("reason", "the record has no word"))));
+              SucceedsWith(testing::ElementsAre(HasHeader("reason", "the record has no word"))));
 }
 
 TEST(WordCount, GoesOnAfterAPowerCutInACommit) {

@@ -1,7 +1,7 @@
 // GoogleMock matchers for oncelog's results. Header-only, and the only part that needs GoogleTest.
 //
 //   EXPECT_THAT(ReadAll(log, "out"), ValuesAre("A", "B"));
-//   EXPECT_THAT(ReadAll(log, "out"), IsOkWith(Contains(AllOf(HasKey("k"), HasHeader("h", "1")))));
+//   EXPECT_THAT(ReadAll(log, "out"), SucceedsWith(Contains(HasHeader("trace", "1"))));
 //   EXPECT_THAT(producer.CommitTransaction(), FailsWith(Error::kFenced));
 //   EXPECT_THAT(CheckExactlyOnce(scenario), IsExactlyOnce());
 #ifndef ONCELOG_MATCHERS_H_
@@ -11,7 +11,6 @@
 #include <ostream>
 #include <string>
 #include <type_traits>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -70,23 +69,21 @@ MATCHER(IsTombstone, "") { return !arg.value; }
 MATCHER_P(FailsWith, error,
           (negation ? "does not fail with " : "fails with ") + testing::PrintToString(error)) {
   const absl::Status& status = matching::StatusIn(arg);
-  *result_listener << "which gives " << ErrorOf(status) << ": " << status.message();
+  if (!status.ok()) *result_listener << "which is " << ErrorOf(status);
   return ErrorOf(status) == error;
 }
 MATCHER(Succeeds, negation ? "fails" : "succeeds") {
   const absl::Status& status = matching::StatusIn(arg);
-  if (status.ok()) return true;
-  *result_listener << "which gives " << ErrorOf(status) << ": " << status.message();
-  return false;
+  if (!status.ok()) *result_listener << "which is " << ErrorOf(status);
+  return status.ok();
 }
 
 // For an absl::StatusOr whose value matches.
-MATCHER_P(IsOkWith, value,
+MATCHER_P(SucceedsWith, value,
           (negation ? "fails, or its value " : "succeeds, and its value ") +
               testing::DescribeMatcher<const typename std::decay_t<arg_type>::value_type&>(
                   value, negation)) {
   if (!arg.ok()) return testing::ExplainMatchResult(Succeeds(), arg, result_listener);
-  *result_listener << "whose value is " << testing::PrintToString(*arg) << ' ';
   return testing::ExplainMatchResult(value, *arg, result_listener);
 }
 
@@ -98,18 +95,28 @@ MATCHER(IsExactlyOnce, "") { return arg.finding == Finding::kNone; }
 // For the result of ReadAll(): exactly these values, in this order or in any.
 template <typename... Values>
 auto ValuesAre(const Values&... values) {
-  return IsOkWith(testing::ElementsAre(HasValue(values)...));
+  return SucceedsWith(testing::ElementsAre(HasValue(values)...));
 }
 template <typename... Values>
 auto UnorderedValuesAre(const Values&... values) {
-  return IsOkWith(testing::UnorderedElementsAre(HasValue(values)...));
-}
-
-// GoogleTest would print the bytes of a StatusOr. IsOkWith() shows its value or its error.
-inline void PrintTo(const absl::StatusOr<std::vector<Message>>& messages, std::ostream* out) {
-  *out << (messages.ok() ? std::to_string(messages->size()) + " records" : "an error");
+  return SucceedsWith(testing::UnorderedElementsAre(HasValue(values)...));
 }
 
 }  // namespace oncelog::harness
+
+namespace absl {
+
+// Where Abseil cannot print a StatusOr, GoogleTest would show its bytes. It looks for this function
+// only in the namespace of the type.
+template <typename T>
+  requires(!requires(std::ostream& out, const StatusOr<T>& result) { out << result; })
+void PrintTo(const StatusOr<T>& result, std::ostream* out) {
+  *out << result.status();
+  if (!result.ok()) return;
+  const std::string value = testing::PrintToString(*result);
+  if (value.find("-byte object <") == std::string::npos) *out << ": " << value;
+}
+
+}  // namespace absl
 
 #endif  // ONCELOG_MATCHERS_H_

@@ -461,7 +461,7 @@ TEST_F(WholeApi, ProcessorMirrorAndMatchers) {
   EXPECT_THAT(ReadAll(*copy, "out"), ValuesAre("a", "!", "ab"));
   EXPECT_THAT(ReadAll(*copy, "out"), UnorderedValuesAre("!", "a", "ab"));
   EXPECT_THAT(ReadAll(*copy, "in"), FailsWith(Error::kUnknownTopic));
-  EXPECT_THAT(ReadTable(*log, "in"), IsOkWith(std::map<string, string>{{"key", "b"}}));
+  EXPECT_THAT(ReadTable(*log, "in"), SucceedsWith(std::map<string, string>{{"key", "b"}}));
   Message message;
   message.key = "k";
   message.value = std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <map>
 #include <string>
+#include <utility>
+#include <vector>
 
 namespace oncelog::harness {
 namespace {
@@ -24,8 +26,8 @@ TEST(Helpers, FeedATopicAndReadItBack) {
   ASSERT_THAT(Feed(*log, "t", {{"k", "old"}, {"j", "1"}, {"j", "2"}}, {.partitions = 3}),
               Succeeds());
   ASSERT_THAT(Feed(*log, "t", {placed, "keyless"}), Succeeds());
-  EXPECT_THAT(ReadTable(*log, "t"), IsOkWith(Table{{"j", "2"}}));
-  EXPECT_THAT(ReadAll(*log, "t"), IsOkWith(testing::Contains(placed)));
+  EXPECT_THAT(ReadTable(*log, "t"), SucceedsWith(Table{{"j", "2"}}));
+  EXPECT_THAT(ReadAll(*log, "t"), SucceedsWith(testing::Contains(placed)));
   EXPECT_EQ(ReadAll(*log, "t")->size(), 5U);
   EXPECT_THAT(ReadAll(*log, "none"), FailsWith(Error::kUnknownTopic));
 }
@@ -52,12 +54,29 @@ TEST(Matchers, SayWhatTheyWantedAndWhatTheyGot) {
   EXPECT_THAT(wrong, HasSubstr("element #1 has a value that is equal to \"c\""));
   EXPECT_THAT(wrong, HasSubstr("{key null, value 'b\\n'}"));
 
-  const std::string failed = Complaint(ReadTable(simulation.log(), "none"), IsOkWith(Table()));
-  EXPECT_THAT(failed, HasSubstr("kUnknownTopic: there is no topic 'none'"));
-  EXPECT_THAT(wrong, Not(HasSubstr("byte object")));
+  const std::string failed = Complaint(ReadTable(simulation.log(), "none"), SucceedsWith(Table()));
+  EXPECT_THAT(failed, HasSubstr("there is no topic 'none'"));
+  EXPECT_THAT(failed, HasSubstr("which is kUnknownTopic"));
   EXPECT_THAT(Complaint(absl::OkStatus(), FailsWith(Error::kFenced)), HasSubstr("with kFenced"));
   EXPECT_THAT(CheckExactlyOnce({}), Finds(Finding::kBadScenario));
   EXPECT_THAT(Complaint(CheckExactlyOnce({}), IsExactlyOnce()), HasSubstr("has no app"));
+}
+
+TEST(Matchers, NeverShowTheBytesOfAResult) {
+  Simulation simulation;
+  Log& log = simulation.log();
+  ASSERT_THAT(Feed(log, "t", {{"k", "v"}}), Succeeds());
+  const std::pair<std::string, std::string> complaints[] = {
+      {Complaint(ReadTable(log, "t"), SucceedsWith(Table())), R"(("k", "v"))"},
+      {Complaint(ReadAll(log, "t"), ValuesAre()), "{key 'k', value 'v'}"},
+      {Complaint(log.OffsetForTime({"t", 0}, Timestamp()), SucceedsWith(7)), "0"},
+      {Complaint(log.InitProducer(""), Succeeds()), "name is empty"},
+      {Complaint(log.NewProducer(), FailsWith(Error::kFenced)), "OK"},
+      {Complaint(log.Stats(), Not(Succeeds())), "OK"}};
+  for (const auto& [complaint, shown] : complaints) {
+    EXPECT_THAT(complaint.substr(complaint.find("Actual:")), HasSubstr(shown));
+    EXPECT_THAT(complaint, Not(HasSubstr("byte object")));
+  }
 }
 
 }  // namespace
