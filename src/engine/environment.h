@@ -20,6 +20,7 @@ namespace oncelog::engine {
 struct Request {
   enum class Kind : std::uint8_t {
     kAppend,  // One batch, from a Log, a TransactionManager or a Producer.
+    kInit,    // Of a transactional id.
     kBegin,
     kPrepare,
     kCommit,

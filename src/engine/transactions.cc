@@ -15,6 +15,16 @@ absl::StatusOr<ProducerIdentity> Transactions::Init(std::string_view transaction
                                                     Duration timeout) {
   RETURN_IF_ERROR(CheckName(transactional_id, "transactional id"));
   RETURN_IF_ERROR(CheckPositive(timeout, "a transaction's timeout"));
+  ProducerIdentity producer = {};
+  RETURN_IF_ERROR(core_.Intercept({Request::Kind::kInit}, [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(producer, TakeOver(transactional_id, timeout));
+    return absl::OkStatus();
+  }));
+  return producer;
+}
+
+absl::StatusOr<ProducerIdentity> Transactions::TakeOver(std::string_view transactional_id,
+                                                        Duration timeout) {
   Lock lock;
   RETURN_IF_ERROR(ids_.Enter(lock));
   const state::Transactions& known = core_.state->transactions();

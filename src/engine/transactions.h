@@ -57,6 +57,7 @@ class Transactions {
   };
   static constexpr os::Instant kRecovered = os::Instant::min();
 
+  absl::StatusOr<ProducerIdentity> TakeOver(std::string_view transactional_id, Duration timeout);
   std::optional<format::Outcome> OutcomeOf(TransactionId id) const;
   // Aborts it if it is overdue, and says how. A full disk may leave it open, yet it never commits.
   std::optional<format::Outcome> Expire(TransactionId id, os::Instant now);

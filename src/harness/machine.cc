@@ -17,7 +17,10 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   void Unplug() { machine_ = nullptr; }
 
   absl::Status Around(const engine::Request& request, Perform perform) override {
-    return machine_ != nullptr ? machine_->director_.Around(request, perform) : perform();
+    if (machine_ == nullptr) return perform();
+    if (request.kind == engine::Request::Kind::kInit)
+      return machine_->director_.AroundInit(perform);
+    return machine_->director_.Around(request, perform);
   }
 
   void Touched() override {

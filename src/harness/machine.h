@@ -23,6 +23,8 @@ class Machine {
   // Decides what befalls the log's calls, also once it is dead.
   class Director : public engine::Interceptor {
    public:
+    // Takes the place of Around() for InitTransactions(), which is no Call.
+    virtual absl::Status AroundInit(Perform perform) { return perform(); }
     // A call of the log has waited for a while. The engine's lock is not held.
     virtual void Waited() {}
   };

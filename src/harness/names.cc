@@ -28,6 +28,7 @@ Call CallOf(const engine::Request& request) {
       return Call::kAbortTransaction;
     case Kind::kCommitOffsets:
       return Call::kCommitOffsets;
+    case Kind::kInit:  // No Call: see Machine::Director.
     case Kind::kPoll:
       break;
   }
