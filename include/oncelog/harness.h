@@ -92,6 +92,12 @@ enum class Fault {
   // The instance stalls just before the call and loses its partitions, another runs to its end, and
   // the first wakes up. In FailNext(), where there is no other instance: kRebalance and kFence.
   kZombie,
+  // The instance stalls just before InitTransactions(), and an older one works up to and including
+  // the call: what the first has read by then is stale. In FailNext(): kFence just after the call.
+  kSlowStart,
+  // Just before the call, another producer adds copies of the input's records and aborts them. In
+  // FailNext(), every partition is input.
+  kAbortedInput,
   // These strike one operation of the disk; in FailNext(), the first from the call on.
   kDiskError,
   kPowerCutInDisk,
@@ -157,7 +163,8 @@ class ONCELOG_API Simulation {
 struct Scenario {
   std::function<absl::Status(Log&)> setup = {};  // Creates topics and input; never faulted.
   // One life of the process: runs until idle. It is started again after an error or a crash. For
-  // Fault::kZombie it is entered a second time while the first waits inside a call of the log.
+  // Fault::kZombie and kSlowStart it is entered a second time while the first waits inside a call
+  // of the log.
   std::function<absl::Status(Log&)> app = {};
   std::function<absl::Status(Log&)> verify = {};  // Optional: the app's own invariants.
 };
@@ -203,6 +210,15 @@ struct Report {
 // These differences are legal: offsets, times, the boundaries of transactions, the partition of a
 // record without a key, the interleaving of different input partitions, and a compacted topic's
 // history.
+//
+// It cannot see:
+//   - a result that is wrong in the clean run too, or that this input does not bring out;
+//   - bookmarks, groups' offsets and effects outside the log, unless `verify` checks them;
+//   - a crash between two steps that have no call of the log between them;
+//   - races between the app's threads, or instances that alternate call by call;
+//   - state read too early for any InitTransactions() but the first of a life;
+//   - order, if the app reads its own output other than compacted topics;
+//   - delays, such as those that a new transactional id at each start causes.
 //
 // It cannot fail: a mistake in the scenario or the options is Finding::kBadScenario. Checks share
 // nothing, so several may run on different threads. The Log that a scenario's function is given

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "harness/comparison.h"
 #include "harness/explanation.h"
+#include "harness/names.h"
 #include "harness/plan.h"
 #include "harness/trial.h"
 #include "oncelog/harness.h"
@@ -209,11 +210,11 @@ std::vector<Output> Check::OutputsByInput() {
 
 TrialResult Check::RunOnce(const Scenario& scenario, const Plan& plan) {
   ++runs_;
-  if (plan.empty()) return RunTrial(scenario, options_, plan, {.steps = options_.max_calls});
+  if (plan.empty()) return RunTrial(scenario, options_, plan, {}, {.steps = options_.max_calls});
   // Room to redo the work many times over, and to wait out a dead instance's transaction.
   const std::int64_t steps = std::int64_t{20} * clean_.steps + 20'000;
   return RunTrial(
-      scenario, options_, plan,
+      scenario, options_, plan, clean_.points,
       {.steps = static_cast<int>(std::min<std::int64_t>(steps, std::numeric_limits<int>::max())),
        .lives = 10 + static_cast<int>(plan.size())});
 }
@@ -223,6 +224,7 @@ Report Check::Explain(const Verdict& verdict, const Plan& plan, const TrialResul
   std::string text = absl::StrFormat("%s %s.\n%s%s", verdict.headline,
                                      plan.empty() ? "without any fault" : "after " + replay,
                                      Timeline(run.events), verdict.evidence);
+  if (plan.size() == 1) text += NameOf(plan.front().fault).advice;
   absl::StrAppendFormat(&text,
                         "Replay it: CheckExactlyOnce(scenario, {.seed = %d, .replay = \"%s\"})",
                         options_.seed, replay);

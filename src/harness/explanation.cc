@@ -39,7 +39,12 @@ std::string DescribeEvent(const Event& event) {
     case Event::Kind::kDiskFault:
       return "in the disk";
     case Event::Kind::kStall:
+      if (event.fault == Fault::kSlowStart) {
+        return "-- the app stalls just before InitTransactions(); an older instance is at work";
+      }
       return "-- the app stalls and loses its partitions; a second instance starts";
+    case Event::Kind::kResume:
+      return "-- InitTransactions() returns, and the stalled app goes on";
     case Event::Kind::kStart:
       return "-- the log is reopened and the app restarts";
     case Event::Kind::kExit:
@@ -76,6 +81,7 @@ std::vector<bool> WorthShowing(const std::vector<Event>& events) {
       restarts_since_fault = 0;
       show(i - kAround, i + kAround);
     }
+    if (events[i].kind == Event::Kind::kResume) show(i - 1, i + kAround);
     if (events[i].kind == Event::Kind::kStart && ++restarts_since_fault == 1) {
       show(i - 1, i + kAround);
     }

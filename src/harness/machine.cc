@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "embedded/log_access.h"
@@ -15,6 +16,14 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
  public:
   explicit Socket(Machine& machine) : machine_(&machine), clock_(machine.clock_) {}
   void Unplug() { machine_ = nullptr; }
+
+  // For the calls that a fault itself makes, which the director must not take for the app's.
+  absl::Status Unwatched(Perform calls) {
+    Machine* const machine = std::exchange(machine_, nullptr);
+    absl::Status status = calls();
+    machine_ = machine;
+    return status;
+  }
 
   absl::Status Around(const engine::Request& request, Perform perform) override {
     if (machine_ == nullptr) return perform();
@@ -124,16 +133,59 @@ absl::Status Machine::Pass(const engine::Request& request, Perform perform) {
 // Only a transaction tells whose a call is. So a begin is let through once, to open one; and for a
 // call outside any, every known id is taken.
 void Machine::Fence(const engine::Request& request, Perform perform) {
-  TransactionManager& transactions = log_->transactions();
   const bool begun = request.kind == engine::Request::Kind::kBegin && Pass(request, perform).ok();
-  const std::vector<TransactionInfo> all = transactions.ListOpen();
+  const std::vector<TransactionInfo> all = log_->transactions().ListOpen();
   for (const TransactionInfo& open : all) {
     if (begun ? &open == &all.back() : open.id == request.transaction) {
-      transactions.Init(open.transactional_id).IgnoreError();
+      TakeId(open.transactional_id);
       return;
     }
   }
-  for (const std::string& id : transactional_ids_) transactions.Init(id).IgnoreError();
+  for (const std::string& id : transactional_ids_) TakeId(id);
+}
+
+void Machine::TakeId(const std::string& transactional_id) {
+  const auto take = [&] { return log_->transactions().Init(transactional_id).status(); };
+  socket_->Unwatched(take).IgnoreError();
+}
+
+absl::StatusOr<std::set<TopicPartition>> Machine::FilledPartitions() {
+  std::set<TopicPartition> filled;
+  ASSIGN_OR_RETURN(const auto topics, log_->ListTopics());
+  for (const auto& [topic, options] : topics) {
+    for (int i = 0; i < options.partitions; ++i) {
+      ASSIGN_OR_RETURN(const Watermarks marks, log_->WatermarksOf({topic, i}));
+      if (marks.end > marks.start) filled.insert({topic, i});
+    }
+  }
+  return filled;
+}
+
+absl::Status Machine::AbortCopies(const std::set<TopicPartition>& partitions) {
+  return socket_->Unwatched([&]() -> absl::Status {
+    TransactionManager& transactions = log_->transactions();
+    ASSIGN_OR_RETURN(const ProducerIdentity producer, transactions.Init("harness/aborted-input"));
+    ASSIGN_OR_RETURN(const TransactionId transaction, transactions.Begin(producer));
+    absl::Status status;
+    for (const TopicPartition& each : partitions) status.Update(AppendCopies(transaction, each));
+    status.Update(transactions.Abort(transaction));
+    return status;
+  });
+}
+
+// One read's worth, and backwards, so that they also change each key's last value.
+absl::Status Machine::AppendCopies(TransactionId transaction, const TopicPartition& partition) {
+  ASSIGN_OR_RETURN(const Watermarks marks, log_->WatermarksOf(partition));
+  Records records;
+  RETURN_IF_ERROR(log_->Read(partition, marks.start, records).status());
+  std::vector<Record> copies;
+  for (const StoredRecord& record : records) copies.push_back(record);
+  std::ranges::reverse(copies);
+  Sequence next = 0;
+  for (const Record& copy : copies) {
+    RETURN_IF_ERROR(log_->transactions().Append(transaction, partition, next++, {copy}).status());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perform perform) {
@@ -157,6 +209,14 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
       [[fallthrough]];
     case Fault::kFence:
       Fence(request, perform);
+      break;
+    case Fault::kSlowStart: {
+      absl::Status status = Pass(request, perform);
+      for (const std::string& id : transactional_ids_) TakeId(id);
+      return status;
+    }
+    case Fault::kAbortedInput:
+      if (const auto all = FilledPartitions(); all.ok()) AbortCopies(*all).IgnoreError();
       break;
     case Fault::kRebalance:
       LogAccess::EvictMembers(*log_);

@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "engine/environment.h"
 #include "harness/sim_clock.h"
 #include "harness/sim_disk.h"
@@ -50,6 +51,12 @@ class Machine {
   absl::Status Pass(const engine::Request& request, Perform perform);
   absl::Status Strike(Fault fault, const engine::Request& request, Perform perform);
 
+  // As another producer: appends copies of the partitions' committed records, and aborts them.
+  absl::Status AbortCopies(const std::set<TopicPartition>& partitions);
+
+  // The partitions that hold records.
+  absl::StatusOr<std::set<TopicPartition>> FilledPartitions();
+
   Log& log() { return *log_; }
   SimDisk& disk() { return *disk_; }
   SimClock& clock() { return *clock_; }
@@ -59,6 +66,8 @@ class Machine {
 
   void Maintain();
   void Fence(const engine::Request& request, Perform perform);
+  void TakeId(const std::string& transactional_id);
+  absl::Status AppendCopies(TransactionId transaction, const TopicPartition& partition);
 
   Director& director_;
   const std::shared_ptr<SimDisk> disk_;

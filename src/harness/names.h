@@ -14,7 +14,8 @@ namespace oncelog::harness {
 struct FaultName {
   Fault fault;
   const char* name;
-  const char* story;  // For a timeline.
+  const char* story;        // For a timeline.
+  const char* advice = "";  // If a finding under this fault alone has one usual cause.
 };
 
 // In the order in which a check tries them: the plainest first, as it stops at the first finding.
@@ -29,6 +30,11 @@ inline constexpr auto kFaultNames = std::to_array<FaultName>({
     {Fault::kDiskFull, "kDiskFull", "the disk is full"},
     {Fault::kRebalance, "kRebalance", "a rebalance has just taken the partitions"},
     {Fault::kZombie, "kZombie", "this instance has just woken up"},
+    {Fault::kSlowStart, "kSlowStart", "it takes effect, then InitTransactions() does",
+     "Read state, offsets and bookmarks only after InitTransactions().\n"},
+    {Fault::kAbortedInput, "kAbortedInput", "copies of the input have just been added and aborted",
+     "Read with kReadCommitted, and allow for gaps in offsets. If no transaction ever writes to "
+     "the input, skip this fault.\n"},
     {Fault::kPowerCutInDisk, "kPowerCutInDisk", "the power fails inside a disk operation"},
     {Fault::kDiskError, "kDiskError", "a disk operation fails"},
 });

@@ -19,6 +19,10 @@ bool CanStrike(Fault fault, const Points::Point& point, const Points& run) {
       return run.has_transactions;
     case Fault::kRebalance:
       return run.has_groups;
+    case Fault::kSlowStart:
+      return point.call == Call::kCommitTransaction && run.calls_before_init.has_value();
+    case Fault::kAbortedInput:
+      return point.call == Call::kPoll && !run.sources.empty();
     case Fault::kLoseAck:
     case Fault::kDiskFull:
       return point.call != Call::kPoll;
@@ -57,9 +61,12 @@ std::vector<Injection> SingleFaults(const Points& points, const std::vector<Faul
     if (std::ranges::count(skip, named.fault) > 0) continue;
     const bool on_disk = StrikesDisk(named.fault);
     const auto count = on_disk ? points.disk_operations : std::ssize(points.calls);
+    // The older instance's calls come after those that the stalled one has made.
+    const int first =
+        1 + (named.fault == Fault::kSlowStart ? points.calls_before_init.value_or(0) : 0);
     for (int i = 0; i < count; ++i) {
       if (on_disk || CanStrike(named.fault, points.calls[i], points)) {
-        singles.push_back({named.fault, i + 1});
+        singles.push_back({named.fault, first + i});
       }
     }
   }

@@ -3,6 +3,7 @@
 #define ONCELOG_HARNESS_PLAN_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct Points {
     bool transaction_open = false;
   };
   std::vector<Point> calls = {};
+  std::optional<int> calls_before_init = {};  // The first InitTransactions(), if there is one.
+  std::set<TopicPartition> sources = {};  // The setup left records in them, and the app adds none.
   int disk_operations = 0;
   bool has_transactions = false;
   bool has_groups = false;

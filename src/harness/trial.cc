@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <iterator>
 #include <utility>
 
 #include "base/status.h"
@@ -29,26 +30,36 @@ constexpr int kPollsBeforeTimePasses = 1000;
 class Trial final : public Machine::Director {
  public:
   Trial(const Scenario& scenario, const CheckOptions& options, const Plan& plan,
-        const TrialLimits& limits)
+        const Points& clean, const TrialLimits& limits)
       : scenario_(scenario),
         options_(options),
         log_options_(options.log.value_or(Machine::DefaultOptions())),
         plan_(plan),
+        clean_(clean),
         limits_(limits),
         machine_(options.seed, *this) {}
 
   TrialResult Run() &&;
   absl::Status Around(const engine::Request& request, Perform perform) override;
+  absl::Status AroundInit(Perform perform) override;
   void Waited() override;
   void Touched() override;
 
  private:
   using Ending = TrialResult::Ending;
 
+  // The InitTransactions() of an instance that Fault::kSlowStart holds back.
+  struct HeldInit {
+    Perform perform;
+    std::optional<absl::Status> answer = {};
+  };
+
   absl::Status SetUp();
   absl::Status RunApp();
   absl::Status Live();
-  void RunSecondInstance();
+  void RunSecondInstance(Fault why);
+  bool CanStrikeNow(Fault fault) const;
+  absl::Status Strike(Fault fault, const engine::Request& request, Perform perform);
   absl::Status Collect();
   absl::Status Survey();
   void CountStep();
@@ -61,11 +72,14 @@ class Trial final : public Machine::Director {
   const CheckOptions& options_;
   const LogOptions log_options_;
   const Plan& plan_;
+  const Points& clean_;
   const TrialLimits limits_;
   TrialResult result_;
 
   bool faulting_ = false;  // Neither the setup nor the verdict is watched.
   bool second_instance_ = false;
+  bool initialised_ = false;  // This life of the first instance has called InitTransactions().
+  HeldInit* held_init_ = nullptr;
   bool looped_ = false;
   int calls_ = 0;
   int disk_operations_ = 0;
@@ -98,13 +112,7 @@ absl::Status Trial::SetUp() {
   if (scenario_.setup) RETURN_IF_ERROR(scenario_.setup(log));
   RETURN_IF_ERROR(log.Sync());
   if (!plan_.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto topics, log.ListTopics());
-  for (const auto& [topic, options] : topics) {
-    for (int i = 0; i < options.partitions; ++i) {
-      ASSIGN_OR_RETURN(const Watermarks marks, log.WatermarksOf({topic, i}));
-      if (marks.end > marks.start) result_.inputs.insert({topic, i});
-    }
-  }
+  ASSIGN_OR_RETURN(result_.inputs, machine_.FilledPartitions());
   return absl::OkStatus();
 }
 
@@ -130,7 +138,7 @@ absl::Status Trial::RunApp() {
 absl::Status Trial::Live() {
   steps_in_life_ = 0;
   touches_ = dead_touches_ = 0;
-  ++instances_;
+  if (++instances_ == 1) initialised_ = false;
   absl::Status status;
   try {
     status = scenario_.app(machine_.log());
@@ -139,6 +147,9 @@ absl::Status Trial::Live() {
     machine_.Kill();
   } catch (const std::exception& thrown) {
     status = absl::UnknownError(std::string("the app threw: ") + thrown.what());
+  } catch (...) {
+    faulting_ = false;  // The run is over, but the destructors of a stalled instance are to come.
+    throw;
   }
   --instances_;
   // Whatever it returned, a dead process has not finished.
@@ -147,8 +158,8 @@ absl::Status Trial::Live() {
   return status;
 }
 
-void Trial::RunSecondInstance() {
-  Note({.kind = Event::Kind::kStall, .fault = Fault::kZombie});
+void Trial::RunSecondInstance(Fault why) {
+  Note({.kind = Event::Kind::kStall, .fault = why});
   internal::LogAccess::EvictMembers(machine_.log());
   second_instance_ = true;
   Live().IgnoreError();
@@ -191,8 +202,8 @@ absl::Status Trial::Around(const engine::Request& request, Perform perform) {
 
   const int number = ++calls_;
   std::optional<Fault> fault = Due(number, false);
-  if (fault == Fault::kZombie && second_instance_) fault.reset();
-  if (fault == Fault::kZombie) RunSecondInstance();
+  if (fault && !CanStrikeNow(*fault)) fault.reset();
+  if (fault == Fault::kZombie) RunSecondInstance(*fault);
   const std::size_t line = result_.events.size();
   Note({.fault = fault,
         .number = number,
@@ -200,10 +211,49 @@ absl::Status Trial::Around(const engine::Request& request, Perform perform) {
         .transactional = request.transaction.has_value(),
         .target = {std::string(request.name), request.partition},
         .records = request.records});
-  absl::Status status = fault && fault != Fault::kZombie ? machine_.Strike(*fault, request, perform)
-                                                         : machine_.Pass(request, perform);
+  absl::Status status = fault ? Strike(*fault, request, perform) : machine_.Pass(request, perform);
   result_.events[line].result = status;
   return status;
+}
+
+// Both instances share one stack, so the older runs inside the newer's call. That call takes effect
+// when the fault is due, which fences the older; but it returns only once the older has ended.
+absl::Status Trial::AroundInit(Perform perform) {
+  if (!faulting_ || second_instance_ || std::exchange(initialised_, true)) return perform();
+  if (plan_.empty()) result_.points.calls_before_init = calls_;
+  const auto ahead = [&](const Injection& one) {
+    return one.fault == Fault::kSlowStart && one.at > calls_;
+  };
+  if (machine_.dead() || std::ranges::none_of(plan_, ahead)) return perform();
+  HeldInit held = {perform};
+  held_init_ = &held;
+  RunSecondInstance(Fault::kSlowStart);
+  held_init_ = nullptr;
+  Note({.kind = Event::Kind::kResume});
+  return held.answer ? *held.answer : perform();
+}
+
+bool Trial::CanStrikeNow(Fault fault) const {
+  if (fault == Fault::kSlowStart) return held_init_ != nullptr && !held_init_->answer;
+  return fault != Fault::kZombie || !second_instance_;
+}
+
+// The machine knows neither of a second instance nor what the input is.
+absl::Status Trial::Strike(Fault fault, const engine::Request& request, Perform perform) {
+  switch (fault) {
+    case Fault::kZombie:
+      return machine_.Pass(request, perform);
+    case Fault::kSlowStart: {
+      absl::Status status = machine_.Pass(request, perform);
+      held_init_->answer = held_init_->perform();
+      return status;
+    }
+    case Fault::kAbortedInput:
+      machine_.AbortCopies(clean_.sources).IgnoreError();  // Another fault may strike the disk.
+      return machine_.Pass(request, perform);
+    default:
+      return machine_.Strike(fault, request, perform);
+  }
 }
 
 void Trial::NotePoint(const engine::Request& request) {
@@ -253,6 +303,8 @@ absl::Status Trial::Collect() {
 }
 
 absl::Status Trial::Survey() {
+  std::set<TopicPartition>& sources = result_.points.sources;
+  std::ranges::set_difference(result_.inputs, written_, std::inserter(sources, sources.end()));
   ASSIGN_OR_RETURN(const auto groups, machine_.log().ListGroups());
   result_.points.has_groups = !groups.empty();
   // A consumer's poll names its group where a read names its topic.
@@ -271,8 +323,8 @@ absl::Status Trial::Survey() {
 }  // namespace
 
 TrialResult RunTrial(const Scenario& scenario, const CheckOptions& options, const Plan& plan,
-                     const TrialLimits& limits) {
-  return Trial(scenario, options, plan, limits).Run();
+                     const Points& clean, const TrialLimits& limits) {
+  return Trial(scenario, options, plan, clean, limits).Run();
 }
 
 }  // namespace oncelog::harness

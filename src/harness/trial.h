@@ -17,7 +17,7 @@ namespace oncelog::harness {
 
 // One line of a timeline.
 struct Event {
-  enum class Kind { kCall, kDiskFault, kStall, kStart, kExit };
+  enum class Kind { kCall, kDiskFault, kStall, kResume, kStart, kExit };
   Kind kind = Kind::kCall;
   bool second_instance = false;
   std::optional<Fault> fault = {};
@@ -50,8 +50,9 @@ struct TrialLimits {
   int lives = 1;
 };
 
+// `clean` is what the clean run showed, and is not used if the plan is empty.
 TrialResult RunTrial(const Scenario& scenario, const CheckOptions& options, const Plan& plan,
-                     const TrialLimits& limits);
+                     const Points& clean, const TrialLimits& limits);
 
 }  // namespace oncelog::harness
 

@@ -507,10 +507,10 @@ TEST_F(WholeApi, Simulation) {
 
 TEST_F(WholeApi, CheckOfExactlyOnce) {
   using namespace harness;
-  EXPECT_TRUE(
-      PrintApart({Fault::kLoseRequest, Fault::kLoseAck, Fault::kTimeOut, Fault::kFence,
-                  Fault::kDiskFull, Fault::kKill, Fault::kPowerCut, Fault::kKillAfter,
-                  Fault::kRebalance, Fault::kZombie, Fault::kDiskError, Fault::kPowerCutInDisk}));
+  EXPECT_TRUE(PrintApart({Fault::kLoseRequest, Fault::kLoseAck, Fault::kTimeOut, Fault::kFence,
+                          Fault::kDiskFull, Fault::kKill, Fault::kPowerCut, Fault::kKillAfter,
+                          Fault::kRebalance, Fault::kZombie, Fault::kSlowStart,
+                          Fault::kAbortedInput, Fault::kDiskError, Fault::kPowerCutInDisk}));
   EXPECT_TRUE(PrintApart({Finding::kNone, Finding::kDuplicate, Finding::kLost, Finding::kDiffers,
                           Finding::kVerifyFailed, Finding::kStuck, Finding::kBadScenario}));
   Scenario scenario = {

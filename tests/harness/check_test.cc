@@ -2,6 +2,7 @@
 #include <memory>
 #include <set>
 #include <stdexcept>
+#include <string>
 
 #include "base/status.h"
 #include "harness/names.h"
@@ -115,6 +116,8 @@ TEST(Check, EachKindOfFaultStrikesByItself) {
     return forgetful(log);
   };
   for (const harness::FaultName& named : harness::kFaultNames) {
+    // These stop no app that runs alone, and have tests of their own.
+    if (named.fault == Fault::kSlowStart || named.fault == Fault::kAbortedInput) continue;
     const CheckOptions only = {.combinations = 0, .skip = AllBut(named.fault)};
     Report report = CheckExactlyOnce(Copying(careless), only);
     if (report.finding == Finding::kNone) report = CheckExactlyOnce(Copying(twice), only);
@@ -253,6 +256,130 @@ TEST(Check, FindsWhatOnlyAZombieShows) {
       Found(CheckExactlyOnce(Copying(unfenced), {.skip = {Fault::kZombie}}), Finding::kNone));
   EXPECT_TRUE(Found(CheckExactlyOnce(Copying(unfenced)), Finding::kDuplicate,
                     "a second instance starts\n      2  | append 1 record to out/0\n"));
+}
+
+// Numbers the records of "in". Its count is in a compacted topic, and its position in a bookmark
+// or in a group's offsets.
+struct Numberer {
+  enum class Early { kNothing, kCount, kPosition };
+  Early early = Early::kNothing;  // What it reads before InitTransactions().
+  bool bookmark = false;
+  Isolation isolation = Isolation::kReadCommitted;
+  std::string id = "id";
+
+  static absl::StatusOr<int> Count(Log& log) {
+    ASSIGN_OR_RETURN(const auto table, harness::ReadTable(log, "count"));
+    return table.empty() ? 0 : std::stoi(table.at("n"));
+  }
+
+  absl::StatusOr<Offset> Position(Log& log) const {
+    ASSIGN_OR_RETURN(const auto marked, log.Bookmark("in"));
+    ASSIGN_OR_RETURN(Offsets committed, log.CommittedOffsets("g"));
+    return bookmark ? std::stoi(marked.value_or("0")) : committed[{"in", 0}];
+  }
+
+  absl::Status operator()(Log& log) const {
+    RETURN_IF_ERROR(log.CreateTopic("count", {.compact = true}));
+    ASSIGN_OR_RETURN(int count, Count(log));
+    ASSIGN_OR_RETURN(Offset position, Position(log));
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = id}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    if (early != Early::kCount) {
+      ASSIGN_OR_RETURN(count, Count(log));
+    }
+    if (early != Early::kPosition) {
+      ASSIGN_OR_RETURN(position, Position(log));
+    }
+    ASSIGN_OR_RETURN(
+        const auto consumer,
+        log.NewConsumer({.group = "g", .isolation = isolation, .max_poll_records = 2}));
+    RETURN_IF_ERROR(consumer->Assign({{"in", 0}}));
+    RETURN_IF_ERROR(consumer->Seek({"in", 0}, position));
+    for (Records records;;) {
+      RETURN_IF_ERROR(consumer->Poll(Duration(0), records));
+      if (records.empty()) return absl::OkStatus();
+      RETURN_IF_ERROR(producer->BeginTransaction());
+      for (const StoredRecord& record : records) {
+        RETURN_IF_ERROR(producer->Send("out", {record.key, std::to_string(++count)}));
+        position = record.offset + 1;
+      }
+      RETURN_IF_ERROR(producer->Send("count", {"n", std::to_string(count)}));
+      RETURN_IF_ERROR(bookmark ? producer->SetBookmark("in", std::to_string(position))
+                               : producer->SendOffsetsToTransaction(*consumer));
+      RETURN_IF_ERROR(producer->CommitTransaction());
+    }
+  }
+};
+
+TEST(Check, PassesAnAppThatReadsAgainAfterInit) {
+  for (const bool bookmark : {false, true}) {
+    EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Numberer{.bookmark = bookmark})), Finding::kNone));
+  }
+}
+
+TEST(Check, FindsStateReadBeforeInit) {
+  const Scenario scenario = Copying(Numberer{.early = Numberer::Early::kCount});
+  const Report report = CheckExactlyOnce(scenario);
+  EXPECT_TRUE(Found(report, Finding::kDiffers, "only after InitTransactions()"));
+  EXPECT_TRUE(Found(report, Finding::kDiffers, "| commit the transaction   <== kSlowStart"));
+  EXPECT_EQ(CheckExactlyOnce(scenario, {.replay = report.replay}).explanation, report.explanation);
+}
+
+TEST(Check, FindsOffsetsOrABookmarkReadBeforeInit) {
+  for (const bool bookmark : {false, true}) {
+    const Numberer app = {.early = Numberer::Early::kPosition, .bookmark = bookmark};
+    EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app)), Finding::kDiffers, "after kSlowStart@"));
+  }
+}
+
+// The poll before InitTransactions() is made twice, and shifts the numbers of the later calls.
+TEST(Check, ASlowStartStrikesEachCommit) {
+  int overtaken = 0;
+  Scenario scenario = Copying([&](Log& log) {
+    RETURN_IF_ERROR(harness::ReadAll(log, "in").status());
+    absl::Status status = Copier()(log);
+    overtaken += ErrorOf(status) == Error::kFenced ? 1 : 0;
+    return status;
+  });
+  const CheckOptions only = {.combinations = 0, .skip = AllBut(Fault::kSlowStart)};
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, only), Finding::kNone, "3 single faults"));
+  EXPECT_EQ(overtaken, 2);  // After the third commit, nothing is left to be fenced from.
+}
+
+TEST(Check, FindsInputReadUncommitted) {
+  const Scenario scenario = Copying(Numberer{.isolation = Isolation::kReadUncommitted});
+  const Report report = CheckExactlyOnce(scenario, {.skip = AllBut(Fault::kAbortedInput)});
+  EXPECT_TRUE(Found(report, Finding::kDiffers, "Read with kReadCommitted"));
+  EXPECT_EQ(report.replay, "kAbortedInput@1");
+  EXPECT_EQ(CheckExactlyOnce(scenario, {.replay = report.replay}).explanation, report.explanation);
+}
+
+TEST(Check, AbortsNoCopiesWhereTheAppWrites) {
+  Scenario scenario = Copying(Copier());
+  scenario.setup = [setup = scenario.setup](Log& log) {
+    RETURN_IF_ERROR(setup(log));
+    return Feed(log, "out", Words("seed"));
+  };
+  std::set<Offset> input_ends;
+  std::set<Offset> output_ends;
+  scenario.verify = [&](Log& log) {
+    input_ends.insert(log.WatermarksOf({"in", 0})->end);
+    output_ends.insert(log.WatermarksOf({"out", 0})->end);
+    return absl::OkStatus();
+  };
+  const CheckOptions only = {.combinations = 0, .skip = AllBut(Fault::kAbortedInput)};
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, only), Finding::kNone));
+  EXPECT_EQ(input_ends.size(), 2U);
+  EXPECT_EQ(output_ends.size(), 1U);
+}
+
+// No group guards a bookmark, so only the id can fence.
+TEST(Check, FindsANewIdAtEachStartWhereNothingElseFences) {
+  int lives = 0;
+  const App app = [&](Log& log) {
+    return Numberer{.bookmark = true, .id = std::to_string(++lives)}(log);
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app)), Finding::kDuplicate, "after kZombie@"));
 }
 
 TEST(Check, FindsAndShortensWhatNeedsTwoFaults) {

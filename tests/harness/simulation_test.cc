@@ -58,6 +58,27 @@ TEST_F(SimulationTest, EachFaultAtACommitHasItsErrorAndItsOutcome) {
   }
 }
 
+TEST_F(SimulationTest, ASlowStartFencesJustAfterTheCall) {
+  const auto producer = Sending("a");
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kSlowStart);
+  EXPECT_OK(producer->CommitTransaction());
+  EXPECT_ERROR(producer->BeginTransaction(), kFenced);
+  EXPECT_EQ(WordsIn(log_, "t"), "a");
+}
+
+TEST_F(SimulationTest, AbortedInputShowsOnlyToAnUncommittedRead) {
+  ASSERT_OK(Append("a"));
+  ASSERT_OK(Append("b"));
+  simulation_.FailNext(Call::kPoll, Fault::kAbortedInput);
+  simulation_.FailNext(Call::kAppend, Fault::kKill);  // The copies do not set it off.
+  Records records;
+  ASSERT_OK(log_.Read({"t", 0}, 0, records, {.isolation = Isolation::kReadUncommitted}));
+  std::string values;
+  for (const StoredRecord& record : records) values += record.value.value_or("");
+  EXPECT_EQ(values, "abba");
+  EXPECT_EQ(WordsIn(log_, "t"), "a b");
+}
+
 TEST_F(SimulationTest, FaultsWaitForTheirOwnKindOfCallAndStrikeInTurn) {
   TransactionManager& transactions = log_.transactions();
   const ProducerIdentity producer = Must(transactions.Init("id"));
