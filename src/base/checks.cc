@@ -38,16 +38,6 @@ absl::Status CheckTransactable(const ConsumerOptions& options) {
                    "auto_commit off");
 }
 
-absl::Status NothingToRead() {
-  return MakeError(Error::kInvalidState,
-                   "this consumer has nothing to read; call Subscribe() or Assign() first");
-}
-
-absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions) {
-  return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
-              number, partitions - 1);
-}
-
 absl::Status CheckTopicName(std::string_view name) {
   RETURN_IF_ERROR(CheckLimit(name.size(), limits::kTopicNameBytes, "bytes in a topic's name",
                              "choose a shorter one"));

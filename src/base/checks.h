@@ -34,12 +34,6 @@ ONCELOG_API absl::Status CheckReadOptions(Isolation isolation, int max_records);
 // Whether the offsets of a consumer with these options may go into a transaction.
 ONCELOG_API absl::Status CheckTransactable(const ConsumerOptions& options);
 
-// For a consumer that has neither subscribed nor been assigned partitions.
-ONCELOG_API absl::Status NothingToRead();
-
-ONCELOG_API absl::Status UnknownPartition(std::string_view topic, int number,
-                                          std::size_t partitions);
-
 }  // namespace oncelog
 
 #endif  // ONCELOG_BASE_CHECKS_H_

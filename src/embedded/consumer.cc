@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/intervals.h"
+#include "base/refusals.h"
 #include "engine/reader.h"
 
 namespace oncelog::embedded {
@@ -12,8 +14,6 @@ namespace {
 using engine::Access;
 using engine::Lock;
 using Standing = engine::Member::Standing;
-
-constexpr std::chrono::seconds kAutoCommitEvery(5);
 
 template <typename T>
 std::vector<T> SortedOnce(std::vector<T> list) {
@@ -37,7 +37,7 @@ LogConsumer::LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions
       options_(std::move(options)),
       member_{options_.group, options_.instance_id, options_.max_poll_interval},
       watcher_{.eager = options_.isolation == Isolation::kReadUncommitted},
-      auto_commit_due_(core_.clock().Now() + kAutoCommitEvery) {}
+      auto_commit_due_(core_.clock().Now() + kAutoCommitInterval) {}
 
 LogConsumer::~LogConsumer() {
   if (core_.forked()) return;
@@ -49,7 +49,7 @@ LogConsumer::~LogConsumer() {
 
 absl::Status LogConsumer::CheckGroup() const {
   if (!options_.group.empty()) return absl::OkStatus();
-  return MakeError(Error::kInvalidState, "this consumer has no group; set ConsumerOptions::group");
+  return NoGroup();
 }
 
 absl::Status LogConsumer::Enter(Lock& lock, Access access) {
@@ -105,7 +105,7 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
   RETURN_IF_ERROR(core_.CheckOpen());
   const os::Instant now = core_.clock().Now();
   if (options_.auto_commit && started_ && now >= auto_commit_due_) {
-    auto_commit_due_ = now + kAutoCommitEvery;
+    auto_commit_due_ = now + kAutoCommitInterval;
     if (absl::Status status = Commit(); ErrorOf(status) != Error::kTransactionAborted) {
       RETURN_IF_ERROR(status);
     }
@@ -252,11 +252,7 @@ absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
   RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
   RETURN_IF_ERROR(CheckOffset(offset));
   Held* held = holdings_.Find(partition);
-  if (held == nullptr) {
-    return Fail(Error::kInvalidState,
-                "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
-                Quoted(partition.topic), partition.partition);
-  }
+  if (held == nullptr) return NotHeldForSeek(partition);
   held->cursor = {offset};
   if (!held->has_read) held->origin = offset;
   return absl::OkStatus();
@@ -338,12 +334,7 @@ absl::Status LogConsumer::DecideOffsets(const Offsets* offsets, format::SetOffse
   }
   for (const auto& [partition, offset] : *offsets) {
     const Held* held = holdings_.Find(partition);
-    if (held == nullptr) {
-      return Fail(Error::kTransactionAborted,
-                  "this consumer does not hold %s/%d, so it cannot commit for it; abort the "
-                  "transaction, and call Rewind()",
-                  Quoted(partition.topic), partition.partition);
-    }
+    if (held == nullptr) return NotHeldForCommit(partition);
     event.offsets.emplace_back(held->stream, offset);
   }
   return absl::OkStatus();

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/checks.h"
+#include "base/refusals.h"
 #include "engine/core.h"
 #include "format/records.h"
 #include "state/rules.h"

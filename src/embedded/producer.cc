@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
 #include "format/codec.h"
@@ -144,7 +145,7 @@ class LogProducer final : public Producer {
       return Fail(Error::kInvalidState, "%s is out of place: %s", call, why);
     };
     if (wanted == Phase::kUninitialised && identity_ && phase_ != Phase::kFenced)
-      return refuse("it was called already, and is needed only once");
+      return InitializedAlready();
     switch (phase_) {
       case Phase::kPlain:
         return refuse("this producer has no transactional id; set one in its options");
@@ -211,10 +212,7 @@ class LogProducer final : public Producer {
     return InTransaction("SendOffsetsToTransaction()", [&](TransactionId id) {
       auto* own = dynamic_cast<LogConsumer*>(&consumer);
       if (own != nullptr && own->Reads(*engine_)) return own->WriteOffsets(id, offsets);
-      return MakeError(
-          Error::kInvalidArgument,
-          "the consumer is from another backend, whose offsets this transaction cannot "
-          "hold; keep them in a bookmark, as Mirror does");
+      return ForeignConsumer();
     });
   }
 

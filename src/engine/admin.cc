@@ -1,11 +1,11 @@
 #include "engine/admin.h"
 
 #include <algorithm>
-#include <sstream>
 #include <vector>
 
 #include "base/checks.h"
 #include "base/ids.h"
+#include "base/refusals.h"
 #include "format/codec.h"
 
 namespace oncelog::engine {
@@ -26,9 +26,7 @@ absl::Status CreateTopic(Core& core, std::string_view name, const TopicOptions& 
   if (existing == nullptr) {
     RETURN_IF_ERROR(PutTopic(core, name, options));
   } else if (existing->options != options) {
-    return Fail(Error::kInvalidState,
-                "topic %s already exists with other options, %s; pass those, or use AlterTopic()",
-                Quoted(name), (std::ostringstream() << existing->options).str());
+    return TopicExists(name, existing->options);
   }
   return core.Acknowledge(lock);
 }

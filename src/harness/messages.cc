@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::harness {
@@ -65,9 +66,7 @@ absl::StatusOr<std::vector<Message>> ReadPartitions(Backend& backend, const std:
 absl::StatusOr<std::vector<Message>> ReadAll(Backend& backend, std::string_view topic) {
   ASSIGN_OR_RETURN(const auto topics, backend.ListTopics());
   const auto found = topics.find(std::string(topic));
-  if (found == topics.end()) {
-    return Fail(Error::kUnknownTopic, "there is no topic %s; create it first", Quoted(topic));
-  }
+  if (found == topics.end()) return UnknownTopic(topic);
   return ReadPartitions(backend, found->first, found->second.partitions);
 }
 

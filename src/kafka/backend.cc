@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/bookmarks.h"
 #include "kafka/cluster.h"
@@ -30,8 +31,7 @@ class KafkaBackend final : public Backend {
   absl::Status CreateTopic(std::string_view name, const TopicOptions& options) override {
     ASSIGN_OR_RETURN(const TopicOptions found, topics().Provide(std::string(name), options));
     if (found == options) return absl::OkStatus();
-    return Fail(Error::kInvalidState,
-                "topic %s exists with other options; use those, or AlterTopic()", Quoted(name));
+    return TopicExists(name, found);
   }
   absl::Status AlterTopic(std::string_view name, const TopicOptions& options) override {
     return topics().Alter(std::string(name), options);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::kafka {
@@ -13,11 +14,6 @@ namespace {
 using ErrorText = std::array<char, 512>;
 
 constexpr int kLongestAdminTimeout = 3'600'000;
-
-absl::Status NoSuchTopic(std::string_view topic) {
-  return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
-              Quoted(topic));
-}
 
 }  // namespace
 
@@ -120,14 +116,14 @@ absl::StatusOr<Metadata> Client::Describe(rd_kafka_topic_t* only, Deadline deadl
 }
 
 absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline deadline) const {
-  if (!CheckTopicName(topic).ok()) return NoSuchTopic(topic);
+  if (!CheckTopicName(topic).ok()) return UnknownTopic(topic);
   const std::string what = "look up topic " + Quoted(topic);
   const TopicHandle handle(rd_kafka_topic_new(get(), std::string(topic).c_str(), nullptr));
   if (handle == nullptr) return Check(rd_kafka_last_error(), what);
   ASSIGN_OR_RETURN(const Metadata metadata, Describe(handle.get(), deadline));
-  if (metadata->topic_cnt != 1) return NoSuchTopic(topic);  // Hidden by "topic.blacklist".
+  if (metadata->topic_cnt != 1) return UnknownTopic(topic);  // Hidden by "topic.blacklist".
   const rd_kafka_metadata_topic_t& found = metadata->topics[0];
-  if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return NoSuchTopic(topic);
+  if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return UnknownTopic(topic);
   RETURN_IF_ERROR(Check(found.err, what));
   return found.partition_cnt;
 }

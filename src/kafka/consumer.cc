@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/intervals.h"
+#include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/groups.h"
 #include "kafka/harvest.h"
@@ -11,7 +13,6 @@
 namespace oncelog::kafka {
 namespace {
 
-constexpr Duration kAutoCommitInterval = std::chrono::seconds(5);
 constexpr Duration kPendingOffsetsPause(20);
 constexpr Duration kLongestWait(500);  // Then a poll sees to its other duties.
 
@@ -45,7 +46,7 @@ absl::Status KafkaConsumer::CheckUsable() const {
 absl::Status KafkaConsumer::CheckGroup() const {
   RETURN_IF_ERROR(CheckUsable());
   if (!options_.group.empty()) return absl::OkStatus();
-  return Fail(Error::kInvalidState, "the consumer has no group; set ConsumerOptions::group");
+  return NoGroup();
 }
 
 void KafkaConsumer::CommitIfAutomatic() {
@@ -138,10 +139,7 @@ absl::Status KafkaConsumer::PlaceByPolicy(const std::vector<TopicPartition>& par
 absl::Status KafkaConsumer::Poll(Duration timeout, Records& records) {
   records.Clear();
   RETURN_IF_ERROR(CheckUsable());
-  if (session_ == nullptr) {
-    return Fail(Error::kInvalidState,
-                "the consumer has nothing to read; call Subscribe() or Assign() first");
-  }
+  if (session_ == nullptr) return NothingToRead();
   const Deadline deadline(timeout);
   do {
     RETURN_IF_ERROR(PollOnce(deadline, records));
@@ -253,11 +251,7 @@ absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
 
 absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
   RETURN_IF_ERROR(CheckUsable());
-  if (!holdings_.Holds(partition)) {
-    return Fail(Error::kInvalidState,
-                "the consumer does not hold %s partition %d; assign it, or seek in on_assignment",
-                Quoted(partition.topic), partition.partition);
-  }
+  if (!holdings_.Holds(partition)) return NotHeldForSeek(partition);
   RETURN_IF_ERROR(CheckOffset(offset));
   holdings_.Seek(partition, offset);
   return absl::OkStatus();
@@ -302,10 +296,7 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   const Offsets chosen = offsets != nullptr ? *offsets : holdings_.Positions();
   for (const auto& [partition, offset] : chosen) {
     RETURN_IF_ERROR(CheckOffset(offset));
-    if (holdings_.Holds(partition)) continue;
-    return Fail(Error::kTransactionAborted,
-                "the consumer does not hold %s partition %d; abort the transaction and rewind",
-                Quoted(partition.topic), partition.partition);
+    if (!holdings_.Holds(partition)) return NotHeldForCommit(partition);
   }
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());

@@ -1,6 +1,7 @@
 #include "kafka/producer.h"
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/bookmarks.h"
 #include "kafka/consumer.h"
@@ -138,8 +139,7 @@ absl::Status KafkaProducer::SendOffsets(Consumer& consumer, const Offsets* offse
 absl::Status KafkaProducer::AddOffsets(Consumer& consumer, const Offsets* offsets) {
   auto* member = dynamic_cast<KafkaConsumer*>(&consumer);
   if (member == nullptr || &member->cluster() != cluster_.get()) {
-    return Fail(Error::kInvalidArgument,
-                "the consumer belongs to another backend; keep its offsets in a bookmark instead");
+    return ForeignConsumer();
   }
   return member->HandOver(offsets, [&](const Offsets& chosen, const Membership& membership) {
     // A refusal of the offsets would drop the records that are still on their way.

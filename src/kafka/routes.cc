@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/topics.h"
 
@@ -36,8 +37,7 @@ absl::StatusOr<rd_kafka_topic_t*> Routes::For(std::string_view topic, std::optio
     route.compact = options.ok() && options->compact;
   }
   if (!*route.compact) return route.handle.get();
-  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
-              Quoted(topic));
+  return KeyNeeded(topic);
 }
 
 }  // namespace oncelog::kafka

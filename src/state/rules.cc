@@ -2,6 +2,7 @@
 
 #include "base/checks.h"
 #include "base/ids.h"
+#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::state {
@@ -16,8 +17,7 @@ absl::Status WhyNotStorable(const format::RecordsSummary& records, std::string_v
                              "move them into its value"));
   RETURN_IF_ERROR(CheckLimit(records.max_bytes, limits::kBatchBytes, "bytes in a batch",
                              "append several, in one transaction if they belong together"));
-  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
-              Quoted(topic));
+  return KeyNeeded(topic);
 }
 
 absl::Status Refusal(const ProducerStateTable::Decision& decision, const BatchStamp& batch,

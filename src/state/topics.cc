@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "base/status.h"
 #include "format/batch.h"
 #include "oncelog/limits.h"
@@ -38,8 +39,7 @@ absl::StatusOr<PartitionRef> Topics::Require(const TopicPartition& partition) co
 absl::Status Topics::Unknown(std::string_view topic, int number) const {
   if (const Topic* known = Find(topic))
     return UnknownPartition(topic, number, known->partitions.size());
-  return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
-              Quoted(topic));
+  return UnknownTopic(topic);
 }
 
 absl::StatusOr<format::PutTopic> Topics::DecidePut(std::string_view name,

@@ -1,0 +1,64 @@
+#include "base/refusals.h"
+
+#include <sstream>
+
+#include "base/status.h"
+
+namespace oncelog {
+
+absl::Status UnknownTopic(std::string_view topic) {
+  return Fail(Error::kUnknownTopic, "there is no topic %s; check the name, or create it first",
+              Quoted(topic));
+}
+
+absl::Status UnknownPartition(std::string_view topic, int number, std::size_t partitions) {
+  return Fail(Error::kUnknownTopic, "topic %s has no partition %d; use 0 to %d", Quoted(topic),
+              number, partitions - 1);
+}
+
+absl::Status TopicExists(std::string_view topic, const TopicOptions& existing) {
+  return Fail(Error::kInvalidState,
+              "topic %s already exists with other options, %s; pass those, or use AlterTopic()",
+              Quoted(topic), (std::ostringstream() << existing).str());
+}
+
+absl::Status KeyNeeded(std::string_view compacted_topic) {
+  return Fail(Error::kInvalidArgument, "topic %s is compacted; give every record a key",
+              Quoted(compacted_topic));
+}
+
+absl::Status NothingToRead() {
+  return MakeError(Error::kInvalidState,
+                   "this consumer has nothing to read; call Subscribe() or Assign() first");
+}
+
+absl::Status NoGroup() {
+  return MakeError(Error::kInvalidState, "this consumer has no group; set ConsumerOptions::group");
+}
+
+absl::Status NotHeldForSeek(const TopicPartition& partition) {
+  return Fail(Error::kInvalidState,
+              "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
+              Quoted(partition.topic), partition.partition);
+}
+
+absl::Status NotHeldForCommit(const TopicPartition& partition) {
+  return Fail(Error::kTransactionAborted,
+              "this consumer does not hold %s/%d, so it cannot commit for it; abort the "
+              "transaction, and call Rewind()",
+              Quoted(partition.topic), partition.partition);
+}
+
+absl::Status InitializedAlready() {
+  return MakeError(
+      Error::kInvalidState,
+      "InitTransactions() is out of place: it was called already, and is needed only once");
+}
+
+absl::Status ForeignConsumer() {
+  return MakeError(Error::kInvalidArgument,
+                   "the consumer is from another backend, whose offsets this transaction cannot "
+                   "hold; keep them in a bookmark, as Mirror does");
+}
+
+}  // namespace oncelog

@@ -1,0 +1,33 @@
+// Errors that more than one backend gives, so that all give them in the same words.
+#ifndef ONCELOG_BASE_REFUSALS_H_
+#define ONCELOG_BASE_REFUSALS_H_
+
+#include <cstddef>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "oncelog/backend.h"
+#include "oncelog/export.h"
+#include "oncelog/types.h"
+
+namespace oncelog {
+
+ONCELOG_API absl::Status UnknownTopic(std::string_view topic);
+ONCELOG_API absl::Status UnknownPartition(std::string_view topic, int number,
+                                          std::size_t partitions);
+ONCELOG_API absl::Status TopicExists(std::string_view topic, const TopicOptions& existing);
+ONCELOG_API absl::Status KeyNeeded(std::string_view compacted_topic);
+
+// For a consumer that has neither subscribed nor been assigned partitions.
+ONCELOG_API absl::Status NothingToRead();
+ONCELOG_API absl::Status NoGroup();
+ONCELOG_API absl::Status NotHeldForSeek(const TopicPartition& partition);
+ONCELOG_API absl::Status NotHeldForCommit(const TopicPartition& partition);
+
+// For a producer.
+ONCELOG_API absl::Status InitializedAlready();
+ONCELOG_API absl::Status ForeignConsumer();
+
+}  // namespace oncelog
+
+#endif  // ONCELOG_BASE_REFUSALS_H_
