@@ -273,6 +273,7 @@ absl::StatusOr<Offsets> KafkaConsumer::Positions() {
 
 absl::StatusOr<bool> KafkaConsumer::AtEnd() {
   ASSIGN_OR_RETURN(const Offsets positions, Positions());
+  if (session_ == nullptr) return NothingToRead();
   const std::vector<TopicPartition> held = holdings_.Held();
   if (!assigned_ || positions.size() < held.size()) return false;
   ASSIGN_OR_RETURN(const Offsets ends,
@@ -292,6 +293,7 @@ absl::Status KafkaConsumer::Commit() {
 
 absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   RETURN_IF_ERROR(CheckGroup());
+  RETURN_IF_ERROR(CheckTransactable(options_));
   if (lost_uncommitted_) return LostRecords();
   const Offsets chosen = offsets != nullptr ? *offsets : holdings_.Positions();
   for (const auto& [partition, offset] : chosen) {

@@ -111,11 +111,7 @@ absl::Status KafkaProducer::Flush() {
 
 absl::Status KafkaProducer::InitTransactions() {
   ASSIGN_OR_RETURN(const auto control, TakeControl());
-  if (phase() == Phase::kReady) {
-    return Fail(Error::kInvalidState,
-                "transactions are already set up; call InitTransactions() only once");
-  }
-  RETURN_IF_ERROR(Require(Phase::kNew));
+  if (phase() != Phase::kNew) return InitializedAlready();
   RETURN_IF_ERROR(session_.Initialize(NewDeadline()));
   Enter(Phase::kReady);
   return absl::OkStatus();

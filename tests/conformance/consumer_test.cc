@@ -109,6 +109,7 @@ TEST_P(Conformance, ConsumerMisuseIsRefused) {
   Records records;
   EXPECT_ERROR(consumer->Poll(Duration(0), records), kInvalidState);
   EXPECT_ERROR(consumer->Subscribe({topic_}), kInvalidState);
+  EXPECT_ERROR(consumer->AtEnd(), kInvalidState, "Subscribe() or Assign()");
   ASSERT_OK(consumer->Assign({first_}));
   EXPECT_ERROR(consumer->Seek(second_, 0), kInvalidState);
   EXPECT_ERROR(consumer->Commit(), kInvalidState);
@@ -246,6 +247,17 @@ TEST_P(Conformance, AutoCommitCoversWhatWasPolled) {
                                {.group = group_, .max_poll_records = 1, .auto_commit = true})),
             "a");
   ExpectCommitted({{first_, 1}});
+}
+
+TEST_P(Conformance, TransactionRefusesAConsumerThatCommitsByItself) {
+  const auto consumer = Assigned(*backend_, {first_}, {.group = group_, .auto_commit = true});
+  const auto producer = Begun();
+  EXPECT_ERROR(producer->SendOffsetsToTransaction(*consumer), kInvalidState, "auto_commit");
+  EXPECT_ERROR(producer->CommitTransaction(), kTransactionAborted);
+  ASSERT_OK(producer->AbortTransaction());
+  ASSERT_OK(producer->BeginTransaction());
+  EXPECT_ERROR(producer->SendOffsetsToTransaction(*consumer, {{first_, 0}}), kInvalidState,
+               "auto_commit");
 }
 
 TEST_P(Conformance, GroupsAreListedResetAndDeletedOnlyWhileEmpty) {

@@ -1,6 +1,7 @@
 // Producers, with and without transactions.
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "conformance/fixture.h"
 #include "oncelog/limits.h"
@@ -116,8 +117,9 @@ TEST_P(Conformance, BadOptionsRecordsAndCallOrdersAreRefused) {
   EXPECT_ERROR(producer->SetBookmark("b", "v"), kInvalidState);
   EXPECT_ERROR(producer->CommitTransaction(), kInvalidState);
   EXPECT_ERROR(producer->AbortTransaction(), kInvalidState);
-  EXPECT_ERROR(producer->InitTransactions(), kInvalidState);
+  EXPECT_ERROR(producer->InitTransactions(), kInvalidState, "called already");
   ASSERT_OK(producer->BeginTransaction());
+  EXPECT_ERROR(producer->InitTransactions(), kInvalidState, "called already");
   EXPECT_ERROR(producer->BeginTransaction(), kInvalidState);
   EXPECT_OK(producer->CommitTransaction());
 }
