@@ -6,6 +6,7 @@
 
 #include "cli/shell.h"
 #include "support/child.h"
+#include "support/eventually.h"
 
 namespace oncelog::test {
 namespace {

@@ -4,9 +4,11 @@
 #include <random>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "cli/shell.h"
+#include "support/eventually.h"
 #include "support/scale.h"
 
 namespace oncelog::test {

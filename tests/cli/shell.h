@@ -11,12 +11,10 @@
 #include <chrono>
 #include <csignal>
 #include <fstream>
-#include <functional>
 #include <memory>
 #include <sstream>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include "gmock/gmock.h"
 #include "oncelog/oncelog.h"
@@ -87,15 +85,6 @@ class ShellTest : public testing::Test {
     ExitCodeOf(child);
     close(terminal);
     return Read(".shown");
-  }
-
-  static bool Eventually(const std::function<bool()>& condition) {
-    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(2);
-    while (!condition()) {
-      if (std::chrono::steady_clock::now() > deadline) return false;
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
-    return true;
   }
 
   std::string Read(const std::string& name) const {

@@ -8,30 +8,19 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "oncelog/backend.h"
+#include "support/eventually.h"
 #include "support/status.h"
 
 namespace oncelog::test {
 
 // For a timeout that must not strike, however slow the machine. Brokers allow up to 15 minutes.
 inline constexpr std::chrono::minutes kOutlastsTheTest(15);
-
-// Whether `condition` comes true. The limit is only there to end a test that has failed.
-inline bool Eventually(const std::function<bool()>& condition,
-                       std::chrono::seconds limit = std::chrono::seconds(60)) {
-  const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(Duration(5));
-  }
-  return true;
-}
 
 // A name that no other test uses, even on a cluster that outlives this run.
 inline std::string Unique(const std::string& stem) {
@@ -131,8 +120,7 @@ inline std::unique_ptr<Producer> Begun(Backend& backend, ProducerOptions options
 // Repeats `call` while its remedy says so.
 inline absl::Status Persist(const std::function<absl::Status()>& call) {
   absl::Status status;
-  Eventually([&] { return RemedyFor(status = call()) != Remedy::kRetry; },
-             std::chrono::seconds(120));
+  Eventually([&] { return RemedyFor(status = call()) != Remedy::kRetry; });
   return status;
 }
 
