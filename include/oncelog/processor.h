@@ -32,7 +32,7 @@ class ONCELOG_API Context {
   Context& operator=(const Context&) = delete;
 
   // Copies the record, to be sent as by Producer::Send() once the handler has succeeded. If the
-  // backend then refuses it (kUnknownTopic, kTooLarge, kInvalidArgument), the input record fails as
+  // backend then refuses it (kTooLarge, kInvalidArgument, kUnknownTopic), the input record fails as
   // if the handler had returned that error.
   absl::Status Send(std::string_view topic, const Record& record);
   absl::Status Send(std::string_view topic, int partition, const Record& record);
@@ -57,12 +57,25 @@ struct ProcessorOptions {
   // old one and takes its partitions at once.
   std::string transactional_id = {};
   std::vector<std::string> inputs = {};
-  // Compacted, created if missing, and for this group alone. Empty: no state. The state of an
-  // input's partition N is kept in memory, and in partition N here under the keys "INPUT/KEY".
+  // Compacted, and created if missing. Empty: no state. The state of an input's partition N is kept
+  // in memory, and in partition N here under the keys "INPUT/KEY".
+  //
+  // A run gives kInvalidState when it restores state that another group wrote, and when an input
+  // that has state gets more partitions than this topic, since keys have then moved away from their
+  // state. If the state is not kept by key, give this topic as many partitions, and run again.
+  //
+  // Nothing is refused, and state kept by key goes wrong, if an input grows within this topic's
+  // partitions or before it has state; if the group's offsets are reset and the state is kept; or
+  // if the state is deleted and the offsets are kept.
   std::string state_topic = {};
   int max_records_per_transaction = 500;
   // Runs after a failed record's sends and state changes were discarded, for instance to send it to
   // a dead-letter topic. If it succeeds, the record counts as done. None, or an error: stop there.
+  //
+  // It gets only what may be the record's fault: kTooLarge, kInvalidArgument, and kOther, which is
+  // any status of the handler's own. Every other Error, such as kUnknownTopic for a missing output,
+  // stops the run at that record. So for a fault of its own that is not the record's, a handler
+  // should return MakeError(Error::kUnavailable, ...).
   std::function<absl::Status(const StoredRecord&, const absl::Status&, Context&)> on_error = {};
   // Told of each abort, lost answer or outage that the processor is about to retry.
   std::function<void(const absl::Status&)> on_retry = {};
@@ -105,7 +118,7 @@ class ONCELOG_API Processor {
   // Errors: that of the handler or on_error, with all records before the failed one committed;
   // kFenced, when a newer instance took over (stop this one) or, on Kafka, a transaction timed out
   // (create it again); kTransactionAborted, if transactions keep being aborted and none commits
-  // (raise the timeouts); kDiskFull; and the backend's own.
+  // (raise the timeouts); kInvalidState, as state_topic says; kDiskFull; and the backend's own.
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read in this instance's partitions is

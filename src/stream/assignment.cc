@@ -17,13 +17,38 @@ void Assignment::Replace(absl::Span<const TopicPartition> partitions) {
 absl::StatusOr<bool> Assignment::Prepare(const Records& records, const Runner& runner) {
   if (stale_) {
     states_.clear();
-    // An input may have gained partitions.
-    if (stateful()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
+    widths_.reset();
+    not_by_key_.clear();
     ASSIGN_OR_RETURN(committed_, backend_.CommittedOffsets(options_.group));
     stale_ = false;
   }
-  if (!stateful() || states_.size() == held_.size()) return true;
+  if (!stateful()) return true;
+  ASSIGN_OR_RETURN(const bool fitted, FitStateTopic(records, runner));
+  if (!fitted || states_.size() == held_.size()) return fitted;
   return RestoreStates(records, runner);
+}
+
+// A key may move into a partition that is held here before any rebalance tells of new partitions,
+// or without one. So the first record that is not where its key belongs calls for a look too.
+absl::StatusOr<bool> Assignment::FitStateTopic(const Records& records, const Runner& runner) {
+  if (widths_ && !InputWithStrayKey(records)) return true;
+  ASSIGN_OR_RETURN(widths_, state_topic_.Fit(runner));
+  if (!widths_) return false;
+  while (const auto input = InputWithStrayKey(records)) not_by_key_.emplace(*input);
+  return true;
+}
+
+std::optional<std::string_view> Assignment::InputWithStrayKey(const Records& records) const {
+  for (const auto& [input, width] : *widths_) {
+    if (width == 1 || not_by_key_.contains(input)) continue;
+    for (const StoredRecord& record : records) {
+      if (record.key && record.topic == input &&
+          PartitionFor(*record.key, width) != record.partition) {
+        return input;
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 // That a partition gave a record shows that its offset is no longer pending.

@@ -3,6 +3,10 @@
 #define ONCELOG_STREAM_ASSIGNMENT_H_
 
 #include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -44,15 +48,19 @@ class Assignment {
 
  private:
   bool stateful() const { return !options_.state_topic.empty(); }
+  absl::StatusOr<bool> FitStateTopic(const Records& records, const Runner& runner);
+  std::optional<std::string_view> InputWithStrayKey(const Records& records) const;
   absl::StatusOr<bool> RestoreStates(const Records& records, const Runner& runner);
 
   Backend& backend_;
   const ProcessorOptions& options_;
   StateTopic& state_topic_;
   std::vector<TopicPartition> held_;
-  bool stale_ = true;  // Of the two below.
+  bool stale_ = true;  // Of all below.
   std::map<TopicPartition, State> states_;
   Offsets committed_;
+  std::optional<Widths> widths_;      // As the state topic was last fitted to.
+  std::set<std::string> not_by_key_;  // Inputs whose stray keys no new partitions explain.
 };
 
 }  // namespace oncelog::stream

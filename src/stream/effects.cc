@@ -8,6 +8,11 @@
 namespace oncelog {
 namespace stream {
 
+absl::Status NoState() {
+  return Fail(Error::kInvalidState,
+              "this processor keeps no state; set ProcessorOptions::state_topic");
+}
+
 void Arena::Grow(std::size_t room) {
   constexpr std::size_t kLargestDoubled = std::size_t{1} << 20;
   const std::size_t size = std::max(room, std::min(2 * block_.size(), kLargestDoubled));
@@ -41,8 +46,8 @@ void Effects::Hold(std::string_view topic, std::optional<int> partition, const R
 
 absl::Status Effects::Change(std::string_view key, MaybeBytes value) {
   if (state_ == nullptr) {
-    return Fail(Error::kInvalidState,
-                "this processor keeps no state; set ProcessorOptions::state_topic");
+    lacked_state_ = true;
+    return NoState();
   }
   auto slot = state_->entries.find(absl::string_view(key.data(), key.size()));
   const bool created = slot == state_->entries.end();

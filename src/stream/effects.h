@@ -55,6 +55,9 @@ struct State {
   Entries entries = {};
 };
 
+// For a change of state in a processor that has no state topic.
+absl::Status NoState();
+
 // State changes in place, and is undone for a record that fails or a transaction that aborts.
 class Effects {
  public:
@@ -65,6 +68,9 @@ class Effects {
   // ends.
   void Select(State* state) { state_ = state; }
   Context& context() { return context_; }
+
+  // Whether any change was ever refused with NoState().
+  bool lacked_state() const { return lacked_state_; }
 
   // Ends one record: sends its output and keeps its changes for the transaction, or forgets both.
   absl::Status Accept(Producer& producer) {
@@ -108,6 +114,7 @@ class Effects {
 
   Context context_{*this};
   State* state_ = nullptr;
+  bool lacked_state_ = false;
   std::vector<HeldSend> sends_;
   std::vector<Header> headers_;
   Arena send_bytes_;

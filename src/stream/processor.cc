@@ -47,6 +47,14 @@ absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure) 
   return located;
 }
 
+// Whether another record could have fared better. If not, the setup or the backend is at fault, and
+// on_error would set good records aside. kOther is the handler's own verdict.
+bool IsRecordsFault(const absl::Status& failure) {
+  const Error error = ErrorOf(failure);
+  return error == Error::kOther || error == Error::kTooLarge || error == Error::kInvalidArgument;
+}
+
+// Whether a send failed for what or where it sent, so that the records before it can still commit.
 bool IsRefusal(const absl::Status& status) {
   const Error error = ErrorOf(status);
   return error == Error::kTooLarge || error == Error::kUnknownTopic ||
@@ -70,7 +78,7 @@ class Processor::Impl {
                      .transaction_timeout = options_.transaction_timeout,
                      .call_timeout = options_.call_timeout},
                     runner_),
-        state_topic_(backend, options_.state_topic),
+        state_topic_(backend, options_),
         assignment_(backend, options_, state_topic_) {}
 
   absl::Status Start();
@@ -99,6 +107,9 @@ class Processor::Impl {
   absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
   absl::Status Handle(const StoredRecord& record);
   bool IsBlamed(const StoredRecord& record) const;
+  bool GoesToOnError(const absl::Status& failure) const {
+    return options_.on_error && IsRecordsFault(failure);
+  }
   absl::Status AddPositions(Offsets& offsets);
   absl::Status CommitWith(const Offsets& offsets);
 
@@ -120,7 +131,7 @@ class Processor::Impl {
 };
 
 absl::Status Processor::Impl::Start() {
-  if (!options_.state_topic.empty()) RETURN_IF_ERROR(state_topic_.Provide(options_.inputs));
+  if (!options_.state_topic.empty()) RETURN_IF_ERROR(state_topic_.Provide());
   RETURN_IF_ERROR(transactor_.Connect());
   const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
     assignment_.Replace(partitions);
@@ -204,7 +215,7 @@ absl::Status Processor::Impl::ProcessPolled() {
     RETURN_IF_ERROR(transactor_.Settle());
     if (size > 1) continue;
     const StoredRecord& record = *start.next;
-    if (!options_.on_error || IsBlamed(record)) return FailureAt(record, status);
+    if (!GoesToOnError(status) || IsBlamed(record)) return FailureAt(record, status);
     blame_ = {{std::string(record.topic), record.partition}, record.offset, std::move(status)};
   }
   return absl::OkStatus();
@@ -258,8 +269,9 @@ absl::Status Processor::Impl::Handle(const StoredRecord& record) {
   if (failure.ok()) [[likely]] {
     return failure;
   }
+  if (effects_.lacked_state()) failure = stream::NoState();  // However the handler worded it.
   effects_.Reject();
-  if (!options_.on_error) return failure;
+  if (!GoesToOnError(failure)) return failure;
   failure = options_.on_error(record, failure, effects_.context());
   if (!failure.ok()) effects_.Reject();
   return failure;

@@ -1,7 +1,11 @@
 #include "stream/state_topic.h"
 
 #include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -10,11 +14,27 @@ namespace {
 // No topic's name has it, so no two inputs share a key.
 constexpr char kAfterInput = '/';
 
-void ApplyStored(const Records& records, State& state) {
+// A record without it is any group's, so that a program can seed state or hand it over.
+constexpr std::string_view kGroupHeader = "oncelog.group";
+
+using Topics = std::map<std::string, TopicOptions>;
+
+// The keys whose newest record is another group's, with that group. Older records do not count,
+// or else the verdict would depend on compaction.
+using ForeignKeys = std::map<std::string, std::string>;
+
+void ApplyStored(const Records& records, std::string_view group, State& state,
+                 ForeignKeys& foreign) {
   const std::string prefix = state.input.topic + kAfterInput;
   for (const StoredRecord& record : records) {
     if (!record.key || !record.key->starts_with(prefix)) continue;
     std::string key(record.key->substr(prefix.size()));
+    foreign.erase(key);
+    for (const Header& header : record.headers) {
+      if (header.name == kGroupHeader && header.value != group) {
+        foreign[key] = header.value.value_or("");
+      }
+    }
     if (record.value) {
       state.entries[std::move(key)].value = *record.value;
     } else {
@@ -23,33 +43,72 @@ void ApplyStored(const Records& records, State& state) {
   }
 }
 
-}  // namespace
-
-absl::Status StateTopic::Provide(absl::Span<const std::string> inputs) {
-  ASSIGN_OR_RETURN(const auto topics, backend_.ListTopics());
-  int partitions = 1;
+absl::StatusOr<Widths> WidthsOf(const std::vector<std::string>& inputs, const Topics& topics) {
+  Widths widths;
   for (const std::string& input : inputs) {
     const auto found = topics.find(input);
-    if (found == topics.end()) {
-      return Fail(Error::kUnknownTopic, "the input topic %s does not exist; create it first",
-                  Quoted(input));
-    }
-    partitions = std::max(partitions, found->second.partitions);
+    if (found == topics.end()) return UnknownTopic(input);
+    widths[input] = found->second.partitions;
   }
+  return widths;
+}
+
+int Widest(const Widths& widths) {
+  return std::ranges::max_element(widths, {}, &Widths::value_type::second)->second;
+}
+
+absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options) {
+  if (options.compact && !options.retention && !options.retention_bytes) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument,
+              "the state topic %s must be compacted and have no retention; name another, which "
+              "the processor will create",
+              Quoted(topic));
+}
+
+absl::Status Outgrown(std::string_view topic, int partitions, std::string_view input, int width) {
+  return Fail(Error::kInvalidState,
+              "the input %s has grown to %d partitions, so its keys have moved away from their "
+              "state in the %d of %s; if the state is not kept by key, give that topic %d "
+              "partitions too, and otherwise see \"More partitions\" in docs/stream-apps.md",
+              Quoted(input), width, partitions, Quoted(topic), width);
+}
+
+}  // namespace
+
+absl::Status StateTopic::Provide() {
+  ASSIGN_OR_RETURN(const Topics topics, backend_.ListTopics());
+  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, topics));
   const auto existing = topics.find(name_);
   if (existing == topics.end()) {
-    return backend_.CreateTopic(name_, {.partitions = partitions, .compact = true});
+    return backend_.CreateTopic(name_, {.partitions = Widest(widths), .compact = true});
   }
-  TopicOptions options = existing->second;
-  if (!options.compact || options.retention || options.retention_bytes) {
-    return Fail(Error::kInvalidArgument,
-                "the state topic %s must be compacted and have no retention; name another, which "
-                "the processor will create",
+  return CheckKeepsState(name_, existing->second);
+}
+
+absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
+  ASSIGN_OR_RETURN(const Topics topics, backend_.ListTopics());
+  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, topics));
+  const auto existing = topics.find(name_);
+  if (existing == topics.end()) {
+    return Fail(Error::kUnknownTopic,
+                "the state topic %s was deleted; restore it, or create the processor again to go "
+                "on without its state",
                 Quoted(name_));
   }
-  if (options.partitions >= partitions) return absl::OkStatus();
-  options.partitions = partitions;
-  return backend_.AlterTopic(name_, options);
+  TopicOptions stored = existing->second;
+  RETURN_IF_ERROR(CheckKeepsState(name_, stored));
+  if (Widest(widths) <= stored.partitions) return widths;
+  for (const auto& [input, width] : widths) {
+    if (width <= stored.partitions) continue;
+    for (int partition = 0; partition < stored.partitions; ++partition) {
+      ASSIGN_OR_RETURN(const std::optional<State> state, Restore({input, partition}, runner));
+      if (!state) return std::nullopt;
+      if (!state->entries.empty()) return Outgrown(name_, stored.partitions, input, width);
+    }
+  }
+  stored.partitions = Widest(widths);
+  RETURN_IF_ERROR(backend_.AlterTopic(name_, stored));
+  return widths;
 }
 
 absl::StatusOr<std::optional<State>> StateTopic::Restore(const TopicPartition& input,
@@ -73,20 +132,28 @@ absl::StatusOr<std::optional<State>> StateTopic::ReadThrough(const TopicPartitio
   ASSIGN_OR_RETURN(const auto consumer, backend_.NewConsumer({.max_poll_records = 10'000}));
   RETURN_IF_ERROR(consumer->Assign({stored}));
   Records records;
-  while (!runner.stopping()) {
+  ForeignKeys foreign;
+  for (Offsets positions; positions[stored] < marks.end;) {
+    if (runner.stopping()) return std::nullopt;
     RETURN_IF_ERROR(consumer->Poll(kPollWait, records));
-    ApplyStored(records, state);
-    ASSIGN_OR_RETURN(Offsets positions, consumer->Positions());
-    if (positions[stored] >= marks.end) return state;
+    ApplyStored(records, options_.group, state, foreign);
+    ASSIGN_OR_RETURN(positions, consumer->Positions());
   }
-  return std::nullopt;
+  if (foreign.empty()) return state;
+  return Fail(Error::kInvalidState,
+              "the state topic %s holds state that group %s wrote for the input %s, which group %s "
+              "would mix with its own; give each group its own state_topic",
+              Quoted(name_), Quoted(foreign.begin()->second), Quoted(input.topic),
+              Quoted(options_.group));
 }
 
 absl::Status StateTopic::Save(const Effects& effects, Producer& producer) {
+  const Header group = {kGroupHeader, options_.group};
   std::string stored_key;
   return effects.ForEachChange([&](const State& state, std::string_view key, MaybeBytes value) {
     stored_key.assign(state.input.topic).append(1, kAfterInput).append(key);
-    return producer.Send(name_, state.input.partition, {.key = stored_key, .value = value});
+    return producer.Send(name_, state.input.partition,
+                         {.key = stored_key, .value = value, .headers = {&group, 1}});
   });
 }
 

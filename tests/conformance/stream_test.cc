@@ -38,6 +38,52 @@ TEST_P(Conformance, ProcessorKeepsItsStateAcrossAFailureAndARestart) {
   EXPECT_EQ(Read({output, 0}), "a1 b1 a2 c1 a3");
 }
 
+TEST_P(Conformance, ProcessorSetsNoRecordAsideForAMissingTopicOrPartition) {
+  const std::string output = Unique("output");
+  const auto on_error = [](const StoredRecord&, const absl::Status& why, Context&) {
+    ADD_FAILURE() << why;
+    return absl::OkStatus();
+  };
+  const auto forward = [&](const StoredRecord& record, Context& context) {
+    return context.Send(output, record.value == "c" ? 1 : 0, record);
+  };
+  Put(first_, "a b c d");
+  const auto processor = Must(Processor::Create(
+      *backend_,
+      {.group = group_, .transactional_id = id_, .inputs = {topic_}, .on_error = on_error},
+      forward));
+  EXPECT_ERROR(processor->RunUntilIdle(), kUnknownTopic, "at offset 0");
+  ASSERT_OK(backend_->CreateTopic(output));
+  EXPECT_ERROR(processor->RunUntilIdle(), kUnknownTopic, "at offset 2");
+  EXPECT_EQ(Read({output, 0}), "a b");
+  ASSERT_OK(backend_->AlterTopic(output, {.partitions = 2}));
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(Read({output, 0}), "a b d");
+  EXPECT_EQ(Read({output, 1}), "c");
+}
+
+TEST_P(Conformance, ProcessorRefusesAnotherGroupsStateAndAnInputThatOutgrewItsOwn) {
+  const std::string state = Unique("state");
+  const auto append = [](const StoredRecord& record, Context& context) {
+    return context.Put("all", context.Get("all").value_or("") + std::string(*record.value));
+  };
+  const auto run = [&](const std::string& group) {
+    const ProcessorOptions options = {
+        .group = group, .transactional_id = group, .inputs = {topic_}, .state_topic = state};
+    return Must(Processor::Create(*backend_, options, append))->RunUntilIdle();
+  };
+  Put(first_, "a");
+  ASSERT_OK(run(group_));
+  EXPECT_ERROR(run(Unique("other")), kInvalidState, "its own state_topic");
+
+  ASSERT_OK(backend_->AlterTopic(topic_, {.partitions = 3}));
+  Put(first_, "b");
+  EXPECT_ERROR(run(group_), kInvalidState, "give that topic 3 partitions");
+  ASSERT_OK(backend_->AlterTopic(state, {.partitions = 3, .compact = true}));
+  ASSERT_OK(run(group_));
+  EXPECT_EQ(Read({state, 0}), "a ab");
+}
+
 TEST_P(Conformance, MirrorCopiesThereAndBack) {
   const auto home = Must(Log::OpenInMemory());
   const auto back = Must(Log::OpenInMemory());

@@ -13,16 +13,16 @@ inline ProcessorOptions CounterOptions() {
   return {.group = "counters", .transactional_id = "one", .inputs = {"in"}, .state_topic = "state"};
 }
 
-// Sends "a2" for the second "a". "!a" forgets the a's. "bad" fails and "astray" is sent to a topic
-// that does not exist, both after they were counted as an "a".
+// Sends "a2" for the second "a". "!a" forgets the a's. "bad" fails, and "keyless" is also sent
+// without a key to a compacted topic, both after they were counted as an "a".
 inline absl::Status Count(const StoredRecord& record, Context& context) {
   const std::string value(record.value.value_or(""));
   if (value.starts_with('!')) return context.Erase(value.substr(1));
-  const std::string word = value == "bad" || value == "astray" ? "a" : value;
+  const std::string word = value == "bad" || value == "keyless" ? "a" : value;
   const std::string count = std::to_string(std::stoi(context.Get(word).value_or("0")) + 1);
   RETURN_IF_ERROR(context.Put(word, count));
   RETURN_IF_ERROR(context.Send("out", {.key = word, .value = word + count}));
-  if (value == "astray") RETURN_IF_ERROR(context.Send("nowhere", record));
+  if (value == "keyless") RETURN_IF_ERROR(context.Send("state", {}));
   return value == "bad" ? absl::DataLossError("a bad record") : absl::OkStatus();
 }
 

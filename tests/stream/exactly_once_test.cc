@@ -60,7 +60,7 @@ TEST_P(ExactlyOnce, ProcessorWithStatePoisonAndARefusedSend) {
                        [](Log& log) {
                          RETURN_IF_ERROR(log.CreateTopic("out"));
                          RETURN_IF_ERROR(log.CreateTopic("dead"));
-                         return Feed(log, "in", Words("a b bad a !b astray b a"));
+                         return Feed(log, "in", Words("a b bad a !b keyless b a"));
                        },
                    .app =
                        [&](Log& log) {

@@ -132,6 +132,60 @@ TEST_F(ProcessorTest, TakesOnPartitionsThatAreAddedLater) {
   EXPECT_EQ(Must(log_.ListTopics())["state"].partitions, 3);
 }
 
+TEST_F(ProcessorTest, RefusesAKeyThatMovesIntoAPartitionThatItKeeps) {
+  std::string word = "a";
+  while (PartitionFor(word, 2) != 1 || PartitionFor(word, 3) != 0) word += 'a';
+  ASSERT_OK(log_.AlterTopic("in", {.partitions = 2}));
+  const auto first = Start();
+  options_.transactional_id = "two";
+  const auto second = Start();  // It has partition 0 throughout, and so hears of no rebalance.
+  Give(word);
+  for (Processor* processor : {first.get(), second.get()}) ASSERT_OK(processor->RunUntilIdle());
+  ASSERT_OK(log_.AlterTopic("in", {.partitions = 3}));
+  Give(word);
+  for (Processor* processor : {first.get(), second.get()}) {
+    EXPECT_ERROR(processor->RunUntilIdle(), kInvalidState, "grown to 3 partitions");
+  }
+  EXPECT_EQ(Out(), word + "1");
+
+  ASSERT_OK(log_.AlterTopic("state", {.partitions = 3, .compact = true}));
+  const std::string key = "in/" + word;
+  ASSERT_OK(log_.Append({"state", 0}, {{key, "1"}}));
+  ASSERT_OK(log_.Append({"state", 1}, {{key, std::nullopt}}));
+  for (Processor* processor : {first.get(), second.get()}) ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(Out(), word + "1 " + word + "2");
+}
+
+TEST_F(ProcessorTest, UpgradeMayAddAWiderInput) {
+  Give("a");
+  ASSERT_OK(Start()->RunUntilIdle());
+  ASSERT_OK(Feed(log_, "more", Words("b"), {.partitions = 3}));
+  options_.inputs = {"in", "more"};
+  options_.transactional_id = "upgraded";
+  Give("a");
+  ASSERT_OK(Start()->RunUntilIdle());
+  EXPECT_EQ(Out(), "a1 a2 b1");
+}
+
+TEST_F(ProcessorTest, StateSurvivesAResetAndCanBeHandedToAnotherGroup) {
+  Give("a");
+  ASSERT_OK(Start()->RunUntilIdle());
+  ASSERT_OK(log_.DeleteGroup("counters"));
+  ASSERT_OK(Start()->RunUntilIdle());
+  options_.group = "renamed";
+  EXPECT_ERROR(Start()->RunUntilIdle(), kInvalidState, "group 'counters'");
+  ASSERT_OK(log_.Append({"state", 0}, {{"in/a", "2"}}));
+  ASSERT_OK(Start()->RunUntilIdle());
+  EXPECT_EQ(Out(), "a1 a2 a3");
+}
+
+TEST_F(ProcessorTest, DoesNotReplaceAStateTopicThatIsDeletedUnderIt) {
+  const auto processor = Start();
+  ASSERT_OK(log_.DeleteTopic("state"));
+  Give("a");
+  EXPECT_ERROR(processor->RunUntilIdle(), kUnknownTopic, "'state' was deleted");
+}
+
 TEST_F(ProcessorTest, StopsAtAFailedRecordWithAllBeforeItCommitted) {
   Give("a a bad a");
   bool mended = false;
@@ -164,38 +218,67 @@ TEST_F(ProcessorTest, OnErrorGetsPoisonAndRefusedRecordsWithoutTheirEffects) {
     errors.push_back(ErrorOf(why));
     return DeadLetter(record, why, context);
   };
-  Give("a bad a b astray a");
+  Give("a bad a b keyless a");
   ASSERT_OK(Start()->RunUntilIdle());
   EXPECT_EQ(Out(), "a1 a2 b1 a3");
-  EXPECT_EQ(WordsIn(log_, "dead"), "bad astray");
+  EXPECT_EQ(WordsIn(log_, "dead"), "bad keyless");
   EXPECT_EQ(errors.front(), Error::kOther);
-  EXPECT_EQ(errors.back(), Error::kUnknownTopic);
+  EXPECT_EQ(errors.back(), Error::kInvalidArgument);
 }
 
 TEST_F(ProcessorTest, RefusedRecordKeepsTheBlameAcrossAnAbort) {
   int handled = 0;
   options_.on_error = DeadLetter;
-  Give("astray");
+  Give("keyless");
   simulation_.FailNext(Call::kCommitTransaction, Fault::kTimeOut);
   const auto processor = Start([&](const StoredRecord& record, Context& context) {
     ++handled;
     return Count(record, context);
   });
   ASSERT_OK(processor->RunUntilIdle());
-  EXPECT_EQ(WordsIn(log_, "dead"), "astray");
+  EXPECT_EQ(WordsIn(log_, "dead"), "keyless");
   EXPECT_EQ(handled, 1);
 }
 
 TEST_F(ProcessorTest, StopsWhereOnErrorIsRefusedToo) {
   options_.on_error = DeadLetter;
   ASSERT_OK(log_.DeleteTopic("dead"));
-  Give("a b astray a");
+  Give("a b keyless a");
   const auto processor = Start();
   EXPECT_ERROR(processor->RunUntilIdle(), kUnknownTopic, "at offset 2 of 'in'");
   EXPECT_EQ(Out(), "a1 b1");
-  ASSERT_OK(log_.CreateTopic("nowhere"));
+  ASSERT_OK(log_.CreateTopic("dead"));
   ASSERT_OK(processor->RunUntilIdle());
-  EXPECT_EQ(Out(), "a1 b1 a2 a3");
+  EXPECT_EQ(Out(), "a1 b1 a2");
+  EXPECT_EQ(WordsIn(log_, "dead"), "keyless");
+}
+
+TEST_F(ProcessorTest, HandlersErrorStopsTheRunUnlessItMayBeTheRecordsFault) {
+  options_.on_error = DeadLetter;
+  Error error = Error::kNone;
+  const auto processor =
+      Start([&](const StoredRecord&, Context&) { return MakeError(error, "x"); });
+  Give("a");
+  for (const Error stopper : {Error::kUnknownTopic, Error::kUnavailable, Error::kIo,
+                              Error::kInvalidState, Error::kTransactionAborted}) {
+    error = stopper;
+    EXPECT_EQ(ErrorOf(processor->RunUntilIdle()), stopper);
+  }
+  EXPECT_EQ(WordsIn(log_, "dead"), "");
+  error = Error::kTooLarge;
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(WordsIn(log_, "dead"), "a");
+}
+
+TEST_F(ProcessorTest, MissingStateTopicOptionIsNoRecordsFault) {
+  options_.on_error = DeadLetter;
+  options_.state_topic = "";
+  Give("a");
+  const auto reword = [](const StoredRecord& record, Context& context) {
+    return Count(record, context).ok() ? absl::OkStatus() : absl::InternalError("cannot count");
+  };
+  EXPECT_ERROR(Start(reword)->RunUntilIdle(), kInvalidState, "state_topic");
+  EXPECT_EQ(WordsIn(log_, "dead"), "");
 }
 
 TEST_F(ProcessorTest, CopiesWhatTheHandlerSends) {
