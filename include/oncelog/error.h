@@ -12,7 +12,7 @@
 
 namespace oncelog {
 
-// Each comment starts with the error's Remedy.
+// Each comment starts with the error's Remedy. kRetry becomes kResend where records were dropped.
 enum class Error {
   kNone,
   kOther,               // kRestart. A status that oncelog did not make.
@@ -54,6 +54,9 @@ enum class Remedy {
   kAbortTransaction,  // Abort, rewind the consumer, and do the work again.
   kFixInput,          // The same call would fail the same way.
   kRestart,           // This handle is finished: make a new producer, or reopen the log.
+  // Records that Send() had accepted outside a transaction were dropped, and repeating this call
+  // will not store them. Send them again; after kOutcomeUnknown, that may store them twice.
+  kResend,
 };
 
 ONCELOG_API Remedy RemedyFor(const absl::Status& status);

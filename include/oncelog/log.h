@@ -131,7 +131,8 @@ class ONCELOG_API Log final : public Backend {
                    Sequence first_sequence, absl::Span<const Record> records,
                    absl::AnyInvocable<void(absl::StatusOr<Appended>)> done);
 
-  // InitProducer() and NextSequence() for event loops. `done` runs as for AppendAsync().
+  // InitProducer() and NextSequence() for event loops. `done` runs as for AppendAsync(); an
+  // identity may have to wait for a sync under kProcessKill too.
   void InitProducerAsync(std::string_view name,
                          absl::AnyInvocable<void(absl::StatusOr<ProducerIdentity>)> done);
   void NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
@@ -178,7 +179,8 @@ class ONCELOG_API Log final : public Backend {
 
   // Sends what producers still hold outside transactions, syncs, runs waiting callbacks, wakes
   // polls and releases the lock. Open transactions are aborted by the next Open(). Other calls
-  // may be under way: each either completes or gives kClosed. Repeatable.
+  // may be under way: each either completes or gives kClosed. Repeatable; once it has failed to
+  // store or sync something, it never succeeds.
   absl::Status Close();
 
   // As Backend describes them.

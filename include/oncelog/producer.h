@@ -60,7 +60,9 @@ class ONCELOG_API Producer {
   virtual absl::Status Send(std::string_view topic, int partition, const Record& record) = 0;
 
   // Waits until all that was sent is durable and can be read, and its callbacks have run. Returns
-  // the first error of any record since the last Flush().
+  // the first error of any record since the last Flush(); outside a transaction such records are
+  // not sent again (Remedy::kResend). Only one Flush() is told, so threads that share a producer
+  // should use on_delivery.
   virtual absl::Status Flush() = 0;
 
   // Fences earlier holders of the transactional id and aborts their transaction. Call it once,
@@ -83,6 +85,7 @@ class ONCELOG_API Producer {
 
   // Makes the transaction's records, offsets and bookmarks durable and visible, all or none.
   // After kOutcomeUnknown, call it again; an abort is refused until the outcome is known.
+  // If that gives kIo or kClosed, only the offsets or bookmarks of the reopened log can tell.
   // After kTransactionAborted, call AbortTransaction() and do the work again.
   virtual absl::Status CommitTransaction() = 0;
 

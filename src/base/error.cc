@@ -12,6 +12,7 @@ namespace oncelog {
 namespace {
 
 constexpr const char* kErrorPayload = "oncelog/error";
+constexpr const char* kResendPayload = "oncelog/resend";
 
 struct ErrorTraits {
   const char* name;
@@ -69,7 +70,17 @@ absl::Status MakeError(Error error, std::string_view message) {
   return status;
 }
 
-Remedy RemedyFor(const absl::Status& status) { return TraitsOf(ErrorOf(status)).remedy; }
+Remedy RemedyFor(const absl::Status& status) {
+  return status.GetPayload(kResendPayload) ? Remedy::kResend : TraitsOf(ErrorOf(status)).remedy;
+}
+
+absl::Status Dropped(const absl::Status& cause) {
+  if (RemedyFor(cause) != Remedy::kRetry) return cause;
+  absl::Status status = Fail(
+      ErrorOf(cause), "the producer gave up on records, so send them again (%s)", MessageOf(cause));
+  status.SetPayload(kResendPayload, absl::Cord());
+  return status;
+}
 
 std::ostream& operator<<(std::ostream& out, Error error) { return out << TraitsOf(error).name; }
 

@@ -31,7 +31,8 @@ std::ostream& operator<<(std::ostream& out, Isolation isolation) {
 }
 
 std::ostream& operator<<(std::ostream& out, Remedy remedy) {
-  return PrintEnum(out, remedy, {"kNone", "kRetry", "kAbortTransaction", "kFixInput", "kRestart"});
+  return PrintEnum(out, remedy,
+                   {"kNone", "kRetry", "kAbortTransaction", "kFixInput", "kRestart", "kResend"});
 }
 
 std::ostream& operator<<(std::ostream& out, OffsetReset reset) {

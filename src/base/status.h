@@ -39,6 +39,9 @@ template <typename... Args>
   return MakeError(error, absl::StrFormat(format, args...));
 }
 
+// The error for records that a producer gave up on outside a transaction: never Remedy::kRetry.
+ONCELOG_API absl::Status Dropped(const absl::Status& cause);
+
 // A user's bytes made safe for a message: in quotes, escaped, and shortened if long.
 ONCELOG_API std::string Quoted(std::string_view bytes);
 

@@ -135,13 +135,12 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
     os::Instant until = ticks ? engine_->maintenance.TickForPoll() : os::kNever;
     Lock lock;
     RETURN_IF_ERROR(EnterToPoll(lock, access));
-    bool waits_for_offsets = false;
-    bool needs_sync = false;
+    Obstacles obstacles;
     const bool stale = follows && access == Access::kReadCached;
-    const absl::Status found = FindSources(waits_for_offsets, needs_sync);
+    const absl::Status found = FindSources(stale, obstacles);
     if (stale && (!found.ok() || sources_.empty())) continue;
     RETURN_IF_ERROR(found);
-    if (needs_sync && !std::exchange(synced, true)) {
+    if (obstacles.unsynced_records && !std::exchange(synced, true)) {
       core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
     } else if (!sources_.empty()) {
       RETURN_IF_ERROR(ReadSources(lock, records, failures));
@@ -150,7 +149,8 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
       if (empty_reads == kEmptyReadsPastDeadline && core_.clock().Now() >= deadline) break;
     } else if (const os::Instant now = core_.clock().Now(); now < deadline) {
       if (follows) until = std::min(until, now + kFollowEvery);
-      if (!needs_sync) Wait(lock, std::min(until, deadline), waits_for_offsets);
+      if (!obstacles.unsynced_records)
+        Wait(lock, std::min(until, deadline), obstacles.pending_offsets);
       synced = false;
     } else {
       break;
@@ -170,6 +170,7 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
     }
     if (!assigned_) engine_->coordinator.NotePoll(member_, core_.clock().Now());
     if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
+    member_.deadline = os::kNever;  // The callback is part of the poll.
     lock.unlock();
     std::vector<TopicPartition> partitions;
     for (const Held& held : holdings_.all()) partitions.push_back(held.id);
@@ -177,7 +178,7 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
   }
 }
 
-absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync) {
+absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
   sources_.clear();
   read_from_.clear();
   std::vector<Held>& all = holdings_.all();
@@ -186,10 +187,10 @@ absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync)
       RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
     }
   }
-  ASSIGN_OR_RETURN(waits_for_offsets, holdings_.Position(core_, options_));
+  ASSIGN_OR_RETURN(obstacles.pending_offsets, holdings_.Position(core_, options_));
   // Commit order needs every partition; otherwise a few are enough to fill one poll.
   const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
-  if (in_commit_order && waits_for_offsets) return absl::OkStatus();
+  if (in_commit_order && obstacles.pending_offsets) return absl::OkStatus();
   const std::size_t enough = in_commit_order ? all.size() : options_.max_poll_records;
   for (std::size_t i = 0; i < all.size() && sources_.size() < enough; ++i) {
     Held& held = all[(first_to_read_ + i) % all.size()];
@@ -204,7 +205,7 @@ absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync)
     }
     if (absl::Status range = engine::CheckRange(partition, held.cursor->next); !range.ok()) {
       const auto position = ResetPosition(core_, *partition.partition, options_);
-      if (!position) return range;
+      if (!position || stale) return range;
       held.cursor = {*position};
     }
     RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
@@ -213,7 +214,8 @@ absl::Status LogConsumer::FindSources(bool& waits_for_offsets, bool& needs_sync)
       sources_.push_back({&*held.cursor, held.stream, held.id.topic, held.id.partition, limit});
       read_from_.emplace_back(&held, held.cursor->next);
     } else {
-      needs_sync |= engine::NeedsSync(core_, *partition.partition, options_.isolation);
+      obstacles.unsynced_records |=
+          engine::NeedsSync(core_, *partition.partition, options_.isolation);
     }
   }
   return absl::OkStatus();

@@ -36,13 +36,20 @@ class LogConsumer final : public Consumer {
   absl::Status WriteOffsets(std::optional<TransactionId> transaction, const Offsets* offsets);
 
  private:
+  // Why a poll may have more to read than it found.
+  struct Obstacles {
+    bool pending_offsets = false;
+    bool unsynced_records = false;
+  };
+
   // Takes the lock, and learns of any rebalance.
   absl::Status Enter(engine::Lock& lock, engine::Access access);
   absl::Status CheckGroup() const;
 
   absl::Status PollUntil(os::Instant deadline, Records& records);
   absl::Status EnterToPoll(engine::Lock& lock, engine::Access access);
-  absl::Status FindSources(bool& waits_for_offsets, bool& needs_sync);
+  // A `stale` state may lack what a position points to, so it resets none.
+  absl::Status FindSources(bool stale, Obstacles& obstacles);
   // `failures` counts the reads in a row that cleaning has spoilt.
   absl::Status ReadSources(engine::Lock& lock, Records& records, int& failures);
   void Wait(engine::Lock& lock, os::Instant until, bool waits_for_offsets);

@@ -29,9 +29,9 @@ class LogProducer final : public Producer {
       return;
     }
     Guard guard(sender_->mutex);
-    if (sender_->transaction) {
-      Abort().IgnoreError();
-    } else {
+    if (sender_->transaction) Abort().IgnoreError();
+    Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
+    if (transactional_id_.empty()) {
       sender_->SendAll();
       sender_->AwaitSent(guard);
     }
@@ -54,8 +54,10 @@ class LogProducer final : public Producer {
     return Call([&](Guard& guard) {
       sender_->SendAll();
       sender_->AwaitSent(guard);
-      if (phase_ == Phase::kPlain) return std::exchange(sender_->error, absl::OkStatus());
-      return phase_ == Phase::kOpen ? Note(sender_->error) : absl::OkStatus();
+      if (transactional_id_.empty()) return sender_->TakeError();
+      if (phase_ != Phase::kOpen || sender_->error.ok()) return absl::OkStatus();
+      return std::exchange(told_why_doomed_, true) ? CheckWritable("Flush()")
+                                                   : Note(sender_->error);
     });
   }
 
@@ -104,7 +106,7 @@ class LogProducer final : public Producer {
 
  private:
   using Guard = std::unique_lock<std::mutex>;
-  enum class Phase : std::uint8_t { kPlain, kUninitialised, kReady, kOpen, kCommitting, kFenced };
+  enum class Phase : std::uint8_t { kPlain, kUninitialised, kReady, kOpen, kCommitting, kStopped };
 
   // Runs `body` under the producer's lock, and then the callbacks that it made due.
   template <typename Body>
@@ -112,7 +114,7 @@ class LogProducer final : public Producer {
     if (engine_->core.forked()) return engine_->core.CheckOpen();
     Guard guard(sender_->mutex);
     absl::Status status = engine_->core.CheckOpen();
-    if (phase_ == Phase::kFenced) status = fenced_;
+    if (phase_ == Phase::kStopped) status = stopped_;
     if (status.ok()) {
       status = body(guard);
     } else {
@@ -144,7 +146,7 @@ class LogProducer final : public Producer {
     const auto refuse = [&](std::string_view why) {
       return Fail(Error::kInvalidState, "%s is out of place: %s", call, why);
     };
-    if (wanted == Phase::kUninitialised && identity_ && phase_ != Phase::kFenced)
+    if (wanted == Phase::kUninitialised && identity_ && phase_ != Phase::kStopped)
       return InitializedAlready();
     switch (phase_) {
       case Phase::kPlain:
@@ -157,10 +159,10 @@ class LogProducer final : public Producer {
         return refuse("a transaction is open; commit or abort it first");
       case Phase::kCommitting:
         return refuse("the outcome of a commit is unknown; call CommitTransaction() again");
-      case Phase::kFenced:
+      case Phase::kStopped:
         break;
     }
-    return fenced_;
+    return stopped_;
   }
 
   absl::Status CheckWritable(std::string_view call) {
@@ -169,7 +171,7 @@ class LogProducer final : public Producer {
     const absl::Status cause = Note(sender_->error);
     const Error kind = ErrorOf(cause);
     // An abort would not help where the producer or the log is finished.
-    const bool finished = phase_ == Phase::kFenced || kind == Error::kClosed || kind == Error::kIo;
+    const bool finished = phase_ == Phase::kStopped || kind == Error::kClosed || kind == Error::kIo;
     if (finished || kind == Error::kTransactionAborted) return cause;
     return Fail(Error::kTransactionAborted,
                 "an earlier failure doomed the transaction; abort it and do its work again (%s)",
@@ -182,13 +184,16 @@ class LogProducer final : public Producer {
     if (status.ok() || !identity_) return status;
     if (ErrorOf(status) != Error::kOutcomeUnknown) {
       const absl::Status holder = engine_->transactions.OpenOf(*identity_).status();
-      if (ErrorOf(holder) == Error::kFenced) {
-        phase_ = Phase::kFenced;
-        status = fenced_ = holder;
-      }
+      if (ErrorOf(holder) == Error::kFenced) Stop(status = holder);
     }
     if (sender_->transaction) sender_->FailAll(status);
     return status;
+  }
+
+  // Every later call gives `why`.
+  void Stop(absl::Status why) {
+    phase_ = Phase::kStopped;
+    stopped_ = std::move(why);
   }
 
   absl::Status Begin() {
@@ -243,6 +248,7 @@ class LogProducer final : public Producer {
   absl::Status Finish() {
     sender_->transaction.reset();
     sender_->error = absl::OkStatus();
+    told_why_doomed_ = false;
     phase_ = Phase::kReady;
     return absl::OkStatus();
   }
@@ -255,7 +261,8 @@ class LogProducer final : public Producer {
   // The sender's mutex guards these.
   Phase phase_;
   std::optional<ProducerIdentity> identity_;
-  absl::Status fenced_;
+  absl::Status stopped_;
+  bool told_why_doomed_ = false;  // A repeated Flush() must ask for the abort instead.
 };
 
 }  // namespace

@@ -8,9 +8,11 @@
 
 namespace oncelog::embedded {
 
-void Sender::Linger() {
-  lingering_ = true;
-  engine_.timers.Schedule(os::After(engine_.core.clock().Now(), options_.linger), weak_from_this());
+absl::Status Sender::Linger() {
+  const os::Instant due = os::After(engine_.core.clock().Now(), options_.linger);
+  lingering_ = engine_.timers.Schedule(due, weak_from_this());
+  return lingering_ ? absl::OkStatus()
+                    : MakeError(Error::kClosed, "the log is closing; open it again");
 }
 
 void Sender::SendAll() {
@@ -32,6 +34,7 @@ void Sender::FailAll(const absl::Status& cause) {
 void Sender::Send(Lane& lane) {
   engine::Position position = 0;
   absl::StatusOr<Offset> offset = transaction && !error.ok() ? error : Append(lane, position);
+  if (!offset.ok() && !transaction) offset = Dropped(offset.status());
   error.Update(offset.status());
   sent_ = std::max(sent_, position);
   // In a transaction an offset promises nothing, so it need not wait.
@@ -95,23 +98,23 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
   return settled || unknown.ok() ? status : unknown;
 }
 
-// One completion at a time wakes the sync, and then runs the callbacks.
+// One completion at a time wakes the sync, and then runs the callbacks. After a failure or Close()
+// there is no sync to wait for.
 void Sender::WatchDurability(engine::Position position) {
+  const storage::Journal& journal = *engine_.core.journal;
+  const bool failed = !journal.failure().ok();
+  deliveries.Reach(journal.durable(), failed ? engine_.core.UnknownOutcome() : absl::OkStatus());
   to_watch_ = std::max(to_watch_, position);
-  if (std::exchange(watching_, true)) return;
+  if (failed || to_watch_ <= journal.durable() || std::exchange(watching_, true)) return;
   engine_.completions.Add(engine::StatusCallback([weak = weak_from_this()](const absl::Status&) {
     if (const auto sender = weak.lock()) sender->OnDurable();
   }));
 }
 
-// The sync may have covered later batches too, and after Close() there is no other.
 void Sender::OnDurable() {
   engine::Lock lock = engine_.core.Acquire();
   watching_ = false;
-  const storage::Journal& journal = *engine_.core.journal;
-  const bool failed = !journal.failure().ok();
-  deliveries.Reach(journal.durable(), failed ? engine_.core.UnknownOutcome() : absl::OkStatus());
-  if (!failed && to_watch_ > journal.durable()) WatchDurability(to_watch_);
+  WatchDurability(to_watch_);
   lock.unlock();
   deliveries.Run(/*wait=*/false);
 }
@@ -129,7 +132,10 @@ void Sender::AwaitSent(std::unique_lock<std::mutex>& lock) {
   }
   lock.lock();
   if (sent_ == position) sent_ = 0;
-  error.Update(status);
+  if (status.ok()) return;
+  // A refusal must not hide that earlier records may be stored.
+  error = status;
+  after_failed_sync_ = engine::Core::Unconfirmed(status);
 }
 
 void Sender::Retire() {
@@ -139,23 +145,32 @@ void Sender::Retire() {
   engine_.producers.Close(*identity).IgnoreError();  // Otherwise it expires.
 }
 
-void Sender::Fire(bool closing) {
-  std::unique_lock lock(mutex, std::defer_lock);
-  // A call that holds it may be waiting for the disk, and other timers should not.
-  if (closing) {
-    lock.lock();
-  } else if (!lock.try_lock()) {
-    return engine_.timers.Schedule(engine_.core.clock().Now() + Duration(1), weak_from_this());
+void Sender::Fire() {
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) {  // Its holder may be waiting for the disk, and other timers should not.
+    engine_.timers.Schedule(engine_.core.clock().Now() + Duration(1), weak_from_this());
+    return;
   }
   lingering_ = false;
-  if (closing && transaction) {
-    FailAll(MakeError(Error::kClosed, "the log was closed before the transaction's commit"));
-  } else {
-    SendAll();
-  }
-  if (closing && !transaction) AwaitSent(lock);
+  SendAll();
   lock.unlock();
   deliveries.Run(/*wait=*/false);
+}
+
+absl::Status Sender::FireAtClose() {
+  std::unique_lock lock(mutex);
+  lingering_ = false;
+  absl::Status status;
+  if (transaction) {
+    FailAll(MakeError(Error::kClosed, "the log was closed before the transaction's commit"));
+  } else if (options_.transactional_id.empty()) {
+    SendAll();
+    AwaitSent(lock);
+    status = error;
+  }
+  lock.unlock();
+  deliveries.Run(/*wait=*/false);
+  return status;
 }
 
 }  // namespace oncelog::embedded

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "embedded/deliveries.h"
@@ -29,13 +30,12 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
                                           const Record& record, bool& sent) {
     Lane* lane = nullptr;
     RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
+    if (!lingering_ && send_at_ > 0) [[unlikely]]
+      RETURN_IF_ERROR(Linger());
     lane->Add(record);
     sent = lane->size >= send_at_ || lane->summary.max_bytes >= kMostBeforeSending;
-    if (sent) [[unlikely]] {
+    if (sent) [[unlikely]]
       Send(*lane);
-    } else if (!lingering_) [[unlikely]] {
-      Linger();
-    }
     return absl::OkStatus();
   }
 
@@ -47,14 +47,18 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   // Waits until all that was appended can be read. It lets go of `lock` meanwhile.
   void AwaitSent(std::unique_lock<std::mutex>& lock);
 
+  // Clears `error`, unless a failed sync has finished the producer, and returns what it was.
+  absl::Status TakeError() { return std::exchange(error, after_failed_sync_); }
+
   // Repeats a call whose answer was lost, as far as the options allow.
   absl::Status Retry(absl::FunctionRef<absl::Status()> call) const;
 
   // Gives up the identity that plain batches were sent under.
   void Retire();
 
-  // It takes the mutex itself.
-  void Fire(bool closing) override;
+  // These take the mutex themselves.
+  void Fire() override;
+  absl::Status FireAtClose() override;
 
   std::mutex mutex;
   Deliveries deliveries;
@@ -65,7 +69,8 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   // With this much and the largest record, a batch is still within its limit.
   static constexpr std::size_t kMostBeforeSending = limits::kBatchBytes / 4;
 
-  void Linger();
+  // Close() finds held records by their timer, so none is accepted without one.
+  absl::Status Linger();
   void Send(Lane& lane);
   absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);
   void WatchDurability(engine::Position position);  // Needs only the log's lock.
@@ -78,6 +83,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   std::optional<ProducerIdentity> identity_;
   bool lingering_ = false;
   engine::Position sent_ = 0;
+  absl::Status after_failed_sync_;
 
   // The log's lock guards these.
   engine::Position to_watch_ = 0;

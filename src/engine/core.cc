@@ -175,11 +175,9 @@ void Core::Flush(Lock& lock) {
 absl::Status Core::CheckRetry(const storage::View& view, const absl::Status& failure, int attempt) {
   constexpr int kMostAttempts = 32;
   Lock lock;
-  const absl::Status entered = Enter(lock, Access::kRead);
-  // A closed log cannot tell what cleaning has removed, so it must not report damage.
-  if (ErrorOf(entered) == Error::kClosed) return entered;
-  const bool outdated = entered.ok() && catalog->ChangedSince(view);
-  return outdated && attempt < kMostAttempts ? absl::OkStatus() : failure;
+  // A log that cannot tell what cleaning has removed must not report damage.
+  RETURN_IF_ERROR(Enter(lock, Access::kRead));
+  return catalog->ChangedSince(view) && attempt < kMostAttempts ? absl::OkStatus() : failure;
 }
 
 void Core::NoteError(const absl::Status& status) {

@@ -125,7 +125,7 @@ class Core {
     return environment.interceptor ? environment.interceptor->Around(request, perform) : perform();
   }
 
-  // What a caller who only read is told in place of kOutcomeUnknown.
+  // In place of kOutcomeUnknown, for a caller who only read or has been told already.
   static absl::Status Unconfirmed(const absl::Status& unknown) {
     return MakeError(Error::kIo, MessageOf(unknown));
   }

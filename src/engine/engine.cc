@@ -83,12 +83,14 @@ absl::Status Engine::Sync() {
 absl::Status Engine::Close() {
   if (core.forked()) return core.CheckOpen();
   const std::lock_guard guard(close_mutex_);
-  if (core.closed) return absl::OkStatus();
-  timers.Fire(os::kNever);
+  if (core.closed) return close_failure_;
+  const absl::Status sent = timers.Close();
   maintenance.TidyBeforeClose();
   Refuse();
-  const absl::Status status = core.journal ? SaveAll() : absl::OkStatus();
+  absl::Status status = core.journal ? SaveAll() : absl::OkStatus();
   Release();
+  status.Update(sent);
+  close_failure_ = RemedyFor(status) == Remedy::kRetry ? Core::Unconfirmed(status) : status;
   return status;
 }
 

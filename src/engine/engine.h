@@ -64,6 +64,7 @@ class Engine {
 
   Follower follower_{core};
   std::mutex close_mutex_;
+  absl::Status close_failure_;  // For a repeated Close(), which can mend nothing.
 };
 
 }  // namespace oncelog::engine

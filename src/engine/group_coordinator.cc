@@ -40,17 +40,18 @@ void GroupCoordinator::Join(Member& member) {
   if (member.standing != Member::Standing::kActive) group.members.push_back(&member);
   member.standing = Member::Standing::kActive;
   NotePoll(member, core_.clock().Now());
-  for (Member* other : std::vector(group.members)) {
-    if (other != &member && !member.instance_id.empty() &&
-        other->instance_id == member.instance_id) {
-      Remove(*other, Member::Standing::kFenced);
-    }
+  if (!member.instance_id.empty()) {
+    Member* const other = std::exchange(instances_[{member.group, member.instance_id}], &member);
+    if (other != nullptr && other != &member) Remove(*other, Member::Standing::kFenced);
   }
   Rebalance(group);
 }
 
 void GroupCoordinator::Leave(Member& member) {
-  if (member.standing != Member::Standing::kFenced) Remove(member, Member::Standing::kOutside);
+  if (member.standing == Member::Standing::kFenced || member.standing == Member::Standing::kOutside)
+    return;
+  instances_.erase({member.group, member.instance_id});
+  Remove(member, Member::Standing::kOutside);
 }
 
 void GroupCoordinator::Remove(Member& member, Member::Standing standing) {

@@ -60,6 +60,8 @@ class GroupCoordinator {
 
   Core& core_;
   std::map<std::string, Group, std::less<>> groups_;
+  // By group and instance id. An evicted member stays, so that its replacement still fences it.
+  std::map<std::pair<std::string, std::string>, Member*> instances_;
   std::uint64_t last_lease_ = 0;
 };
 

@@ -5,7 +5,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "engine/alarm.h"
 
 namespace oncelog::engine {
@@ -16,38 +18,56 @@ class Timers {
   class Task {
    public:
     virtual ~Task() = default;
-    // Called without any of the engine's locks. With `closing` there will be no later chance.
-    virtual void Fire(bool closing) = 0;
+    // Both are called without any of the engine's locks.
+    virtual void Fire() = 0;
+    // In place of Fire() when the log closes. Its error becomes that of Close().
+    virtual absl::Status FireAtClose() = 0;
   };
 
   explicit Timers(Alarm& alarm) : alarm_(alarm) {}
 
-  void Schedule(os::Instant time, std::weak_ptr<Task> task) {
+  // False once Close() has begun.
+  bool Schedule(os::Instant time, std::weak_ptr<Task> task) {
     const std::lock_guard lock(mutex_);
+    if (closed_) return false;
     if (tasks_.size() >= sweep_at_) {
       std::erase_if(tasks_, [](const auto& entry) { return entry.second.expired(); });
       sweep_at_ = 2 * tasks_.size() + 64;
     }
     tasks_.emplace(time, std::move(task));
     alarm_.WakeBy(time);
+    return true;
   }
 
-  // Fires those that are due by `now`, or all for os::kNever. Returns when the next is due.
+  // Fires those that are due by `now`. Returns when the next is due.
   os::Instant Fire(os::Instant now) {
-    // Closing must wait for a task that another thread has taken, or its records would be refused.
-    std::unique_lock firing(firing_mutex_, std::try_to_lock);
-    if (!firing && now != os::kNever) return now + std::chrono::milliseconds(1);
-    if (!firing) firing.lock();
+    const std::unique_lock firing(firing_mutex_, std::try_to_lock);
+    if (!firing) return now + std::chrono::milliseconds(1);
     std::unique_lock lock(mutex_);
     for (std::size_t left = tasks_.size(); left > 0 && !tasks_.empty(); --left) {
       if (tasks_.begin()->first > now) break;
       std::shared_ptr<Task> task = tasks_.extract(tasks_.begin()).mapped().lock();
       lock.unlock();
-      if (task) task->Fire(now == os::kNever);
+      if (task) task->Fire();
       task.reset();
       lock.lock();
     }
     return tasks_.empty() ? os::kNever : tasks_.begin()->first;
+  }
+
+  // Fires all that were ever scheduled and are still to fire, and returns the first error.
+  absl::Status Close() {
+    // It waits for a task that another thread has taken, whose records would be refused.
+    const std::lock_guard firing(firing_mutex_);
+    std::unique_lock lock(mutex_);
+    closed_ = true;
+    const auto tasks = std::exchange(tasks_, {});
+    lock.unlock();
+    absl::Status status;
+    for (const auto& [time, weak] : tasks) {
+      if (const std::shared_ptr<Task> task = weak.lock()) status.Update(task->FireAtClose());
+    }
+    return status;
   }
 
  private:
@@ -56,6 +76,7 @@ class Timers {
   std::mutex mutex_;
   std::multimap<os::Instant, std::weak_ptr<Task>> tasks_;
   std::size_t sweep_at_ = 0;
+  bool closed_ = false;
 };
 
 }  // namespace oncelog::engine

@@ -224,6 +224,7 @@ absl::Status Sender::FailureOf(const rd_kafka_message_t& message) const {
 absl::Status Sender::NoteFailure(const rd_kafka_message_t& message,
                                  const TopicPartition& partition) {
   absl::Status failure = FailureOf(message);
+  if (options_.transactional_id.empty()) failure = Dropped(failure);
   const std::lock_guard lock(mutex_);
   // The records that a failure takes down with it may be reported before it.
   if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted) {

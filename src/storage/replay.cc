@@ -34,8 +34,18 @@ Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from, Sink 
 
 absl::Status Replay::Run() {
   RETURN_IF_ERROR(ReadListed());
-  RETURN_IF_ERROR(CatchUp());
+  RETURN_IF_ERROR(ReadOn());
   RETURN_IF_ERROR(LookBeyond());
+  return CheckEnd();
+}
+
+absl::Status Replay::CatchUp() {
+  RETURN_IF_ERROR(ReadOn());
+  return CheckEnd();
+}
+
+// Frames must reach as far as the journal is proven to have been durable.
+absl::Status Replay::CheckEnd() {
   // A live writer may have filled the gap since it was read.
   if (proven_ > end_ && catalog_.shelf().read_only) RETURN_IF_ERROR(ReadUpTo(proven_));
   if (proven_ <= end_) return absl::OkStatus();
@@ -44,7 +54,7 @@ absl::Status Replay::Run() {
   return DamagedFrame(directory_, {tail_->header.base}, end_ - tail_->header.base);
 }
 
-absl::Status Replay::CatchUp() {
+absl::Status Replay::ReadOn() {
   ASSIGN_OR_RETURN(const Position witnessed, Witness::Read(directory_, manifest_.log_id));
   proven_ = std::max(proven_, witnessed);
   ASSIGN_OR_RETURN(const Position limit, ReadLimit());

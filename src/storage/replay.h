@@ -35,7 +35,7 @@ class Replay {
   // Errors: kCorrupt if anything that was durable is damaged or missing; kIo; kUnsupported.
   absl::Status Run();
 
-  // For a read-only opener: reads what the writer has added since.
+  // For a read-only opener: reads what the writer has added since. Errors: as for Run().
   absl::Status CatchUp();
 
   // For a writer: removes the torn tail and all unlisted files.
@@ -43,6 +43,8 @@ class Replay {
 
  private:
   absl::Status ReadListed();
+  absl::Status ReadOn();
+  absl::Status CheckEnd();
   absl::Status ReadUpTo(Position limit);
   absl::Status ReadTail(Position limit);
   absl::Status Take(const SegmentInfo& segment, const FrameWalker& at, format::IndexBuilder* index);

@@ -1,1 +1,1 @@
-oncelog_add_test(embedded)
+oncelog_add_test(embedded oncelog::harness)

@@ -81,6 +81,7 @@ inline constexpr Mode kModes[] = {
     {"PowerLoss", Durability::kPowerLoss, false, true},
     {"ProcessKill", Durability::kProcessKill, true, true},
 };
+inline constexpr Mode kSyncedMode[] = {{"InMemory", Durability::kPowerLoss, false, false}};
 inline constexpr Mode kFastestMode[] = {{"InMemory", Durability::kProcessKill, true, false}};
 
 // Declares a suite whose tests run on `fixture` in each of `modes`.

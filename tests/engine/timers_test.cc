@@ -15,7 +15,12 @@ class TimersTest : public testing::Test {
  protected:
   struct Task final : Timers::Task {
     explicit Task(std::function<void(bool)> body) : fire(std::move(body)) {}
-    void Fire(bool closing) override { fire(closing); }
+    void Fire() override { fire(false); }
+    absl::Status FireAtClose() override {
+      fire(true);
+      return at_close;
+    }
+    absl::Status at_close;
     std::function<void(bool)> fire;
   };
 
@@ -42,8 +47,17 @@ TEST_F(TimersTest, FireOnceInOrderOfTimeAndAllOnClosing) {
   EXPECT_EQ(timers_.Fire(At(9)), At(10));
   EXPECT_EQ(fired_, "");
   EXPECT_EQ(timers_.Fire(At(20)), At(30));
-  EXPECT_EQ(timers_.Fire(os::kNever), os::kNever);
+  EXPECT_TRUE(timers_.Close().ok());
   EXPECT_EQ(fired_, "abc!");
+}
+
+TEST_F(TimersTest, CloseFiresAllDespiteAnErrorAndThenRefusesMore) {
+  const auto a = Schedule(1, "a");
+  const auto b = Schedule(2, "b");
+  a->at_close = absl::InternalError("lost");
+  EXPECT_EQ(timers_.Close(), a->at_close);
+  EXPECT_EQ(fired_, "a!b!");
+  EXPECT_FALSE(timers_.Schedule(At(3), a));
 }
 
 TEST_F(TimersTest, TaskWhoseOwnerIsGoneDoesNotFire) {

@@ -128,6 +128,8 @@ TEST_F(WholeApi, ValuesAndErrors) {
   EXPECT_TRUE(PrintApart({TransactionState::kOpen, TransactionState::kPrepared,
                           TransactionState::kCommitted, TransactionState::kAborted,
                           TransactionState::kForgotten}));
+  EXPECT_TRUE(PrintApart({Remedy::kNone, Remedy::kRetry, Remedy::kAbortTransaction,
+                          Remedy::kFixInput, Remedy::kRestart, Remedy::kResend}));
 
   const std::map<Remedy, std::vector<Error>> remedies = {
       {Remedy::kNone, {Error::kNone}},

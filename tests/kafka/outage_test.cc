@@ -104,7 +104,7 @@ TEST_F(Outage, EachHandleSaysWhatIsKnownAndThenGoesOn) {
     });
     const std::jthread flushing([&] {
       EXPECT_OK(plain->Send("other", {.value = "never"}));
-      EXPECT_EQ(RemedyFor(plain->Flush()), Remedy::kRetry);
+      EXPECT_EQ(RemedyFor(Persist([&] { return plain->Flush(); })), Remedy::kResend);
       plain.reset();
       EXPECT_EQ(failed_deliveries, 1);
     });

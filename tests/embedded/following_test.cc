@@ -1,0 +1,78 @@
+// A read-only log whose view of its writer is out of date.
+#include "embedded/fixture.h"
+#include "embedded/hooked_files.h"
+
+namespace oncelog::test {
+namespace {
+
+constexpr Mode kBothDurabilities[] = {{"PowerLoss", Durability::kPowerLoss, false, false},
+                                      {"ProcessKill", Durability::kProcessKill, false, false}};
+
+class FollowerFixture : public LogFixture {
+ protected:
+  void SetUp() override {
+    LogFixture::SetUp();
+    hooked_ = std::make_shared<HookedFiles>(files_);
+    follower_ = Must(
+        LogAccess::Open({hooked_, clock_}, PathOf("log"), {.read_only = true, .use_mmap = false}));
+  }
+  void Damage(std::string_view text) {
+    for (const std::string& name : Must(files_->List(PathOf("log")))) {
+      if (!name.ends_with(".segment")) continue;
+      const auto file = Must(files_->Open(PathOf("log") + '/' + name, os::OpenMode::kWrite));
+      std::string bytes(Must(file->Size()), '\0');
+      ASSERT_OK(file->Read(0, absl::MakeSpan(bytes)));
+      if (const std::size_t at = bytes.find(text); at != std::string::npos) {
+        ASSERT_OK(file->Write(at, "?"));
+        return;
+      }
+    }
+    FAIL() << "no segment holds " << text;
+  }
+
+  std::shared_ptr<HookedFiles> hooked_;
+  std::unique_ptr<Log> follower_;
+  Records records_;
+};
+ONCELOG_SUITE(Following, FollowerFixture, kBothDurabilities);
+
+TEST_P(Following, SeekToWhatTheWriterHasJustAddedIsKept) {
+  Put(kT0, "paid1");
+  const auto consumer = Must(follower_->NewConsumer());
+  ASSERT_OK(consumer->Assign({kT0}));
+  Put(kT0, "paid2 new");
+  ASSERT_OK(consumer->Seek(kT0, 2));
+  EXPECT_EQ(Drain(*consumer), "new");
+}
+
+TEST_P(Following, CleaningDuringALookHidesNoAcknowledgedRecord) {
+  Fill(kT1, 200);
+  Put(kT0, "payment");
+  ASSERT_OK(log_->DeleteBefore(kT1, 200));
+  hooked_->Before("witness", [&] { return log_->Clean(); });
+  ASSERT_OK(follower_->Read(kT0, 0, records_));
+  ASSERT_TRUE(hooked_->has_run());
+  EXPECT_EQ(Notation(records_), "payment");
+}
+
+TEST_P(Following, DamageAheadIsNotTakenForTheEnd) {
+  Put(kT0, "payment");
+  Put(kT0, "later");
+  ASSERT_OK(log_->Sync());
+  Damage("payment");
+  EXPECT_ERROR(Open({.read_only = true}), kCorrupt);
+  EXPECT_ERROR(follower_->Read(kT0, 0, records_), kCorrupt);
+}
+
+TEST_P(Following, FailedLookAfterCleaningIsNotCalledDamage) {
+  Put(kT0, "a");
+  ASSERT_OK(txns().Abort(BeginWith(kT0, std::string(1000, 'x'))));
+  ASSERT_OK(follower_->WatermarksOf(kT0));
+  ASSERT_OK(log_->Clean());
+  hooked_->Before("manifest", [] { return MakeError(Error::kIo, "too many open files"); });
+  EXPECT_ERROR(follower_->Read(kT0, 0, records_), kIo);
+  EXPECT_EQ(Contents(*follower_, kT0), "a");
+}
+
+}  // namespace
+}  // namespace oncelog::test
