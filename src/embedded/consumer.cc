@@ -140,7 +140,7 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
     const absl::Status found = FindSources(stale, obstacles);
     if (stale && (!found.ok() || sources_.empty())) continue;
     RETURN_IF_ERROR(found);
-    if (obstacles.unsynced_records && !std::exchange(synced, true)) {
+    if (holdings_.TakeUnsynced() || (obstacles.unsynced_records && !std::exchange(synced, true))) {
       core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
     } else if (!sources_.empty()) {
       RETURN_IF_ERROR(ReadSources(lock, records, failures));
@@ -275,6 +275,7 @@ absl::StatusOr<Offsets> LogConsumer::Positions() {
   for (const Held& held : holdings_.all()) {
     if (held.cursor) positions.emplace_hint(positions.end(), held.id, held.cursor->next);
   }
+  if (holdings_.TakeUnsynced()) core_.Acknowledge(lock).IgnoreError();
   return positions;
 }
 

@@ -59,6 +59,7 @@ absl::StatusOr<bool> Holdings::Position(const engine::Core& core, const Consumer
     } else if (committed->order == format::ReadOrder::kEither ||
                committed->order == OrderOf(options.isolation)) {
       held.cursor = {committed->offset};
+      unsynced_ |= !core.IsAcknowledged();
     } else {
       return Fail(Error::kInvalidState,
                   "group %s's offsets were committed %s kCommitOrder, and would lose or repeat "

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/fetch.h"
@@ -37,6 +38,10 @@ class Holdings {
   // Errors: kInvalidState if the group's offsets are for another isolation.
   absl::StatusOr<bool> Position(const engine::Core& core, const ConsumerOptions& options);
 
+  // Whether, since the last call, Position() took an offset whose commit may still await its sync.
+  // Until that sync, the records that were committed with it cannot be read.
+  bool TakeUnsynced() { return std::exchange(unsynced_, false); }
+
   // Whether it lost a partition with uncommitted records, which the new owner reads again.
   bool lost_uncommitted() const { return lost_uncommitted_; }
   void Forgive() { lost_uncommitted_ = false; }
@@ -46,6 +51,7 @@ class Holdings {
  private:
   std::vector<Held> held_;
   bool all_positioned_ = true;
+  bool unsynced_ = false;
   bool lost_uncommitted_ = false;
 };
 

@@ -223,6 +223,30 @@ TEST_P(Consuming, NewOwnerWaitsForPendingOffsets) {
   }
 }
 
+// The new owner restores its state from what the last owner committed along with the offset.
+TEST_P(Consuming, NewOwnerCanReadAllThatWasCommittedWithItsOffset) {
+  Put(kT0, "a b");
+  const TransactionId id = Begin("p");
+  ASSERT_OK(txns().AddOffsets(id, "g", {{kT0, 1}}));
+  const auto commit_without_waiting = [&](auto) {
+    ASSERT_OK(txns().Append(id, kU0, 0, Batch("state")));
+    txns().CommitAsync(id, nullptr);
+  };
+  const auto consumer = Member({.group = "g", .on_assignment = commit_without_waiting});
+  EXPECT_EQ(PollOnce(*consumer), "b");
+  EXPECT_EQ(Read(kU0), "state");
+}
+
+TEST_P(Consuming, PositionIsNotAheadOfWhatWasCommittedWithIt) {
+  Put(kT0, "a b");
+  const TransactionId id = BeginWith(kU0, "state");
+  ASSERT_OK(txns().AddOffsets(id, "g", {{kT0, 1}}));
+  const auto consumer = Member();
+  txns().CommitAsync(id, nullptr);
+  EXPECT_EQ(Must(consumer->Positions())[kT0], 1);
+  EXPECT_EQ(Read(kU0), "state");
+}
+
 TEST_P(Consuming, InstanceIdReplacesItsEarlierHolder) {
   Put(kT0, "a");
   auto zombie = Member({.group = "g", .instance_id = "i"});
