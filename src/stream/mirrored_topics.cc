@@ -132,6 +132,11 @@ absl::StatusOr<bool> MirroredTopics::Changed() const {
   });
 }
 
+absl::Status MirroredTopics::CheckSameSource(const std::string& name, const Topic& topic) const {
+  ASSIGN_OR_RETURN(const std::string identity, from_.IdentityOf(name));
+  return identity == topic.progress.identity ? absl::OkStatus() : SourceReplaced(name);
+}
+
 absl::StatusOr<bool> MirroredTopics::Advance(const Offsets& positions) {
   for (const auto& [partition, position] : positions) {
     Topic& topic = topics_[partition.topic];
@@ -148,8 +153,7 @@ absl::StatusOr<bool> MirroredTopics::Advance(const Offsets& positions) {
   bool advanced = false;
   for (const auto& [name, topic] : topics_) {
     if (topic.progress == topic.committed) continue;
-    ASSIGN_OR_RETURN(const std::string identity, from_.IdentityOf(name));
-    if (identity != topic.progress.identity) return SourceReplaced(name);
+    RETURN_IF_ERROR(CheckSameSource(name, topic));
     advanced = true;
   }
   return advanced;
@@ -175,6 +179,8 @@ absl::Status MirroredTopics::DeleteCopied() {
     for (int i = 0; i < std::ssize(topic.deleted); ++i) {
       const Offset copied = topic.committed.partitions[i].next;
       if (copied <= topic.deleted[i]) continue;
+      // The commit may have waited out an outage, and offsets mean nothing in a replacement.
+      RETURN_IF_ERROR(CheckSameSource(name, topic));
       RETURN_IF_ERROR(from_.DeleteBefore({name, i}, copied));
       topic.deleted[i] = copied;
     }

@@ -59,6 +59,7 @@ class MirroredTopics {
   absl::StatusOr<CopyProgress> Stored(const std::string& topic) const;
   absl::StatusOr<Topic> Plan(const std::string& name, const TopicOptions& options);
   absl::Status RefuseCopyOntoItself(const std::string& name, const CopyProgress& progress);
+  absl::Status CheckSameSource(const std::string& name, const Topic& topic) const;
   absl::Status Provide(const std::string& topic, const TopicOptions& source, const Listing& there);
 
   Backend& from_;

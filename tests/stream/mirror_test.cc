@@ -284,6 +284,19 @@ TEST_F(MirrorTest, RefusesASourceThatWasReplaced) {
   EXPECT_EQ(Copied(), "a");
 }
 
+TEST_F(MirrorTest, SpoolDeletesNothingOfASourceThatWasReplacedDuringACommit) {
+  Give("a b");
+  options_.delete_after_copy = true;
+  options_.on_retry = [&](const absl::Status&) {
+    ASSERT_OK(from_.DeleteTopic("t"));
+    Give("x y z");
+  };
+  destination_.FailNext(Call::kCommitTransaction, Fault::kLoseRequest);
+  EXPECT_ERROR(Start()->RunUntilIdle(), kInvalidState, "was replaced");
+  EXPECT_EQ(Copied(), "a b");
+  EXPECT_EQ(WordsIn(from_, "t"), "x y z");
+}
+
 TEST_F(MirrorTest, RefusesOptionsThatCannotWork) {
   EXPECT_ERROR(Mirror::Create(from_, to_, {}), kInvalidArgument, "name");
   EXPECT_ERROR(Mirror::Create(from_, from_, options_), kInvalidArgument, "the same");
