@@ -180,7 +180,8 @@ class ONCELOG_API Log final : public Backend {
   // Sends what producers still hold outside transactions, syncs, runs waiting callbacks, wakes
   // polls and releases the lock. Open transactions are aborted by the next Open(). Other calls
   // may be under way: each either completes or gives kClosed. Repeatable; once it has failed to
-  // store or sync something, it never succeeds.
+  // store or sync something, it never succeeds. It also fails if a producer that still exists has
+  // dropped records, and no Flush() has reported them.
   absl::Status Close();
 
   // As Backend describes them.

@@ -34,7 +34,10 @@ void Sender::FailAll(const absl::Status& cause) {
 void Sender::Send(Lane& lane) {
   engine::Position position = 0;
   absl::StatusOr<Offset> offset = transaction && !error.ok() ? error : Append(lane, position);
-  if (!offset.ok() && !transaction) offset = Dropped(offset.status());
+  if (!offset.ok() && !transaction) {
+    offset = Dropped(offset.status());
+    engine_.timers.KeepForClose(weak_from_this());  // Close() reports it unless a Flush() has.
+  }
   error.Update(offset.status());
   sent_ = std::max(sent_, position);
   // In a transaction an offset promises nothing, so it need not wait.

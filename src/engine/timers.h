@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -39,6 +40,13 @@ class Timers {
     return true;
   }
 
+  // Has Close() fire the task whether or not it is scheduled then.
+  void KeepForClose(std::weak_ptr<Task> task) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(kept_, [](const auto& kept) { return kept.expired(); });
+    kept_.insert(std::move(task));
+  }
+
   // Fires those that are due by `now`. Returns when the next is due.
   os::Instant Fire(os::Instant now) {
     const std::unique_lock firing(firing_mutex_, std::try_to_lock);
@@ -61,7 +69,8 @@ class Timers {
     const std::lock_guard firing(firing_mutex_);
     std::unique_lock lock(mutex_);
     closed_ = true;
-    const auto tasks = std::exchange(tasks_, {});
+    auto tasks = std::exchange(tasks_, {});
+    for (const std::weak_ptr<Task>& task : kept_) tasks.emplace(os::kNever, task);
     lock.unlock();
     absl::Status status;
     for (const auto& [time, weak] : tasks) {
@@ -75,6 +84,7 @@ class Timers {
   std::recursive_mutex firing_mutex_;  // A task's callback may call Maintain().
   std::mutex mutex_;
   std::multimap<os::Instant, std::weak_ptr<Task>> tasks_;
+  std::set<std::weak_ptr<Task>, std::owner_less<>> kept_;
   std::size_t sweep_at_ = 0;
   bool closed_ = false;
 };

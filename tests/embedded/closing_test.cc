@@ -76,6 +76,20 @@ TEST_P(Closing, BatchAppendedJustBeforeCloseGetsItsCallback) {
   EXPECT_EQ(Read(kU0), "stored");
 }
 
+TEST_P(Closing, ReportsDroppedRecordsThatNoFlushHas) {
+  options_.max_bytes = 64 << 10;
+  for (const bool flushed : {false, true}) {
+    Reopen();
+    while (log_->Append(kT0, Batch(std::string(9000, 'x'))).ok()) continue;
+    const auto producer = Must(log_->NewProducer());
+    ASSERT_OK(producer->Send("u", {.value = "payment"}));
+    Advance(seconds(1));
+    if (flushed) EXPECT_ERROR(producer->Flush(), kDiskFull);
+    EXPECT_EQ(ErrorOf(log_->Close()), flushed ? Error::kNone : Error::kDiskFull);
+    log_.reset();
+  }
+}
+
 TEST_P(Closing, CommitFailsOnceCloseHasDroppedOneOfItsRecords) {
   std::unique_ptr<Producer> producer;
   absl::Status committed;
