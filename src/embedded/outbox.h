@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <memory>
@@ -51,8 +52,7 @@ class Outbox {
   // Errors: kUnknownTopic; and those of a record that could never be stored.
   [[gnu::always_inline]] absl::Status Route(std::string_view topic, std::optional<int> partition,
                                             const Record& record, Lane*& lane) {
-    if (last_ == nullptr || last_->first != topic ||
-        last_->second.layout != core_.layout.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (!IsLast(topic)) [[unlikely]] {
       RETURN_IF_ERROR(LookUp(topic));
     }
     Topic& known = last_->second;
@@ -84,6 +84,11 @@ class Outbox {
     std::size_t Choose(const Record& record);
   };
 
+  [[gnu::always_inline]] bool IsLast(std::string_view name) const {
+    return last_ != nullptr && last_->first.size() == name.size() &&
+           std::memcmp(last_->first.data(), name.data(), name.size()) == 0 &&
+           last_->second.layout == core_.layout.load(std::memory_order_relaxed);
+  }
   absl::Status LookUp(std::string_view name);
   // These two are for the topic that was last looked up.
   absl::Status WhyRefused(const Record& record) const;

@@ -105,7 +105,7 @@ class LogProducer final : public Producer {
   }
 
  private:
-  using Guard = std::unique_lock<std::mutex>;
+  using Guard = std::unique_lock<os::LightMutex>;
   enum class Phase : std::uint8_t { kPlain, kUninitialised, kReady, kOpen, kCommitting, kStopped };
 
   // Runs `body` under the producer's lock, and then the callbacks that it made due.
@@ -128,15 +128,14 @@ class LogProducer final : public Producer {
   [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
                                           const Record& record) {
     RETURN_IF_ERROR(engine_->core.CheckOpen());
-    Guard guard(sender_->mutex);
-    if ((phase_ != Phase::kPlain && phase_ != Phase::kOpen) || !sender_->error.ok()) [[unlikely]] {
-      return phase_ == Phase::kPlain ? sender_->error : CheckWritable("Send()");
-    }
     bool sent = false;
-    if (absl::Status status = sender_->Add(topic, partition, record, sent); !status.ok()) {
-      return Note(status);
+    {
+      const std::lock_guard guard(sender_->mutex);
+      if ((phase_ != Phase::kPlain && phase_ != Phase::kOpen) || !sender_->error.ok()) [[unlikely]]
+        return phase_ == Phase::kPlain ? sender_->error : CheckWritable("Send()");
+      if (absl::Status status = sender_->Add(topic, partition, record, sent); !status.ok())
+        return Note(status);
     }
-    guard.unlock();
     if (sent) sender_->deliveries.Run(/*wait=*/false);
     return absl::OkStatus();
   }

@@ -122,7 +122,7 @@ void Sender::OnDurable() {
   deliveries.Run(/*wait=*/false);
 }
 
-void Sender::AwaitSent(std::unique_lock<std::mutex>& lock) {
+void Sender::AwaitSent(std::unique_lock<os::LightMutex>& lock) {
   const engine::Position position = sent_;
   if (!engine_.core.awaits_sync || position == 0) return;
   lock.unlock();

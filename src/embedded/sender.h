@@ -14,6 +14,7 @@
 #include "engine/engine.h"
 #include "oncelog/limits.h"
 #include "oncelog/producer.h"
+#include "os/light_mutex.h"
 
 namespace oncelog::embedded {
 
@@ -45,7 +46,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   void FailAll(const absl::Status& cause);
 
   // Waits until all that was appended can be read. It lets go of `lock` meanwhile.
-  void AwaitSent(std::unique_lock<std::mutex>& lock);
+  void AwaitSent(std::unique_lock<os::LightMutex>& lock);
 
   // Clears `error`, unless a failed sync has finished the producer, and returns what it was.
   absl::Status TakeError() { return std::exchange(error, after_failed_sync_); }
@@ -60,7 +61,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   void Fire() override;
   absl::Status FireAtClose() override;
 
-  std::mutex mutex;
+  os::LightMutex mutex;
   Deliveries deliveries;
   std::optional<TransactionId> transaction;  // That batches belong to.
   absl::Status error;                        // The first of any batch, until the owner clears it.

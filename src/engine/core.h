@@ -75,7 +75,7 @@ class Core {
   }
 
   bool forked() const { return fork_detector_.forked(); }
-  absl::Status CheckOpen() const {
+  [[gnu::always_inline]] absl::Status CheckOpen() const {
     Touch();
     return forked() || closed ? ClosedError() : absl::OkStatus();
   }

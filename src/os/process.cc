@@ -85,6 +85,11 @@ void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen) 
   syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
 }
 
+void NapWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen) {
+  const timespec millisecond = {0, 1'000'000};
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, seen, &millisecond, nullptr, 0);
+}
+
 void WakeOne(const std::atomic<std::uint32_t>& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, nullptr, nullptr, 0);
 }

@@ -36,6 +36,8 @@ class ONCELOG_API Thread {
 // Sleeps while `word` is `seen`, and may return early. Unlike a condition variable it needs no
 // mutex, so a crowd of waiters wakes without queueing for one.
 ONCELOG_API void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen);
+// The same, for a millisecond at most.
+ONCELOG_API void NapWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen);
 ONCELOG_API void WakeOne(const std::atomic<std::uint32_t>& word);
 ONCELOG_API void WakeAll(const std::atomic<std::uint32_t>& word);
 

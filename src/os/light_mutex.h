@@ -1,0 +1,45 @@
+// A mutex for a path so short that std::mutex would take a quarter of its time.
+#ifndef ONCELOG_OS_LIGHT_MUTEX_H_
+#define ONCELOG_OS_LIGHT_MUTEX_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/process.h"
+
+namespace oncelog::os {
+
+// Unlocking is a plain store, with no fence. So it can overlook a thread that is just going to
+// sleep, which then wakes by itself within a millisecond. Exclusion never depends on that.
+// The mutex must outlive every call of unlock().
+class LightMutex {
+ public:
+  // NOLINTBEGIN(readability-identifier-naming): std::unique_lock needs these names.
+  bool try_lock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
+
+  void lock() {
+    if (!try_lock()) [[unlikely]]
+      LockContended();
+  }
+
+  [[gnu::always_inline]] void unlock() {
+    held_.store(0, std::memory_order_release);
+    if (sleepers_.load(std::memory_order_relaxed) != 0) [[unlikely]]
+      WakeOne(held_);
+  }
+  // NOLINTEND(readability-identifier-naming)
+
+ private:
+  [[gnu::noinline]] void LockContended() {
+    ++sleepers_;
+    while (!try_lock()) NapWhileEqual(held_, 1);
+    --sleepers_;
+  }
+
+  std::atomic<std::uint32_t> held_ = 0;
+  std::atomic<std::uint32_t> sleepers_ = 0;
+};
+
+}  // namespace oncelog::os
+
+#endif  // ONCELOG_OS_LIGHT_MUTEX_H_
