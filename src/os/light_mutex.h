@@ -14,7 +14,6 @@ namespace oncelog::os {
 // The mutex must outlive every call of unlock().
 class LightMutex {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): std::unique_lock needs these names.
   bool try_lock() { return held_.exchange(1, std::memory_order_acquire) == 0; }
 
   void lock() {
@@ -27,7 +26,6 @@ class LightMutex {
     if (sleepers_.load(std::memory_order_relaxed) != 0) [[unlikely]]
       WakeOne(held_);
   }
-  // NOLINTEND(readability-identifier-naming)
 
  private:
   [[gnu::noinline]] void LockContended() {
