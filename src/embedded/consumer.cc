@@ -292,8 +292,10 @@ absl::StatusOr<bool> LogConsumer::AtEnd() {
                            : partition.end;
     return held.cursor && held.cursor->next == end;
   };
-  return member_.standing != Standing::kEvicted &&
-         std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
+  const bool all_read = member_.standing != Standing::kEvicted &&
+                        std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
+  if (holdings_.TakeUnsynced()) RETURN_IF_ERROR(core_.Confirm(lock));
+  return all_read;
 }
 
 absl::Status LogConsumer::Commit() {

@@ -247,6 +247,16 @@ TEST_P(Consuming, PositionIsNotAheadOfWhatWasCommittedWithIt) {
   EXPECT_EQ(Read(kU0), "state");
 }
 
+TEST_P(Consuming, AtEndIsNotAheadOfWhatWasCommittedWithIt) {
+  Put(kT0, "a");
+  const TransactionId id = BeginWith(kU0, "output");
+  ASSERT_OK(txns().AddOffsets(id, "g", {{kT0, 1}}));
+  const auto consumer = Member();
+  txns().CommitAsync(id, nullptr);
+  EXPECT_TRUE(Must(consumer->AtEnd()));
+  EXPECT_EQ(Read(kU0), "output");
+}
+
 TEST_P(Consuming, InstanceIdReplacesItsEarlierHolder) {
   Put(kT0, "a");
   auto zombie = Member({.group = "g", .instance_id = "i"});
