@@ -8,8 +8,9 @@
 namespace oncelog::engine {
 namespace {
 
+// Readers are sent to the new start at once, so it must not be an offset that a power cut frees.
 absl::Status Trim(Core& core, const state::Partition& partition, Offset start) {
-  start = std::min(start, partition.stable());
+  start = std::min(start, core.visibility.Of(partition).stable);
   if (start <= partition.start) return absl::OkStatus();
   return core.Write(format::Trim{partition.stream, start});
 }
@@ -33,13 +34,19 @@ absl::StatusOr<Offset> RetainedStart(const storage::View& view, const storage::D
 absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset) {
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
-  ASSIGN_OR_RETURN(const state::PartitionRef found, core.state->topics().Require(partition));
+  ASSIGN_OR_RETURN(state::PartitionRef found, core.state->topics().Require(partition));
   if (offset < 0 || offset > found->end) {
     return Fail(Error::kOffsetOutOfRange,
                 "%s/%d has no offset %d; choose one from 0 to its end, %d", partition.topic,
                 partition.partition, offset, found->end);
   }
-  RETURN_IF_ERROR(Trim(core, *found.partition, offset));
+  if (std::min(offset, found->stable()) > core.visibility.Of(*found.partition).stable) {
+    const StreamId stream = found->stream;
+    RETURN_IF_ERROR(core.Acknowledge(lock));
+    RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
+    found = core.state->topics().Find(stream);
+  }
+  if (found) RETURN_IF_ERROR(Trim(core, *found.partition, offset));
   return core.Acknowledge(lock);
 }
 

@@ -1,4 +1,4 @@
-// A file system that lets a test act in the middle of a read.
+// A file system that lets a test act in the middle of a read or a sync.
 #ifndef ONCELOG_TESTS_EMBEDDED_HOOKED_FILES_H_
 #define ONCELOG_TESTS_EMBEDDED_HOOKED_FILES_H_
 
@@ -21,7 +21,9 @@ class HookedFiles final : public os::FileSystem {
     if (hook_ && mode == os::OpenMode::kRead && path.ends_with(suffix_)) {
       RETURN_IF_ERROR(std::exchange(hook_, nullptr)());
     }
-    return files_->Open(path, mode);
+    ASSIGN_OR_RETURN(std::unique_ptr<os::File> file, files_->Open(path, mode));
+    if (!before_sync_ || !path.ends_with(".segment")) return file;
+    return std::make_unique<HookedFile>(std::move(file), before_sync_);
   }
   absl::StatusOr<std::uint64_t> SizeOf(const std::string& path) override {
     return files_->SizeOf(path);
@@ -51,7 +53,37 @@ class HookedFiles final : public os::FileSystem {
   }
   bool has_run() const { return !hook_; }
 
+  // Runs `hook` before each sync of a segment that is opened from now on, on the syncing thread.
+  void BeforeEachSync(std::function<void()> hook) { before_sync_ = std::move(hook); }
+
  private:
+  class HookedFile final : public os::File {
+   public:
+    HookedFile(std::unique_ptr<os::File> file, std::function<void()> before_sync)
+        : file_(std::move(file)), before_sync_(std::move(before_sync)) {}
+    absl::StatusOr<std::uint64_t> Size() override { return file_->Size(); }
+    absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
+      return file_->Read(position, into);
+    }
+    absl::Status Write(std::uint64_t position, std::string_view bytes) override {
+      return file_->Write(position, bytes);
+    }
+    absl::Status Allocate(std::uint64_t size) override { return file_->Allocate(size); }
+    absl::Status Truncate(std::uint64_t size) override { return file_->Truncate(size); }
+    absl::Status Sync() override {
+      before_sync_();
+      return file_->Sync();
+    }
+    absl::StatusOr<std::shared_ptr<os::Mapping>> Map(std::size_t size, bool writable) override {
+      return file_->Map(size, writable);
+    }
+
+   private:
+    const std::unique_ptr<os::File> file_;
+    const std::function<void()> before_sync_;
+  };
+
+  std::function<void()> before_sync_;
   std::string suffix_;
   std::function<absl::Status()> hook_;
   const std::shared_ptr<os::FileSystem> files_;

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "embedded/fixture.h"
+#include "embedded/hooked_files.h"
 
 namespace oncelog::test {
 namespace {
@@ -183,6 +184,30 @@ TEST_P(Reading, EveryOffsetOfAMixedLogCanBeSought) {
   AcrossRestarts(check);
   ASSERT_OK(log_->Clean());
   check();
+}
+
+// A reader who is sent past the durable end would skip the records that take those offsets after a
+// power cut.
+TEST_P(Reading, StartNeverPassesTheDurableEnd) {
+  const auto files = std::make_shared<HookedFiles>(files_);
+  std::function<void()> during_sync;
+  files->BeforeEachSync([&] {
+    if (during_sync) std::exchange(during_sync, nullptr)();
+  });
+  log_.reset();
+  const auto log = Must(LogAccess::Open({files, clock_}, PathOf("log"), options_));
+  const auto consumer = Must(log->NewConsumer());
+  ASSERT_OK(consumer->Assign({kT0}));
+  log->AppendAsync(Must(log->InitProducer()), kT0, 0, Batch("a b"), nullptr);
+  during_sync = [&] {
+    const Offset end = Must(log->WatermarksOf(kT0)).end;
+    EXPECT_LE(Must(log->OffsetForTime(kT0, Timestamp())), end);
+    EXPECT_LE(Must(consumer->Positions())[kT0], end);
+  };
+  ASSERT_OK(log->DeleteBefore(kT0, 2));
+  ASSERT_OK(log->Sync());
+  EXPECT_FALSE(during_sync);
+  EXPECT_EQ(Must(log->WatermarksOf(kT0)).start, 2);
 }
 
 }  // namespace
