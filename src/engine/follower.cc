@@ -33,6 +33,8 @@ absl::Status Follower::TryCatchUp() {
     return status;
   }
   ASSIGN_OR_RETURN(Loaded loaded, Load(core_, *manifest));
+  // The end must not move back, even if the witness was read in the middle of a write.
+  RETURN_IF_ERROR(loaded.replay->Reach(core_.followed_end));
   core_.log_id = manifest->log_id;
   replay_ = std::move(loaded.replay);
   core_.state = std::move(loaded.state);

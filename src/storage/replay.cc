@@ -93,13 +93,17 @@ absl::Status Replay::ReadListed() {
 absl::StatusOr<Position> Replay::ReadLimit() {
   if (!catalog_.shelf().read_only) return kNoLimit;
   ASSIGN_OR_RETURN(const std::vector<NumberedFile> files, directory_.List());
-  for (auto file = files.rbegin(); file != files.rend(); ++file) {
+  // What was written without awaiting a sync stays readable when the next opening awaits them.
+  Position next = kNoLimit;
+  for (auto file = files.rbegin(); file != files.rend() && next > proven_; ++file) {
     if (!file->in_journal()) continue;
-    ASSIGN_OR_RETURN(const auto newest, OpenUnlisted(file->number));
-    if (!newest) continue;
-    if (newest->header.awaits_sync) break;
-    ASSIGN_OR_RETURN(const std::uint64_t size, newest->file->Size());
-    return std::max(proven_, file->number + size);
+    ASSIGN_OR_RETURN(const auto segment, OpenUnlisted(file->number));
+    if (!segment) continue;
+    if (!segment->header.awaits_sync) {
+      ASSIGN_OR_RETURN(const std::uint64_t size, segment->file->Size());
+      return std::max(proven_, std::min(next, file->number + size));
+    }
+    next = file->number;
   }
   return proven_;
 }

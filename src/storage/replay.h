@@ -38,6 +38,9 @@ class Replay {
   // For a read-only opener: reads what the writer has added since. Errors: as for Run().
   absl::Status CatchUp();
 
+  // For a read-only opener: reads on as far as an earlier replay has shown the journal to go.
+  absl::Status Reach(Position position) { return ReadUpTo(position); }
+
   // For a writer: removes the torn tail and all unlisted files.
   absl::StatusOr<Inheritance> TakeOver();
 

@@ -29,6 +29,19 @@ class FollowerFixture : public LogFixture {
     }
     FAIL() << "no segment holds " << text;
   }
+  // A consumer that has read "a b", on a follower whose next look will load the log anew from a
+  // checkpoint that lies between the two.
+  std::unique_ptr<Consumer> ReadPastACheckpoint() {
+    auto consumer = Must(follower_->NewConsumer());
+    EXPECT_OK(consumer->Assign({kT0}));
+    Put(kT0, "a");
+    hooked_->Before("witness", [&] {
+      EXPECT_OK(LogAccess::Checkpoint(*log_));
+      return log_->Append(kT0, Batch("b")).status();
+    });
+    EXPECT_EQ(PollOnce(*consumer), "a b");
+    return consumer;
+  }
 
   std::shared_ptr<HookedFiles> hooked_;
   std::unique_ptr<Log> follower_;
@@ -72,6 +85,32 @@ TEST_P(Following, FailedLookAfterCleaningIsNotCalledDamage) {
   hooked_->Before("manifest", [] { return MakeError(Error::kIo, "too many open files"); });
   EXPECT_ERROR(follower_->Read(kT0, 0, records_), kIo);
   EXPECT_EQ(Contents(*follower_, kT0), "a");
+}
+
+TEST_P(Following, EndStaysWhileAKilledWriterReopensForPowerLoss) {
+  BeginWith(kU0, "open");  // Its abort starts a segment before the next opening has synced.
+  const auto consumer = ReadPastACheckpoint();
+  LogAccess::Kill(*log_);
+  bool looked = false;
+  const auto files = std::make_shared<HookedFiles>(files_);
+  files->BeforeEachSync([&] {
+    if (std::exchange(looked, true)) return;
+    EXPECT_EQ(Drain(*consumer), "");
+    EXPECT_EQ(Contents(*Must(Open({.read_only = true})), kT0), "a b");
+  });
+  options_.durability = Durability::kPowerLoss;
+  const auto reopened = Must(LogAccess::Open({files, clock_}, PathOf("log"), options_));
+  EXPECT_TRUE(looked);
+  EXPECT_EQ(Drain(*consumer), "");
+}
+
+// A read that overlaps a write may see part of each.
+TEST_P(Following, EndStaysIfTheWitnessIsReadHalfWritten) {
+  const auto consumer = ReadPastACheckpoint();
+  ASSERT_OK(Must(files_->Open(PathOf("log/witness"), os::OpenMode::kWrite))->Write(8, "torn"));
+  EXPECT_EQ(Drain(*consumer), "");
+  Put(kT0, "c");
+  EXPECT_EQ(Drain(*consumer), "c");
 }
 
 }  // namespace
