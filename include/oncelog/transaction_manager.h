@@ -93,9 +93,11 @@ class ONCELOG_API TransactionManager {
   // Repeatable, and succeeds if the transaction was already aborted for any reason.
   absl::Status Abort(TransactionId transaction);
 
+  // That it is prepared, or how a prepared one ended, is safe from a power cut in both modes.
   absl::StatusOr<TransactionState> StateOf(TransactionId transaction) const;
 
-  // The open and prepared transactions, oldest first. Empty once the log is closed.
+  // The open and prepared transactions, oldest first. Empty once the log is closed. Which are
+  // prepared is as safe as with StateOf(), but only that call can report that the disk has failed.
   std::vector<TransactionInfo> ListOpen() const;
 
   // The offsets to resume a group's work from: as Backend::CommittedOffsets(), but kUnavailable

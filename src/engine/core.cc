@@ -90,6 +90,7 @@ absl::Status Core::Write(const format::Event& event) {
       visibility.BeforeChange(*state->topics().Find(marker.stream).partition);
     }
   }
+  if (state->IsTwoPhase(event)) two_phase_end = journal->end();
   if (!state->Apply(event)) {
     journal->Fail(MakeError(Error::kOther, "oncelog contradicted itself; please report this"));
     return journal->failure();

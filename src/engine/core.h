@@ -151,6 +151,7 @@ class Core {
   Visibility visibility;
   LogStats counters;
   std::uint64_t deletions = 0;  // Counts the events that leave data to clean.
+  Position two_phase_end = 0;   // No event for which State::IsTwoPhase() holds lies past it.
 
   // On a read-only log: reads what the writer has added, and moves `followed_end`.
   std::function<absl::Status()> follow;

@@ -58,6 +58,7 @@ absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
     const format::FrameType type = format::TypeOf(event);
     using enum format::FrameType;
     if (type == kPutTopic || type == kDeleteTopic) core.ChangeLayout();
+    if (state->IsTwoPhase(event)) core.two_phase_end = UINT64_MAX;  // Recovery finds the end.
     return state->Apply(event);
   };
   loaded.replay = std::make_unique<storage::Replay>(

@@ -45,6 +45,7 @@ absl::Status RecoverForWriting(Core& core) {
   core.catalog = std::move(loaded.catalog);
   core.journal = std::make_unique<storage::Journal>(*core.catalog, core.disk->reserve, core.clock(),
                                                     JournalOptionsOf(core), std::move(inheritance));
+  core.two_phase_end = std::min(core.two_phase_end, core.end());
   const std::uint64_t dropped = loaded.replay->bytes_dropped();
   core.counters.bytes_dropped_in_recovery = static_cast<std::int64_t>(dropped);
   if (dropped > 0) {

@@ -226,6 +226,10 @@ void Transactions::CommitAsync(TransactionId id, StatusCallback done) {
   if (done) done(told);
 }
 
+bool Transactions::TwoPhaseIsUnsynced() const {
+  return core_.journal && core_.journal->durable() < core_.two_phase_end;
+}
+
 absl::StatusOr<TransactionState> Transactions::StateOf(TransactionId id) {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
@@ -238,7 +242,10 @@ absl::StatusOr<TransactionState> Transactions::StateOf(TransactionId id) {
     found =
         outcome == Outcome::kCommitted ? TransactionState::kCommitted : TransactionState::kAborted;
   }
-  if (found != TransactionState::kOpen) RETURN_IF_ERROR(core_.Confirm(lock));
+  if (found == TransactionState::kOpen) return found;
+  const absl::Status status =
+      TwoPhaseIsUnsynced() ? core_.Sync(lock, core_.end()) : core_.Acknowledge(lock);
+  if (!status.ok()) return Core::Unconfirmed(status);
   return found;
 }
 
@@ -259,6 +266,8 @@ std::vector<TransactionInfo> Transactions::ListOpen() {
     }
     std::sort(partitions.begin(), partitions.end());
   }
+  // Any other transaction that a power cut brings back is aborted, and so stays off the list.
+  if (TwoPhaseIsUnsynced()) core_.Sync(lock, core_.two_phase_end).IgnoreError();
   return list;
 }
 

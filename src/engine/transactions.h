@@ -65,6 +65,8 @@ class Transactions {
   // `sync` is set if the answer must first be safe from a power cut in either mode.
   absl::Status Decide(TransactionId id, format::Outcome wanted, bool& sync);
   absl::Status Finish(TransactionId id, format::Outcome wanted);
+  // Whether a power cut could still undo a Prepare(), or the end of a prepared transaction.
+  bool TwoPhaseIsUnsynced() const;
 
   Core& core_;
   IdSupply& ids_;

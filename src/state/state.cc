@@ -8,6 +8,13 @@
 
 namespace oncelog::state {
 
+bool State::IsTwoPhase(const format::Event& event) const {
+  const auto* end = std::get_if<format::End>(&event);
+  if (end == nullptr) return std::holds_alternative<format::Prepare>(event);
+  const Transaction* transaction = transactions_.FindOpen(end->transaction);
+  return transaction != nullptr && transaction->prepared;
+}
+
 absl::Status State::CheckRoomForBookmark(TransactionId id, std::string_view name) const {
   const auto& pending = transactions_.FindOpen(id)->bookmarks;
   if (bookmarks_.size() + pending.size() < limits::kBookmarks || bookmarks_.contains(name) ||

@@ -55,6 +55,9 @@ class State {
     return (batch.transaction ? in_transactions_ : producers_).Check(batch.stream, StampOf(batch));
   }
 
+  // Whether the event, which is yet to be applied, prepares a transaction or ends a prepared one.
+  bool IsTwoPhase(const format::Event& event) const;
+
   // kTooLarge if the open transaction's commit would then pass limits::kBookmarks.
   absl::Status CheckRoomForBookmark(TransactionId id, std::string_view name) const;
 

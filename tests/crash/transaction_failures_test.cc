@@ -36,6 +36,46 @@ TEST(TransactionFailures, AbandonedTransactionIsListedThenAbortedAndCompactionRe
   }
 }
 
+// A coordinator forgets its decision once it sees that the transaction has ended.
+TEST(TransactionFailures, PreparedTransactionThatWasSeenToEndStaysEnded) {
+  for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
+    for (const bool by_list : {false, true}) {
+      for (const bool killed_in_sync : {false, true}) {
+        SCOPED_TRACE(testing::Message() << durability << ' ' << by_list << ' ' << killed_in_sync);
+        Scenario rig(1, durability);
+        const TransactionId id = rig.Begin({"payment"});
+        ASSERT_OK(rig.manager().Prepare(id));
+        rig.manager().CommitAsync(id, nullptr);
+        if (killed_in_sync) {
+          rig.disk->FailNext(DiskOperation::kSync, DiskFault::kKill);
+          ASSERT_FALSE(rig.log->Sync().ok());
+          ASSERT_OK(rig.Open());
+        }
+        ASSERT_TRUE(by_list ? rig.manager().ListOpen().empty()
+                            : Must(rig.manager().StateOf(id)) == TransactionState::kCommitted);
+        rig.PowerCutLosingAll();
+        ASSERT_OK(rig.Open());
+        EXPECT_THAT(rig.Values(), ElementsAre("payment"));
+      }
+    }
+  }
+}
+
+// A coordinator takes kPrepared for a promise, and commits its own part.
+TEST(TransactionFailures, TransactionThatWasSeenPreparedStaysPrepared) {
+  for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
+    Scenario rig(1, durability);
+    const TransactionId id = rig.Begin({"payment"});
+    rig.disk->FailNext(DiskOperation::kSync, DiskFault::kKill);
+    ASSERT_FALSE(rig.manager().Prepare(id).ok());
+    ASSERT_OK(rig.Open());
+    ASSERT_EQ(rig.manager().ListOpen().size(), 1U);
+    rig.PowerCutLosingAll();
+    ASSERT_OK(rig.Open());
+    EXPECT_OK(rig.manager().Commit(id)) << durability;
+  }
+}
+
 TEST(TransactionFailures, FailedAppendThatRollsASegmentIsStoredOnceWhenRetried) {
   const Strings values = {Numbered(0, 40'000), Numbered(1, 40'000)};
   for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
