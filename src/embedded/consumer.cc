@@ -169,6 +169,7 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
       continue;
     }
     if (!assigned_) engine_->coordinator.NotePoll(member_, core_.clock().Now());
+    holdings_.NotePoll();
     if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
     member_.deadline = os::kNever;  // The callback is part of the poll.
     lock.unlock();
@@ -340,6 +341,12 @@ absl::Status LogConsumer::DecideOffsets(const Offsets* offsets, format::SetOffse
   for (const auto& [partition, offset] : *offsets) {
     const Held* held = holdings_.Find(partition);
     if (held == nullptr) return NotHeldForCommit(partition);
+    if (holdings_.CameBack(*held)) {
+      return Fail(Error::kTransactionAborted,
+                  "a rebalance of group %s took %s/%d since the last poll, so another member may "
+                  "have committed a later offset; abort the transaction, and call Rewind()",
+                  Quoted(options_.group), Quoted(partition.topic), partition.partition);
+    }
     event.offsets.emplace_back(held->stream, offset);
   }
   return absl::OkStatus();

@@ -30,6 +30,7 @@ bool Holdings::Update(const state::State& state, const engine::Leases& leases) {
     const auto lease = gained.find(held.stream);
     const bool kept = lease != gained.end() && lease->second == held.lease;
     if (kept) gained.erase(lease);
+    if (!kept && held.lease != 0) lost_.insert(held.stream);
     lost_uncommitted_ |= !kept && held.uncommitted;
     return !kept;
   });
@@ -80,6 +81,7 @@ void Holdings::Rewind() {
   }
   all_positioned_ = false;
   lost_uncommitted_ = false;
+  lost_.clear();
 }
 
 }  // namespace oncelog::embedded

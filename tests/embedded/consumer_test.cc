@@ -257,6 +257,36 @@ TEST_P(Consuming, AtEndIsNotAheadOfWhatWasCommittedWithIt) {
   EXPECT_EQ(Read(kU0), "output");
 }
 
+TEST_P(Consuming, PositionFromBeforeAPartitionWentAndCameBackIsRefused) {
+  for (const bool notices_the_loss : {false, true}) {
+    const auto consumer = Member();
+    EXPECT_EQ(PollOnce(*consumer), "");
+    const auto producer = Transactional();
+    const Offsets stale = Must(consumer->Positions());
+    Put(kT0, "paid");
+    auto visitor = Member();
+    EXPECT_EQ(PollOnce(*visitor), "paid");
+    ASSERT_OK(visitor->Commit());
+    if (notices_the_loss) EXPECT_THAT(Held(*consumer), ElementsAre(kT1));
+    visitor.reset();
+    EXPECT_ERROR(producer->SendOffsetsToTransaction(*consumer, stale), kTransactionAborted);
+
+    ASSERT_OK(producer->AbortTransaction());
+    ASSERT_OK(consumer->Rewind());
+    ASSERT_OK(producer->BeginTransaction());
+    EXPECT_OK(producer->SendOffsetsToTransaction(*consumer, Must(consumer->Positions())));
+  }
+}
+
+TEST_P(Consuming, PartitionThatCameBackCanBeCommittedAfterAPoll) {
+  const auto consumer = Member();
+  EXPECT_EQ(PollOnce(*consumer), "");
+  Member().reset();
+  Put(kT0, "a");
+  EXPECT_EQ(PollOnce(*consumer), "a");
+  EXPECT_OK(Transactional()->SendOffsetsToTransaction(*consumer, {{kT0, 1}}));
+}
+
 TEST_P(Consuming, InstanceIdReplacesItsEarlierHolder) {
   Put(kT0, "a");
   auto zombie = Member({.group = "g", .instance_id = "i"});
