@@ -123,6 +123,12 @@ absl::Status KafkaProducer::BeginTransaction() {
   RETURN_IF_ERROR(session_.Begin());
   bookmarks_.clear();
   Enter(Phase::kOpen);
+  if (session_.TakeRestarted()) {
+    // Another instance may have had the id in between, and an abort makes the caller look again.
+    DoomIfFailed(MakeError(Error::kTransactionAborted,
+                           "the producer started again after its last commit, which succeeded"))
+        .IgnoreError();
+  }
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <utility>
 
 #include "base/status.h"
 
@@ -16,6 +17,11 @@ constexpr Duration kWaitForLastAbort = std::chrono::seconds(5);
 
 int WaitUntil(Deadline deadline) {
   return std::max(deadline.ms(), static_cast<int>(kLeastTransactionWait.count()));
+}
+
+Code FatalErrorOf(const Client& client) {
+  std::array<char, 1> unused{};
+  return rd_kafka_fatal_error(client.get(), unused.data(), unused.size());
 }
 
 }  // namespace
@@ -34,13 +40,12 @@ absl::Status ProducerSession::NewSender() {
   return absl::OkStatus();
 }
 
-// Two errors are fatal to librdkafka, yet cost only the transaction: the refused abort of one that
-// the coordinator never heard of, and sequences that it lost count of while leaders changed. Both
-// show that we were not fenced, which the broker checks first.
+// Two errors are fatal to librdkafka, yet cost only a transaction: the refused abort of one that
+// the coordinator never heard of or has committed, and sequences that it lost count of while
+// leaders changed. Both show that we were not fenced, which the broker checks first.
 bool ProducerSession::IsMendable(const Client& client) const {
   if (options_.transactional_id.empty()) return false;
-  std::array<char, 1> unused{};
-  const Code fatal = rd_kafka_fatal_error(client.get(), unused.data(), unused.size());
+  const Code fatal = FatalErrorOf(client);
   return fatal == RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER ||
          (fatal == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE && aborting_);
 }
@@ -85,6 +90,7 @@ absl::Status ProducerSession::Initialize(Deadline deadline) {
 }
 
 absl::Status ProducerSession::Begin() {
+  if (!initialized_) return absl::OkStatus();  // After a restart, and Abort() will finish that.
   return Check(rd_kafka_begin_transaction(handle()), "begin a transaction");
 }
 
@@ -96,9 +102,36 @@ absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const Membersh
 }
 
 absl::Status ProducerSession::Commit(Deadline deadline, bool& needs_abort) {
-  rd_kafka_error_t* const error = rd_kafka_commit_transaction(handle(), WaitUntil(deadline));
-  needs_abort = error != nullptr && rd_kafka_error_txn_requires_abort(error) != 0;
-  return Check(error, "commit the transaction");
+  if (given_up_commit_.ok()) {
+    rd_kafka_error_t* const error = rd_kafka_commit_transaction(handle(), WaitUntil(deadline));
+    const bool given_up = error != nullptr && rd_kafka_error_txn_requires_abort(error) != 0;
+    absl::Status status = Check(error, "commit the transaction");
+    if (!given_up) return status;
+    given_up_commit_ = std::move(status);
+  }
+  ASSIGN_OR_RETURN(const bool committed, LearnOutcome(deadline));
+  absl::Status failure = std::exchange(given_up_commit_, {});
+  needs_abort = !committed;
+  if (!committed) return failure;
+  Abort(deadline).IgnoreError();  // For its new sender. If it fails, the next one goes on with it.
+  restarted_ = true;
+  return absl::OkStatus();
+}
+
+// librdkafka asks for an abort whenever it gives up on a commit, even if the coordinator took the
+// request and only a repetition failed, as on a name that does not resolve. Only the abort tells:
+// with every record stored the coordinator knows the transaction, and so refuses only if that has
+// committed.
+absl::StatusOr<bool> ProducerSession::LearnOutcome(Deadline deadline) {
+  const absl::Status aborted = AbortOnThisSender(deadline);
+  if (NeedsNewSender()) {
+    sender()->GiveUp();
+    return FatalErrorOf(sender()->client()) == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE &&
+           !sender()->LostARecord();
+  }
+  RETURN_IF_ERROR(aborted);
+  RETURN_IF_ERROR(Begin());  // An empty one, for the caller to abort.
+  return false;
 }
 
 absl::Status ProducerSession::Abort(Deadline deadline) {
@@ -118,8 +151,12 @@ absl::Status ProducerSession::AbortOnThisSender(Deadline deadline) {
   if (!aborting_) RETURN_IF_ERROR(sender()->client().CheckAlive());
   aborting_ = true;
   while (true) {
-    RETURN_IF_ERROR(
-        Check(rd_kafka_abort_transaction(handle(), WaitUntil(deadline)), "abort the transaction"));
+    const absl::Status aborted =
+        Check(rd_kafka_abort_transaction(handle(), WaitUntil(deadline)), "abort the transaction");
+    if (ErrorOf(aborted) == Error::kTransactionAborted) {  // librdkafka asks for another.
+      return MakeError(Error::kUnavailable, MessageOf(aborted));
+    }
+    RETURN_IF_ERROR(aborted);
     if (!sender()->MustSkipSequences()) return absl::OkStatus();
     RETURN_IF_ERROR(Check(rd_kafka_begin_transaction(handle()), "abort the transaction"));
     RETURN_IF_ERROR(sender()->SkipSequences(deadline));

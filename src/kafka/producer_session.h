@@ -6,8 +6,10 @@
 #include <memory>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "kafka/cluster.h"
 #include "kafka/sender.h"
 #include "oncelog/producer.h"
@@ -25,7 +27,7 @@ class ProducerSession {
   // Makes a sender, in place of any earlier one. Nothing else may be called before it succeeds.
   absl::Status NewSender();
 
-  // Null before NewSender(). Abort() may replace it.
+  // Null before NewSender(). Commit() and Abort() may replace it.
   std::shared_ptr<Sender> sender() const;
 
   // Whether the sender has failed for good, in a way that Abort() mends.
@@ -41,6 +43,10 @@ class ProducerSession {
   absl::Status Commit(Deadline deadline, bool& needs_abort);
   absl::Status Abort(Deadline deadline);
 
+  // Whether Commit() has replaced the sender since the last call. If so, the transaction that has
+  // just begun must be aborted.
+  bool TakeRestarted() { return std::exchange(restarted_, false); }
+
   // One short try at an abort, for a producer that is being destroyed.
   void Abandon(Deadline deadline);
 
@@ -48,12 +54,15 @@ class ProducerSession {
   rd_kafka_t* handle() const { return sender()->client().get(); }
   bool IsMendable(const Client& client) const;
   absl::Status Check(rd_kafka_error_t* error, std::string_view what) const;
+  absl::StatusOr<bool> LearnOutcome(Deadline deadline);  // Whether the transaction committed.
   absl::Status AbortOnThisSender(Deadline deadline);
 
   Cluster& cluster_;
   const ProducerOptions& options_;
   bool initialized_ = false;  // Of the present sender.
   std::atomic<bool> aborting_ = false;
+  absl::Status given_up_commit_;  // Why librdkafka gave up, until the outcome is known.
+  bool restarted_ = false;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Sender> sender_;

@@ -225,6 +225,7 @@ absl::Status Sender::NoteFailure(const rd_kafka_message_t& message,
                                  const TopicPartition& partition) {
   absl::Status failure = FailureOf(message);
   if (options_.transactional_id.empty()) failure = Dropped(failure);
+  lost_a_record_ = true;
   const std::lock_guard lock(mutex_);
   // The records that a failure takes down with it may be reported before it.
   if (first_failure_.ok() || ErrorOf(first_failure_) == Error::kTransactionAborted) {
@@ -283,6 +284,7 @@ absl::Status Sender::Flush(Deadline deadline) {
 void Sender::ForgetFailure() {
   const std::lock_guard lock(mutex_);
   first_failure_ = {};
+  lost_a_record_ = false;
 }
 
 absl::Status Sender::CheckMayWait() const {

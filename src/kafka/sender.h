@@ -2,6 +2,7 @@
 #ifndef ONCELOG_KAFKA_SENDER_H_
 #define ONCELOG_KAFKA_SENDER_H_
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -35,6 +36,9 @@ class Sender {
   // before destruction.
   void GiveUp();
 
+  // Whether any record has failed since ForgetFailure(), reported by Flush() or not.
+  bool LostARecord() const { return lost_a_record_; }
+
   // Forgets the failures of a transaction that was aborted.
   void ForgetFailure();
 
@@ -64,6 +68,7 @@ class Sender {
 
   Cluster& cluster_;
   const ProducerOptions& options_;
+  std::atomic<bool> lost_a_record_ = false;
 
   std::mutex mutex_;
   // Each Flush() starts a round and waits for the earlier ones, so other threads cannot starve it.

@@ -1,9 +1,13 @@
-// Producers whose librdkafka client has failed for good.
+// Producers whose librdkafka client has failed for good, or has given up on a commit.
 #include "kafka/producer.h"
 
+#include <librdkafka/rdkafka_mock.h>
+
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "conformance/helpers.h"
@@ -60,6 +64,94 @@ TEST_F(FatalError, InvalidTransactionStateIsNotMendedByTakingTheIdBack) {
   Strike(*producer, RD_KAFKA_RESP_ERR_INVALID_TXN_STATE);
   EXPECT_ERROR(producer->AbortTransaction(), kFenced);
   EXPECT_ERROR(producer->AbortTransaction(), kFenced);
+}
+
+// librdkafka's mock broker gives any answer on demand. To the client, an answer of __RESOLVE is the
+// same as a name that does not resolve when it repeats the request.
+class GivenUpCommit : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_EQ(rd_kafka_mock_topic_create(mock_.get(), "t", 1, 1), RD_KAFKA_RESP_ERR_NO_ERROR);
+    producer_ =
+        Begun(*backend_, {.transactional_id = "p", .transaction_timeout = kOutlastsTheTest});
+    ASSERT_OK(Send());
+  }
+
+  // With a key, since the mock cannot say whether a topic is compacted.
+  absl::Status Send() { return producer_->Send("t", {.key = "k"}); }
+
+  void AnswerEndsWith(const std::vector<kafka::Code>& codes) {
+    constexpr int kEndTxn = 26;
+    rd_kafka_mock_push_request_errors_array(mock_.get(), kEndTxn, codes.size(), codes.data());
+  }
+
+  void ExpectToGoOnAfterAnAbort() {
+    ASSERT_OK(producer_->AbortTransaction());
+    ASSERT_OK(producer_->BeginTransaction());
+    ASSERT_OK(Send());
+    EXPECT_OK(producer_->CommitTransaction());
+  }
+
+  const kafka::Settings no_settings_ = {};
+  const std::unique_ptr<kafka::Client> host_ = Must(kafka::Client::Create(no_settings_, {}));
+  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_{
+      rd_kafka_mock_cluster_new(host_->get(), 1)};
+  const std::unique_ptr<Backend> backend_ =
+      Must(kafka::Connect({{"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(mock_.get())}}));
+  std::unique_ptr<Producer> producer_;
+};
+
+TEST_F(GivenUpCommit, SucceedsIfTheCoordinatorRefusesTheAbort) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR__RESOLVE, RD_KAFKA_RESP_ERR__RESOLVE,
+                  RD_KAFKA_RESP_ERR_INVALID_TXN_STATE});
+  EXPECT_ERROR(producer_->CommitTransaction(), kOutcomeUnknown);
+  EXPECT_ERROR(producer_->AbortTransaction(), kInvalidState);
+  ASSERT_OK(producer_->CommitTransaction());
+  ASSERT_OK(producer_->BeginTransaction());
+  EXPECT_ERROR(Send(), kTransactionAborted, "started again");
+  ExpectToGoOnAfterAnAbort();
+}
+
+TEST_F(GivenUpCommit, IsAbortedOnlyOnceTheCoordinatorAcceptsTheAbort) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR_UNKNOWN, RD_KAFKA_RESP_ERR__AUTHENTICATION});
+  EXPECT_ERROR(producer_->CommitTransaction(), kOutcomeUnknown);
+  EXPECT_ERROR(producer_->CommitTransaction(), kTransactionAborted);
+  ExpectToGoOnAfterAnAbort();
+}
+
+// The record comes after the producer's own flush, so that it is librdkafka's commit that fails.
+TEST_F(GivenUpCommit, NeverSucceedsWithoutARecord) {
+  ASSERT_OK(producer_->CommitTransaction());
+  ASSERT_EQ(rd_kafka_mock_topic_create(mock_.get(), "late", 1, 1), RD_KAFKA_RESP_ERR_NO_ERROR);
+  bool sent = false;
+  const auto send_once = [&](const auto& /*to*/, const auto& /*offset*/) {
+    if (!std::exchange(sent, true)) EXPECT_OK(producer_->Send("late", {.key = "k"}));
+  };
+  producer_ = Begun(*backend_, {.transactional_id = "q",
+                                .transaction_timeout = kOutlastsTheTest,
+                                .linger = std::chrono::minutes(1),
+                                .on_delivery = send_once});
+  constexpr int kAddPartitionsToTxn = 24;
+  rd_kafka_mock_broker_push_request_error_rtts(mock_.get(), 1, kAddPartitionsToTxn, 2,
+                                               RD_KAFKA_RESP_ERR_NO_ERROR, 0,
+                                               RD_KAFKA_RESP_ERR__RESOLVE, 200);
+  AnswerEndsWith({RD_KAFKA_RESP_ERR_INVALID_TXN_STATE});
+  ASSERT_OK(Send());
+  EXPECT_ERROR(producer_->CommitTransaction(), kTransactionAborted);
+  EXPECT_OK(producer_->AbortTransaction());
+  producer_.reset();
+}
+
+TEST_F(GivenUpCommit, DoesNotTakeTheIdBackFromANewerInstance) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR__SSL, RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH});
+  EXPECT_ERROR(producer_->CommitTransaction(), kFenced);
+  EXPECT_ERROR(producer_->AbortTransaction(), kFenced);
+}
+
+TEST_F(GivenUpCommit, AbortThatIsGivenUpOnIsAnOutage) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR__RESOLVE});
+  EXPECT_ERROR(producer_->AbortTransaction(), kUnavailable);
+  ExpectToGoOnAfterAnAbort();
 }
 
 }  // namespace
