@@ -62,6 +62,7 @@ void KafkaConsumer::Hold(absl::Span<const TopicPartition> partitions) {
 }
 
 void KafkaConsumer::Release() {
+  if (session_ != nullptr && session_->subscribed()) released_origins_.merge(holdings_.Origins());
   Hold({});
   assigned_ = unannounced_ = false;
 }
@@ -93,6 +94,7 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(CheckUsable());
   RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
   if (session_ != nullptr && session_->subscribed()) Release();
+  released_origins_.clear();
   Hold(partitions);
   holdings_.NoteJump();
   return Restart({});
@@ -206,6 +208,7 @@ void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
   }
   session_->AcceptAssignment();
   Hold(partitions);
+  holdings_.RestoreOrigins(std::exchange(released_origins_, {}));
   Announce();
 }
 

@@ -65,6 +65,9 @@ class KafkaConsumer final : public Consumer {
   const ConsumerOptions options_;
   std::unique_ptr<ConsumerSession> session_;
   Holdings holdings_;
+  // Of the partitions that a rebalance under way has taken. One that comes back without a committed
+  // offset must not start at a later end.
+  Offsets released_origins_;
   bool assigned_ = false;          // False while the group is deciding.
   bool unannounced_ = false;       // on_assignment is due.
   bool lost_uncommitted_ = false;  // Since the last Rewind().

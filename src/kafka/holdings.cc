@@ -56,6 +56,21 @@ void Holdings::Refuse(const TopicPartition& partition, absl::Status why) {
   cursors_[partition].refusal = std::move(why);
 }
 
+Offsets Holdings::Origins() const {
+  Offsets origins;
+  for (const auto& [partition, cursor] : cursors_) {
+    if (cursor.origin) origins[partition] = *cursor.origin;
+  }
+  return origins;
+}
+
+void Holdings::RestoreOrigins(const Offsets& origins) {
+  for (const auto& [partition, origin] : origins) {
+    const auto found = cursors_.find(partition);
+    if (found != cursors_.end()) found->second.origin = origin;
+  }
+}
+
 absl::Status Holdings::Refusal() const {
   for (const auto& [partition, cursor] : cursors_) {
     if (!cursor.refusal.ok()) return cursor.refusal;

@@ -29,6 +29,10 @@ class Holdings {
   bool ReturnToOrigin(const TopicPartition& partition);  // False if it never had a position.
   void Refuse(const TopicPartition& partition, absl::Status why);
 
+  // Where it began to read. Restoring ignores a partition that is not held.
+  Offsets Origins() const;
+  void RestoreOrigins(const Offsets& origins);
+
   // Why a partition cannot be read until the next Seek() or Rewind(), if one cannot.
   absl::Status Refusal() const;
 

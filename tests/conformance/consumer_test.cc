@@ -141,6 +141,25 @@ TEST_P(Conformance, MembersShareAndInheritPartitions) {
   EXPECT_EQ(sizes, (std::vector<std::size_t>{2, 1, 2}));
 }
 
+TEST_P(Conformance, MemberRewindsToWhereItStartedAlsoAfterARebalance) {
+  Put(first_, "old");
+  const auto member = Member({.reset = OffsetReset::kLatest});
+  EXPECT_EQ(Drain(*member), "");
+  Put(first_, "a");
+  EXPECT_EQ(Drain(*member), "a");
+
+  const auto newcomer = Must(backend_->NewConsumer({.group = group_}));
+  ASSERT_OK(newcomer->Subscribe({NewTopic()}));
+  Records records;
+  ASSERT_TRUE(Eventually([&] {
+    EXPECT_OK(member->Poll(Duration(0), records));
+    EXPECT_OK(newcomer->Poll(Duration(0), records));
+    return Must(newcomer->Positions()).size() == 1 && Must(member->Positions()).size() == 2;
+  }));
+  ASSERT_OK(member->Rewind());
+  EXPECT_EQ(Drain(*member), "a");
+}
+
 TEST_P(Conformance, MemberOutlivesADeletedTopic) {
   const std::string other = NewTopic();
   const auto member = Must(backend_->NewConsumer({.group = group_}));
