@@ -42,6 +42,17 @@ bool HasMemberId(rd_kafka_t* handle) {
   return has_one;
 }
 
+// librdkafka stops the old partitions only after it has answered, and ends the process on an
+// assertion if another change overtakes that. Its thread takes calls in order, so once it has
+// answered a further one, the stop is ahead of any change.
+Code Reassign(rd_kafka_t* handle, const rd_kafka_topic_partition_list_t* partitions) {
+  const Code code = rd_kafka_assign(handle, partitions);
+  rd_kafka_topic_partition_list_t* unused = nullptr;
+  rd_kafka_assignment(handle, &unused);
+  const PartitionList owner(unused);
+  return code;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
@@ -100,12 +111,12 @@ Event ConsumerSession::Next(int wait_ms) {
 void ConsumerSession::AcceptAssignment() {
   EmptyPartitionQueues();
   membership_.reset(rd_kafka_consumer_group_metadata(client_->get()));
-  rd_kafka_assign(client_->get(), ToList({}).get());
+  Reassign(client_->get(), ToList({}).get());
 }
 
 void ConsumerSession::ReleaseAssignment() {
   membership_.reset();
-  rd_kafka_assign(client_->get(), nullptr);
+  Reassign(client_->get(), nullptr);
 }
 
 absl::Status ConsumerSession::FetchFrom(const Offsets& offsets) {
@@ -114,7 +125,7 @@ absl::Status ConsumerSession::FetchFrom(const Offsets& offsets) {
     partition_queues_[where].reset(
         rd_kafka_queue_get_partition(client_->get(), where.topic.c_str(), where.partition));
   }
-  return client_->Check(rd_kafka_assign(client_->get(), ToList(offsets).get()), "start to fetch");
+  return client_->Check(Reassign(client_->get(), ToList(offsets).get()), "start to fetch");
 }
 
 Offsets ConsumerSession::Passed(absl::Span<const TopicPartition> partitions) const {

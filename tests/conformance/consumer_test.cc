@@ -37,6 +37,18 @@ TEST_P(Conformance, ConsumerPollsSeeksAndRewinds) {
   EXPECT_EQ(Must(consumer->Positions()), (Offsets{{second_, 0}}));
 }
 
+TEST_P(Conformance, SeeksMayFollowEachOtherClosely) {
+  Put(first_, "a b");
+  const auto consumer = Assigned(*backend_, {first_, second_});
+  Records records;
+  for (int i = 0; i < 300; ++i) {
+    ASSERT_OK(consumer->Seek(first_, 0));
+    ASSERT_OK(consumer->Poll(Duration(0), records));
+  }
+  ASSERT_OK(consumer->Seek(first_, 1));
+  EXPECT_EQ(Drain(*consumer), "b");
+}
+
 TEST_P(Conformance, ReassigningKeepsThePlaceInPartitionsThatStay) {
   Put(first_, "skipped a b");
   Put(second_, "c");
