@@ -343,8 +343,9 @@ absl::Status LogConsumer::DecideOffsets(const Offsets* offsets, format::SetOffse
     if (held == nullptr) return NotHeldForCommit(partition);
     if (holdings_.CameBack(*held)) {
       return Fail(Error::kTransactionAborted,
-                  "a rebalance of group %s took %s/%d since the last poll, so another member may "
-                  "have committed a later offset; abort the transaction, and call Rewind()",
+                  "since the last poll, a rebalance of group %s took %s/%d or its topic was "
+                  "replaced, so the offset may be out of date; abort the transaction, and call "
+                  "Rewind()",
                   Quoted(options_.group), Quoted(partition.topic), partition.partition);
     }
     event.offsets.emplace_back(held->stream, offset);

@@ -30,7 +30,7 @@ bool Holdings::Update(const state::State& state, const engine::Leases& leases) {
     const auto lease = gained.find(held.stream);
     const bool kept = lease != gained.end() && lease->second == held.lease;
     if (kept) gained.erase(lease);
-    if (!kept && held.lease != 0) lost_.insert(held.stream);
+    if (!kept && (held.lease != 0 || !state.topics().Find(held.stream))) lost_.insert(held.id);
     lost_uncommitted_ |= !kept && held.uncommitted;
     return !kept;
   });

@@ -47,16 +47,17 @@ class Holdings {
   bool lost_uncommitted() const { return lost_uncommitted_; }
   void Forgive() { lost_uncommitted_ = false; }
 
-  // Whether other members may have had the partition since the last poll or Rewind(). A position
-  // that the caller took before that may be behind what they have committed.
-  bool CameBack(const Held& held) const { return held.lease != 0 && lost_.contains(held.stream); }
+  // Whether other members may have had the partition since the last poll or Rewind(), or its topic
+  // was replaced. A position that the caller took before that may be behind what they have
+  // committed, or past records of the new topic.
+  bool CameBack(const Held& held) const { return lost_.contains(held.id); }
   void NotePoll() { lost_.clear(); }
 
   void Rewind();
 
  private:
   std::vector<Held> held_;
-  std::set<format::StreamId> lost_;
+  std::set<TopicPartition> lost_;
   bool all_positioned_ = true;
   bool unsynced_ = false;
   bool lost_uncommitted_ = false;

@@ -345,5 +345,26 @@ TEST_P(Consuming, PositionDoesNotCarryOverToAReplacedTopic) {
   EXPECT_EQ(Drain(*consumer), "c d e");
 }
 
+TEST_P(Consuming, PositionFromBeforeATopicWasReplacedIsRefused) {
+  for (const bool subscribes : {true, false}) {
+    Put(kT0, "a b");
+    const auto consumer = subscribes ? Member() : Assigned({kT0}, {.group = "g"});
+    Drain(*consumer);
+    ASSERT_OK(consumer->Commit());
+    const auto producer = Transactional();
+    const Offsets stale = Must(consumer->Positions());
+    ASSERT_OK(log_->DeleteTopic("t"));
+    ASSERT_OK(log_->CreateTopic("t", {.partitions = 2}));
+    Put(kT0, "c d e");
+    EXPECT_ERROR(producer->SendOffsetsToTransaction(*consumer, stale), kTransactionAborted);
+
+    ASSERT_OK(producer->AbortTransaction());
+    ASSERT_OK(consumer->Rewind());
+    EXPECT_EQ(Drain(*consumer), "c d e");
+    ASSERT_OK(producer->BeginTransaction());
+    EXPECT_OK(producer->SendOffsetsToTransaction(*consumer, Must(consumer->Positions())));
+  }
+}
+
 }  // namespace
 }  // namespace oncelog::test

@@ -147,6 +147,23 @@ TEST_F(Rebalance, VisitBeforeAnIdleCommitMovesNoOffsetBack) {
   ExpectEachRecordCountedOnce();
 }
 
+TEST_F(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
+  ASSERT_OK(log_->Append({"in", 0}, {{.value = "old"}}));
+  ASSERT_OK(log_->DeleteBefore({"in", 0}, 1));
+  auto idle = Start(0);
+  trap_->Set(Request::Kind::kCommitOffsets, [&] {
+    trap_->Clear();
+    EXPECT_OK(log_->DeleteTopic("in"));
+    EXPECT_OK(log_->CreateTopic("in", {.partitions = 4}));
+    feeder_ = Must(log_->NewProducer());
+    FeedEachKey();
+    idle->Stop();
+  });
+  ASSERT_OK(idle->Run());
+  idle.reset();
+  ExpectEachRecordCountedOnce();
+}
+
 // In each round the instances are held up inside their transactions while the group changes.
 // The pauses only make the races likely: any timing must give the same counts.
 TEST_F(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
