@@ -64,13 +64,16 @@ class ONCELOG_API Consumer {
   //
   // Errors leave `records` empty: kOffsetOutOfRange under OffsetReset::kFail, and under any policy
   // if compaction removed a tombstone that this consumer had yet to reach (Seek() to go on);
-  // kInvalidState before Subscribe() or Assign(); kFenced; kCorrupt; kIo.
+  // kInvalidState before Subscribe() or Assign(); kFenced; kCorrupt; kIo. In a partition, it knows
+  // only of tombstones removed since its first poll after gaining it, Seek() or Rewind().
   virtual absl::Status Poll(Duration timeout, Records& records) = 0;
 
   // Sets the next offset to read. Errors: kInvalidState unless the consumer holds the partition.
   virtual absl::Status Seek(const TopicPartition& partition, Offset offset) = 0;
 
   // Goes back to the committed offsets, else to where it started. Call it after every abort.
+  // If that place was deleted, the reset policy applies; on a Log, kLatest then passes no record
+  // that was polled and is still there.
   virtual absl::Status Rewind() = 0;
 
   // The next offset to read in each partition held, leaving out those still waiting for one.
