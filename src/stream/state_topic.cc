@@ -103,7 +103,13 @@ absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
     for (int partition = 0; partition < stored.partitions; ++partition) {
       ASSIGN_OR_RETURN(const std::optional<State> state, Restore({input, partition}, runner));
       if (!state) return std::nullopt;
-      if (!state->entries.empty()) return Outgrown(name_, stored.partitions, input, width);
+      if (state->entries.empty()) continue;
+      // Another instance may have widened the topic meanwhile, and then written this state.
+      ASSIGN_OR_RETURN(const Topics now, backend_.ListTopics());
+      if (const auto found = now.find(name_); found == now.end() || found->second != stored) {
+        return Fit(runner);
+      }
+      return Outgrown(name_, stored.partitions, input, width);
     }
   }
   stored.partitions = Widest(widths);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "stream/counter.h"
+#include "stream/remote.h"
 #include "support/words.h"
 
 namespace oncelog::test {
@@ -165,6 +166,24 @@ TEST_F(ProcessorTest, UpgradeMayAddAWiderInput) {
   Give("a");
   ASSERT_OK(Start()->RunUntilIdle());
   EXPECT_EQ(Out(), "a1 a2 b1");
+}
+
+TEST_F(ProcessorTest, StateTopicThatAnotherInstanceHasJustWidenedIsNotOutgrown) {
+  Give("a");
+  ASSERT_OK(Start()->RunUntilIdle());
+  ASSERT_OK(log_.CreateTopic("more", {.partitions = 3}));
+  options_.inputs = {"in", "more"};
+  Remote remote(log_);
+  const auto slow = Must(Processor::Create(remote, options_, Count));
+  options_.transactional_id = "quick";
+  bool overtaken = false;
+  remote.before_new_consumer = [&] {
+    if (std::exchange(overtaken, true)) return;
+    EXPECT_OK(log_.Append({"more", 0}, {{.value = "b"}}));
+    EXPECT_OK(Start()->RunUntilIdle());
+  };
+  EXPECT_OK(slow->RunUntilIdle());
+  EXPECT_EQ(Out(), "a1 b1");
 }
 
 TEST_F(ProcessorTest, StateSurvivesAResetAndCanBeHandedToAnotherGroup) {
