@@ -104,6 +104,7 @@ class Processor::Impl {
   absl::Status Recover();
   absl::Status ProcessPolled();
   absl::Status Transact(Attempt& attempt);
+  absl::Status CheckStillHeld(const StoredRecord& record);
   absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
   absl::Status Handle(const StoredRecord& record);
   bool IsBlamed(const StoredRecord& record) const;
@@ -226,13 +227,26 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
   RETURN_IF_ERROR(transactor_.Begin());
   Offsets offsets;
   RETURN_IF_ERROR(HandleRecords(attempt, offsets));
-  if (offsets.empty()) return transactor_.Settle();
+  if (offsets.empty()) {
+    RETURN_IF_ERROR(transactor_.Settle());
+    return CheckStillHeld(*attempt.next);
+  }
 
   absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
   attempt.refused = ErrorOf(sent) == Error::kTooLarge;
   RETURN_IF_ERROR(sent);
   if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
   return CommitWith(offsets);
+}
+
+// If the partition was lost after the poll, the restored state may be from after `record`, whose
+// failure then means nothing. Only an offset in a transaction tells, and that one never commits.
+absl::Status Processor::Impl::CheckStillHeld(const StoredRecord& record) {
+  if (options_.state_topic.empty()) return absl::OkStatus();
+  const Offsets offsets = {{{std::string(record.topic), record.partition}, record.offset}};
+  RETURN_IF_ERROR(transactor_.Begin());
+  RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
+  return transactor_.Settle();
 }
 
 absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) {

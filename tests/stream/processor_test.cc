@@ -4,6 +4,7 @@
 #include <set>
 #include <thread>
 
+#include "embedded/log_access.h"
 #include "stream/counter.h"
 #include "stream/remote.h"
 #include "support/words.h"
@@ -221,6 +222,30 @@ TEST_F(ProcessorTest, StopsAtAFailedRecordWithAllBeforeItCommitted) {
   mended = true;
   ASSERT_OK(processor->RunUntilIdle());
   EXPECT_EQ(Out(), "a1 a2 a3");
+}
+
+// The restore then finds the state from after the record, which the handler takes for a repeat.
+TEST_F(ProcessorTest, RecordThatAnotherInstanceDidDuringTheRestoreDoesNotStopTheRun) {
+  const auto pay_once = [](const StoredRecord& record, Context& context) {
+    if (context.Get(*record.value)) return absl::AlreadyExistsError("paid before");
+    RETURN_IF_ERROR(context.Put(*record.value, "paid"));
+    return context.Send("out", record);
+  };
+  Give("a");
+  ASSERT_OK(Start(pay_once)->RunUntilIdle());
+  Give("b");
+  Remote remote(log_);
+  const auto slow = Must(Processor::Create(remote, options_, pay_once));
+  options_.transactional_id = "quick";
+  bool overtaken = false;
+  remote.before_new_consumer = [&] {
+    if (std::exchange(overtaken, true)) return;
+    internal::LogAccess::EvictMembers(log_);
+    EXPECT_OK(Start(pay_once)->RunUntilIdle());
+    Give("c");
+  };
+  EXPECT_OK(slow->RunUntilIdle());
+  EXPECT_EQ(Out(), "a b c");
 }
 
 TEST_F(ProcessorTest, HandlersErrorIsNotTakenForAnOutage) {
