@@ -78,6 +78,8 @@ class ONCELOG_API Consumer {
 
   // The next offset to read in each partition held, leaving out those still waiting for one.
   // Positions move past markers and aborted records, so they reach the end.
+  // Under kCommitOrder, commit and Seek() to these only, never a record's offset plus one: that
+  // lies before the marker of the record's transaction, which would be read again.
   virtual absl::StatusOr<Offsets> Positions() = 0;
 
   // Whether all is read in every partition held. False while an open transaction holds it back.

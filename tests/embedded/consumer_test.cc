@@ -169,6 +169,15 @@ TEST_P(Consuming, CommitOrderHoldsAcrossPartitionsAndKeepsTransactionsWhole) {
   EXPECT_EQ(RemedyFor(status), Remedy::kFixInput) << "these offsets mean commit order";
 }
 
+TEST_P(Consuming, CommitOrderIsPastATransactionOnlyAfterItsMarker) {
+  ASSERT_OK(txns().Commit(BeginWith(kT0, "a")));
+  const auto consumer = Member({.group = "g", .isolation = Isolation::kCommitOrder});
+  EXPECT_EQ(Drain(*consumer), "a");
+  EXPECT_EQ(Must(consumer->Positions())[kT0], 2);
+  ASSERT_OK(consumer->Seek(kT0, 1));
+  EXPECT_EQ(Drain(*consumer), "a");
+}
+
 TEST_P(Consuming, MembersShareAndInheritPartitions) {
   std::vector<std::size_t> sizes;
   const auto first =
