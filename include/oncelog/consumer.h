@@ -72,8 +72,8 @@ class ONCELOG_API Consumer {
   virtual absl::Status Seek(const TopicPartition& partition, Offset offset) = 0;
 
   // Goes back to the committed offsets, else to where it started. Call it after every abort.
-  // If that place was deleted, the reset policy applies; on a Log, kLatest then passes no record
-  // that was polled and is still there.
+  // If that place was deleted, the reset policy applies; kLatest then passes no record that was
+  // polled and is still there.
   virtual absl::Status Rewind() = 0;
 
   // The next offset to read in each partition held, leaving out those still waiting for one.

@@ -75,8 +75,9 @@ class ONCELOG_API Producer {
   // Makes the consumer's positions, or `offsets`, the group's offsets if the transaction commits.
   // The consumer must come from the same backend, and not be in use on another thread.
   // Errors: kTransactionAborted if it lost a partition with uncommitted records since it last
-  // rewound, or does not hold one in `offsets`, or lost that one and got it back since it last
-  // polled or rewound; kInvalidState if it has no group, or auto_commit.
+  // rewound, or does not hold one in `offsets`, or since it last polled or rewound has lost
+  // that one and got it back, or had its topic replaced on a Log; kInvalidState if it has no group,
+  // or auto_commit.
   virtual absl::Status SendOffsetsToTransaction(Consumer& consumer) = 0;
   virtual absl::Status SendOffsetsToTransaction(Consumer& consumer, const Offsets& offsets) = 0;
 

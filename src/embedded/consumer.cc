@@ -205,7 +205,9 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
                   held.id.topic, held.id.partition);
     }
     if (absl::Status range = engine::CheckRange(partition, held.cursor->next); !range.ok()) {
-      if (stale || !MendCursor(core_, *partition.partition, options_, held)) return range;
+      const auto position = ResetPosition(core_, *partition.partition, options_);
+      if (!position || stale) return range;
+      held.cursor = {held.rewinds.Reset(held.cursor->next, partition->start, *position)};
     }
     RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
     const Offset limit = engine::ReadLimit(core_, *partition.partition, options_.isolation);
@@ -255,8 +257,7 @@ absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
   Held* held = holdings_.Find(partition);
   if (held == nullptr) return NotHeldForSeek(partition);
   held->cursor = {offset};
-  held->rewound_from = 0;
-  held->reset_to = std::min(held->reset_to, offset);
+  held->rewinds.NoteSeek(offset);
   if (!held->has_read) held->origin = offset;
   return absl::OkStatus();
 }

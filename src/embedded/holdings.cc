@@ -18,16 +18,6 @@ std::optional<Offset> ResetPosition(const engine::Core& core, const state::Parti
   return std::max(partition.start, engine::ReadLimit(core, partition, options.isolation));
 }
 
-bool MendCursor(const engine::Core& core, const state::Partition& partition,
-                const ConsumerOptions& options, Held& held) {
-  const std::optional<Offset> position = ResetPosition(core, partition, options);
-  if (!position) return false;
-  const bool rewound = held.cursor->next < partition.start && held.rewound_from >= partition.start;
-  held.reset_to = rewound ? std::clamp(held.reset_to, partition.start, *position) : *position;
-  held.cursor = {held.reset_to};
-  return true;
-}
-
 Held* Holdings::Find(const TopicPartition& partition) {
   const auto found = std::partition_point(held_.begin(), held_.end(),
                                           [&](const Held& held) { return held.id < partition; });
@@ -86,7 +76,7 @@ absl::StatusOr<bool> Holdings::Position(const engine::Core& core, const Consumer
 
 void Holdings::Rewind() {
   for (Held& held : held_) {
-    if (held.cursor) held.rewound_from = std::max(held.rewound_from, held.cursor->next);
+    if (held.cursor) held.rewinds.NoteRewind(held.cursor->next);
     held.cursor.reset();
     held.uncommitted.reset();
   }

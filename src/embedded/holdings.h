@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/rewind_memory.h"
 #include "engine/fetch.h"
 #include "engine/group_coordinator.h"
 #include "oncelog/consumer.h"
@@ -23,8 +24,7 @@ struct Held {
   bool has_read = false;
   // The position after the last poll that returned records which no commit has covered yet.
   std::optional<Offset> uncommitted = {};
-  Offset rewound_from = 0;  // The furthest position that Rewind() has left since the last Seek().
-  Offset reset_to = 0;      // Where the reset policy last moved a position that was out of range.
+  RewindMemory rewinds = {};
 };
 
 // For one thread. Calls that are given the state need the log's lock.
@@ -70,11 +70,6 @@ format::ReadOrder OrderOf(Isolation isolation);
 // Where the reset policy puts a reader. None for OffsetReset::kFail. Needs the log's lock.
 std::optional<Offset> ResetPosition(const engine::Core& core, const state::Partition& partition,
                                     const ConsumerOptions& options);
-
-// Moves a cursor that is out of range, and returns whether the reset policy allows that. After
-// Rewind() it passes nothing that was polled and is still there. Needs the log's lock.
-bool MendCursor(const engine::Core& core, const state::Partition& partition,
-                const ConsumerOptions& options, Held& held);
 
 }  // namespace oncelog::embedded
 

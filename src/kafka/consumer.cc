@@ -107,7 +107,7 @@ absl::Status KafkaConsumer::Place() {
     ASSIGN_OR_RETURN(
         const GroupAdmin::Stored stored,
         GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, unplaced));
-    for (const auto& [partition, offset] : stored.offsets) holdings_.Seek(partition, offset);
+    for (const auto& [partition, offset] : stored.offsets) holdings_.Place(partition, offset);
     if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
     std::erase_if(unplaced, [&](const TopicPartition& partition) {
       return stored.offsets.contains(partition) ||
@@ -117,7 +117,11 @@ absl::Status KafkaConsumer::Place() {
   std::erase_if(unplaced, [&](const TopicPartition& partition) {
     return holdings_.ReturnToOrigin(partition);
   });
-  if (options_.reset != OffsetReset::kFail) return PlaceByPolicy(unplaced);
+  if (options_.reset != OffsetReset::kFail) {
+    ASSIGN_OR_RETURN(const Offsets offsets, OffsetsByPolicy(unplaced));
+    for (const auto& [partition, offset] : offsets) holdings_.Place(partition, offset);
+    return absl::OkStatus();
+  }
   for (const TopicPartition& partition : unplaced) {
     holdings_.Refuse(partition,
                      Fail(Error::kOffsetOutOfRange,
@@ -127,15 +131,13 @@ absl::Status KafkaConsumer::Place() {
   return absl::OkStatus();
 }
 
-absl::Status KafkaConsumer::PlaceByPolicy(const std::vector<TopicPartition>& partitions) {
+absl::StatusOr<Offsets> KafkaConsumer::OffsetsByPolicy(
+    const std::vector<TopicPartition>& partitions) {
   using Mark = Cluster::Mark;
   const Mark latest =
       options_.isolation == Isolation::kReadCommitted ? Mark::kLastStable : Mark::kEnd;
   const Mark mark = options_.reset == OffsetReset::kLatest ? latest : Mark::kStart;
-  ASSIGN_OR_RETURN(const Offsets offsets,
-                   cluster_->Marks(partitions, mark, cluster_->NewDeadline()));
-  for (const auto& [partition, offset] : offsets) holdings_.Seek(partition, offset);
-  return absl::OkStatus();
+  return cluster_->Marks(partitions, mark, cluster_->NewDeadline());
 }
 
 absl::Status KafkaConsumer::Poll(Duration timeout, Records& records) {
@@ -244,7 +246,11 @@ absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
   ASSIGN_OR_RETURN(const Watermarks marks,
                    cluster_->WatermarksOf(partition, cluster_->NewDeadline()));
   if (position->second >= marks.start && position->second <= marks.end) return absl::OkStatus();
-  if (options_.reset != OffsetReset::kFail) return PlaceByPolicy({partition});
+  if (options_.reset != OffsetReset::kFail) {
+    ASSIGN_OR_RETURN(Offsets by_policy, OffsetsByPolicy({partition}));
+    holdings_.Reset(partition, marks.start, std::max(marks.start, by_policy[partition]));
+    return absl::OkStatus();
+  }
   holdings_.Refuse(partition, Fail(Error::kOffsetOutOfRange,
                                    "%s partition %d has no offset %d; Seek() to one from %d to %d",
                                    Quoted(partition.topic), partition.partition, position->second,

@@ -50,7 +50,7 @@ class KafkaConsumer final : public Consumer {
 
   // Finds a position for each partition that lacks one, unless its offset is pending.
   absl::Status Place();
-  absl::Status PlaceByPolicy(const std::vector<TopicPartition>& partitions);
+  absl::StatusOr<Offsets> OffsetsByPolicy(const std::vector<TopicPartition>& partitions);
 
   absl::Status PollOnce(Deadline deadline, Records& records);
   // A silence of this length, and a ping that takes as long, together make the API's timeout.

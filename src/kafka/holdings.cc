@@ -39,6 +39,16 @@ std::vector<TopicPartition> Holdings::Unplaced() const {
 }
 
 void Holdings::Seek(const TopicPartition& partition, Offset offset) {
+  cursors_[partition].rewinds.NoteSeek(offset);
+  Place(partition, offset);
+}
+
+void Holdings::Reset(const TopicPartition& partition, Offset start, Offset by_policy) {
+  Cursor& cursor = cursors_[partition];
+  Place(partition, cursor.rewinds.Reset(cursor.position.value_or(start), start, by_policy));
+}
+
+void Holdings::Place(const TopicPartition& partition, Offset offset) {
   Cursor& cursor = cursors_[partition];
   cursor.position = offset;
   if (!cursor.has_read) cursor.origin = offset;
@@ -48,7 +58,7 @@ void Holdings::Seek(const TopicPartition& partition, Offset offset) {
 
 bool Holdings::ReturnToOrigin(const TopicPartition& partition) {
   const std::optional<Offset> origin = cursors_[partition].origin;
-  if (origin) Seek(partition, *origin);
+  if (origin) Place(partition, *origin);
   return origin.has_value();
 }
 
@@ -80,7 +90,8 @@ absl::Status Holdings::Refusal() const {
 
 void Holdings::Rewind() {
   for (auto& [partition, cursor] : cursors_) {
-    cursor = {.origin = cursor.origin, .has_read = cursor.has_read};
+    if (cursor.position) cursor.rewinds.NoteRewind(*cursor.position);
+    cursor = {.origin = cursor.origin, .has_read = cursor.has_read, .rewinds = cursor.rewinds};
   }
   jumped_ = !cursors_.empty();
 }

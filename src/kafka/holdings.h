@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "base/rewind_memory.h"
 #include "oncelog/types.h"
 
 namespace oncelog::kafka {
@@ -25,7 +26,9 @@ class Holdings {
   std::vector<TopicPartition> Unplaced() const;  // Those that wait for a position.
 
   // These take a partition that is held.
-  void Seek(const TopicPartition& partition, Offset offset);
+  void Seek(const TopicPartition& partition, Offset offset);   // At the user's wish.
+  void Place(const TopicPartition& partition, Offset offset);  // For any other reason.
+  void Reset(const TopicPartition& partition, Offset start, Offset by_policy);  // Out of range.
   bool ReturnToOrigin(const TopicPartition& partition);  // False if it never had a position.
   void Refuse(const TopicPartition& partition, absl::Status why);
 
@@ -53,6 +56,7 @@ class Holdings {
     std::optional<Offset> origin = {};     // Where it began to read.
     std::optional<Offset> delivered = {};  // After the last record that no commit covers.
     bool has_read = false;
+    RewindMemory rewinds = {};
     absl::Status refusal = {};
   };
 

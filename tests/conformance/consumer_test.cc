@@ -95,6 +95,36 @@ TEST_P(Conformance, ResetPolicyPicksTheStartAndMendsADeletedPosition) {
   EXPECT_ERROR(PollForError(*strict), kOffsetOutOfRange);
 }
 
+TEST_P(Conformance, RewindToADeletedOffsetSkipsNothingThatWasPolled) {
+  for (const bool commits : {false, true}) {
+    const auto consumer =
+        Assigned(*backend_, {first_}, {.group = group_, .reset = OffsetReset::kLatest});
+    EXPECT_EQ(Drain(*consumer), "");
+    if (commits) ASSERT_OK(consumer->Commit());
+    Put(first_, "gone");
+    ASSERT_OK(backend_->DeleteBefore(first_, Must(backend_->WatermarksOf(first_)).end));
+    ASSERT_OK(consumer->Rewind());  // Drops what was fetched ahead.
+    EXPECT_EQ(Drain(*consumer), "");
+    Put(first_, "a b");
+    for (int attempt = 0; attempt < 3; ++attempt) {
+      EXPECT_EQ(Drain(*consumer), "a b");
+      ASSERT_OK(consumer->Rewind());
+    }
+  }
+}
+
+TEST_P(Conformance, RewindSkipsOnlyWhatWasDeletedOfWhatWasPolled) {
+  const auto consumer =
+      Assigned(*backend_, {first_}, {.group = group_, .reset = OffsetReset::kLatest});
+  EXPECT_EQ(Drain(*consumer), "");
+  ASSERT_OK(consumer->Commit());
+  Put(first_, "a b c");
+  EXPECT_EQ(Drain(*consumer), "a b c");
+  ASSERT_OK(backend_->DeleteBefore(first_, 1));
+  ASSERT_OK(consumer->Rewind());
+  EXPECT_EQ(Drain(*consumer), "b c");
+}
+
 TEST_P(Conformance, FailedPollLosesNoRecordOfAnotherPartition) {
   Put(first_, "a b");
   Put(second_, "gone");

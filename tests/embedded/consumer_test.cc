@@ -85,33 +85,6 @@ TEST_P(Consuming, ResetPolicyPicksTheStartAndMendsADeletedPosition) {
   EXPECT_ERROR(strict->Poll(Duration(0), records), kOffsetOutOfRange);
 }
 
-TEST_P(Consuming, RewindToADeletedOffsetSkipsNothingThatWasPolled) {
-  for (const bool commits : {false, true}) {
-    const auto consumer = Member({.group = "g", .reset = OffsetReset::kLatest});
-    EXPECT_EQ(Drain(*consumer), "");
-    if (commits) ASSERT_OK(consumer->Commit());
-    Put(kT0, "gone");
-    ASSERT_OK(log_->DeleteBefore(kT0, Marks(kT0).end));
-    EXPECT_EQ(Drain(*consumer), "");
-    Put(kT0, "a b");
-    for (int attempt = 0; attempt < 3; ++attempt) {
-      EXPECT_EQ(Drain(*consumer), "a b");
-      ASSERT_OK(consumer->Rewind());
-    }
-  }
-}
-
-TEST_P(Consuming, RewindSkipsOnlyWhatWasDeletedOfWhatWasPolled) {
-  const auto consumer = Member({.group = "g", .reset = OffsetReset::kLatest});
-  EXPECT_EQ(Drain(*consumer), "");
-  ASSERT_OK(consumer->Commit());
-  Put(kT0, "a b c");
-  EXPECT_EQ(Drain(*consumer), "a b c");
-  ASSERT_OK(log_->DeleteBefore(kT0, 1));
-  ASSERT_OK(consumer->Rewind());
-  EXPECT_EQ(Drain(*consumer), "b c");
-}
-
 TEST_P(Consuming, FailedPollLosesNoRecordOfAnotherPartition) {
   Put(kT0, "a");
   Put(kT1, "gone");
