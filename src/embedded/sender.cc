@@ -9,7 +9,8 @@
 namespace oncelog::embedded {
 
 absl::Status Sender::Linger() {
-  const os::Instant due = os::After(engine_.core.clock().Now(), options_.linger);
+  const os::Instant due =
+      send_at_ > 0 ? os::After(engine_.core.clock().Now(), options_.linger) : os::kNever;
   lingering_ = engine_.timers.Schedule(due, weak_from_this());
   return lingering_ ? absl::OkStatus()
                     : MakeError(Error::kClosed, "the log is closing; open it again");

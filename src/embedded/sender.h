@@ -31,7 +31,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
                                           const Record& record, bool& sent) {
     Lane* lane = nullptr;
     RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
-    if (!lingering_ && send_at_ > 0) [[unlikely]]
+    if (!lingering_) [[unlikely]]
       RETURN_IF_ERROR(Linger());
     lane->Add(record);
     sent = lane->size >= send_at_ || lane->summary.max_bytes >= kMostBeforeSending;
@@ -70,7 +70,8 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   // With this much and the largest record, a batch is still within its limit.
   static constexpr std::size_t kMostBeforeSending = limits::kBatchBytes / 4;
 
-  // Close() finds held records by their timer, so none is accepted without one.
+  // Close() finds held records, and a Send() under way, by their timer, so none is accepted without
+  // one. Where records do not linger, it never falls due.
   absl::Status Linger();
   void Send(Lane& lane);
   absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);

@@ -61,14 +61,17 @@ TEST_P(Closing, SendDuringDestructionIsStoredOrRefused) {
   EXPECT_EQ(Read(kU0), sent->ok() ? "first late" : "first");
 }
 
-TEST_P(Closing, BatchAppendedJustBeforeCloseGetsItsCallback) {
+TEST_P(Closing, BatchAppendedJustBeforeTheLogStopsGetsItsCallback) {
   const auto between = std::make_shared<AfterAppend>();
   log_.reset();
   log_ = Must(LogAccess::Open({files_, clock_, between}, PathOf("log"), options_));
   int callbacks = 0;
   const auto producer = Must(log_->NewProducer(
       {.linger = Duration(0), .on_delivery = [&](const auto&, const auto&) { ++callbacks; }}));
-  between->hook = [&] { EXPECT_OK(log_->Close()); };
+  between->hook = [&] {
+    EXPECT_OK(log_->Sync());
+    LogAccess::Kill(*log_);
+  };
   ASSERT_OK(producer->Send("u", {.value = "stored"}));
   producer->Flush().IgnoreError();
   EXPECT_EQ(callbacks, 1);

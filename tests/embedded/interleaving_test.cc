@@ -88,6 +88,17 @@ TEST_F(Interleaving, CloseWaitsForABatchWhoseLingerHasJustEnded) {
   EXPECT_EQ(Contents(*log_, kT0), "kept");
 }
 
+TEST_F(Interleaving, CloseWaitsForASendThatDoesNotLinger) {
+  Open({}, /*intercept=*/true);
+  around_->before_append = &gate_;
+  const auto producer = Must(log_->NewProducer({.linger = Duration(0)}));
+  std::jthread sender([&] { EXPECT_OK(producer->Send("t", 0, {.value = "kept"})); });
+  EXPECT_TRUE(WaitsForGate([&] { EXPECT_OK(log_->Close()); }));
+  sender.join();
+  Open();
+  EXPECT_EQ(Contents(*log_, kT0), "kept");
+}
+
 // Otherwise it would write its manifest over that of the next opening.
 TEST_F(Interleaving, LockIsKeptUntilTheHostsMaintainHasStoppedWriting) {
   Open({.background_threads = false});
