@@ -54,7 +54,7 @@ class LogProducer final : public Producer {
     return Call([&](Guard& guard) {
       sender_->SendAll();
       sender_->AwaitSent(guard);
-      if (transactional_id_.empty()) return sender_->TakeError();
+      if (transactional_id_.empty() || phase_ == Phase::kCommitting) return sender_->TakeError();
       if (phase_ != Phase::kOpen || sender_->error.ok()) return absl::OkStatus();
       return std::exchange(told_why_doomed_, true) ? CheckWritable("Flush()")
                                                    : Note(sender_->error);

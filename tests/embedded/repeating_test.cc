@@ -58,6 +58,17 @@ TEST_P(Repeating, FlushDoesNotSucceedAfterItsSyncFailed) {
   EXPECT_FALSE(flushed.ok());
 }
 
+TEST_P(Repeating, FlushDoesNotSucceedAfterTheCommitsSyncFailed) {
+  const auto producer = Transactional();
+  ASSERT_OK(producer->Send("u", {.value = "payment"}));
+  FailTheNextSync();
+  EXPECT_ERROR(producer->CommitTransaction(), kOutcomeUnknown);
+  const absl::Status flushed = Repeated([&] { return producer->Flush(); });
+  CutPowerAndReopen();
+  ASSERT_EQ(Read(kU0), "");
+  EXPECT_ERROR(flushed, kIo);
+}
+
 TEST_P(Repeating, FlushDoesNotSucceedAfterAFullDiskDroppedItsRecord) {
   const auto producer = Must(log_->NewProducer());
   UseUpMaxBytes();
