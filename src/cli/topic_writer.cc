@@ -11,25 +11,29 @@
 #include "oncelog/limits.h"
 
 namespace oncelog::cli {
+namespace {
+
+// The part of a topic's identity that a backup keeps, and a topic that is created again does not.
+// That is enough, since a bookmark is never in any log but the one that wrote it, or a copy.
+std::string_view WithinLog(std::string_view identity) {
+  return identity.substr(identity.rfind('-') + 1);
+}
+
+}  // namespace
 
 // A named load's bookmark. Later releases must go on reading it.
 struct TopicWriter::Mark {
   InputPrefix loaded;
-  // The batch that was stored last, by which a copy of the topic can be recognised.
-  int partition = 0;
-  Offset offset = 0;
-  std::int64_t transaction = 0;
   std::string topic_identity;
 
   std::string Serialize() const {
-    return absl::StrFormat("1 %d %d %d %d %d %s", loaded.bytes, loaded.hash, partition, offset,
-                           transaction, topic_identity);
+    return absl::StrFormat("1 %d %d %s", loaded.bytes, loaded.hash, topic_identity);
   }
 
   bool Parse(const std::string& text) {
     std::istringstream in(text);
     int version = 0;
-    in >> version >> loaded.bytes >> loaded.hash >> partition >> offset >> transaction;
+    in >> version >> loaded.bytes >> loaded.hash;
     if (version != 1 || in.get() != ' ') return false;
     topic_identity = text.substr(in.tellg());
     return true;
@@ -62,32 +66,9 @@ absl::StatusOr<InputPrefix> TopicWriter::Start() {
     return Fail(Error::kUnsupported, "this release cannot read the bookmark %s; use another --name",
                 Quoted(BookmarkName()));
   }
-  ASSIGN_OR_RETURN(const bool holds, TopicHolds(mark));
-  if (holds) return mark.loaded;
+  if (WithinLog(mark.topic_identity) == WithinLog(identity_)) return mark.loaded;
   Tell("the topic was deleted since this name last loaded it, so the load starts again");
   return InputPrefix();
-}
-
-// A topic has a new identity both in a backup, where the load goes on, and once it has been deleted
-// and created again, where it starts afresh. No transaction id is ever used twice.
-absl::StatusOr<bool> TopicWriter::TopicHolds(const Mark& mark) const {
-  if (mark.topic_identity == identity_) return true;
-  if (mark.partition >= options_.partitions) return false;
-  const TopicPartition partition = {arguments_.topic, mark.partition};
-  ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
-  if (mark.offset >= marks.end) return false;
-  if (mark.offset >= marks.start) {
-    Records records;
-    const ReadOptions one = {Isolation::kReadUncommitted, 1};
-    RETURN_IF_ERROR(log_.Read(partition, mark.offset, records, one).status());
-    if (!records.empty() && records.begin()->offset == mark.offset) {
-      return records.begin()->transaction == TransactionId{mark.transaction};
-    }
-  }
-  return Fail(Error::kInvalidState,
-              "topic %s was restored or replaced since %s loaded it, and the records that would "
-              "tell which are gone; load what it lacks under another --name",
-              Quoted(arguments_.topic), Quoted(arguments_.name));
 }
 
 absl::StatusOr<int> TopicWriter::PartitionOf(const DecodedLine& line) {
@@ -153,17 +134,13 @@ absl::Status TopicWriter::StoreInTransaction(const InputPrefix& loaded) {
     ASSIGN_OR_RETURN(producer_, transactions.Init("oncelog-produce", {std::chrono::hours(24)}));
   }
   ASSIGN_OR_RETURN(const TransactionId id, transactions.Begin(*producer_));
-  Mark mark = {loaded, 0, 0, static_cast<std::int64_t>(id), identity_};
   absl::Status status;
   for (const auto& [partition, batch] : chunk_) {
-    const auto appended = transactions.Append(id, {arguments_.topic, partition}, 0, batch);
-    status = appended.status();
+    status = transactions.Append(id, {arguments_.topic, partition}, 0, batch).status();
     if (!status.ok()) break;
-    mark.partition = partition;
-    mark.offset = appended->first_offset.value_or(0);
   }
   if (status.ok() && !arguments_.name.empty()) {
-    status = transactions.SetBookmark(id, BookmarkName(), mark.Serialize());
+    status = transactions.SetBookmark(id, BookmarkName(), Mark{loaded, identity_}.Serialize());
   }
   if (status.ok()) return transactions.Commit(id);
   transactions.Abort(id).IgnoreError();

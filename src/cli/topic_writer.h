@@ -43,7 +43,6 @@ class TopicWriter {
   struct Mark;
   absl::StatusOr<int> PartitionOf(const DecodedLine& line);
   absl::Status StoreInTransaction(const InputPrefix& loaded);
-  absl::StatusOr<bool> TopicHolds(const Mark& mark) const;
   std::string BookmarkName() const;
 
   Log& log_;

@@ -194,6 +194,21 @@ TEST_F(Produce, ANamedLoadResumesAndRefusesChangedInput) {
   EXPECT_EQ(Out(load("a\\n")), Read("xs") + "a\n");
 }
 
+TEST_F(Produce, GoesOnInABackupWhoseLoadedRecordsAreGone) {
+  Out("echo a | oncelog produce log t --name n");
+  ASSERT_OK(Host()->DeleteBefore({"t", 0}, 1));
+  Out("oncelog backup log copy");
+  EXPECT_EQ(Out("printf 'a\\nb\\n' | oncelog produce copy t --name n; oncelog consume copy t"),
+            "b\n");
+}
+
+TEST_F(Produce, StartsAgainWhateverTheNewTopicHasAtItsOldOffsets) {
+  Out("echo a | oncelog produce log t --name n; printf 'a\\nb\\n' >ab");
+  Out("oncelog produce log t --name n <ab; oncelog topics delete log t");
+  Out("printf 'x\\ny\\n' | oncelog produce log t --name other");  // Its marker is where b was.
+  EXPECT_EQ(Out("oncelog produce log t --name n <ab; oncelog consume log t"), "x\ny\na\nb\n");
+}
+
 TEST_F(Produce, StoresFromASlowPipeWithoutWaitingForItsEnd) {
   Out("mkfifo pipe; oncelog topics create log t");
   const pid_t loader = Start("exec oncelog produce log t --name n <pipe");
