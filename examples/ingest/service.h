@@ -4,7 +4,8 @@
 // sends packets of "SEQUENCE PAYLOAD" without waiting for answers. Each is answered, once it is
 // durable, by "SEQUENCE stored", "SEQUENCE duplicate" or an error. The first two also vouch for all
 // earlier sequences. A client that misses an answer sends again from that sequence on; the log
-// recognises what it already has. The loop never waits for the disk.
+// recognises what it already has. A name's new connection ends its earlier ones. The loop never
+// waits for the disk.
 #ifndef ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 #define ONCELOG_EXAMPLES_INGEST_SERVICE_H_
 
@@ -21,11 +22,13 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 namespace ingest {
 
 inline const oncelog::TopicPartition kEvents = {"events", 0};
+
+class Client;
+using Clients = std::map<int, std::shared_ptr<Client>>;  // By socket.
 
 // Shared with the log's callbacks, so that the socket stays open until its last answer.
 class Client : public std::enable_shared_from_this<Client> {
@@ -34,18 +37,22 @@ class Client : public std::enable_shared_from_this<Client> {
   ~Client() { close(socket_); }
 
   // Handles one packet. False if the connection is over.
-  bool Receive(oncelog::Log& log) {
+  bool Receive(oncelog::Log& log, const Clients& clients) {
     std::array<char, 65536> buffer;
     const ssize_t size = recv(socket_, buffer.data(), buffer.size(), MSG_DONTWAIT | MSG_TRUNC);
     if (size <= 0) return size < 0 && errno == EAGAIN;
     if (size > std::ssize(buffer)) return Refuse("the packet is too long");
+    if (replaced_) return Refuse("a newer connection has this name");
     const std::string_view packet(buffer.data(), size);
-    if (!std::exchange(named_, true)) return Greet(log, packet);
+    if (name_.empty()) return Greet(log, clients, packet);
     return ready_ ? Store(log, packet) : Refuse("wait to be told the expected sequence");
   }
 
  private:
-  bool Greet(oncelog::Log& log, std::string_view name) {
+  bool Greet(oncelog::Log& log, const Clients& clients, std::string_view name) {
+    // Packets still unread there would take the sequences that this client is told to use.
+    for (const auto& [socket, other] : clients) other->replaced_ |= other->name_ == name;
+    name_ = name;
     log.InitProducerAsync(name, [&log, self = shared_from_this()](const auto& producer) {
       if (!producer.ok()) return self->Send(producer.status().ToString());
       self->producer_ = *producer;
@@ -85,7 +92,8 @@ class Client : public std::enable_shared_from_this<Client> {
   }
 
   const int socket_;
-  bool named_ = false;
+  std::string name_;
+  bool replaced_ = false;
   oncelog::ProducerIdentity producer_;  // The log's thread sets it, and then `ready_`.
   std::atomic<bool> ready_ = false;
 };
@@ -98,13 +106,13 @@ inline void Serve(oncelog::Log& log, int listener) {
     epoll_ctl(epoll, change, socket, &event);
   };
   watch(listener, EPOLL_CTL_ADD);
-  std::map<int, std::shared_ptr<Client>> clients;
+  Clients clients;
   std::array<epoll_event, 64> events;
   for (int ready = 0; ready >= 0 || errno == EINTR;) {
     ready = epoll_wait(epoll, events.data(), events.size(), -1);
     for (int i = 0; i < ready; ++i) {
       if (const int socket = events[i].data.fd; socket != listener) {
-        if (clients[socket]->Receive(log)) continue;
+        if (clients[socket]->Receive(log, clients)) continue;
         watch(socket, EPOLL_CTL_DEL);
         clients.erase(socket);
       } else if (const int accepted = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
