@@ -48,7 +48,7 @@ class Shop {
     for (const oncelog::TransactionInfo& open : transactions_.ListOpen()) {
       if (open.transactional_id == "shop") TRY(Resolve(open.id));
     }
-    return absl::OkStatus();
+    return CheckIdsAreNew();
   }
 
   absl::Status Order(const std::string& item) {
@@ -62,6 +62,17 @@ class Shop {
   }
 
  private:
+  // A log that was restored from a backup may issue ids again. An old row would then decide a new
+  // transaction, and commit the event of an order that was refused.
+  absl::Status CheckIdsAreNew() {
+    const auto next = transactions_.Begin(identity_);
+    TRY(next.status());
+    TRY(transactions_.Abort(*next));
+    const auto used = Sql(db_, "SELECT 1 FROM orders WHERE event >= ?2", "", *next);
+    TRY(used.status());
+    return *used ? absl::DataLossError("the log is older than the database") : absl::OkStatus();
+  }
+
   absl::Status Resolve(oncelog::TransactionId id) {
     const auto decided = Sql(db_, "SELECT 1 FROM orders WHERE event = ?2", "", id);
     TRY(decided.status());

@@ -78,6 +78,20 @@ TEST_F(Outbox, RowThatSqliteRefusesHasNoEvent) {
   EXPECT_EQ(Events(simulation.log()), "kettle;lamp;");
 }
 
+TEST_F(Outbox, RefusesALogThatIsOlderThanTheDatabase) {
+  oncelog::harness::Simulation original;
+  Shop before(original.log(), db_);
+  ASSERT_EQ(before.Start(), absl::OkStatus());
+  ASSERT_EQ(before.Order("kettle"), absl::OkStatus());
+
+  oncelog::harness::Simulation restored;
+  Shop after(restored.log(), db_);
+  const absl::Status started = after.Start();
+  if (started.ok()) after.Order("lamp").IgnoreError();
+  EXPECT_EQ(started.code(), absl::StatusCode::kDataLoss);
+  EXPECT_EQ(Events(restored.log()), HasRow("lamp") ? "lamp;" : "");
+}
+
 TEST_F(Outbox, IsExactlyOnceUnderEveryFault) {
   oncelog::harness::Scenario scenario;
   scenario.setup = [&](Log&) {
