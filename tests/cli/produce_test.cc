@@ -194,6 +194,21 @@ TEST_F(Produce, ANamedLoadResumesAndRefusesChangedInput) {
   EXPECT_EQ(Out(load("a\\n")), Read("xs") + "a\n");
 }
 
+// This is stored data, so the text must never change.
+TEST_F(Produce, GoesOnFromABookmarkOfFormat1) {
+  Out("oncelog topics create log t");
+  {
+    const auto log = Host();
+    TransactionManager& transactions = log->transactions();
+    const TransactionId id = Must(transactions.Begin(Must(transactions.Init("earlier"))));
+    ASSERT_OK(transactions.SetBookmark(id, "oncelog-produce/t/n",
+                                       "1 2 16735924267690269208 0123456789abcdef-1"));
+    ASSERT_OK(transactions.Commit(id));
+  }
+  EXPECT_EQ(Out("printf 'a\\nb\\n' | oncelog produce log t --name n; oncelog consume log t"),
+            "b\n");
+}
+
 TEST_F(Produce, GoesOnInABackupWhoseLoadedRecordsAreGone) {
   Out("echo a | oncelog produce log t --name n");
   ASSERT_OK(Host()->DeleteBefore({"t", 0}, 1));
