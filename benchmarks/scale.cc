@@ -66,8 +66,7 @@ void AddStored(Section& section) {
     const std::string size = std::to_string(gigabytes) + " GB";
     sizes.push_back(
         section.Add({"stored/" + std::to_string(gigabytes) + "gb",
-                     [=](const Setting& s) { return MeasureStored(s, gigabytes * kGB); },
-                     gigabytes == 1 ? 3 : 1},
+                     [=](const Setting& s) { return MeasureStored(s, gigabytes * kGB); }, 3},
                     size));
     section.rows.push_back({"Reopen " + size + " of single records after a kill",
                             "s",
