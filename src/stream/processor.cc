@@ -216,7 +216,10 @@ absl::Status Processor::Impl::ProcessPolled() {
     RETURN_IF_ERROR(transactor_.Settle());
     if (size > 1) continue;
     const StoredRecord& record = *start.next;
-    if (!GoesToOnError(status) || IsBlamed(record)) return FailureAt(record, status);
+    if (!GoesToOnError(status) || IsBlamed(record)) {
+      RETURN_IF_ERROR(CheckStillHeld(record));
+      return FailureAt(record, status);
+    }
     blame_ = {{std::string(record.topic), record.partition}, record.offset, std::move(status)};
   }
   return absl::OkStatus();

@@ -226,26 +226,36 @@ TEST_F(ProcessorTest, StopsAtAFailedRecordWithAllBeforeItCommitted) {
 
 // The restore then finds the state from after the record, which the handler takes for a repeat.
 TEST_F(ProcessorTest, RecordThatAnotherInstanceDidDuringTheRestoreDoesNotStopTheRun) {
-  const auto pay_once = [](const StoredRecord& record, Context& context) {
-    if (context.Get(*record.value)) return absl::AlreadyExistsError("paid before");
+  bool by_refused_send = false;
+  const auto pay_once = [&](const StoredRecord& record, Context& context) {
+    if (context.Get(*record.value)) {
+      return by_refused_send ? context.Send("no-such-topic", record)
+                             : absl::AlreadyExistsError("paid before");
+    }
     RETURN_IF_ERROR(context.Put(*record.value, "paid"));
     return context.Send("out", record);
   };
+  const auto overtake = [&](const std::string& taken, const std::string& later) {
+    Give(taken);
+    Remote remote(log_);
+    options_.transactional_id = "slow";
+    const auto slow = Must(Processor::Create(remote, options_, pay_once));
+    options_.transactional_id = "quick";
+    bool overtaken = false;
+    remote.before_new_consumer = [&] {
+      if (std::exchange(overtaken, true)) return;
+      internal::LogAccess::EvictMembers(log_);
+      EXPECT_OK(Start(pay_once)->RunUntilIdle());
+      Give(later);
+    };
+    EXPECT_OK(slow->RunUntilIdle());
+  };
   Give("a");
   ASSERT_OK(Start(pay_once)->RunUntilIdle());
-  Give("b");
-  Remote remote(log_);
-  const auto slow = Must(Processor::Create(remote, options_, pay_once));
-  options_.transactional_id = "quick";
-  bool overtaken = false;
-  remote.before_new_consumer = [&] {
-    if (std::exchange(overtaken, true)) return;
-    internal::LogAccess::EvictMembers(log_);
-    EXPECT_OK(Start(pay_once)->RunUntilIdle());
-    Give("c");
-  };
-  EXPECT_OK(slow->RunUntilIdle());
-  EXPECT_EQ(Out(), "a b c");
+  overtake("b", "c");
+  by_refused_send = true;
+  overtake("d", "e");
+  EXPECT_EQ(Out(), "a b c d e");
 }
 
 TEST_F(ProcessorTest, HandlersErrorIsNotTakenForAnOutage) {
