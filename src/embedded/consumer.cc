@@ -208,6 +208,7 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
       const auto position = ResetPosition(core_, *partition.partition, options_);
       if (!position || stale) return range;
       held.cursor = {held.rewinds.Reset(held.cursor->next, partition->start, *position)};
+      if (!held.has_read) held.origin = held.cursor->next;
     }
     RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
     const Offset limit = engine::ReadLimit(core_, *partition.partition, options_.isolation);

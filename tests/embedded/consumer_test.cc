@@ -151,6 +151,21 @@ TEST_P(Consuming, CommitOrderIsPastATransactionOnlyAfterItsMarker) {
   EXPECT_EQ(Drain(*consumer), "a");
 }
 
+TEST_P(Consuming, RewindGoesToWhereAResetStartedItNotToASeekPastTheEnd) {
+  const auto earliest = Assigned({kT0});
+  const auto latest = Assigned({kT0}, {.reset = OffsetReset::kLatest});
+  for (Consumer* consumer : {earliest.get(), latest.get()}) {
+    ASSERT_OK(consumer->Seek(kT0, 2));
+    EXPECT_EQ(PollOnce(*consumer), "");
+  }
+  Put(kT0, "a b c");
+  for (Consumer* consumer : {earliest.get(), latest.get()}) {
+    EXPECT_EQ(Drain(*consumer), "a b c");
+    ASSERT_OK(consumer->Rewind());
+    EXPECT_EQ(Drain(*consumer), "a b c");
+  }
+}
+
 TEST_P(Consuming, MembersShareAndInheritPartitions) {
   std::vector<std::size_t> sizes;
   const auto first =
