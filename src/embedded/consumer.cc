@@ -114,6 +114,9 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
   absl::Status status = core_.Intercept({engine::Request::Kind::kPoll, {}, options_.group}, [&] {
     return PollUntil(os::After(now, timeout), records);
   });
+  if (const auto& interceptor = core_.environment.interceptor) {
+    for (const Held& held : holdings_.all()) interceptor->Polled(held.id, !assigned_);
+  }
   if (status.ok() || records.empty()) return status;
   // The answer was lost, so its records are still to be read.
   for (const auto& [held, from] : read_from_) held->cursor = {from};

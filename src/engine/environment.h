@@ -48,6 +48,10 @@ class Interceptor {
   // Told at least once of any call, also one that is refused or is no Request, so that a harness
   // can tell a caller who spins. It must not call the log.
   virtual void Touched() {}
+
+  // Told after a consumer's poll of each partition that it holds, as a group's member or by
+  // Assign(). It must not call the log.
+  virtual void Polled(const TopicPartition& /*partition*/, bool /*as_member*/) {}
 };
 
 struct Environment {

@@ -36,6 +36,10 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
     if (machine_ != nullptr) machine_->director_.Touched();
   }
 
+  void Polled(const TopicPartition& partition, bool as_member) override {
+    if (machine_ != nullptr) machine_->director_.Polled(partition, as_member);
+  }
+
   Timestamp WallTime() override { return clock_->WallTime(); }
   os::Instant Now() override { return clock_->Now(); }
   std::uint64_t Random() override { return clock_->Random(); }

@@ -44,6 +44,7 @@ class Trial final : public Machine::Director {
   absl::Status AroundInit(Perform perform) override;
   void Waited() override;
   void Touched() override;
+  void Polled(const TopicPartition& partition, bool as_member) override;
 
  private:
   using Ending = TrialResult::Ending;
@@ -90,6 +91,7 @@ class Trial final : public Machine::Director {
   int polls_in_a_row_ = 0;
   std::set<TopicPartition> written_;
   std::set<TopicPartition> read_;
+  std::set<TopicPartition> polled_;
   Machine machine_;
 };
 
@@ -189,6 +191,12 @@ void Trial::Touched() {
   }
   touches_ = dead_touches_ = 0;
   throw Unwind();
+}
+
+void Trial::Polled(const TopicPartition& partition, bool as_member) {
+  if (!faulting_ || !plan_.empty()) return;
+  polled_.insert(partition);
+  result_.points.has_groups |= as_member;
 }
 
 absl::Status Trial::Around(const engine::Request& request, Perform perform) {
@@ -306,9 +314,10 @@ absl::Status Trial::Survey() {
   std::set<TopicPartition>& sources = result_.points.sources;
   std::ranges::set_difference(result_.inputs, written_, std::inserter(sources, sources.end()));
   ASSIGN_OR_RETURN(const auto groups, machine_.log().ListGroups());
-  result_.points.has_groups = !groups.empty();
+  result_.points.has_groups |= !groups.empty();
   // A consumer's poll names its group where a read names its topic.
   for (const std::string& group : groups) read_.erase({group, 0});
+  read_.merge(polled_);
   for (const std::string& group : groups) {
     ASSIGN_OR_RETURN(const Offsets offsets, machine_.log().CommittedOffsets(group));
     for (const auto& [partition, offset] : offsets) read_.insert(partition);

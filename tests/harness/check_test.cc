@@ -346,6 +346,64 @@ TEST(Check, ASlowStartStrikesEachCommit) {
   EXPECT_EQ(overtaken, 2);  // After the third commit, nothing is left to be fenced from.
 }
 
+// Copies the next record of `from` to each of `to`, and keeps its place in a bookmark. Gives
+// whether there was one.
+absl::StatusOr<bool> CopyOne(Producer& producer, Consumer& consumer, const std::string& from,
+                             const std::vector<std::string>& to) {
+  Records records;
+  RETURN_IF_ERROR(consumer.Poll(Duration(0), records));
+  if (records.empty()) return false;
+  const StoredRecord& record = *records.begin();
+  const std::string value = from + ":" + std::string(*record.value);
+  RETURN_IF_ERROR(producer.BeginTransaction());
+  for (const std::string& topic : to) RETURN_IF_ERROR(producer.Send(topic, {.value = value}));
+  RETURN_IF_ERROR(producer.SetBookmark(from, std::to_string(record.offset + 1)));
+  RETURN_IF_ERROR(producer.CommitTransaction());
+  return true;
+}
+
+absl::Status SeekToBookmark(Log& log, Consumer& consumer, const std::string& topic) {
+  ASSIGN_OR_RETURN(const std::optional<std::string> next, log.Bookmark(topic));
+  return consumer.Seek({topic, 0}, std::stoi(next.value_or("0")));
+}
+
+TEST(Check, RebalancesAGroupThatCommitsNoOffsets) {
+  const App seeks_only_at_its_start = [](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    ASSIGN_OR_RETURN(const auto consumer, log.NewConsumer({.group = "g", .max_poll_records = 1}));
+    RETURN_IF_ERROR(consumer->Subscribe({"in"}));
+    RETURN_IF_ERROR(SeekToBookmark(log, *consumer, "in"));
+    while (true) {
+      ASSIGN_OR_RETURN(const bool copied, CopyOne(*producer, *consumer, "in", {"out"}));
+      if (!copied) return absl::OkStatus();
+    }
+  };
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(seeks_only_at_its_start)), Finding::kDuplicate, "kRebalance"));
+}
+
+TEST(Check, AllowsAnyOrderToAnAppThatReadsItsOwnOutputWithoutAGroup) {
+  const App two_stages = [](Log& log) -> absl::Status {
+    RETURN_IF_ERROR(log.CreateTopic("mid"));
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    ASSIGN_OR_RETURN(const auto first, log.NewConsumer({.max_poll_records = 1}));
+    ASSIGN_OR_RETURN(const auto second, log.NewConsumer({.max_poll_records = 1}));
+    RETURN_IF_ERROR(first->Assign({{"in", 0}}));
+    RETURN_IF_ERROR(second->Assign({{"mid", 0}}));
+    RETURN_IF_ERROR(SeekToBookmark(log, *first, "in"));
+    RETURN_IF_ERROR(SeekToBookmark(log, *second, "mid"));
+    while (true) {
+      ASSIGN_OR_RETURN(const bool one, CopyOne(*producer, *first, "in", {"mid", "out"}));
+      ASSIGN_OR_RETURN(const bool two, CopyOne(*producer, *second, "mid", {"out"}));
+      if (!one && !two) return absl::OkStatus();
+    }
+  };
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(two_stages), {.skip = AllBut(Fault::kKill)}), Finding::kNone));
+}
+
 TEST(Check, FindsInputReadUncommitted) {
   const Scenario scenario = Copying(Numberer{.isolation = Isolation::kReadUncommitted});
   const Report report = CheckExactlyOnce(scenario, {.skip = AllBut(Fault::kAbortedInput)});
