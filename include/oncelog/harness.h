@@ -216,6 +216,7 @@ struct Report {
 //   - bookmarks, groups' offsets and effects outside the log, unless `verify` checks them;
 //   - a crash between two steps that have no call of the log between them;
 //   - races between the app's threads, or instances that alternate call by call;
+//   - an app that does not wait for an async call's callback, which here runs inside that call;
 //   - state read too early for any InitTransactions() but the first of a life;
 //   - order, if the app reads its own output other than compacted topics;
 //   - delays, such as those that a new transactional id at each start causes.
