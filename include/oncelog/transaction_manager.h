@@ -93,7 +93,8 @@ class ONCELOG_API TransactionManager {
   // Repeatable, and succeeds if the transaction was already aborted for any reason.
   absl::Status Abort(TransactionId transaction);
 
-  // That it is prepared, or how a prepared one ended, is safe from a power cut in both modes.
+  // That it is prepared, or how a prepared one ended, is safe from a power cut in both modes,
+  // except through a read-only opener of a kProcessKill log, which cannot sync.
   absl::StatusOr<TransactionState> StateOf(TransactionId transaction) const;
 
   // The open and prepared transactions, oldest first. Empty once the log is closed. Which are
