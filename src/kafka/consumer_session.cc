@@ -125,6 +125,9 @@ absl::Status ConsumerSession::FetchFrom(const Offsets& offsets) {
     partition_queues_[where].reset(
         rd_kafka_queue_get_partition(client_->get(), where.topic.c_str(), where.partition));
   }
+  // librdkafka also changes the assignment by itself, as on a fatal error, and would stop a
+  // partition twice if that were assigned again while its first stop is under way.
+  Reassign(client_->get(), ToList({}).get());
   return client_->Check(Reassign(client_->get(), ToList(offsets).get()), "start to fetch");
 }
 
