@@ -353,7 +353,7 @@ absl::StatusOr<bool> CopyOne(Producer& producer, Consumer& consumer, const std::
   Records records;
   RETURN_IF_ERROR(consumer.Poll(Duration(0), records));
   if (records.empty()) return false;
-  const StoredRecord& record = *records.begin();
+  const StoredRecord record = *records.begin();
   const std::string value = from + ":" + std::string(*record.value);
   RETURN_IF_ERROR(producer.BeginTransaction());
   for (const std::string& topic : to) RETURN_IF_ERROR(producer.Send(topic, {.value = value}));
