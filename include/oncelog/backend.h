@@ -46,6 +46,13 @@ struct Watermarks {
   bool operator==(const Watermarks&) const = default;
 };
 
+// Whether a partition still has the history that it had when a token was made of it.
+enum class Continuity {
+  kSame,     // Each offset before the token's still means the record that it meant then.
+  kDiffers,  // The topic was replaced, or went back, as when a copy is put in its place.
+  kUnknown,  // The backend cannot tell.
+};
+
 // Thread-safe. A change is durable when its call returns. Any call may give kClosed or kIo, and on
 // Kafka kUnavailable; one that names a missing topic or partition gives kUnknownTopic.
 //
@@ -106,10 +113,33 @@ class ONCELOG_API Backend {
 
   // Makes all that can be read so far as safe from a power cut as the backend is able to.
   virtual absl::Status Sync();
+
+  // A token for the partition's history before `offset`, to store beside that offset elsewhere, for
+  // instance in a database's transaction. It is printable ASCII without blanks, and empty if the
+  // backend keeps no history. Errors: kOffsetOutOfRange past the end.
+  virtual absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset);
+
+  // Whether `offset` still means what it did when HistoryAt() gave `token` for it. Ask before going
+  // on from a stored offset. kDiffers if the topic was replaced, or the log went back, since then;
+  // deleting records changes nothing. kUnknown for an empty token, and by default.
+  // Errors: kInvalidArgument for a token that HistoryAt() never gives.
+  virtual absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
+                                                  std::string_view token);
+
+  // After kDiffers, the offset from which the partition holds other records than the token's did: 0
+  // in a topic that has nothing to do with it, and at most `offset`. None if it cannot tell.
+  virtual absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition,
+                                                           Offset offset, std::string_view token);
+
+  // DeleteBefore(), unless CheckHistory() gives kDiffers. On a Log the two are one step, so that a
+  // topic that is replaced meanwhile loses nothing. Errors: also kInvalidState if it differs.
+  virtual absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
+                                          std::string_view token);
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicOptions& options);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const Watermarks& watermarks);
+ONCELOG_API std::ostream& operator<<(std::ostream& out, Continuity continuity);
 
 }  // namespace oncelog
 

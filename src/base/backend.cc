@@ -1,5 +1,7 @@
 #include "oncelog/backend.h"
 
+#include "base/refusals.h"
+#include "base/status.h"
 #include "oncelog/error.h"
 
 namespace oncelog {
@@ -13,5 +15,28 @@ absl::StatusOr<std::string> Backend::IdentityOf(std::string_view /*topic*/) {
 }
 
 absl::Status Backend::Sync() { return absl::OkStatus(); }
+
+absl::StatusOr<std::string> Backend::HistoryAt(const TopicPartition& /*partition*/,
+                                               Offset /*offset*/) {
+  return std::string();
+}
+
+absl::StatusOr<Continuity> Backend::CheckHistory(const TopicPartition& /*partition*/,
+                                                 Offset /*offset*/, std::string_view /*token*/) {
+  return Continuity::kUnknown;
+}
+
+absl::StatusOr<std::optional<Offset>> Backend::DivergedAt(const TopicPartition& /*partition*/,
+                                                          Offset /*offset*/,
+                                                          std::string_view /*token*/) {
+  return std::nullopt;
+}
+
+absl::Status Backend::DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
+                                         std::string_view token) {
+  ASSIGN_OR_RETURN(const Continuity continuity, CheckHistory(partition, offset, token));
+  if (continuity == Continuity::kDiffers) return HistoryDiffers(partition, offset);
+  return DeleteBefore(partition, offset);
+}
 
 }  // namespace oncelog

@@ -39,6 +39,10 @@ std::ostream& operator<<(std::ostream& out, OffsetReset reset) {
   return PrintEnum(out, reset, {"kEarliest", "kLatest", "kFail"});
 }
 
+std::ostream& operator<<(std::ostream& out, Continuity continuity) {
+  return PrintEnum(out, continuity, {"kSame", "kDiffers", "kUnknown"});
+}
+
 std::ostream& operator<<(std::ostream& out, TransactionState state) {
   return PrintEnum(out, state, {"kOpen", "kPrepared", "kCommitted", "kAborted", "kForgotten"});
 }

@@ -61,4 +61,17 @@ absl::Status ForeignConsumer() {
                    "hold; keep them in a bookmark, as Mirror does");
 }
 
+absl::Status HistoryDiffers(const TopicPartition& partition, Offset offset) {
+  return Fail(Error::kInvalidState,
+              "%s partition %d was replaced or went back, so its records before offset %d are not "
+              "those that the token was made for; nothing was deleted, so read them first",
+              Quoted(partition.topic), partition.partition, offset);
+}
+
+absl::Status NotAHistoryToken(std::string_view token) {
+  return Fail(Error::kInvalidArgument,
+              "%s is no history token; pass what HistoryAt() gave, whole and unchanged",
+              Quoted(token));
+}
+
 }  // namespace oncelog

@@ -28,6 +28,12 @@ ONCELOG_API absl::Status NotHeldForCommit(const TopicPartition& partition);
 ONCELOG_API absl::Status InitializedAlready();
 ONCELOG_API absl::Status ForeignConsumer();
 
+// Of Backend::DeleteBeforeIfSame().
+ONCELOG_API absl::Status HistoryDiffers(const TopicPartition& partition, Offset offset);
+
+// For a token that Backend::HistoryAt() never gives.
+ONCELOG_API absl::Status NotAHistoryToken(std::string_view token);
+
 }  // namespace oncelog
 
 #endif  // ONCELOG_BASE_REFUSALS_H_
