@@ -139,6 +139,7 @@ void Engine::Release() {
     *core.catalog = storage::Catalog(core.shelf, core.mutex);
   }
   if (core.disk) core.disk->directory_lock.reset();
+  core.shelf.directory.Close();
 }
 
 }  // namespace oncelog::engine

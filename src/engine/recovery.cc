@@ -28,10 +28,8 @@ storage::Journal::Options JournalOptionsOf(const Core& core) {
 
 absl::Status RecoverForWriting(Core& core) {
   storage::Directory& directory = core.shelf.directory;
-  if (core.options.create_if_missing) {
-    RETURN_IF_ERROR(directory.files().CreateDirectory(directory.path()));
-  }
-  auto lock = directory.files().Lock(directory.path());
+  if (core.options.create_if_missing) RETURN_IF_ERROR(directory.Make());
+  auto lock = directory.Lock();
   RETURN_IF_ERROR(os::IsMissing(lock.status()) ? NoLog(core) : lock.status());
   ASSIGN_OR_RETURN(format::Manifest manifest, FindOrCreateManifest(core));
   ASSIGN_OR_RETURN(Loaded loaded, Load(core, manifest));

@@ -66,7 +66,7 @@ class LogCopy final : public Keeper {
 absl::StatusOr<Inspection> Salvage(const storage::Directory& source, storage::Directory& target,
                                    const InspectOptions& options) {
   RETURN_IF_ERROR(CheckIsLog(source));
-  ASSIGN_OR_RETURN(const auto source_lock, source.files().Lock(source.path()));
+  ASSIGN_OR_RETURN(const auto source_lock, source.Lock());
   Inspection found;
   RETURN_IF_ERROR(storage::FillNewDirectory(target, "salvage", [&]() -> absl::Status {
     LogCopy copy(target);

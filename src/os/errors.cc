@@ -56,6 +56,13 @@ absl::Status LockedError(const std::string& directory) {
               absl::Utf8SafeCHexEscape(directory));
 }
 
+absl::Status TakenAwayError(const std::string& path, const char* what) {
+  return Fail(
+      Error::kIo,
+      "'%s' was %s while it was in use; open the log that is there now, or restore a backup",
+      absl::Utf8SafeCHexEscape(path), what);
+}
+
 absl::Status MissingError(const std::string& path) { return FileError("find", path, ENOENT); }
 
 bool IsMissing(const absl::Status& status) {

@@ -14,6 +14,9 @@ ONCELOG_API absl::Status FileError(const char* action, const std::string& path, 
 
 ONCELOG_API absl::Status LockedError(const std::string& directory);
 
+// For a file or directory in use, to which another program has done `what`, such as "deleted".
+absl::Status TakenAwayError(const std::string& path, const char* what);
+
 // For a file or directory that is not there.
 ONCELOG_API absl::Status MissingError(const std::string& path);
 ONCELOG_API bool IsMissing(const absl::Status& status);

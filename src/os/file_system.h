@@ -57,6 +57,10 @@ class File {
   // are written again.
   virtual absl::Status Sync() = 0;
 
+  // kIo if the name that it was opened by is gone or has become another file's. Linux lets writes
+  // to such a file succeed, though nobody will find them.
+  virtual absl::Status CheckName() { return absl::OkStatus(); }
+
   // Maps `size` bytes, which may be more than the file has yet. Gives null where that is unsafe or
   // impossible: for writing, wherever Allocate() does not rule out a full disk.
   virtual absl::StatusOr<std::shared_ptr<Mapping>> Map(std::size_t size, bool writable) = 0;
@@ -95,6 +99,14 @@ class FileSystem {
 
   // Locks the directory itself. kLocked if anyone holds it, in this process too.
   virtual absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) = 0;
+
+  // A file system in which the path `directory`, and those that begin with it and a slash, mean the
+  // directory that is there now: whatever is renamed, linked or mounted later, and wherever the
+  // process goes. Once that directory is deleted its calls give kIo, for which IsMissing() is
+  // false. Null if paths always mean the same here, so that this file system will do.
+  virtual absl::StatusOr<std::shared_ptr<FileSystem>> Pin(const std::string& /*directory*/) {
+    return nullptr;
+  }
 };
 
 ONCELOG_API std::shared_ptr<FileSystem> PosixFileSystem();

@@ -2,9 +2,12 @@
 #ifndef ONCELOG_OS_POSIX_H_
 #define ONCELOG_OS_POSIX_H_
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -21,10 +24,15 @@ auto Uninterrupted(Call call) {
   return result;
 }
 
-// Closed on exec, and never one of 0 to 2, where the host's printing would land in our file.
+// For a call that returns 0, or sets errno.
+inline absl::Status CheckCall(int result, const char* action, const std::string& path) {
+  return result == 0 ? absl::OkStatus() : FileError(action, path, errno);
+}
+
+// Owns a file descriptor, or none if the number is negative.
 class Descriptor {
  public:
-  static absl::StatusOr<Descriptor> Open(const std::string& path, int flags);
+  explicit Descriptor(int number) : number_(number) {}
 
   Descriptor(Descriptor&& other) noexcept : number_(other.Release()) {}
   Descriptor& operator=(Descriptor&&) = delete;
@@ -35,13 +43,48 @@ class Descriptor {
   void Close();
 
  private:
-  explicit Descriptor(int number) : number_(number) {}
-
   int number_;
 };
 
+// Where the kernel starts to look for a path: in a directory that is held open, if the path lies in
+// it, and otherwise in the working directory.
+class Anchor {
+ public:
+  // A path as openat() and its kin take it. `name` points into the path.
+  struct Place {
+    int directory = AT_FDCWD;
+    const char* name = nullptr;
+  };
+
+  Anchor() = default;
+  Anchor(Descriptor directory, std::string path)
+      : directory_(std::move(directory)), path_(std::move(path)) {}
+
+  Place Locate(const std::string& path) const;
+
+  // It is closed on exec, and never one of 0 to 2, where the host's printing would land in our
+  // file.
+  absl::StatusOr<Descriptor> Open(const std::string& path, int flags) const;
+
+  // The descriptor that is held, if `path` is its directory itself.
+  std::optional<int> Held(const std::string& path) const;
+
+  // As CheckCall(), but a file is not just missing if the whole directory was deleted.
+  absl::Status Check(int result, const char* action, const std::string& path) const;
+  absl::Status CheckNotDeleted() const;
+
+ private:
+  const Descriptor directory_{-1};
+  const std::string path_;
+};
+
+// As FileSystem::Open().
+absl::StatusOr<std::unique_ptr<File>> OpenPosixFile(std::shared_ptr<const Anchor> anchor,
+                                                    const std::string& path, OpenMode mode);
+
 // As FileSystem::Lock().
-absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const std::string& directory);
+absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const Anchor& anchor,
+                                                        const std::string& directory);
 
 // As File::Map().
 std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path, std::size_t size,

@@ -50,7 +50,8 @@ class PosixLock final : public FileLock {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const std::string& directory) {
+absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const Anchor& anchor,
+                                                        const std::string& directory) {
   HeldLocks& locks = HeldLocks::Get();
   static const int failure =
       pthread_atfork([] { HeldLocks::Get().mutex.lock(); }, [] { HeldLocks::Get().mutex.unlock(); },
@@ -58,7 +59,7 @@ absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const std::string& direc
   if (failure != 0) return FileError("lock", directory, failure);
 
   const std::lock_guard guard(locks.mutex);
-  ASSIGN_OR_RETURN(Descriptor descriptor, Descriptor::Open(directory, O_RDONLY | O_DIRECTORY));
+  ASSIGN_OR_RETURN(Descriptor descriptor, anchor.Open(directory, O_RDONLY | O_DIRECTORY));
   if (Uninterrupted([&] { return flock(descriptor.number(), LOCK_EX | LOCK_NB); }) != 0) {
     return errno == EWOULDBLOCK ? LockedError(directory) : FileError("lock", directory, errno);
   }

@@ -40,8 +40,39 @@ std::string Directory::PathOf(std::string_view name) const {
   return std::string(path_).append("/").append(name);
 }
 
+absl::StatusOr<std::shared_ptr<os::FileSystem>> Directory::Pinned() const {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return MakeError(Error::kClosed, "the log is closed; open it again");
+  if (pinned_ == nullptr) {
+    ASSIGN_OR_RETURN(pinned_, files_->Pin(path_));
+    if (pinned_ == nullptr) pinned_ = files_;
+  }
+  return pinned_;
+}
+
+absl::Status Directory::Make() const {
+  const std::lock_guard lock(mutex_);
+  return (pinned_ != nullptr ? pinned_ : files_)->CreateDirectory(path_);
+}
+
+absl::StatusOr<std::unique_ptr<os::FileLock>> Directory::Lock() const {
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->Lock(path_);
+}
+
+void Directory::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  pinned_.reset();
+}
+
+absl::StatusOr<std::vector<std::string>> Directory::Names() const {
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->List(path_);
+}
+
 absl::StatusOr<std::vector<NumberedFile>> Directory::List() const {
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, files_->List(path_));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, Names());
   std::vector<NumberedFile> numbered;
   for (const std::string& name : names) {
     if (auto file = ParseFileName(name)) numbered.push_back(*std::move(file));
@@ -51,11 +82,13 @@ absl::StatusOr<std::vector<NumberedFile>> Directory::List() const {
 
 absl::StatusOr<std::unique_ptr<os::File>> Directory::Open(std::string_view name,
                                                           os::OpenMode mode) const {
-  return files_->Open(PathOf(name), mode);
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->Open(PathOf(name), mode);
 }
 
 absl::StatusOr<std::uint64_t> Directory::SizeOf(std::string_view name) const {
-  return files_->SizeOf(PathOf(name));
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->SizeOf(PathOf(name));
 }
 
 absl::StatusOr<std::string> Directory::Read(std::string_view name) const {
@@ -83,8 +116,14 @@ absl::Status Directory::Create(std::string_view name, std::string_view bytes, bo
   return status;
 }
 
+absl::Status Directory::Rename(std::string_view from, std::string_view to) const {
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->Rename(PathOf(from), PathOf(to));
+}
+
 absl::Status Directory::Remove(std::string_view name) const {
-  const absl::Status status = files_->Remove(PathOf(name));
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  const absl::Status status = files->Remove(PathOf(name));
   return os::IsMissing(status) ? absl::OkStatus() : status;
 }
 
@@ -93,7 +132,8 @@ absl::Status Directory::Sync() {
     return Fail(Error::kIo, "an earlier sync of %s failed; check the disk, then reopen the log",
                 Quoted(path_));
   }
-  const absl::Status status = files_->SyncDirectory(path_);
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  const absl::Status status = files->SyncDirectory(path_);
   if (status.ok()) return status;
   sync_failed_ = true;
   return MakeError(Error::kIo, MessageOf(status));

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,16 +40,26 @@ struct NumberedFile {
   bool in_journal() const { return kind == format::FileKind::kSegment && generation == 0; }
 };
 
+// The first call that finds a directory at `path` holds on to it, and all later ones go there, even
+// if it is moved or another takes its place. From then on the path is only for messages.
 // Thread-safe.
 class Directory {
  public:
   Directory(std::shared_ptr<os::FileSystem> files, std::string path)
       : files_(std::move(files)), path_(std::move(path)) {}
 
-  os::FileSystem& files() const { return *files_; }
   const std::string& path() const { return path_; }
   std::string PathOf(std::string_view name) const;
 
+  // Creates the directory, durably, unless it exists.
+  absl::Status Make() const;
+  // Errors: kLocked.
+  absl::StatusOr<std::unique_ptr<os::FileLock>> Lock() const;
+  // Lets go of the directory, so that its volume can be unmounted. Later calls give kClosed.
+  void Close();
+
+  // The names of all that is in it, sorted.
+  absl::StatusOr<std::vector<std::string>> Names() const;
   // Segments come in the order of their bases. Files that are not the log's are left out.
   absl::StatusOr<std::vector<NumberedFile>> List() const;
 
@@ -60,6 +71,8 @@ class Directory {
   absl::Status Write(std::string_view name, std::string_view bytes) const;
   absl::Status WriteAndSync(std::string_view name, std::string_view bytes) const;
 
+  // Atomically, replacing what is there.
+  absl::Status Rename(std::string_view from, std::string_view to) const;
   // Succeeds if the file is already gone.
   absl::Status Remove(std::string_view name) const;
 
@@ -75,11 +88,16 @@ class Directory {
   absl::Status Required(const absl::Status& status, std::string_view name) const;
 
  private:
+  absl::StatusOr<std::shared_ptr<os::FileSystem>> Pinned() const;
   absl::Status Create(std::string_view name, std::string_view bytes, bool sync) const;
 
   const std::shared_ptr<os::FileSystem> files_;
   const std::string path_;
   std::atomic<bool> sync_failed_ = false;
+
+  mutable std::mutex mutex_;  // Guards the rest.
+  mutable std::shared_ptr<os::FileSystem> pinned_;
+  bool closed_ = false;
 };
 
 }  // namespace oncelog::storage

@@ -15,6 +15,7 @@ absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witne
       return part.info.sealed() ? part.file->Finish(part.info.length) : absl::OkStatus();
     }));
     RETURN_IF_ERROR(file.Sync());
+    RETURN_IF_ERROR(file.CheckName());
     part.file.reset();  // Unmapping takes time, so it is done here.
     if (part.to_list) to_list.push_back(part.info);
   }

@@ -15,8 +15,7 @@ absl::Status WriteManifest(Directory& directory, const format::Manifest& manifes
   constexpr std::string_view kDraft = "manifest.new";
   RETURN_IF_ERROR(directory.Sync());
   RETURN_IF_ERROR(directory.WriteAndSync(kDraft, manifest.Encode()));
-  RETURN_IF_ERROR(
-      directory.files().Rename(directory.PathOf(kDraft), directory.PathOf(kManifestName)));
+  RETURN_IF_ERROR(directory.Rename(kDraft, kManifestName));
   return directory.Sync();
 }
 

@@ -7,23 +7,32 @@
 #include "storage/manifest_file.h"
 
 namespace oncelog::storage {
+namespace {
+
+// All that is in it, but for what file systems keep at the top of a volume for their own use.
+absl::StatusOr<std::vector<std::string>> ContentsOf(const Directory& directory) {
+  ASSIGN_OR_RETURN(std::vector<std::string> names, directory.Names());
+  for (const char* own : {"lost+found", ".snapshots", ".zfs"}) std::erase(names, own);
+  return names;
+}
+
+}  // namespace
 
 absl::Status FillNewDirectory(Directory& target, std::string_view verb,
                               absl::FunctionRef<absl::Status()> fill) {
-  os::FileSystem& files = target.files();
-  RETURN_IF_ERROR(files.CreateDirectory(target.path()));
-  const auto lock = files.Lock(target.path());
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, files.List(target.path()));
+  RETURN_IF_ERROR(target.Make());
+  const auto lock = target.Lock();
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ContentsOf(target));
   if (!names.empty()) {
-    return Fail(Error::kInvalidArgument, "%s is not empty; %s into a new directory",
-                Quoted(target.path()), verb);
+    return Fail(Error::kInvalidArgument, "%s is not empty: it holds %s; %s into a new directory",
+                Quoted(target.path()), Quoted(names.front()), verb);
   }
   RETURN_IF_ERROR(lock.status());
 
   absl::Status status = fill();
   if (status.ok()) return status;
   target.Remove(kManifestName).IgnoreError();
-  for (const std::string& name : files.List(target.path()).value_or(names))
+  for (const std::string& name : ContentsOf(target).value_or(names))
     target.Remove(name).IgnoreError();
   return status;
 }

@@ -11,7 +11,8 @@
 namespace oncelog::storage {
 
 // Creates and locks `target`, and runs `fill`. After an error it removes all that was written.
-// Errors: kInvalidArgument, advising to `verb` elsewhere, unless the directory is empty; kLocked.
+// Errors: kInvalidArgument, advising to `verb` elsewhere, unless the directory is as empty as a
+// new volume, which may hold lost+found; kLocked.
 absl::Status FillNewDirectory(Directory& target, std::string_view verb,
                               absl::FunctionRef<absl::Status()> fill);
 

@@ -6,6 +6,7 @@
 
 #include "format/hash.h"
 #include "gmock/gmock.h"
+#include "storage/directory.h"
 #include "support/status.h"
 
 namespace oncelog::storage {
@@ -24,7 +25,7 @@ void AddFrame(std::string& file, const std::string& body) {
 class FrameWalking : public testing::Test {
  protected:
   FrameWalker Walk(const std::string& bytes) {
-    EXPECT_OK(directory_.files().CreateDirectory("d"));
+    EXPECT_OK(directory_.Make());
     EXPECT_OK(directory_.Write("f", bytes));
     file_ = test::Must(directory_.Open("f", os::OpenMode::kRead));
     return {*file_, kSalt, 0, bytes.size()};
