@@ -70,7 +70,7 @@ class ONCELOG_API Backend {
   // Errors: kInvalidArgument or kTooLarge for a name or number outside limits.h.
   virtual absl::Status CreateTopic(std::string_view name, const TopicOptions& options = {}) = 0;
 
-  // Replaces all the options, so start from those that ListTopics() gives. More partitions move
+  // Replaces all the options, so start from those that OptionsOf() gives. More partitions move
   // keys to other partitions from then on.
   // Errors: kInvalidArgument for fewer partitions, or a change of `compact`.
   virtual absl::Status AlterTopic(std::string_view name, const TopicOptions& options) = 0;
@@ -135,6 +135,9 @@ class ONCELOG_API Backend {
   // topic that is replaced meanwhile loses nothing. Errors: also kInvalidState if it differs.
   virtual absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                           std::string_view token);
+
+  // One topic's entry of ListTopics(). On Kafka it needs no right to any other topic.
+  virtual absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic);
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicOptions& options);

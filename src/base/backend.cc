@@ -39,4 +39,11 @@ absl::Status Backend::DeleteBeforeIfSame(const TopicPartition& partition, Offset
   return DeleteBefore(partition, offset);
 }
 
+absl::StatusOr<TopicOptions> Backend::OptionsOf(std::string_view topic) {
+  ASSIGN_OR_RETURN(const auto topics, ListTopics());
+  const auto found = topics.find(std::string(topic));
+  if (found == topics.end()) return UnknownTopic(topic);
+  return found->second;
+}
+
 }  // namespace oncelog

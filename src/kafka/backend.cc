@@ -42,6 +42,9 @@ class KafkaBackend final : public Backend {
   absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics() override {
     return topics().List();
   }
+  absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic) override {
+    return topics().OptionsOf(std::string(topic));
+  }
   absl::Status DeleteBefore(const TopicPartition& partition, Offset offset) override {
     return topics().DeleteBefore(partition, offset);
   }

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -16,8 +15,6 @@ constexpr char kAfterInput = '/';
 
 // A record without it is any group's, so that a program can seed state or hand it over.
 constexpr std::string_view kGroupHeader = "oncelog.group";
-
-using Topics = std::map<std::string, TopicOptions>;
 
 // The keys whose newest record is another group's, with that group. Older records do not count,
 // or else the verdict would depend on compaction.
@@ -43,12 +40,11 @@ void ApplyStored(const Records& records, std::string_view group, State& state,
   }
 }
 
-absl::StatusOr<Widths> WidthsOf(const std::vector<std::string>& inputs, const Topics& topics) {
+absl::StatusOr<Widths> WidthsOf(const std::vector<std::string>& inputs, Backend& backend) {
   Widths widths;
   for (const std::string& input : inputs) {
-    const auto found = topics.find(input);
-    if (found == topics.end()) return UnknownTopic(input);
-    widths[input] = found->second.partitions;
+    ASSIGN_OR_RETURN(const TopicOptions options, backend.OptionsOf(input));
+    widths[input] = options.partitions;
   }
   return widths;
 }
@@ -76,26 +72,26 @@ absl::Status Outgrown(std::string_view topic, int partitions, std::string_view i
 }  // namespace
 
 absl::Status StateTopic::Provide() {
-  ASSIGN_OR_RETURN(const Topics topics, backend_.ListTopics());
-  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, topics));
-  const auto existing = topics.find(name_);
-  if (existing == topics.end()) {
+  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, backend_));
+  const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(name_);
+  if (ErrorOf(existing.status()) == Error::kUnknownTopic) {
     return backend_.CreateTopic(name_, {.partitions = Widest(widths), .compact = true});
   }
-  return CheckKeepsState(name_, existing->second);
+  RETURN_IF_ERROR(existing.status());
+  return CheckKeepsState(name_, *existing);
 }
 
 absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
-  ASSIGN_OR_RETURN(const Topics topics, backend_.ListTopics());
-  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, topics));
-  const auto existing = topics.find(name_);
-  if (existing == topics.end()) {
+  ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, backend_));
+  const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(name_);
+  if (ErrorOf(existing.status()) == Error::kUnknownTopic) {
     return Fail(Error::kUnknownTopic,
                 "the state topic %s was deleted; restore it, or create the processor again to go "
                 "on without its state",
                 Quoted(name_));
   }
-  TopicOptions stored = existing->second;
+  RETURN_IF_ERROR(existing.status());
+  TopicOptions stored = *existing;
   RETURN_IF_ERROR(CheckKeepsState(name_, stored));
   if (Widest(widths) <= stored.partitions) return widths;
   for (const auto& [input, width] : widths) {
@@ -105,10 +101,8 @@ absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
       if (!state) return std::nullopt;
       if (state->entries.empty()) continue;
       // Another instance may have widened the topic meanwhile, and then written this state.
-      ASSIGN_OR_RETURN(const Topics now, backend_.ListTopics());
-      if (const auto found = now.find(name_); found == now.end() || found->second != stored) {
-        return Fit(runner);
-      }
+      ASSIGN_OR_RETURN(const TopicOptions now, backend_.OptionsOf(name_));
+      if (now != stored) return Fit(runner);
       return Outgrown(name_, stored.partitions, input, width);
     }
   }

@@ -16,6 +16,8 @@ TEST_P(Conformance, TopicsKeepTheirOptions) {
   auto topics = Must(backend_->ListTopics());
   EXPECT_EQ(topics[name], all);
   EXPECT_EQ(topics[topic_], (TopicOptions{.partitions = 2})) << "nothing expires unless asked";
+  EXPECT_EQ(Must(backend_->OptionsOf(name)), all);
+  EXPECT_ERROR(backend_->OptionsOf(Unique("missing")), kUnknownTopic);
   EXPECT_OK(backend_->CreateTopic(name, all));
   EXPECT_ERROR(backend_->CreateTopic(name, {.partitions = 3}), kInvalidState);
 
