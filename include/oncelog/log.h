@@ -200,6 +200,13 @@ class ONCELOG_API Log final : public Backend {
   absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override;
   absl::Status DeleteGroup(std::string_view group) override;
   absl::StatusOr<std::string> IdentityOf(std::string_view topic) override;
+  absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset) override;
+  absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
+                                          std::string_view token) override;
+  absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition, Offset offset,
+                                                   std::string_view token) override;
+  absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
+                                  std::string_view token) override;
 
  private:
   friend class internal::LogAccess;

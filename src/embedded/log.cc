@@ -10,6 +10,7 @@
 #include "engine/admin.h"
 #include "engine/backup.h"
 #include "engine/engine.h"
+#include "engine/history.h"
 #include "engine/reader.h"
 #include "engine/stats.h"
 #include "engine/trimming.h"
@@ -179,6 +180,25 @@ absl::Status Log::DeleteGroup(std::string_view group) { return engine_->offsets.
 
 absl::StatusOr<std::string> Log::IdentityOf(std::string_view topic) {
   return engine::IdentityOf(engine_->core, topic);
+}
+
+absl::StatusOr<std::string> Log::HistoryAt(const TopicPartition& partition, Offset offset) {
+  return engine::HistoryAt(engine_->core, partition, offset);
+}
+
+absl::StatusOr<Continuity> Log::CheckHistory(const TopicPartition& partition, Offset offset,
+                                             std::string_view token) {
+  return engine::CheckHistory(engine_->core, partition, offset, token);
+}
+
+absl::StatusOr<std::optional<Offset>> Log::DivergedAt(const TopicPartition& partition,
+                                                      Offset offset, std::string_view token) {
+  return engine::DivergedAt(engine_->core, partition, offset, token);
+}
+
+absl::Status Log::DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
+                                     std::string_view token) {
+  return engine::DeleteBeforeIfSame(engine_->core, partition, offset, token);
 }
 
 }  // namespace oncelog

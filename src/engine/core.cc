@@ -4,6 +4,7 @@
 #include <bit>
 #include <thread>
 
+#include "format/fields.h"
 #include "format/hash.h"
 #include "os/cpu.h"
 
@@ -68,21 +69,39 @@ void Core::AcquireContended() {
 absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
   RETURN_IF_ERROR(CheckOpen());
   const Position sealed = journal->sealed_end();
-  RETURN_IF_ERROR(journal->MakeRoom(size, need));
+  RETURN_IF_ERROR(has_left_mark_ ? journal->MakeRoom(size, need) : LeaveMark(size, need));
   if (journal->sealed_end() != sealed) alarm(Job::kUpkeep).Wake();
   if (journal->IsHalfCongested()) alarm(Job::kSync).Wake();
   if (options.background_threads && journal->NextPreparation()) alarm(Job::kPrepareSpace).Wake();
   return absl::OkStatus();
 }
 
+// Makes room for the mark and the caller's frame at once, so that a refusal writes neither.
+absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
+  const state::Lineage lineage = state->lineage().ContinuedBy(
+      clock().Random(), log_id, state->topics(), state->transactions());
+  const format::Event mark = format::SetBookmark{.name = std::string(state::Lineage::kBookmark),
+                                                 .value = format::Encode(lineage)};
+  std::string bytes;
+  format::EncodeEvent(mark, bytes);
+  RETURN_IF_ERROR(journal->MakeRoom(format::Frame::kMaxOverhead + bytes.size() + size, need));
+  has_left_mark_ = true;
+  // If this fails, the caller's own frame is certainly not stored.
+  return Append(mark, bytes).ok() ? absl::OkStatus() : journal->failure();
+}
+
 absl::Status Core::Write(const format::Event& event) {
   format::EncodeEvent(event, event_bytes_);
   const std::size_t size = format::Frame::kMaxOverhead + event_bytes_.size();
   if (!journal->HasRoom(size)) RETURN_IF_ERROR(MakeRoom(size, storage::Journal::Need::kEssential));
+  return Append(event, event_bytes_);
+}
+
+absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
   const format::FrameBuilder frame = journal->Start(format::TypeOf(event));
-  const std::string_view body(frame.head(), event_bytes_.copy(frame.head(), event_bytes_.size()));
+  const std::string_view body(frame.head(), bytes.copy(frame.head(), bytes.size()));
   const auto* ending = std::get_if<format::End>(&event);
-  if (!journal->Advance(frame.Finish(body, format::Hash(event_bytes_)), ending)) {
+  if (!journal->Advance(frame.Finish(body, format::Hash(bytes)), ending)) {
     return UnknownOutcome();
   }
   if (ending != nullptr) {

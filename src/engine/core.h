@@ -84,7 +84,10 @@ class Core {
 
   // Writes and applies an event that was decided against the current state.
   absl::Status Write(const format::Event& event);
+  // Before an opening's first frame, this also leaves its mark in the log's lineage. So an opening
+  // that changes nothing writes nothing.
   absl::Status MakeRoom(std::size_t size, storage::Journal::Need need);
+  bool has_left_mark() const { return has_left_mark_; }
   absl::Status UnknownOutcome() const;
 
   Position end() const { return journal ? journal->end() : followed_end; }
@@ -165,6 +168,8 @@ class Core {
   absl::Status ClosedError() const;
   absl::Status EnterSlowly(Lock& lock, Access access);
   void AcquireContended();
+  absl::Status LeaveMark(std::size_t size, storage::Journal::Need need);
+  absl::Status Append(const format::Event& event, std::string_view bytes);
   void AfterEvent(const format::Event& event);
   void Flush(Lock& lock);
 
@@ -173,6 +178,7 @@ class Core {
   GroupCommit group_;
   std::atomic<Position> durable_ = 0;  // The journal's, for waiters who no longer hold the lock.
   std::string event_bytes_;
+  bool has_left_mark_ = false;
 };
 
 }  // namespace oncelog::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/refusals.h"
 #include "storage/retention.h"
 
 namespace oncelog::engine {
@@ -31,20 +32,23 @@ absl::StatusOr<Offset> RetainedStart(const storage::View& view, const storage::D
 
 }  // namespace
 
-absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset) {
+absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset, Offset end) {
+  return Fail(Error::kOffsetOutOfRange, "%s/%d has no offset %d; choose one from 0 to its end, %d",
+              partition.topic, partition.partition, offset, end);
+}
+
+absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset,
+                          std::optional<StreamId> stream) {
   Lock lock;
   RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
   ASSIGN_OR_RETURN(state::PartitionRef found, core.state->topics().Require(partition));
-  if (offset < 0 || offset > found->end) {
-    return Fail(Error::kOffsetOutOfRange,
-                "%s/%d has no offset %d; choose one from 0 to its end, %d", partition.topic,
-                partition.partition, offset, found->end);
-  }
+  if (stream && stream != found->stream) return HistoryDiffers(partition, offset);
+  if (offset < 0 || offset > found->end) return NoSuchOffset(partition, offset, found->end);
   if (std::min(offset, found->stable()) > core.visibility.Of(*found.partition).stable) {
-    const StreamId stream = found->stream;
+    stream = found->stream;
     RETURN_IF_ERROR(core.Acknowledge(lock));
     RETURN_IF_ERROR(core.Enter(lock, Access::kWrite));
-    found = core.state->topics().Find(stream);
+    found = core.state->topics().Find(*stream);
   }
   if (found) RETURN_IF_ERROR(Trim(core, *found.partition, offset));
   return core.Acknowledge(lock);

@@ -2,12 +2,18 @@
 #ifndef ONCELOG_ENGINE_TRIMMING_H_
 #define ONCELOG_ENGINE_TRIMMING_H_
 
+#include <optional>
+
 #include "engine/core.h"
 
 namespace oncelog::engine {
 
-// As Backend::DeleteBefore().
-absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset);
+// As Backend::DeleteBefore(). With `stream`, it refuses a partition that is another by now.
+absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset,
+                          std::optional<StreamId> stream = {});
+
+// For an offset that is negative, or past the partition's `end`.
+absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset, Offset end);
 
 // Deletes what each topic's retention, by time and by size, no longer covers.
 absl::Status ApplyRetention(Core& core);

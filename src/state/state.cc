@@ -17,13 +17,14 @@ bool State::IsTwoPhase(const format::Event& event) const {
 
 absl::Status State::CheckRoomForBookmark(TransactionId id, std::string_view name) const {
   const auto& pending = transactions_.FindOpen(id)->bookmarks;
-  if (bookmarks_.size() + pending.size() < limits::kBookmarks || bookmarks_.contains(name) ||
+  const std::size_t stored = bookmarks_.size() - bookmarks_.count(Lineage::kBookmark);
+  if (stored + pending.size() < limits::kBookmarks || bookmarks_.contains(name) ||
       pending.contains(name)) {
     return absl::OkStatus();
   }
   const auto is_new = [&](const auto& entry) { return !bookmarks_.contains(entry.first); };
   const std::size_t added = std::count_if(pending.begin(), pending.end(), is_new);
-  return CheckLimit(bookmarks_.size() + added + 1, limits::kBookmarks, "bookmarks", "delete some");
+  return CheckLimit(stored + added + 1, limits::kBookmarks, "bookmarks", "delete some");
 }
 
 format::End State::DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const {
@@ -71,6 +72,7 @@ void State::StoreBookmark(const std::string& name, const std::optional<std::stri
   } else {
     bookmarks_.erase(name);
   }
+  if (name == Lineage::kBookmark) lineage_ = Lineage::Parse(value.value_or(""));
 }
 
 bool State::On(const format::End& event) {
@@ -219,6 +221,9 @@ std::unique_ptr<State> State::Parse(std::string_view bytes) {
 bool State::Relink() {
   if (!ids_.IsSound() || !topics_.Relink() || !transactions_.Relink()) return false;
   for (const auto& [name, id] : named_producers_) producer_names_[id] = name;
+  if (const auto stored = bookmarks_.find(Lineage::kBookmark); stored != bookmarks_.end()) {
+    lineage_ = Lineage::Parse(stored->second);
+  }
   for (const auto& [id, transaction] : transactions_.open()) {
     for (const auto& [stream, first] : transaction.first_offsets) {
       const PartitionRef partition = topics_.Find(stream);

@@ -17,6 +17,7 @@
 #include "oncelog/producer_state_table.h"
 #include "state/groups.h"
 #include "state/ids.h"
+#include "state/lineage.h"
 #include "state/topics.h"
 #include "state/transactions.h"
 
@@ -38,6 +39,7 @@ class State {
   const ProducerStateTable& producers() const { return producers_; }
   const ByName<ProducerId>& named_producers() const { return named_producers_; }
   const ByName<std::string>& bookmarks() const { return bookmarks_; }
+  const Lineage& lineage() const { return lineage_; }
   bool IsNamed(ProducerId producer) const { return producer_names_.contains(producer); }
 
   bool IsRegistered(ProducerIdentity producer) const {
@@ -123,6 +125,7 @@ class State {
   ByName<ProducerId> named_producers_;
   absl::flat_hash_map<ProducerId, std::string, internal::IdHash> producer_names_;
   ByName<std::string> bookmarks_;
+  Lineage lineage_;  // As its bookmark holds it.
 };
 
 }  // namespace oncelog::state

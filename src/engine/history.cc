@@ -1,0 +1,113 @@
+#include "engine/history.h"
+
+#include <utility>
+
+#include "base/refusals.h"
+#include "engine/trimming.h"
+#include "state/history.h"
+#include "storage/scanner.h"
+
+namespace oncelog::engine {
+namespace {
+
+absl::StatusOr<std::optional<state::Landmark>> LandmarkAt(const storage::View& view,
+                                                          StreamId stream, Offset offset) {
+  storage::Scanner scanner(view, stream, offset);
+  if (!scanner.Next() || scanner.first_offset() > offset) {
+    RETURN_IF_ERROR(scanner.status());
+    return std::nullopt;
+  }
+  if (!scanner.at_batch()) {
+    const format::End& end = scanner.end();
+    return state::Landmark{offset, end.time, static_cast<std::uint64_t>(end.outcome)};
+  }
+  const format::BatchHead& batch = scanner.batch();
+  state::Landmark landmark = {batch.first, batch.append_time};
+  if (batch.end - batch.first == batch.count) landmark.fingerprint = batch.fingerprint;
+  return landmark;
+}
+
+struct Present {
+  state::History history = {};
+  bool latest_is_over = false;  // As state::Fork() takes it.
+};
+
+// The whole partition's history, with the landmark for `offset`.
+absl::StatusOr<Present> PresentOf(Core& core, const TopicPartition& partition, Offset offset) {
+  for (int attempt = 1;; ++attempt) {
+    Lock lock;
+    RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+    ASSIGN_OR_RETURN(const state::PartitionRef found, core.state->topics().Require(partition));
+    Present now = {{found->stream, core.state->lineage().SpansOf(*found.partition, core.log_id)},
+                   !core.options.read_only && !core.has_left_mark()};
+    const bool is_kept = offset > found->start && offset <= found->end;
+    const storage::View view = core.catalog->Look(core.end());
+    RETURN_IF_ERROR(core.Confirm(lock));
+    if (!is_kept) return now;
+    const auto landmark = LandmarkAt(view, now.history.stream, offset - 1);
+    if (landmark.ok()) {
+      now.history.landmark = *landmark;
+      return now;
+    }
+    RETURN_IF_ERROR(core.CheckRetry(view, landmark.status(), attempt));
+  }
+}
+
+// None for an empty token.
+absl::StatusOr<std::optional<state::History>> PastOf(std::string_view token, Offset offset) {
+  if (token.empty()) return std::nullopt;
+  std::optional<state::History> then = state::ParseToken(token);
+  if (!then) return NotAHistoryToken(token);
+  if (then->end() == offset) return then;
+  return Fail(Error::kInvalidArgument,
+              "the history token was made for offset %d, not %d; store the two together",
+              then->end(), offset);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> HistoryAt(Core& core, const TopicPartition& partition, Offset offset) {
+  ASSIGN_OR_RETURN(Present now, PresentOf(core, partition, offset));
+  if (offset < 0 || offset > now.history.end()) {
+    return NoSuchOffset(partition, offset, now.history.end());
+  }
+  return state::TokenOf(std::move(now.history), offset);
+}
+
+absl::StatusOr<Continuity> CheckHistory(Core& core, const TopicPartition& partition, Offset offset,
+                                        std::string_view token) {
+  ASSIGN_OR_RETURN(const std::optional<state::History> then, PastOf(token, offset));
+  ASSIGN_OR_RETURN(const Present now, PresentOf(core, partition, offset));
+  return then ? state::Compare(*then, now.history) : Continuity::kUnknown;
+}
+
+absl::StatusOr<std::optional<Offset>> DivergedAt(Core& core, const TopicPartition& partition,
+                                                 Offset offset, std::string_view token) {
+  ASSIGN_OR_RETURN(const std::optional<state::History> then, PastOf(token, offset));
+  ASSIGN_OR_RETURN(const Present now, PresentOf(core, partition, offset));
+  if (!then) return std::nullopt;
+  const Continuity continuity = state::Compare(*then, now.history);
+  if (continuity == Continuity::kSame) return offset;
+  if (continuity == Continuity::kUnknown) return std::nullopt;
+  const std::optional<Offset> fork = state::Fork(*then, now.history, now.latest_is_over);
+  if (!fork || !then->landmark) return fork;
+  // What both share cannot be newer than the token's last record. If it is, an opening was itself
+  // put back before it wrote that far.
+  ASSIGN_OR_RETURN(const Present shared, PresentOf(core, partition, *fork));
+  const std::optional<state::Landmark>& last = shared.history.landmark;
+  return last && last->written > then->landmark->written ? std::nullopt : fork;
+}
+
+absl::Status DeleteBeforeIfSame(Core& core, const TopicPartition& partition, Offset offset,
+                                std::string_view token) {
+  ASSIGN_OR_RETURN(const std::optional<state::History> then, PastOf(token, offset));
+  if (!then) return DeleteBefore(core, partition, offset);
+  ASSIGN_OR_RETURN(const Present now, PresentOf(core, partition, offset));
+  if (state::Compare(*then, now.history) == Continuity::kDiffers) {
+    return HistoryDiffers(partition, offset);
+  }
+  // While a log is open, a partition's past changes only by its being replaced.
+  return DeleteBefore(core, partition, offset, then->stream);
+}
+
+}  // namespace oncelog::engine
