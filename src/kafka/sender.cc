@@ -8,6 +8,7 @@
 
 #include "base/checks.h"
 #include "base/status.h"
+#include "kafka/record_refusals.h"
 #include "kafka/text.h"
 #include "oncelog/limits.h"
 
@@ -154,14 +155,15 @@ absl::StatusOr<Code> Sender::Enqueue(rd_kafka_topic_t* topic, std::optional<int>
     rd_kafka_header_add(headers.get(), DataOf(header.name), std::ssize(header.name),
                         DataOf(header.value), static_cast<ssize_t>(SizeOf(header.value)));
   }
+  const std::int64_t time = record.timestamp.value_or(Timestamp()).time_since_epoch().count();
   std::uintptr_t round = 0;
   {
     const std::lock_guard lock(mutex_);
     RETURN_IF_ERROR(first_failure_);
     round = round_;
     ++undelivered_[round];
+    if (time < 0) before_1970_ = true;
   }
-  const std::int64_t time = record.timestamp.value_or(Timestamp()).time_since_epoch().count();
   // The RD_KAFKA_V_* macros that go with this call are not standard C++.
   const Code code = rd_kafka_producev(
       client_->get(),                                                                     //
@@ -185,6 +187,17 @@ absl::StatusOr<Code> Sender::Enqueue(rd_kafka_topic_t* topic, std::optional<int>
 absl::Status Sender::Send(std::string_view topic, std::optional<int> partition,
                           const Record& record) {
   RETURN_IF_ERROR(CheckRecord(record));
+  absl::Status sent = EnqueueWhenPossible(topic, partition, record);
+  if (sent.ok() || ErrorOf(sent) != Error::kTransactionAborted || delivering_sender == this) {
+    return sent;
+  }
+  // librdkafka gives up the transaction before it reports the record that made it do so.
+  absl::Status cause = Flush(Deadline(options_.call_timeout));
+  return RefusesARecord(cause) ? cause : sent;
+}
+
+absl::Status Sender::EnqueueWhenPossible(std::string_view topic, std::optional<int> partition,
+                                         const Record& record) {
   std::optional<Deadline> deadline;
   for (bool look_up = false;;) {
     ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle,
@@ -204,9 +217,12 @@ absl::Status Sender::Send(std::string_view topic, std::optional<int> partition,
 }
 
 absl::Status Sender::FailureOf(const rd_kafka_message_t& message) const {
-  absl::Status failure = client_->Check(
-      message.err, absl::StrFormat("store a record in %s partition %d",
-                                   Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
+  absl::Status failure = InvalidRecordOf(message, before_1970_);
+  if (failure.ok()) {
+    failure = client_->Check(
+        message.err, absl::StrFormat("store a record in %s partition %d",
+                                     Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
+  }
   // In a transaction it does not matter whether the record arrived, since that cannot commit now.
   if (!options_.transactional_id.empty()) return failure;
   if (ErrorOf(failure) == Error::kTransactionAborted) {
@@ -260,6 +276,7 @@ void Sender::OnDeliveries(rd_kafka_event_t& event) {
 void Sender::Release(std::uintptr_t round, std::int64_t count) {
   const std::lock_guard lock(mutex_);
   if ((undelivered_[round] -= count) == 0) undelivered_.erase(round);
+  if (undelivered_.empty()) before_1970_ = false;
 }
 
 absl::Status Sender::Flush(Deadline deadline) {

@@ -56,6 +56,9 @@ class Sender {
  private:
   Sender(Cluster& cluster, const ProducerOptions& options) : cluster_(cluster), options_(options) {}
 
+  // Waits for room in the queue, and for a topic that has just been created.
+  absl::Status EnqueueWhenPossible(std::string_view topic, std::optional<int> partition,
+                                   const Record& record);
   absl::StatusOr<Code> Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
                                const Record& record);
   absl::Status SkipSequences(const TopicPartition& partition, std::int64_t count,
@@ -69,6 +72,7 @@ class Sender {
   Cluster& cluster_;
   const ProducerOptions& options_;
   std::atomic<bool> lost_a_record_ = false;
+  std::atomic<bool> before_1970_ = false;  // Whether an undelivered record may be from then.
 
   std::mutex mutex_;
   // Each Flush() starts a round and waits for the earlier ones, so other threads cannot starve it.

@@ -235,11 +235,12 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
     return CheckStillHeld(*attempt.next);
   }
 
-  absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
-  attempt.refused = ErrorOf(sent) == Error::kTooLarge;
-  RETURN_IF_ERROR(sent);
-  if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
-  return CommitWith(offsets);
+  // On Kafka, any of these calls may be the first to hear that a broker refused a record.
+  absl::Status status = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
+  if (status.ok() && attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
+  if (status.ok()) status = CommitWith(offsets);
+  attempt.refused = IsRecordsFault(status) && IsRefusal(status);
+  return status;
 }
 
 // If the partition was lost after the poll, the restored state may be from after `record`, whose
