@@ -74,6 +74,7 @@ struct CheckpointInfo {
   std::uint64_t number = 0;
   Position position = 0;  // It holds the effect of every frame before this.
   std::uint64_t salt = 0;
+  bool operator==(const CheckpointInfo&) const = default;
   static auto Fields(auto& self) { return std::tie(self.number, self.position, self.salt); }
 };
 

@@ -178,7 +178,10 @@ absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory) {
     RETURN_IF_ERROR(manifest ? SurveyListed(survey, *manifest) : SurveyUnlisted(survey));
     // A live writer removes files only after it has changed the manifest.
     const absl::StatusOr<format::Manifest> again = storage::ReadManifest(directory);
-    if (again.ok() && (!manifest || again->next_number != manifest->next_number)) continue;
+    if (again.ok() && (!manifest || again->next_number != manifest->next_number ||
+                       again->checkpoints != manifest->checkpoints)) {
+      continue;
+    }
     for (SegmentInfo& segment : survey.segments) RETURN_IF_ERROR(SurveySegment(survey, segment));
     return survey;
   }
