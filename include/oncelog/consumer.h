@@ -66,6 +66,7 @@ class ONCELOG_API Consumer {
   // if compaction removed a tombstone that this consumer had yet to reach (Seek() to go on);
   // kInvalidState before Subscribe() or Assign(); kFenced; kCorrupt; kIo. In a partition, it knows
   // only of tombstones removed since its first poll after gaining it, Seek() or Rewind().
+  // After a Log's write has failed, it gives what was readable, and then kIo if more lies ahead.
   virtual absl::Status Poll(Duration timeout, Records& records) = 0;
 
   // Sets the next offset to read. Errors: kInvalidState unless the consumer holds the partition.
@@ -83,7 +84,7 @@ class ONCELOG_API Consumer {
   virtual absl::StatusOr<Offsets> Positions() = 0;
 
   // Whether all is read in every partition held. False while an open transaction holds it back.
-  // Errors: kInvalidState before Subscribe() or Assign().
+  // Errors: kInvalidState before Subscribe() or Assign(); kIo as for Poll() after a failed write.
   virtual absl::StatusOr<bool> AtEnd() = 0;
 
   // Durably stores the positions as the group's offsets, outside any transaction.

@@ -146,7 +146,7 @@ class ONCELOG_API Log final : public Backend {
   // from next. It is empty only if there is nothing to read yet.
   // Errors leave it empty: kOffsetOutOfRange before the start or past the end, and when `records`
   // goes on from its last read but compaction has since removed a tombstone ahead; kUnknownTopic;
-  // kCorrupt; kIo.
+  // kCorrupt; kIo, also where a failed write keeps the records ahead from ever being readable.
   absl::StatusOr<Offset> Read(const TopicPartition& partition, Offset from, Records& records,
                               const ReadOptions& options = {}) const;
 

@@ -51,6 +51,7 @@ class Printer {
       RETURN_IF_ERROR(Print());
       RETURN_IF_ERROR(out_.Flush());
       RETURN_IF_ERROR(out_.CheckReader());
+      if (records_.empty()) RETURN_IF_ERROR(NoteHoldUps(*consumer));
 
       ASSIGN_OR_RETURN(const auto all, PartitionsOf(log_, arguments_.topic, arguments_.partition));
       if (all.size() == positions.size()) continue;
@@ -64,6 +65,10 @@ class Printer {
 
  private:
   using MarksByPartition = std::map<TopicPartition, Watermarks>;
+  struct HoldUp {
+    Offset offset = -1;
+    std::int64_t looks = 0;
+  };
   static constexpr int kRecordsPerRead = 8192;
 
   Isolation isolation() const { return arguments_.isolation.value_or(Isolation::kReadCommitted); }
@@ -76,12 +81,32 @@ class Printer {
       ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation(), kRecordsPerRead}));
       RETURN_IF_ERROR(Print(end));
     }
-    if (end < marks.end && printed_ < wanted_) {
-      Tell(absl::StrFormat(
-          "%s/%d stops at offset %d, where a transaction is still open; --isolation commit_order "
-          "reads past it. If its writer has died, the next opening for writing, as by `oncelog "
-          "clean`, aborts it",
-          partition.topic, partition.partition, end));
+    if (end < marks.end && printed_ < wanted_) TellHeldUp(partition, end);
+    return absl::OkStatus();
+  }
+
+  static void TellHeldUp(const TopicPartition& partition, Offset offset) {
+    Tell(absl::StrFormat(
+        "%s/%d stops at offset %d, where a transaction is still open; --isolation commit_order "
+        "reads past it. If its writer has died or met a disk error, the next opening for writing, "
+        "as by `oncelog clean`, aborts it",
+        partition.topic, partition.partition, offset));
+  }
+
+  // A follower cannot know whether the writer will ever end a transaction. So while it is idle it
+  // looks now and then, and tells once of each that was already in the way at the look before.
+  absl::Status NoteHoldUps(Consumer& consumer) {
+    constexpr std::chrono::seconds kLookEvery(3);
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_look_ || isolation() != Isolation::kReadCommitted) return absl::OkStatus();
+    next_look_ = now + kLookEvery;
+    ASSIGN_OR_RETURN(const Offsets positions, consumer.Positions());
+    for (const auto& [partition, position] : positions) {
+      ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
+      if (position != marks.last_stable || position == marks.end) continue;
+      HoldUp& hold_up = hold_ups_[partition];
+      if (hold_up.offset != position) hold_up = {position};
+      if (++hold_up.looks == 2) TellHeldUp(partition, position);
     }
     return absl::OkStatus();
   }
@@ -146,6 +171,8 @@ class Printer {
   Records records_;
   std::string line_;
   std::optional<Progress> progress_;
+  std::map<TopicPartition, HoldUp> hold_ups_;
+  std::chrono::steady_clock::time_point next_look_;
 };
 
 }  // namespace

@@ -143,6 +143,7 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
     const absl::Status found = FindSources(stale, obstacles);
     if (stale && (!found.ok() || sources_.empty())) continue;
     RETURN_IF_ERROR(found);
+    if (sources_.empty()) RETURN_IF_ERROR(CheckNotStuck());
     if (holdings_.TakeUnsynced() || (obstacles.unsynced_records && !std::exchange(synced, true))) {
       core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
     } else if (!sources_.empty()) {
@@ -226,6 +227,26 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
   return absl::OkStatus();
 }
 
+absl::Status LogConsumer::CheckNotStuck() {
+  if (!core_.has_failed()) return absl::OkStatus();
+  const state::Group* group = core_.state->groups().Find(options_.group);
+  // In commit order, a partition that waits for its position holds up all the others.
+  const bool all_positioned = std::ranges::all_of(
+      holdings_.all(), [](const Held& held) { return held.cursor.has_value(); });
+  absl::Status status;
+  for (const Held& held : holdings_.all()) {
+    const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
+    if (!held.cursor) {
+      if (group != nullptr && group->IsPending(held.stream)) status.Update(engine::Stuck(core_));
+    } else if (held.cursor->next >= engine::ReadLimit(core_, partition, options_.isolation)) {
+      status.Update(engine::CheckNotStuck(core_, partition, options_.isolation));
+    } else if (options_.isolation != Isolation::kCommitOrder || all_positioned) {
+      return absl::OkStatus();  // This partition still has records for it.
+    }
+  }
+  return status;
+}
+
 absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& failures) {
   const storage::View view = core_.Look();
   lock.unlock();
@@ -290,6 +311,7 @@ absl::StatusOr<bool> LogConsumer::AtEnd() {
   RETURN_IF_ERROR(Enter(lock, Access::kRead));
   if (!started_) return NothingToRead();
   RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+  RETURN_IF_ERROR(CheckNotStuck());
   const auto at_end = [&](const Held& held) {
     const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
     // Under kCommitOrder nothing of an open transaction is there to read before its commit.

@@ -50,6 +50,8 @@ class LogConsumer final : public Consumer {
   absl::Status EnterToPoll(engine::Lock& lock, engine::Access access);
   // A `stale` state may lack what a position points to, so it resets none.
   absl::Status FindSources(bool stale, Obstacles& obstacles);
+  // Errors: kIo if it has read all that it can, and only reopening the log would bring the rest.
+  absl::Status CheckNotStuck();
   // `failures` counts the reads in a row that cleaning has spoilt.
   absl::Status ReadSources(engine::Lock& lock, Records& records, int& failures);
   void Wait(engine::Lock& lock, os::Instant until, bool waits_for_offsets);

@@ -55,10 +55,8 @@ absl::Status DeleteTopic(Core& core, Transactions& transactions, std::string_vie
     }
     writers.push_back(id);
   }
-  for (const TransactionId id : writers) {
-    RETURN_IF_ERROR(transactions.End(id, format::Outcome::kTopicDeleted));
-  }
-  RETURN_IF_ERROR(core.Write(format::DeleteTopic{std::string(name)}));
+  RETURN_IF_ERROR(transactions.AbortFor(format::DeleteTopic{std::string(name)}, writers,
+                                        format::Outcome::kTopicDeleted));
   return core.Acknowledge(lock);
 }
 

@@ -90,10 +90,15 @@ absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
   return Append(mark, bytes).ok() ? absl::OkStatus() : journal->failure();
 }
 
-absl::Status Core::Write(const format::Event& event) {
+absl::Status Core::MakeRoomFor(const format::Event& event, std::size_t ahead) {
   format::EncodeEvent(event, event_bytes_);
-  const std::size_t size = format::Frame::kMaxOverhead + event_bytes_.size();
-  if (!journal->HasRoom(size)) RETURN_IF_ERROR(MakeRoom(size, storage::Journal::Need::kEssential));
+  const std::size_t size = ahead + format::Frame::kMaxOverhead + event_bytes_.size();
+  return journal->HasRoom(size) ? absl::OkStatus()
+                                : MakeRoom(size, storage::Journal::Need::kEssential);
+}
+
+absl::Status Core::Write(const format::Event& event) {
+  RETURN_IF_ERROR(MakeRoomFor(event, 0));
   return Append(event, event_bytes_);
 }
 
@@ -102,7 +107,7 @@ absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
   const std::string_view body(frame.head(), bytes.copy(frame.head(), bytes.size()));
   const auto* ending = std::get_if<format::End>(&event);
   if (!journal->Advance(frame.Finish(body, format::Hash(bytes)), ending)) {
-    return UnknownOutcome();
+    return OnFailedWrite();
   }
   if (ending != nullptr) {
     for (const format::Marker& marker : ending->markers) {
@@ -111,7 +116,7 @@ absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
   }
   if (state->IsTwoPhase(event)) two_phase_end = journal->end();
   if (!state->Apply(event)) {
-    journal->Fail(MakeError(Error::kOther, "oncelog contradicted itself; please report this"));
+    StopWrites(MakeError(Error::kOther, "oncelog contradicted itself; please report this"));
     return journal->failure();
   }
   AfterEvent(event);
@@ -134,6 +139,16 @@ void Core::AfterEvent(const format::Event& event) {
 void Core::ChangeLayout() {
   ++layout;
   visibility.WakeAll();
+}
+
+void Core::StopWrites(const absl::Status& cause) {
+  journal->Fail(cause);
+  visibility.WakeAll();
+}
+
+absl::Status Core::OnFailedWrite() {
+  visibility.WakeAll();
+  return UnknownOutcome();
 }
 
 absl::Status Core::UnknownOutcome() const {
@@ -187,7 +202,7 @@ void Core::Flush(Lock& lock) {
   journal->EndFlush(status);
   Count(counters.syncs, finish - start);
   const bool failed = !journal->failure().ok();
-  if (!failed) visibility.EndFlush();
+  failed ? visibility.WakeAll() : visibility.EndFlush();
   durable_.store(journal->durable(), std::memory_order_release);
   group_.Finish(lock, /*everyone=*/failed);
 }

@@ -35,8 +35,8 @@ enum class Access : std::uint8_t {
 };
 
 // Each has a thread of its own, so that none delays another.
-enum class Job : std::uint8_t { kSync, kTimers, kPrepareSpace, kUpkeep, kClean };
-inline constexpr std::size_t kJobs = 5;
+enum class Job : std::uint8_t { kSync, kTimers, kLinger, kPrepareSpace, kUpkeep, kClean };
+inline constexpr std::size_t kJobs = 6;
 
 // What only a writable log has.
 struct Disk {
@@ -88,6 +88,16 @@ class Core {
   // that changes nothing writes nothing.
   absl::Status MakeRoom(std::size_t size, storage::Journal::Need need);
   bool has_left_mark() const { return has_left_mark_; }
+  // Makes room for the event and for `ahead` bytes of frames before it. None of those is then
+  // refused for lack of room, as long as the lock is held.
+  absl::Status MakeRoomFor(const format::Event& event, std::size_t ahead);
+
+  // Whether a write or sync has failed, so that nothing more will be written.
+  bool has_failed() const { return journal && !journal->failure().ok(); }
+  // Makes it so, and wakes the polls that wait for what will not come.
+  void StopWrites(const absl::Status& cause);
+  // For the caller whose frame Journal::Advance() failed to write.
+  absl::Status OnFailedWrite();
   absl::Status UnknownOutcome() const;
 
   Position end() const { return journal ? journal->end() : followed_end; }

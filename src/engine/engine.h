@@ -40,7 +40,7 @@ class Engine {
   Core core;
   IdSupply ids{core};
   Completions completions{core};
-  Timers timers{core.alarm(Job::kTimers)};
+  Timers timers{core.alarm(Job::kLinger)};
   Transactions transactions{core, ids, completions};
   Producers producers{core, ids, transactions, completions};
   GroupCoordinator coordinator{core};

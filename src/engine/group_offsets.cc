@@ -4,6 +4,7 @@
 
 #include "base/checks.h"
 #include "base/ids.h"
+#include "engine/reader.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::engine {
@@ -85,6 +86,7 @@ absl::StatusOr<Offsets> GroupOffsets::Committed(std::string_view group, bool mus
   Offsets offsets;
   if (const state::Group* stored = core_.state->groups().Find(group)) {
     if (must_be_stable && !stored->pending.empty()) {
+      if (core_.has_failed()) return Stuck(core_);
       return Fail(Error::kUnavailable,
                   "group %s has offsets pending in transaction %d; retry once that has ended",
                   Quoted(group), NumberOf(stored->pending.begin()->first));

@@ -10,6 +10,7 @@ constexpr std::chrono::seconds kPeriod(1);
 
 constexpr std::array<std::pair<Job, const char*>, kJobs> kJobNames = {{
     {Job::kTimers, "oncelog-timers"},
+    {Job::kLinger, "oncelog-linger"},
     {Job::kSync, "oncelog-sync"},
     {Job::kPrepareSpace, "oncelog-space"},
     {Job::kUpkeep, "oncelog-upkeep"},
@@ -49,13 +50,14 @@ absl::StatusOr<Duration> Maintenance::Tick() {
 }
 
 os::Instant Maintenance::TickForPoll() {
-  Alarm& timers = core_.alarm(Job::kTimers);
-  if (timers.Take(core_.clock().Now())) Run(Job::kTimers).IgnoreError();
+  for (const Job job : {Job::kTimers, Job::kLinger}) {
+    if (core_.alarm(job).Take(core_.clock().Now())) Run(job).IgnoreError();
+  }
   Lock lock;
   if (core_.awaits_sync && core_.Enter(lock, Access::kWrite).ok() && !parts_.completions.empty()) {
     core_.Acknowledge(lock).IgnoreError();  // The callbacks will be told.
   }
-  return timers.due();
+  return std::min(core_.alarm(Job::kTimers).due(), core_.alarm(Job::kLinger).due());
 }
 
 absl::Status Maintenance::Run(Job job) {
@@ -64,7 +66,10 @@ absl::Status Maintenance::Run(Job job) {
     case Job::kSync:
       return Sync();  // The flush notes its own failure.
     case Job::kTimers:
-      status = FireTimers();
+      status = EnforceTimeouts();
+      break;
+    case Job::kLinger:
+      core_.alarm(job).WakeBy(parts_.timers.Fire(core_.clock().Now()));
       break;
     case Job::kPrepareSpace:
       status = PrepareSpace();
@@ -95,7 +100,7 @@ absl::Status Maintenance::Sync() {
   return status;
 }
 
-absl::Status Maintenance::FireTimers() {
+absl::Status Maintenance::EnforceTimeouts() {
   Alarm& alarm = core_.alarm(Job::kTimers);
   const os::Instant now = core_.clock().Now();
   Lock lock;
@@ -105,7 +110,6 @@ absl::Status Maintenance::FireTimers() {
   if (core_.options.read_only) return absl::OkStatus();
   const absl::StatusOr<os::Instant> next = parts_.transactions.AbortOverdue(now);
   alarm.WakeBy(next.value_or(now + kPeriod));
-  alarm.WakeBy(parts_.timers.Fire(now));
   return next.status();
 }
 
@@ -119,7 +123,7 @@ absl::Status Maintenance::PrepareSpace() {
       preparation ? preparation->Run(core_.disk->reserve) : absl::OkStatus();
   if (status.ok()) return status;
   lock.lock();
-  core_.journal->Fail(status);
+  core_.StopWrites(status);
   return status;
 }
 

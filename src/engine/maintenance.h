@@ -52,7 +52,7 @@ class Maintenance {
  private:
   absl::Status Run(Job job);
   absl::Status Sync();
-  absl::Status FireTimers();
+  absl::Status EnforceTimeouts();
   absl::Status PrepareSpace();
   absl::Status Upkeep();
   void RenewReserve();

@@ -71,6 +71,23 @@ bool NeedsSync(const Core& core, const state::Partition& partition, Isolation is
          core.visibility.Of(partition).end < partition.end && core.journal->failure().ok();
 }
 
+absl::Status CheckNotStuck(const Core& core, const state::Partition& partition,
+                           Isolation isolation) {
+  if (!core.has_failed()) [[likely]]
+    return absl::OkStatus();
+  // Under kCommitOrder a reader has passed an open transaction, whose commit may yet be on disk.
+  const bool withheld = ReadLimit(core, partition, isolation) < partition.end ||
+                        (isolation == Isolation::kCommitOrder && !partition.open.empty());
+  return withheld ? Stuck(core) : absl::OkStatus();
+}
+
+absl::Status Stuck(const Core& core) {
+  return Fail(
+      Error::kIo,
+      "reading cannot go on, because what lies ahead waits for a write; reopen the log (%s)",
+      MessageOf(core.journal->failure()));
+}
+
 absl::Status CheckRange(const state::PartitionRef& partition, Offset offset) {
   if (offset >= partition->start && offset <= partition->end) return absl::OkStatus();
   return Fail(Error::kOffsetOutOfRange, "offset %d of %s/%d %s; read from one between %d and %d",
@@ -110,10 +127,16 @@ absl::StatusOr<Offset> Read(Core& core, const TopicPartition& partition, Offset 
                        EnterToRead(core, lock, partition, next, options.isolation));
       RETURN_IF_ERROR(CheckRange(found, next));
       Cursor& cursor = CursorFor(records, {core.serial, found->stream, options.isolation, {next}});
-      RETURN_IF_ERROR(CheckCursor(found, options.isolation, cursor));
+      if (absl::Status refusal = CheckCursor(found, options.isolation, cursor); !refusal.ok()) {
+        // The cure is to read from the start. From there, that would look like a mere retry.
+        if (next == found->start) cursor = {next};
+        return refusal;
+      }
       Source source = {&cursor, found->stream, partition.topic, partition.partition,
                        ReadLimit(core, *found.partition, options.isolation)};
-      if (next >= source.limit) return absl::OkStatus();
+      // What a read that finds no record gives.
+      absl::Status at_limit = CheckNotStuck(core, *found.partition, options.isolation);
+      if (next >= source.limit) return at_limit;
       const storage::View view = core.Look();
       lock.unlock();
       const absl::Status status =
@@ -121,7 +144,7 @@ absl::StatusOr<Offset> Read(Core& core, const TopicPartition& partition, Offset 
       next = cursor.next;
       // A read-only log that found only markers has not yet looked for more.
       const bool look_further = records.empty() && core.options.read_only && attempt == 1;
-      if (status.ok() && !look_further) return absl::OkStatus();
+      if (status.ok() && !look_further) return records.empty() ? at_limit : absl::OkStatus();
       if (!status.ok()) RETURN_IF_ERROR(core.CheckRetry(view, status, attempt));
     }
   };

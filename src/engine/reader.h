@@ -15,6 +15,13 @@ Offset ReadLimit(const Core& core, const state::Partition& partition, Isolation 
 // Whether an open transaction's records wait for a sync that only this reader wants.
 bool NeedsSync(const Core& core, const state::Partition& partition, Isolation isolation);
 
+// For a reader that is at its limit. Errors: kIo if the partition holds more, and a failed write
+// keeps the log from ever ending the transaction or making the sync that would show it.
+absl::Status CheckNotStuck(const Core& core, const state::Partition& partition,
+                           Isolation isolation);
+// That error, on a log that has failed.
+absl::Status Stuck(const Core& core);
+
 // Errors: kOffsetOutOfRange outside the partition.
 absl::Status CheckRange(const state::PartitionRef& partition, Offset offset);
 

@@ -29,16 +29,19 @@ absl::StatusOr<ProducerIdentity> Transactions::TakeOver(std::string_view transac
   RETURN_IF_ERROR(ids_.Enter(lock));
   const state::Transactions& known = core_.state->transactions();
   const std::optional<ProducerId> id = known.ProducerOf(transactional_id);
+  absl::Span<const TransactionId> fenced;
+  const std::optional<TransactionId> open = id ? known.FindHolder(*id)->open : std::nullopt;
   if (!id) {
     RETURN_IF_ERROR(CheckLimit(known.holders().size() + 1, limits::kTransactionalIds,
                                "transactional ids", "reuse ids, or let them expire sooner"));
-  } else if (const auto open = known.FindHolder(*id)->open) {
+  } else if (open) {
     Expire(*open, core_.clock().Now());
-    if (running_.contains(*open)) RETURN_IF_ERROR(End(*open, Outcome::kFenced));
+    if (running_.contains(*open)) fenced = {&*open, 1};
   }
   const ProducerIdentity producer = {id.value_or(ProducerId{ids_.next()}), Epoch{ids_.next()}};
-  RETURN_IF_ERROR(core_.Write(format::InitHolder{std::string(transactional_id), producer, timeout,
-                                                 core_.clock().WallTime()}));
+  RETURN_IF_ERROR(AbortFor(format::InitHolder{std::string(transactional_id), producer, timeout,
+                                              core_.clock().WallTime()},
+                           fenced, Outcome::kFenced));
   RETURN_IF_ERROR(core_.Acknowledge(lock));
   return producer;
 }
@@ -132,6 +135,18 @@ absl::Status Transactions::End(TransactionId id, Outcome outcome) {
   RETURN_IF_ERROR(core_.Write(core_.state->DecideEnd(id, outcome, core_.clock().WallTime())));
   ClearDeadline(id);
   return absl::OkStatus();
+}
+
+absl::Status Transactions::AbortFor(const format::Event& reason,
+                                    absl::Span<const TransactionId> ids, Outcome outcome) {
+  std::size_t bytes = 0;
+  for (const TransactionId id : ids) {
+    const std::size_t markers = core_.state->transactions().FindOpen(id)->first_offsets.size();
+    bytes += format::Frame::kMaxOverhead + format::End::MostBytes(markers);
+  }
+  RETURN_IF_ERROR(core_.MakeRoomFor(reason, bytes));
+  for (const TransactionId id : ids) RETURN_IF_ERROR(End(id, outcome));
+  return core_.Write(reason);
 }
 
 void Transactions::ClearDeadline(TransactionId id) {

@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
 #include "base/ids.h"
 #include "engine/completions.h"
 #include "engine/core.h"
@@ -47,8 +48,10 @@ class Transactions {
   std::optional<Duration> OldestAge() const;
   // OK if the transaction takes more records, offsets and bookmarks.
   absl::Status CheckWritable(TransactionId id);
-  // Ends an open transaction.
-  absl::Status End(TransactionId id, format::Outcome outcome);
+  // Aborts open transactions, and then writes the event that was the reason. If there is no room
+  // for all of that, it writes nothing.
+  absl::Status AbortFor(const format::Event& reason, absl::Span<const TransactionId> ids,
+                        format::Outcome outcome);
 
  private:
   struct Lifetime {
@@ -61,6 +64,8 @@ class Transactions {
   std::optional<format::Outcome> OutcomeOf(TransactionId id) const;
   // Aborts it if it is overdue, and says how. A full disk may leave it open, yet it never commits.
   std::optional<format::Outcome> Expire(TransactionId id, os::Instant now);
+  // Ends an open transaction.
+  absl::Status End(TransactionId id, format::Outcome outcome);
   void ClearDeadline(TransactionId id);
   // `sync` is set if the answer must first be safe from a power cut in either mode.
   absl::Status Decide(TransactionId id, format::Outcome wanted, bool& sync);

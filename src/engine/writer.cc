@@ -1,6 +1,7 @@
 #include "engine/writer.h"
 
 #include <algorithm>
+#include <memory>
 #include <string>
 
 #include "base/per_thread.h"
@@ -41,19 +42,47 @@ char* EncodeRecords(char* out, absl::Span<const Record> records) {
   return out;
 }
 
-// A thread's room for a batch that cannot be encoded in place. Only a small one is kept for reuse.
-std::string& ScratchOf(std::size_t which, std::size_t size) {
-  struct Scratch {
-    std::array<std::string, 2> rooms;
-  };
-  std::string& room = PerThread<Scratch>().rooms[which];
-  if (room.capacity() > (4 << 20) && size < room.capacity() / 4) std::string().swap(room);
-  return room;
-}
+// Room for a batch that cannot be encoded in place. It takes its buffers from the thread at first
+// use, and gives them back when it goes. An append may call the host's logger, and that may append
+// to another log on the same thread: it then finds the buffers taken, and makes its own.
+class Scratch {
+ public:
+  Scratch() = default;
+  [[gnu::always_inline]] ~Scratch() {
+    if (buffers_ != nullptr) GiveBack();
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
 
-std::string_view EncodedRecords(const Batch& batch, const format::RecordsSummary& summary) {
+  std::string& ForEncoded(std::size_t size) { return Fit(Take().encoded, size); }
+  std::string& ForCompressed(std::size_t size) { return Fit(Take().compressed, size); }
+
+ private:
+  struct Buffers {
+    std::string encoded;
+    std::string compressed;
+  };
+  static std::unique_ptr<Buffers>& Spare() { return PerThread<std::unique_ptr<Buffers>>(); }
+
+  Buffers& Take() {
+    if (buffers_ == nullptr) buffers_ = Spare() ? std::move(Spare()) : std::make_unique<Buffers>();
+    return *buffers_;
+  }
+  [[gnu::noinline]] void GiveBack() { Spare() = std::move(buffers_); }
+
+  // A large buffer is kept only while batches are large.
+  static std::string& Fit(std::string& buffer, std::size_t size) {
+    if (buffer.capacity() > (4 << 20) && size < buffer.capacity() / 4) std::string().swap(buffer);
+    return buffer;
+  }
+
+  std::unique_ptr<Buffers> buffers_;
+};
+
+std::string_view EncodedRecords(const Batch& batch, const format::RecordsSummary& summary,
+                                Scratch& scratch) {
   if (batch.encoded != nullptr) return batch.encoded->bytes;
-  std::string& room = ScratchOf(0, summary.max_bytes);
+  std::string& room = scratch.ForEncoded(summary.max_bytes);
   if (room.size() < summary.max_bytes) room.resize(summary.max_bytes);
   return {room.data(), EncodeRecords(room.data(), batch.records)};
 }
@@ -73,12 +102,13 @@ struct Writer::Body {
 
   void Make(const Batch& batch, Compression with) {
     tried = with;
-    bytes = EncodedRecords(batch, summary);
+    bytes = EncodedRecords(batch, summary, scratch);
     raw_size = static_cast<std::uint32_t>(bytes.size());
     hash = fingerprint = format::Hash(bytes);
     codec = Compression::kNone;
     if (with == Compression::kNone) return;
-    if (std::string& packed = ScratchOf(1, raw_size); format::Compress(with, bytes, packed)) {
+    if (std::string& packed = scratch.ForCompressed(raw_size);
+        format::Compress(with, bytes, packed)) {
       codec = with;
       bytes = packed;
       hash = format::Hash(packed);
@@ -93,6 +123,7 @@ struct Writer::Body {
   std::uint32_t raw_size = 0;
   Compression codec = Compression::kNone;
   Compression tried = Compression::kNone;
+  Scratch scratch;
 };
 
 absl::StatusOr<Appended> Writer::Append(const Batch& batch) {
@@ -214,7 +245,7 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
                                            : EncodeRecords(begin, batch.records));
   if (!made) head.fingerprint = format::Hash(bytes);
   if (!journal.Advance(frame.Finish(bytes, made ? body.hash : head.fingerprint), &head)) {
-    return core_.UnknownOutcome();
+    return core_.OnFailedWrite();
   }
   core_.visibility.BeforeChange(*partition.partition);
   core_.state->Apply(head, *partition.partition);
@@ -227,7 +258,9 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
 // Only now is the fingerprint needed before the batch is in place.
 absl::Status Writer::Deduplicate(const Batch& batch, const Body& body, format::BatchHead& head,
                                  Appended& appended) {
-  if (body.bytes.empty()) head.fingerprint = format::Hash(EncodedRecords(batch, body.summary));
+  if (Scratch scratch; body.bytes.empty()) {
+    head.fingerprint = format::Hash(EncodedRecords(batch, body.summary, scratch));
+  }
   const ProducerStateTable::Decision decision = core_.state->Judge(head);
   if (head.producer && !core_.state->IsRegistered(*head.producer))
     return producers_.WhyUnknown(*head.producer);

@@ -49,6 +49,8 @@ struct End {
   std::vector<Marker> markers = {};  // By stream. Cleaning drops those no longer needed.
 
   bool committed() const { return outcome == Outcome::kCommitted; }
+  // A bound on its encoding: four numbers, five for each marker, and at most ten bytes to a number.
+  static constexpr std::size_t MostBytes(std::size_t markers) { return 10 * (4 + 5 * markers); }
   static auto Fields(auto& self) {
     return std::tie(self.transaction, self.outcome, self.time, self.markers);
   }

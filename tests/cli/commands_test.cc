@@ -92,6 +92,18 @@ TEST_F(Tool, FollowSeesNewRecordsAndPartitions) {
   EXPECT_EQ(Read("seen"), "a\nb\nc\n");
 }
 
+TEST_F(Tool, FollowSaysWhatHoldsItUp) {
+  const auto log = HostWithTopic();
+  const TransactionId open = Begin(*log, "a");
+  ASSERT_OK(log->Sync());
+  const pid_t follower =
+      Start("exec timeout 100 oncelog consume log t --follow --count 1 >seen 2>told");
+  EXPECT_TRUE(Eventually([&] { return Read("told").find("still open") != std::string::npos; }));
+  ASSERT_OK(log->transactions().Commit(open));
+  EXPECT_EQ(ExitCodeOf(follower), 0);
+  EXPECT_EQ(Read("seen"), "a\n");
+}
+
 TEST_F(Tool, NoControlByteReachesATerminal) {
   const std::string evil = "\x1b[2J\xc2\x9b\x9b\n\aé";
   const auto log = HostWithTopic();

@@ -92,7 +92,6 @@ void History::DeleteTopic() {
   const absl::Status status = log().DeleteTopic(name);
   Settle(Say("DeleteTopic", name), status, ErrorIf(prepared, Error::kInvalidState),
          Promise::kDurable, [=](Model& model) { model.DeleteTopic(name); });
-  finished_ |= IsExcused(status);  // It may have aborted some transactions on the way.
 }
 
 void History::DeleteBefore() {

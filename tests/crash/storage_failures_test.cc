@@ -102,7 +102,8 @@ TEST(StorageFailures, FailedSyncIsNotRetriedAndLaterCommitsDoNotRestOnItsPages) 
     EXPECT_FALSE(rig.manager().Commit(first).ok());
     EXPECT_ERROR(rig.Put("refused"), kIo);
     EXPECT_FALSE(rig.log->Sync().ok());
-    EXPECT_THAT(rig.Values(), ElementsAre());
+    Records records;
+    EXPECT_ERROR(rig.log->Read(kPlain, 0, records), kIo, "reopen");
 
     ASSERT_OK(rig.Open());
     EXPECT_OK(rig.manager().Commit(first));

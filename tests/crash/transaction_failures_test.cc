@@ -36,6 +36,36 @@ TEST(TransactionFailures, AbandonedTransactionIsListedThenAbortedAndCompactionRe
   }
 }
 
+// Each call aborts a transaction and then writes a frame of its own, which is the longer one.
+TEST(TransactionFailures, FullDiskRefusesAnAbortAndItsCauseTogether) {
+  const std::string name(200, 'n');
+  for (const bool fences : {true, false}) {
+    for (std::size_t padding = 0; padding < 600; padding += 60) {
+      SCOPED_TRACE(testing::Message() << fences << ' ' << padding);
+      Scenario rig(1, Durability::kProcessKill);
+      ASSERT_OK(rig.Put(std::string(60'000 + padding, 'p')));
+      ProducerIdentity holder = Must(rig.manager().Init(name));
+      rig.disk->SetSaboteur([](DiskOperation operation, const std::string& path) {
+        const bool rolls = operation == DiskOperation::kCreate && path.ends_with(".segment");
+        return rolls ? DiskFault::kNoSpace : DiskFault::kNone;
+      });
+      while (fences || rig.log->CreateTopic(name).ok()) {
+        const auto id = rig.manager().Begin(holder);
+        if (!id.ok()) break;
+        if (!fences && !rig.manager().Append(*id, {name, 0}, 0, {{.value = "v"}}).ok()) break;
+        const absl::StatusOr<ProducerIdentity> heir = fences ? rig.manager().Init(name) : holder;
+        const absl::Status status = fences ? heir.status() : rig.log->DeleteTopic(name);
+        if (!status.ok()) {
+          EXPECT_ERROR(status, kDiskFull);
+          EXPECT_EQ(Must(rig.manager().StateOf(*id)), TransactionState::kOpen);
+          break;
+        }
+        holder = *heir;
+      }
+    }
+  }
+}
+
 // A coordinator forgets its decision once it sees that the transaction has ended.
 TEST(TransactionFailures, PreparedTransactionThatWasSeenToEndStaysEnded) {
   for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {

@@ -37,7 +37,6 @@ void History::InitTransactions() {
                   model.End(*id, TransactionState::kAborted);
                 }
               })) {
-    finished_ |= model_.UndecidedOf(owner).has_value();  // It may have aborted on the way.
     return;
   }
   if (owners_.contains(owner)) fenced_.push_back(owners_.at(owner));

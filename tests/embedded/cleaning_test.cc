@@ -172,9 +172,22 @@ TEST_P(Cleaning, ReaderThatMissedATombstoneIsTold) {
   Put(kC0, "a=null b=1");
   CleanPastTombstoneRetention();
   EXPECT_ERROR(log_->Read(kC0, next, records), kOffsetOutOfRange);
+  EXPECT_ERROR(log_->Read(kC0, next, records), kOffsetOutOfRange) << "a retry must not pass it";
   EXPECT_ERROR(consumer->Poll(Duration(0), records), kOffsetOutOfRange);
   ASSERT_OK(consumer->Seek(kC0, 0));
   EXPECT_EQ(Drain(*consumer), "b=1");
+}
+
+TEST_P(Cleaning, ReaderThatMissedATombstoneAtTheStartCanReadAgainFromThere) {
+  Put(kC0, "a=1");
+  Records records;
+  const Offset next = Must(log_->Read(kC0, 0, records));
+  ASSERT_OK(log_->DeleteBefore(kC0, next));
+  Put(kC0, "a=null b=1");
+  CleanPastTombstoneRetention();
+  EXPECT_ERROR(log_->Read(kC0, next, records), kOffsetOutOfRange, "again from its start");
+  EXPECT_OK(log_->Read(kC0, Marks(kC0).start, records));
+  EXPECT_EQ(Notation(records), "b=1");
 }
 
 TEST_P(Cleaning, RecreatedTopicInheritsNothing) {
