@@ -18,9 +18,13 @@
 namespace oncelog {
 
 // Where to start in a partition that has no committed offset, or whose position was deleted or lies
-// past the end.
+// past the end. If the committed offset lies past the end, a member of the group replaces it by the
+// new position before it reads on; under Assign(), its first commit does.
 enum class OffsetReset {
   kEarliest,
+  // A member skips only what was there when its group began to read the topic, also in a partition
+  // that it inherits or that is added later. The members that one Backend made remember that
+  // together, until the last is destroyed; nothing stores it.
   kLatest,
   kFail,  // Poll() gives kOffsetOutOfRange until Seek() chooses.
 };
@@ -39,6 +43,7 @@ struct ONCELOG_API ConsumerOptions {
   // A member that joins with this id replaces the one that had it, whose calls then give kFenced.
   std::string instance_id = {};
   // A member that does not poll for so long loses its partitions, and rejoins at its next poll.
+  // On Kafka it is at least six seconds, or "session.timeout.ms" if that is less.
   Duration max_poll_interval = std::chrono::minutes(5);
 
   // From Kafka's names; docs/kafka.md lists them. An unknown name, a bad value or a combination
@@ -53,6 +58,8 @@ class ONCELOG_API Consumer {
   virtual ~Consumer() = default;
 
   // Shares the topics' partitions with the group's other members, in place of what it read before.
+  // Among members that read the same topics, each topic is shared evenly, and one member holds
+  // partition N of all that are equally wide.
   // Errors: kUnknownTopic; kInvalidState without a group.
   virtual absl::Status Subscribe(std::vector<std::string> topics) = 0;
 

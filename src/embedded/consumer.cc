@@ -82,6 +82,9 @@ absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
   assigned_.reset();
   member_.topics = SortedOnce(std::move(topics));
   engine_->coordinator.Join(member_);
+  if (options_.reset == OffsetReset::kLatest) {
+    holdings_.set_group_start(engine_->coordinator.starts().Of(options_.group));
+  }
   unannounced_ |= !std::exchange(started_, true);
   seen_version_ = UINT64_MAX;
   return absl::OkStatus();
@@ -94,6 +97,7 @@ absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
     RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
   }
   engine_->coordinator.Leave(member_);
+  holdings_.set_group_start(nullptr);
   assigned_ = SortedOnce(std::move(partitions));
   unannounced_ |= !std::exchange(started_, true);
   seen_version_ = UINT64_MAX;
@@ -209,10 +213,8 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
                   held.id.topic, held.id.partition);
     }
     if (absl::Status range = engine::CheckRange(partition, held.cursor->next); !range.ok()) {
-      const auto position = ResetPosition(core_, *partition.partition, options_);
-      if (!position || stale) return range;
-      held.cursor = {held.rewinds.Reset(held.cursor->next, partition->start, *position)};
-      if (!held.has_read) held.origin = held.cursor->next;
+      if (options_.reset == OffsetReset::kFail || stale) return range;
+      RETURN_IF_ERROR(Reset(held, partition->end));
     }
     RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
     const Offset limit = engine::ReadLimit(core_, *partition.partition, options_.isolation);
@@ -224,6 +226,27 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
           engine::NeedsSync(core_, *partition.partition, options_.isolation);
     }
   }
+  return absl::OkStatus();
+}
+
+// A committed offset past the end must not stay in force: whoever started from it later, this
+// consumer after Rewind() included, would pass the records that are polled meanwhile.
+absl::Status LogConsumer::Reset(Held& held, Offset end) {
+  const Offset position = holdings_.Reset(core_, held, options_);
+  const state::Group* group = core_.state->groups().Find(options_.group);
+  const state::GroupOffset* committed = group != nullptr ? group->Find(held.stream) : nullptr;
+  if (committed != nullptr && committed->offset > end && !group->IsPending(held.stream)) {
+    if (assigned_ || core_.options.read_only) {  // It may only be looking at the group.
+      held.rewinds.NoteDetour(committed->serial, position);
+    } else {
+      format::SetOffsets event = {std::nullopt, options_.group, OrderOf(options_.isolation)};
+      event.offsets.emplace_back(held.stream, position);
+      RETURN_IF_ERROR(core_.journal->failure());
+      RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));
+    }
+  }
+  held.cursor = {position};
+  if (!held.has_read) held.origin = position;
   return absl::OkStatus();
 }
 
@@ -344,6 +367,9 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));
     for (Held& held : holdings_.all()) {
       const auto given = offsets != nullptr ? offsets->find(held.id) : Offsets::const_iterator();
+      if (offsets == nullptr ? held.cursor.has_value() : given != offsets->end()) {
+        held.rewinds.NoteOffered(offsets == nullptr ? held.cursor->next : given->second);
+      }
       if (offsets == nullptr || (given != offsets->end() && given->second >= held.uncommitted)) {
         held.uncommitted.reset();
       }

@@ -50,6 +50,8 @@ class LogConsumer final : public Consumer {
   absl::Status EnterToPoll(engine::Lock& lock, engine::Access access);
   // A `stale` state may lack what a position points to, so it resets none.
   absl::Status FindSources(bool stale, Obstacles& obstacles);
+  // Moves a cursor that is out of the range of its partition, which ends at `end`.
+  absl::Status Reset(Held& held, Offset end);
   // Errors: kIo if it has read all that it can, and only reopening the log would bring the rest.
   absl::Status CheckNotStuck();
   // `failures` counts the reads in a row that cleaning has spoilt.

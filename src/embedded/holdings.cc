@@ -1,21 +1,60 @@
 #include "embedded/holdings.h"
 
 #include <algorithm>
+#include <string>
 
 #include "engine/reader.h"
 
 namespace oncelog::embedded {
+namespace {
+
+Offset LatestOf(const engine::Core& core, const state::Partition& partition, Isolation isolation) {
+  return std::max(partition.start, engine::ReadLimit(core, partition, isolation));
+}
+
+// Streams are never reused, so its first tells a topic from any other with its name.
+std::uint64_t IncarnationOf(const state::Topic& topic) { return topic.partitions.front().stream; }
+
+void NoteReading(const engine::Core& core, const std::string& name, Isolation isolation,
+                 GroupStart& start) {
+  if (start.HasBegun(name)) return;
+  const state::Topic& topic = *core.state->topics().Find(name);
+  std::vector<Offset> ends;
+  ends.reserve(topic.partitions.size());
+  for (const state::Partition& partition : topic.partitions) {
+    ends.push_back(LatestOf(core, partition, isolation));
+  }
+  start.Begin(name, std::move(ends), IncarnationOf(topic));
+}
+
+}  // namespace
 
 format::ReadOrder OrderOf(Isolation isolation) {
   return isolation == Isolation::kCommitOrder ? format::ReadOrder::kCommits
                                               : format::ReadOrder::kOffsets;
 }
 
-std::optional<Offset> ResetPosition(const engine::Core& core, const state::Partition& partition,
-                                    const ConsumerOptions& options) {
-  if (options.reset == OffsetReset::kFail) return std::nullopt;
+Offset Holdings::StartByPolicy(const engine::Core& core, const Held& held,
+                               const ConsumerOptions& options) const {
+  const state::Partition& partition = *core.state->topics().Find(held.stream).partition;
   if (options.reset == OffsetReset::kEarliest) return partition.start;
-  return std::max(partition.start, engine::ReadLimit(core, partition, options.isolation));
+  const Offset latest = LatestOf(core, partition, options.isolation);
+  if (group_start_ == nullptr) return latest;
+  NoteReading(core, held.id.topic, options.isolation, *group_start_);
+  const state::Topic& topic = *core.state->topics().Find(held.id.topic);
+  return std::clamp(group_start_->Of(held.id, IncarnationOf(topic)), partition.start, latest);
+}
+
+Offset Holdings::Reset(const engine::Core& core, Held& held, const ConsumerOptions& options) const {
+  const state::Partition& partition = *core.state->topics().Find(held.stream).partition;
+  if (held.cursor->next < partition.start) {
+    return held.rewinds.ResetDeleted(partition.start, StartByPolicy(core, held, options));
+  }
+  // Not to the group's start, since records after that may have been committed.
+  const Offset by_policy = options.reset == OffsetReset::kEarliest
+                               ? partition.start
+                               : LatestOf(core, partition, options.isolation);
+  return held.rewinds.ResetUnwritten(held.cursor->next, partition.start, by_policy);
 }
 
 Held* Holdings::Find(const TopicPartition& partition) {
@@ -32,12 +71,16 @@ bool Holdings::Update(const state::State& state, const engine::Leases& leases) {
     if (kept) gained.erase(lease);
     if (!kept && (held.lease != 0 || !state.topics().Find(held.stream))) lost_.insert(held.id);
     lost_uncommitted_ |= !kept && held.uncommitted;
+    if (!kept && held.lease != 0 && held.origin) lost_origins_[held.stream] = *held.origin;
     return !kept;
   });
   for (const auto& [stream, lease] : gained) {
     held_.push_back({state.topics().Find(stream).id(), stream, lease});
+    const auto origin = lost_origins_.extract(stream);
+    if (origin && lease != 0) held_.back().origin = origin.mapped();
     all_positioned_ = false;
   }
+  std::erase_if(lost_origins_, [&](const auto& lost) { return !state.topics().Find(lost.first); });
   std::sort(held_.begin(), held_.end(), [](const Held& a, const Held& b) { return a.id < b.id; });
   return lost > 0 || !gained.empty();
 }
@@ -47,6 +90,7 @@ absl::StatusOr<bool> Holdings::Position(const engine::Core& core, const Consumer
   const state::Group* group = core.state->groups().Find(options.group);
   bool waits = false;
   for (Held& held : held_) {
+    if (group_start_) NoteReading(core, held.id.topic, options.isolation, *group_start_);
     if (held.cursor) continue;
     if (group != nullptr && group->IsPending(held.stream)) {
       waits = true;
@@ -54,12 +98,13 @@ absl::StatusOr<bool> Holdings::Position(const engine::Core& core, const Consumer
     }
     const state::GroupOffset* committed = group != nullptr ? group->Find(held.stream) : nullptr;
     if (committed == nullptr) {
-      const state::Partition& partition = *core.state->topics().Find(held.stream).partition;
-      if (!held.origin) held.origin = ResetPosition(core, partition, options);
+      if (!held.origin && options.reset != OffsetReset::kFail) {
+        held.origin = StartByPolicy(core, held, options);
+      }
       if (held.origin) held.cursor = {*held.origin};
     } else if (committed->order == format::ReadOrder::kEither ||
                committed->order == OrderOf(options.isolation)) {
-      held.cursor = {committed->offset};
+      held.cursor = {held.rewinds.Resume(committed->offset, committed->serial)};
       unsynced_ |= !core.IsAcknowledged();
     } else {
       return Fail(Error::kInvalidState,

@@ -3,11 +3,14 @@
 #define ONCELOG_EMBEDDED_HOLDINGS_H_
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <utility>
 #include <vector>
 
+#include "base/group_start.h"
 #include "base/rewind_memory.h"
 #include "engine/fetch.h"
 #include "engine/group_coordinator.h"
@@ -33,6 +36,9 @@ class Holdings {
   std::vector<Held>& all() { return held_; }  // Sorted by partition.
   Held* Find(const TopicPartition& partition);
 
+  // Null unless the consumer is a member under OffsetReset::kLatest.
+  void set_group_start(std::shared_ptr<GroupStart> start) { group_start_ = std::move(start); }
+
   // Keeps its place where it keeps the lease. Returns whether anything changed.
   bool Update(const state::State& state, const engine::Leases& leases);
 
@@ -40,6 +46,9 @@ class Holdings {
   // transaction. Returns whether any still waits for that.
   // Errors: kInvalidState if the group's offsets are for another isolation.
   absl::StatusOr<bool> Position(const engine::Core& core, const ConsumerOptions& options);
+
+  // Where a cursor goes that is out of its partition's range. Not for OffsetReset::kFail.
+  Offset Reset(const engine::Core& core, Held& held, const ConsumerOptions& options) const;
 
   // Whether, since the last call, Position() took an offset whose commit may still await its sync.
   // Until that sync, the records that were committed with it cannot be read.
@@ -58,7 +67,13 @@ class Holdings {
   void Rewind();
 
  private:
+  // Where the reset policy starts to read a partition.
+  Offset StartByPolicy(const engine::Core& core, const Held& held,
+                       const ConsumerOptions& options) const;
+
   std::vector<Held> held_;
+  std::shared_ptr<GroupStart> group_start_;
+  std::map<format::StreamId, Offset> lost_origins_;  // For partitions that a rebalance gives back.
   std::set<TopicPartition> lost_;
   bool all_positioned_ = true;
   bool unsynced_ = false;
@@ -66,10 +81,6 @@ class Holdings {
 };
 
 format::ReadOrder OrderOf(Isolation isolation);
-
-// Where the reset policy puts a reader. None for OffsetReset::kFail. Needs the log's lock.
-std::optional<Offset> ResetPosition(const engine::Core& core, const state::Partition& partition,
-                                    const ConsumerOptions& options);
 
 }  // namespace oncelog::embedded
 

@@ -1,35 +1,86 @@
 #include "engine/group_coordinator.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace oncelog::engine {
 namespace {
 
-// Who holds each partition of one topic, as an index into the group's members.
-struct Sharing {
+// Topics that are equally wide and have the same subscribers. One member holds partition N of them
+// all, so that it sees every record with a given key. Members are indexes into their group's list.
+struct Bundle {
   static constexpr std::size_t kNobody = SIZE_MAX;
 
-  const state::Topic* topic = nullptr;
+  std::vector<const state::Topic*> topics = {};
   std::vector<std::size_t> subscribers = {};
-  std::vector<std::size_t> owners = {};
+  std::vector<std::size_t> owners = {};  // By partition number.
 };
 
-// Gives out the free partitions, and moves others only while that evens the load.
-void Balance(std::map<std::string_view, Sharing>& topics, std::vector<std::size_t>& load) {
-  for (bool moved = true; std::exchange(moved, false);) {
-    for (auto& [name, sharing] : topics) {
-      for (std::size_t& owner : sharing.owners) {
-        const std::size_t least =
-            *std::min_element(sharing.subscribers.begin(), sharing.subscribers.end(),
-                              [&](std::size_t a, std::size_t b) { return load[a] < load[b]; });
-        if (owner != Sharing::kNobody) {
-          if (load[owner] <= load[least] + 1) continue;
-          --load[owner];
-        }
-        ++load[owner = least];
-        moved = true;
-      }
+// The bundles that `members` read, each number with a member that holds such a partition already.
+std::vector<Bundle> BundlesOf(const std::vector<Member*>& members, const state::Topics& topics) {
+  std::map<std::string_view, std::vector<std::size_t>> readers;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    for (const std::string& name : members[i]->topics) readers[name].push_back(i);
+  }
+  std::vector<Bundle> bundles;
+  std::map<std::pair<std::size_t, std::vector<std::size_t>>, std::size_t> index;
+  for (const auto& [name, subscribers] : readers) {
+    const state::Topic* topic = topics.Find(name);
+    if (topic == nullptr) continue;
+    const std::size_t width = topic->partitions.size();
+    const auto [entry, is_new] = index.try_emplace({width, subscribers}, bundles.size());
+    if (is_new) bundles.push_back({{}, subscribers, std::vector(width, Bundle::kNobody)});
+    Bundle& bundle = bundles[entry->second];
+    bundle.topics.push_back(topic);
+    for (std::size_t number = 0; number < width; ++number) {
+      if (bundle.owners[number] != Bundle::kNobody) continue;
+      const auto holder = std::ranges::find_if(subscribers, [&](std::size_t i) {
+        return members[i]->leases.contains(topic->partitions[number].stream);
+      });
+      if (holder != subscribers.end()) bundle.owners[number] = *holder;
     }
+  }
+  return bundles;
+}
+
+// Gives out the bundle's free numbers. It moves another only if that evens the members' shares of
+// this bundle, or leaves them as even and evens `load`, their partitions in all. Returns whether
+// anything changed.
+bool BalanceOnce(Bundle& bundle, std::vector<std::size_t>& load) {
+  std::vector<std::size_t> share(load.size());
+  for (const std::size_t owner : bundle.owners) {
+    if (owner != Bundle::kNobody) ++share[owner];
+  }
+  const std::size_t weight = bundle.topics.size();
+  const auto burden = [&](std::size_t member) { return std::pair(share[member], load[member]); };
+  bool changed = false;
+  for (const bool free_ones : {true, false}) {
+    for (std::size_t& owner : bundle.owners) {
+      if ((owner == Bundle::kNobody) != free_ones) continue;
+      const std::size_t least = *std::ranges::min_element(bundle.subscribers, {}, burden);
+      if (!free_ones) {
+        if (burden(owner) <= std::pair(share[least] + 1, load[least] + weight)) continue;
+        --share[owner];
+        load[owner] -= weight;
+      }
+      owner = least;
+      ++share[owner];
+      load[owner] += weight;
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+void Balance(std::vector<Bundle>& bundles, std::size_t members) {
+  std::vector<std::size_t> load(members);
+  for (const Bundle& bundle : bundles) {
+    for (const std::size_t owner : bundle.owners) {
+      if (owner != Bundle::kNobody) load[owner] += bundle.topics.size();
+    }
+  }
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (Bundle& bundle : bundles) changed |= BalanceOnce(bundle, load);
   }
 }
 
@@ -106,31 +157,17 @@ std::vector<std::string> GroupCoordinator::names() const {
 
 void GroupCoordinator::Rebalance(Group& group) {
   group.layout = core_.layout;
-  std::map<std::string_view, Sharing> topics;
-  std::vector<std::size_t> load(group.members.size());
-  for (std::size_t i = 0; i < group.members.size(); ++i) {
-    for (const std::string& name : group.members[i]->topics) {
-      const state::Topic* topic = core_.state->topics().Find(name);
-      if (topic == nullptr) continue;
-      Sharing& sharing = topics[name];
-      sharing.topic = topic;
-      sharing.subscribers.push_back(i);
-      sharing.owners.resize(topic->partitions.size(), Sharing::kNobody);
-      for (std::size_t number = 0; number < topic->partitions.size(); ++number) {
-        if (!group.members[i]->leases.contains(topic->partitions[number].stream)) continue;
-        sharing.owners[number] = i;
-        ++load[i];
-      }
-    }
-  }
-  Balance(topics, load);
+  std::vector<Bundle> bundles = BundlesOf(group.members, core_.state->topics());
+  Balance(bundles, group.members.size());
   std::vector<Leases> leases(group.members.size());
-  for (const auto& [name, sharing] : topics) {
-    for (std::size_t number = 0; number < sharing.owners.size(); ++number) {
-      const StreamId stream = sharing.topic->partitions[number].stream;
-      const Leases& old = group.members[sharing.owners[number]]->leases;
-      const auto kept = old.find(stream);
-      leases[sharing.owners[number]][stream] = kept != old.end() ? kept->second : ++last_lease_;
+  for (const Bundle& bundle : bundles) {
+    for (const state::Topic* topic : bundle.topics) {
+      for (std::size_t number = 0; number < bundle.owners.size(); ++number) {
+        const StreamId stream = topic->partitions[number].stream;
+        const Leases& old = group.members[bundle.owners[number]]->leases;
+        const auto kept = old.find(stream);
+        leases[bundle.owners[number]][stream] = kept != old.end() ? kept->second : ++last_lease_;
+      }
     }
   }
   for (std::size_t i = 0; i < group.members.size(); ++i) {

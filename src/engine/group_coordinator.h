@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/group_start.h"
 #include "engine/core.h"
 
 namespace oncelog::engine {
@@ -50,6 +51,8 @@ class GroupCoordinator {
   bool HasMembers(std::string_view group) const { return groups_.contains(group); }
   std::vector<std::string> names() const;
 
+  GroupStarts& starts() { return starts_; }
+
  private:
   struct Group {
     std::vector<Member*> members = {};  // The active ones, in the order of their joining.
@@ -63,6 +66,7 @@ class GroupCoordinator {
   // By group and instance id. An evicted member stays, so that its replacement still fences it.
   std::map<std::pair<std::string, std::string>, Member*> instances_;
   std::uint64_t last_lease_ = 0;
+  GroupStarts starts_;
 };
 
 }  // namespace oncelog::engine

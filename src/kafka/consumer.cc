@@ -1,6 +1,7 @@
 #include "kafka/consumer.h"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "base/checks.h"
 #include "base/intervals.h"
@@ -15,6 +16,11 @@ namespace {
 
 constexpr Duration kPendingOffsetsPause(20);
 constexpr Duration kLongestWait(500);  // Then a poll sees to its other duties.
+
+Cluster::Mark LatestMark(const ConsumerOptions& options) {
+  return options.isolation == Isolation::kReadCommitted ? Cluster::Mark::kLastStable
+                                                        : Cluster::Mark::kEnd;
+}
 
 absl::Status LostRecords() {
   return Fail(Error::kTransactionAborted,
@@ -87,6 +93,9 @@ absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
     RETURN_IF_ERROR(cluster_->PartitionCount(topic, deadline).status());
   }
   Release();
+  if (options_.reset == OffsetReset::kLatest && group_start_ == nullptr) {
+    group_start_ = std::make_shared<GroupStart>();
+  }
   return Restart(topics);
 }
 
@@ -95,6 +104,7 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
   if (session_ != nullptr && session_->subscribed()) Release();
   released_origins_.clear();
+  group_start_.reset();
   Hold(partitions);
   holdings_.NoteJump();
   return Restart({});
@@ -103,11 +113,12 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
 absl::Status KafkaConsumer::Place() {
   std::vector<TopicPartition> unplaced = holdings_.Unplaced();
   if (unplaced.empty() || !next_placing_.passed()) return absl::OkStatus();
+  RETURN_IF_ERROR(NoteReading(unplaced));
   if (!options_.group.empty()) {
     ASSIGN_OR_RETURN(
         const GroupAdmin::Stored stored,
         GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, unplaced));
-    for (const auto& [partition, offset] : stored.offsets) holdings_.Place(partition, offset);
+    for (const auto& [partition, offset] : stored.offsets) holdings_.Resume(partition, offset);
     if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
     std::erase_if(unplaced, [&](const TopicPartition& partition) {
       return stored.offsets.contains(partition) ||
@@ -131,13 +142,33 @@ absl::Status KafkaConsumer::Place() {
   return absl::OkStatus();
 }
 
+absl::Status KafkaConsumer::NoteReading(absl::Span<const TopicPartition> partitions) {
+  if (group_start_ == nullptr) return absl::OkStatus();
+  for (const TopicPartition& partition : partitions) {
+    if (group_start_->HasBegun(partition.topic)) continue;
+    const Deadline deadline = cluster_->NewDeadline();
+    ASSIGN_OR_RETURN(const int width, cluster_->PartitionCount(partition.topic, deadline));
+    std::vector<TopicPartition> all(width, partition);
+    for (int number = 0; number < width; ++number) all[number].partition = number;
+    ASSIGN_OR_RETURN(const Offsets marks, cluster_->Marks(all, LatestMark(options_), deadline));
+    std::vector<Offset> ends(width);
+    for (const auto& [marked, end] : marks) ends[marked.partition] = end;
+    group_start_->Begin(partition.topic, std::move(ends));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Offsets> KafkaConsumer::OffsetsByPolicy(
     const std::vector<TopicPartition>& partitions) {
-  using Mark = Cluster::Mark;
-  const Mark latest =
-      options_.isolation == Isolation::kReadCommitted ? Mark::kLastStable : Mark::kEnd;
-  const Mark mark = options_.reset == OffsetReset::kLatest ? latest : Mark::kStart;
-  return cluster_->Marks(partitions, mark, cluster_->NewDeadline());
+  const Deadline deadline = cluster_->NewDeadline();
+  if (options_.reset == OffsetReset::kLatest && group_start_ == nullptr) {
+    return cluster_->Marks(partitions, LatestMark(options_), deadline);
+  }
+  RETURN_IF_ERROR(NoteReading(partitions));
+  ASSIGN_OR_RETURN(Offsets offsets, cluster_->Marks(partitions, Cluster::Mark::kStart, deadline));
+  if (group_start_ == nullptr) return offsets;
+  for (auto& [partition, offset] : offsets) offset = std::max(offset, group_start_->Of(partition));
+  return offsets;
 }
 
 absl::Status KafkaConsumer::Poll(Duration timeout, Records& records) {
@@ -221,6 +252,14 @@ absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
   if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty()) {
     return absl::OkStatus();
   }
+  if (code == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT) {
+    return Fail(
+        Error::kInvalidArgument,
+        "cannot join group %s (INVALID_SESSION_TIMEOUT); bring 'session.timeout.ms' between "
+        "the brokers' 'group.min.session.timeout.ms' and 'group.max.session.timeout.ms', "
+        "and make max_poll_interval no shorter than the first",
+        Quoted(options_.group));
+  }
   const std::string what = place
                                ? absl::StrFormat("read %s partition %d", Quoted(place->first.topic),
                                                  place->first.partition)
@@ -246,16 +285,51 @@ absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
   ASSIGN_OR_RETURN(const Watermarks marks,
                    cluster_->WatermarksOf(partition, cluster_->NewDeadline()));
   if (position->second >= marks.start && position->second <= marks.end) return absl::OkStatus();
-  if (options_.reset != OffsetReset::kFail) {
-    ASSIGN_OR_RETURN(Offsets by_policy, OffsetsByPolicy({partition}));
-    holdings_.Reset(partition, marks.start, std::max(marks.start, by_policy[partition]));
-    return absl::OkStatus();
+  if (options_.reset == OffsetReset::kFail) {
+    holdings_.Refuse(
+        partition, Fail(Error::kOffsetOutOfRange,
+                        "%s partition %d has no offset %d; Seek() to one from %d to %d",
+                        Quoted(partition.topic), partition.partition, position->second, marks.start,
+                        marks.end));
+    return holdings_.Refusal();
   }
-  holdings_.Refuse(partition, Fail(Error::kOffsetOutOfRange,
-                                   "%s partition %d has no offset %d; Seek() to one from %d to %d",
-                                   Quoted(partition.topic), partition.partition, position->second,
-                                   marks.start, marks.end));
-  return holdings_.Refusal();
+  if (position->second > marks.end) return ResetUnwritten(partition, position->second, marks);
+  ASSIGN_OR_RETURN(Offsets by_policy, OffsetsByPolicy({partition}));
+  holdings_.Place(partition, holdings_.rewinds(partition).ResetDeleted(
+                                 marks.start, std::max(marks.start, by_policy[partition])));
+  return absl::OkStatus();
+}
+
+// A committed offset past the end is corrected before anything is read in its place. A consumer
+// that is no member may only be looking at the group, so it leaves that to its first commit.
+absl::Status KafkaConsumer::ResetUnwritten(const TopicPartition& partition, Offset position,
+                                           const Watermarks& marks) {
+  const Offset latest =
+      options_.isolation == Isolation::kReadCommitted ? marks.last_stable : marks.end;
+  const Offset by_policy =
+      options_.reset == OffsetReset::kLatest ? std::max(marks.start, latest) : marks.start;
+  RewindMemory& rewinds = holdings_.rewinds(partition);
+  const Offset instead = rewinds.ResetUnwritten(position, marks.start, by_policy);
+  GroupAdmin::Stored stored;
+  if (!options_.group.empty()) {
+    ASSIGN_OR_RETURN(
+        stored,
+        GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, {partition}));
+  }
+  const Offset committed = stored.offsets[partition];
+  if (committed > marks.end && !session_->subscribed()) {
+    rewinds.NoteDetour(static_cast<std::uint64_t>(committed), instead);
+  } else if (committed > marks.end) {
+    const absl::Status status = session_->Commit({{partition, instead}}, cluster_->NewDeadline());
+    // After a rebalance or a lost answer, the next fetch leads here again.
+    const Error error = ErrorOf(status);
+    if (error == Error::kTransactionAborted || error == Error::kOutcomeUnknown) {
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(status);
+  }
+  holdings_.Place(partition, instead);
+  return absl::OkStatus();
 }
 
 absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
@@ -311,6 +385,15 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   }
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());
+  // Or else Rewind() could not tell the offset that lay past the end from an equal one of ours.
+  if (const Offsets detours = holdings_.Detours(); !detours.empty()) {
+    const absl::Status status = session_->Commit(detours, cluster_->NewDeadline());
+    if (ErrorOf(status) == Error::kOutcomeUnknown) {
+      return MakeError(Error::kTransactionAborted, MessageOf(status));
+    }
+    RETURN_IF_ERROR(status);
+    holdings_.NoteCommitted(detours);
+  }
   RETURN_IF_ERROR(send(chosen, session_->membership()));
   holdings_.NoteCommitted(chosen);  // If the transaction aborts, the caller rewinds.
   return absl::OkStatus();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/group_start.h"
 #include "kafka/cluster.h"
 #include "kafka/consumer_session.h"
 #include "kafka/holdings.h"
@@ -50,6 +51,9 @@ class KafkaConsumer final : public Consumer {
 
   // Finds a position for each partition that lacks one, unless its offset is pending.
   absl::Status Place();
+  // Tells `group_start_`, if there is one, where these partitions' topics end.
+  absl::Status NoteReading(absl::Span<const TopicPartition> partitions);
+  // Where the reset policy starts to read these.
   absl::StatusOr<Offsets> OffsetsByPolicy(const std::vector<TopicPartition>& partitions);
 
   absl::Status PollOnce(Deadline deadline, Records& records);
@@ -60,11 +64,14 @@ class KafkaConsumer final : public Consumer {
   void OnRebalance(rd_kafka_event_t& event);
   absl::Status OnError(rd_kafka_event_t& event);
   absl::Status OnOutOfRange(const TopicPartition& partition);
+  absl::Status ResetUnwritten(const TopicPartition& partition, Offset position,
+                              const Watermarks& marks);
 
   const std::shared_ptr<Cluster> cluster_;
   const ConsumerOptions options_;
   std::unique_ptr<ConsumerSession> session_;
   Holdings holdings_;
+  std::shared_ptr<GroupStart> group_start_;  // Only for a member under OffsetReset::kLatest.
   // Of the partitions that a rebalance under way has taken. One that comes back without a committed
   // offset must not start at a later end.
   Offsets released_origins_;

@@ -9,6 +9,8 @@ namespace oncelog::kafka {
 namespace {
 
 constexpr Duration kWaitToLeave = std::chrono::seconds(2);
+// The default of a broker's "group.min.session.timeout.ms".
+constexpr Duration kShortestSession = std::chrono::seconds(6);
 
 Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& options,
                               bool subscribes) {
@@ -23,10 +25,15 @@ Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& o
        options.isolation == Isolation::kReadCommitted ? "read_committed" : "read_uncommitted"},
   };
   if (!subscribes) return own;
-  // librdkafka allows a day between polls, and no session that is longer than that time.
+  // librdkafka allows a day between polls, and no session that is longer than that time. So a
+  // short interval shortens the session, but only as far as a broker allows by default.
+  const int wanted_session = settings.Number("session.timeout.ms");
   const auto poll_interval =
-      static_cast<int>(std::min<Duration>(options.max_poll_interval, std::chrono::days(1)).count());
-  const int session = std::min(settings.Number("session.timeout.ms"), poll_interval);
+      static_cast<int>(std::clamp<Duration>(options.max_poll_interval,
+                                            std::min(kShortestSession, Duration(wanted_session)),
+                                            std::chrono::days(1))
+                           .count());
+  const int session = std::min(wanted_session, poll_interval);
   own["max.poll.interval.ms"] = std::to_string(poll_interval);
   own["session.timeout.ms"] = std::to_string(session);
   own["heartbeat.interval.ms"] =

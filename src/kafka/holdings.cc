@@ -1,6 +1,7 @@
 #include "kafka/holdings.h"
 
 #include <algorithm>
+#include <cstdint>
 
 namespace oncelog::kafka {
 
@@ -43,9 +44,8 @@ void Holdings::Seek(const TopicPartition& partition, Offset offset) {
   Place(partition, offset);
 }
 
-void Holdings::Reset(const TopicPartition& partition, Offset start, Offset by_policy) {
-  Cursor& cursor = cursors_[partition];
-  Place(partition, cursor.rewinds.Reset(cursor.position.value_or(start), start, by_policy));
+void Holdings::Resume(const TopicPartition& partition, Offset committed) {
+  Place(partition, rewinds(partition).Resume(committed, static_cast<std::uint64_t>(committed)));
 }
 
 void Holdings::Place(const TopicPartition& partition, Offset offset) {
@@ -81,6 +81,14 @@ void Holdings::RestoreOrigins(const Offsets& origins) {
   }
 }
 
+Offsets Holdings::Detours() const {
+  Offsets detours;
+  for (const auto& [partition, cursor] : cursors_) {
+    if (const auto detour = cursor.rewinds.detour()) detours[partition] = *detour;
+  }
+  return detours;
+}
+
 absl::Status Holdings::Refusal() const {
   for (const auto& [partition, cursor] : cursors_) {
     if (!cursor.refusal.ok()) return cursor.refusal;
@@ -112,9 +120,11 @@ void Holdings::PassMarkers(const TopicPartition& partition, Offset next) {
 void Holdings::NoteCommitted(const Offsets& offsets) {
   for (const auto& [partition, offset] : offsets) {
     const auto found = cursors_.find(partition);
-    if (found != cursors_.end() && found->second.delivered <= offset) {
-      found->second.delivered.reset();
-    }
+    if (found == cursors_.end()) continue;
+    Cursor& cursor = found->second;
+    if (cursor.delivered <= offset) cursor.delivered.reset();
+    cursor.rewinds.NoteOffered(offset);
+    cursor.rewinds.EndDetour();
   }
 }
 

@@ -28,13 +28,17 @@ class Holdings {
   // These take a partition that is held.
   void Seek(const TopicPartition& partition, Offset offset);   // At the user's wish.
   void Place(const TopicPartition& partition, Offset offset);  // For any other reason.
-  void Reset(const TopicPartition& partition, Offset start, Offset by_policy);  // Out of range.
+  void Resume(const TopicPartition& partition, Offset committed);
+  RewindMemory& rewinds(const TopicPartition& partition) { return cursors_[partition].rewinds; }
   bool ReturnToOrigin(const TopicPartition& partition);  // False if it never had a position.
   void Refuse(const TopicPartition& partition, absl::Status why);
 
   // Where it began to read. Restoring ignores a partition that is not held.
   Offsets Origins() const;
   void RestoreOrigins(const Offsets& origins);
+
+  // What stands in for committed offsets that lay past the end, as RewindMemory has it.
+  Offsets Detours() const;
 
   // Why a partition cannot be read until the next Seek() or Rewind(), if one cannot.
   absl::Status Refusal() const;

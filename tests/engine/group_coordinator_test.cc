@@ -1,13 +1,16 @@
 #include "engine/group_coordinator.h"
 
 #include <deque>
+#include <map>
 #include <memory>
+#include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "harness/sim_clock.h"
+#include "support/scratch.h"
 #include "support/status.h"
 
 namespace oncelog::engine {
@@ -67,6 +70,41 @@ TEST_F(GroupCoordinatorTest, MemberHoldsOnlyItsOwnTopics) {
   const Member& narrow = Join({"t", "missing"});
   EXPECT_THAT(Loads(), ElementsAre(6, 1));
   EXPECT_TRUE(narrow.leases.contains(core_.state->topics().Find("t", 0)->stream));
+}
+
+TEST_F(GroupCoordinatorTest, EquallyWideTopicsGoTogetherAndEachIsSharedEvenly) {
+  std::mt19937_64 random(test::Seed());
+  std::map<std::string, int> widths = {{"t", 1}, {"u", 2}, {"v", 2}, {"w", 3}};
+  for (const auto& [name, width] : widths) PutTopic(name, width);
+  std::vector<Member*> active = {&Join({"t", "u", "v", "w"})};
+  for (int step = 0; step < 200; ++step) {
+    if (random() % 4 == 0) {
+      auto& [name, width] = *std::next(widths.begin(), static_cast<int>(random() % 4));
+      PutTopic(name, ++width);
+      coordinator_.Refresh(*active[0]);
+    } else if (active.size() > 1 && random() % 2 == 0) {
+      const auto leaver = active.begin() + static_cast<int>(random() % active.size());
+      coordinator_.Leave(**leaver);
+      active.erase(leaver);
+    } else {
+      active.push_back(&Join({"t", "u", "v", "w"}));
+    }
+    std::map<std::pair<int, int>, const Member*> holders;  // By width and number.
+    for (const auto& [name, width] : widths) {
+      int held = 0;
+      for (const Member* member : active) {
+        const int before = held;
+        for (int number = 0; number < width; ++number) {
+          if (!member->leases.contains(core_.state->topics().Find(name, number)->stream)) continue;
+          ASSERT_EQ(holders.try_emplace({width, number}, member).first->second, member);
+          ++held;
+        }
+        const int fair = width / static_cast<int>(active.size());
+        ASSERT_THAT(held - before, testing::AnyOf(fair, fair + 1)) << name << " at step " << step;
+      }
+      ASSERT_EQ(held, width);
+    }
+  }
 }
 
 TEST_F(GroupCoordinatorTest, PartitionThatComesBackHasANewLease) {
