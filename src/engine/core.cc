@@ -147,6 +147,7 @@ void Core::StopWrites(const absl::Status& cause) {
 }
 
 absl::Status Core::OnFailedWrite() {
+  if (journal->failure().ok()) return journal->refusal();
   visibility.WakeAll();
   return UnknownOutcome();
 }

@@ -95,9 +95,20 @@ absl::Status Maintenance::Sync() {
   parts_.completions.Run();
   if (now >= witness_due_.load()) {
     witness_due_ = now + kPeriod;
+    EaseTrickle();
     core_.disk->witness.Sync();
   }
   return status;
+}
+
+void Maintenance::EaseTrickle() {
+  Lock lock;
+  if (!core_.Enter(lock, Access::kWrite).ok()) return;
+  const std::optional<storage::Trickle> trickle = core_.journal->NextTrickle();
+  lock.unlock();
+  if (!trickle) return;
+  const std::lock_guard guard(preparing_);
+  trickle->Run();
 }
 
 absl::Status Maintenance::EnforceTimeouts() {

@@ -52,6 +52,7 @@ class Maintenance {
  private:
   absl::Status Run(Job job);
   absl::Status Sync();
+  void EaseTrickle();
   absl::Status EnforceTimeouts();
   absl::Status PrepareSpace();
   absl::Status Upkeep();

@@ -20,6 +20,14 @@
 
 namespace oncelog::os {
 
+inline constexpr std::uint64_t kHugePageBytes = 2 << 20;
+
+// A file that is mapped for writing may grow only from a multiple of this, the largest page size.
+// Where blocks are smaller than pages, ext4 notes which blocks of a page to write when the page is
+// first stored to. Linux 6.1 does not look again when the file grows into the rest of that page,
+// and never writes what is stored there.
+inline constexpr std::uint64_t kMappedFileUnit = 64 << 10;
+
 // A file's first bytes in memory, aligned to at least 8. It shows later writes, and stays valid
 // after the file is closed, renamed or removed. Only bytes within the file's size may be touched.
 class Mapping {
@@ -62,8 +70,17 @@ class File {
   virtual absl::Status CheckName() { return absl::OkStatus(); }
 
   // Maps `size` bytes, which may be more than the file has yet. Gives null where that is unsafe or
-  // impossible: for writing, wherever Allocate() does not rule out a full disk.
+  // impossible: for writing, wherever Allocate() does not rule out a full disk for good. See also
+  // kMappedFileUnit.
   virtual absl::StatusOr<std::shared_ptr<Mapping>> Map(std::size_t size, bool writable) = 0;
+
+  // The kernel may cache a mapped file in pieces of up to kHugePageBytes, and after a store writes
+  // the whole piece. This hint has it cache the piece at `position` page by page, up to `end`.
+  // False if it would not let go of the piece, which was dirty or mapped by others: try later.
+  virtual bool UseSmallPages(Mapping& /*writable*/, std::uint64_t /*position*/,
+                             std::uint64_t /*end*/) {
+    return true;
+  }
 };
 
 // Held until it is destroyed or the process dies. A child of fork() neither holds nor releases it.

@@ -87,6 +87,10 @@ class PosixFile final : public File {
     return MapFile(descriptor_, path_, size, writable);
   }
 
+  bool UseSmallPages(Mapping& writable, std::uint64_t position, std::uint64_t end) override {
+    return SplitCachedPages(descriptor_, writable.data(), position, end);
+  }
+
  private:
   int number() const { return descriptor_.number(); }
 

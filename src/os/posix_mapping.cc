@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <linux/fiemap.h>
 #include <linux/futex.h>
 #include <linux/magic.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "os/errors.h"
@@ -20,25 +22,49 @@ namespace {
 constexpr int kPopulateRead = 22;
 constexpr int kPopulateWrite = 23;
 constexpr auto kGetExtents = _IOWR('f', 11, fiemap);
+struct CloneRange {
+  std::int64_t source;
+  std::uint64_t from, length, to;
+};
+constexpr auto kCloneRange = _IOW(0x94, 13, CloneRange);
+
+constexpr std::size_t kSmallestPage = 4096;
 
 std::size_t PageBytes() {
   static const auto bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   return bytes;
 }
 
-// Whether a store into allocated space can never need a new block. Copy-on-write and remote file
-// systems do not promise that, and report the lack of one with SIGBUS.
+// Whether a copy of the file, such as `cp` makes, might share its blocks. It asks to clone a byte
+// onto itself, which does nothing: a file system that clones at all calls that range invalid.
+bool CanBeCloned(const Descriptor& file) {
+  CloneRange range = {.source = file.number(), .from = 1, .length = 1, .to = 1};
+  return ioctl(file.number(), kCloneRange, &range) == 0 || (errno != EOPNOTSUPP && errno != ENOTTY);
+}
+
+// Whether a store into allocated space can never need a new block, the lack of which would raise
+// SIGBUS. Copy-on-write and remote file systems do not promise that. Nor does one that can clone
+// files, as XFS does by default: a copy may come to share the block between any check and the
+// store.
 bool OverwritesInPlace(const Descriptor& file) {
   struct statfs system = {};
   if (fstatfs(file.number(), &system) != 0) return false;
-  if (system.f_type == OVERLAYFS_SUPER_MAGIC) {
-    // An overlay hides what it lies on. But Btrfs counts no inodes, and ZFS lists no extents.
-    fiemap extents = {};
-    extents.fm_length = 1;
-    return system.f_files != 0 && ioctl(file.number(), kGetExtents, &extents) == 0;
-  }
-  return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-         system.f_type == TMPFS_MAGIC;
+  // An overlay hides what it lies on, but passes these questions down. ZFS lists no extents.
+  fiemap extents = {};
+  extents.fm_length = 1;
+  const bool reserves = system.f_type == OVERLAYFS_SUPER_MAGIC
+                            ? ioctl(file.number(), kGetExtents, &extents) == 0
+                            : system.f_type == EXT4_SUPER_MAGIC ||
+                                  system.f_type == XFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC;
+  return reserves && !CanBeCloned(file);
+}
+
+// Whether all of the kMappedFileUnit bytes from `begin` are in the page cache.
+bool IsCached(char* begin) {
+  std::array<unsigned char, kMappedFileUnit / kSmallestPage> pages = {};
+  return mincore(begin, kMappedFileUnit, pages.data()) == 0 &&
+         std::all_of(pages.begin(), pages.begin() + kMappedFileUnit / PageBytes(),
+                     [](unsigned char page) { return (page & 1) != 0; });
 }
 
 class PosixMapping final : public Mapping {
@@ -97,12 +123,33 @@ bool ProbePages(const char* begin, std::size_t size) {
 
 std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path, std::size_t size,
                                  bool writable) {
-  if (writable && !OverwritesInPlace(file)) return nullptr;
+  if (writable && (PageBytes() > kMappedFileUnit || !OverwritesInPlace(file))) return nullptr;
   const int access = writable ? PROT_READ | PROT_WRITE : PROT_READ;
   void* data = mmap(nullptr, size, access, MAP_SHARED, file.number(), 0);
   if (data == MAP_FAILED) return nullptr;
-  if (writable) madvise(data, size, MADV_HUGEPAGE);  // Fewer faults, where the kernel can.
+  // Fewer faults, where the kernel can. With larger pages, a huge one would exceed kHugePageBytes.
+  if (writable && PageBytes() == kSmallestPage) madvise(data, size, MADV_HUGEPAGE);
   return std::make_shared<PosixMapping>(path, static_cast<char*>(data), size);
+}
+
+// No call splits a cached piece, so it is dropped and read again. The kernel drops only what is
+// clean and unmapped, which makes this safe while other threads store to the mapping.
+bool SplitCachedPages(const Descriptor& file, char* data, std::uint64_t position,
+                      std::uint64_t end) {
+  const auto advise = [&](std::uint64_t from, std::uint64_t length, int advice) {
+    posix_fadvise(file.number(), static_cast<off_t>(from), static_cast<off_t>(length), advice);
+  };
+  const std::uint64_t piece = position - position % kHugePageBytes;
+  madvise(data + piece, end - piece, MADV_NOHUGEPAGE);
+  madvise(data + piece, end - piece, MADV_DONTNEED);
+  advise(piece, end - piece, POSIX_FADV_DONTNEED);
+  position -= position % kMappedFileUnit;
+  if (IsCached(data + position)) return false;
+  // A fault would read ahead in ever larger pieces. This reads single pages, but few at a time.
+  for (; position < end; position += kMappedFileUnit) {
+    advise(position, kMappedFileUnit, POSIX_FADV_WILLNEED);
+  }
+  return true;
 }
 
 }  // namespace oncelog::os

@@ -29,9 +29,8 @@ constexpr std::size_t kLargestBufferKept = 8 << 20;
 
 // The kernel caches a file in huge pages only where they lie wholly within it.
 std::uint64_t GrownSize(std::uint64_t needed, std::uint64_t extra, std::uint64_t capacity) {
-  constexpr std::uint64_t kHugePage = 2 << 20;
   const std::uint64_t size = needed + extra;
-  return std::min(extra >= kHugePage ? size - size % kHugePage : size, capacity);
+  return std::min(extra >= os::kHugePageBytes ? size - size % os::kHugePageBytes : size, capacity);
 }
 
 }  // namespace
@@ -132,11 +131,23 @@ absl::Status Journal::Roll(std::size_t size, std::uint64_t extra) {
   return absl::OkStatus();
 }
 
-bool Journal::WriteThrough(std::uint32_t size) {
-  const absl::Status status =
-      reserve_.SpendOn([&] { return growing_->file().Write(end_ - sealed_end_, {next_, size}); });
-  if (!status.ok()) Fail(status);
-  return status.ok();
+bool Journal::WriteThrough(std::uint32_t size, Need need) {
+  const std::uint64_t position = end_ - sealed_end_;
+  const std::string_view frame(next_, size);
+  const auto write = [&] { return growing_->file().Write(position, frame); };
+  const absl::Status status = need == Need::kBatch ? write() : reserve_.SpendOn(write);
+  if (status.ok()) return true;
+  const absl::StatusOr<JournalFile::Left> left =
+      ErrorOf(status) == Error::kDiskFull ? growing_->LeftOf(position, frame) : status;
+  if (!left.ok()) {
+    Fail(left.status());
+    return false;
+  }
+  if (*left == JournalFile::Left::kAll) return true;
+  // If later frames went over a part of this one, a power cut could piece it together from both.
+  if (*left == JournalFile::Left::kPart) Seal();
+  refusal_ = status;
+  return false;
 }
 
 Unwritten Journal::TakeUnwritten() {
@@ -186,6 +197,7 @@ void Journal::EndFlush(const absl::Status& status) {
   if (failure_.ok()) {
     small_syncs_ += flush_.end - durable_ <= kSmallSync ? 1 : -4;
     small_syncs_ = std::clamp(small_syncs_, 0, 2 * kSmallSyncsToZero);
+    ++paced_flushes_;
     durable_ = flush_.end;
     durable_frames_ = flush_.frames;
     for (Flush::Part& part : flush_.parts) {
@@ -210,6 +222,15 @@ std::optional<Preparation> Journal::NextPreparation() const {
     return std::nullopt;
   const std::uint64_t size = GrownSize(position, 2 * ahead, growing_->capacity());
   return Preparation{growing_, position, size, ReserveFor(size - position), zero};
+}
+
+std::optional<Trickle> Journal::NextTrickle() {
+  const std::uint64_t written = end_ - std::exchange(paced_from_, end_);
+  const std::uint64_t flushes = std::exchange(paced_flushes_, 0);
+  if (growing_ == nullptr || growing_->mapping() == nullptr || !failure_.ok()) return std::nullopt;
+  if (written > flushes * kSmallSync) return std::nullopt;
+  const std::uint64_t position = end_ - sealed_end_;
+  return Trickle{growing_, position, position + std::clamp(2 * written, kStride, kLargestGrowth)};
 }
 
 }  // namespace oncelog::storage

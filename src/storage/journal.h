@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <type_traits>
 
 #include "format/frame.h"
 #include "oncelog/limits.h"
@@ -34,6 +35,17 @@ struct Preparation {
 
   // An error means that a sync of the journal failed.
   absl::Status Run(Reserve& reserve) const;
+};
+
+// The part of a mapped segment that a slow writer will reach soon. Each sync of a few bytes there
+// would write a whole huge page, unless the kernel is made to cache it in small ones.
+struct Trickle {
+  std::shared_ptr<JournalFile> file = {};
+  std::uint64_t position = 0;
+  std::uint64_t end = 0;
+
+  // Without the log's lock, and best just after a sync. One at a time.
+  void Run() const { file->UseSmallPages(position, end); }
 };
 
 // Needs the log's lock. To write a frame: MakeRoom() unless HasRoom(), Start(), then Advance().
@@ -89,10 +101,13 @@ class Journal {
   }
 
   // Appends and indexes the frame of `size` bytes, whose contents are `entry`. False if that
-  // failed, which leaves it unknown whether recovery will find the frame.
+  // failed: after a failure() it is unknown whether recovery will find the frame, and otherwise it
+  // will not, and refusal() says why.
   template <typename Entry>
   [[nodiscard]] bool Advance(std::uint32_t size, const Entry* entry) {
-    if (writes_through_ && !WriteThrough(size)) [[unlikely]]
+    constexpr Need kNeed =
+        std::is_same_v<Entry, format::BatchHead> ? Need::kBatch : Need::kEssential;
+    if (writes_through_ && !WriteThrough(size, kNeed)) [[unlikely]]
       return false;
     const auto position = static_cast<std::uint32_t>(end_ - sealed_end_);
     if (entry != nullptr) catalog_.growing_index().Add(*entry, position, size);
@@ -103,6 +118,10 @@ class Journal {
     return true;
   }
 
+  // kDiskFull, from the last Advance() that found no room. Allocated space can run out where it is
+  // shared with a copy or a snapshot.
+  const absl::Status& refusal() const { return refusal_; }
+
   // Ends the growing segment, if there is one. The next frame starts another.
   void Seal();
 
@@ -112,6 +131,10 @@ class Journal {
 
   // What is worth preparing now, if anything.
   std::optional<Preparation> NextPreparation() const;
+
+  // To be asked about once a second. Something if the syncs since the last time were small, or
+  // none.
+  std::optional<Trickle> NextTrickle();
 
   // What the reserve should hold once the journal has grown by so much.
   std::uint64_t ReserveFor(std::uint64_t growth) const;
@@ -135,7 +158,7 @@ class Journal {
   bool WantsZeros() const;
   absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);
   absl::Status Roll(std::size_t size, std::uint64_t extra);
-  bool WriteThrough(std::uint32_t size);
+  bool WriteThrough(std::uint32_t size, Need need);
   Unwritten TakeUnwritten();
 
   // Where the next frame goes, and how much may be written there without MakeRoom().
@@ -155,6 +178,7 @@ class Journal {
   const Options options_;
   const Position opened_at_;
   absl::Status failure_;
+  absl::Status refusal_;
 
   std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
   bool growing_listed_ = false;
@@ -167,6 +191,10 @@ class Journal {
   Flush flush_;
   int small_syncs_ = 0;  // Rises with each, and falls with each large one.
   std::uint64_t checkpoint_bytes_ = 0;
+
+  // Since NextTrickle() was last asked.
+  Position paced_from_ = end_;
+  std::uint64_t paced_flushes_ = 0;
 };
 
 }  // namespace oncelog::storage

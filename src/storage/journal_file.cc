@@ -7,18 +7,27 @@
 #include "storage/segment_file.h"
 
 namespace oncelog::storage {
+namespace {
+
+std::uint64_t MappableSize(std::uint64_t size) {
+  return (size + os::kMappedFileUnit - 1) / os::kMappedFileUnit * os::kMappedFileUnit;
+}
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Create(
     Directory& directory, const format::SegmentHeader& header, std::uint64_t size,
     std::uint64_t capacity, bool map) {
   const std::string name = SegmentName({header.base});
   ASSIGN_OR_RETURN(auto file, directory.Open(name, os::OpenMode::kCreate));
-  const auto created =
-      std::make_shared<JournalFile>(directory, header, std::move(file), size, capacity);
+  if (map) size = MappableSize(size);
+  const auto created = std::make_shared<JournalFile>(directory, header, std::move(file),
+                                                     std::min(size, capacity), capacity);
   // The header comes last: a reader takes it to mean that the segment before is complete.
   absl::Status status = created->file_->Allocate(size);
   if (status.ok() && map) {
-    created->mapping_ = created->file_->Map(capacity, /*writable=*/true).value_or(nullptr);
+    created->mapping_ =
+        created->file_->Map(MappableSize(capacity), /*writable=*/true).value_or(nullptr);
   }
   if (status.ok()) status = created->file_->Write(0, header.Encode());
   if (status.ok()) return created;
@@ -40,8 +49,9 @@ absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Inherit(
 absl::Status JournalFile::Allocate(std::uint64_t size) {
   const std::lock_guard lock(size_mutex_);
   if (finished_ || size <= allocated_) return absl::OkStatus();
+  if (mapping_ != nullptr) size = MappableSize(size);
   RETURN_IF_ERROR(file_->Allocate(size));
-  allocated_ = size;
+  allocated_ = std::min(size, capacity_);
   return absl::OkStatus();
 }
 
@@ -65,6 +75,35 @@ absl::Status JournalFile::Zero(std::uint64_t size) {
     allocated_ += count;
   }
   return (*own)->Sync();
+}
+
+void JournalFile::UseSmallPages(std::uint64_t position, std::uint64_t end) {
+  const std::uint64_t size = MappableSize(allocated());
+  small_pages_end_.resize(size / os::kHugePageBytes + 1);
+  while (position < std::min(end, size)) {
+    const std::size_t page = position / os::kHugePageBytes;
+    const std::uint64_t page_end = std::min((page + 1) * os::kHugePageBytes, size);
+    std::uint64_t& done = small_pages_end_[page];
+    if (done < page_end && file_->UseSmallPages(*mapping_, position, page_end)) done = page_end;
+    position = page_end;
+  }
+}
+
+absl::StatusOr<JournalFile::Left> JournalFile::LeftOf(std::uint64_t position,
+                                                      std::string_view bytes) const {
+  bool any = false;
+  bool all = true;
+  std::array<char, 4096> room = {};
+  for (std::size_t done = 0; done < bytes.size(); done += room.size()) {
+    const std::string_view wanted = bytes.substr(done, room.size());
+    ASSIGN_OR_RETURN(const std::size_t got,
+                     file_->Read(position + done, {room.data(), wanted.size()}));
+    const std::string_view found(room.data(), got);
+    any = any || found.find_first_not_of('\0') != std::string_view::npos;
+    all = all && found == wanted;
+  }
+  if (all) return Left::kAll;
+  return any ? Left::kPart : Left::kNothing;
 }
 
 absl::Status JournalFile::Finish(std::uint64_t length) {

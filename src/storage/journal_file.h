@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <string_view>
+#include <vector>
 
 #include "storage/directory.h"
 
@@ -15,7 +17,7 @@ namespace oncelog::storage {
 class JournalFile {
  public:
   // Starts with `size` bytes allocated, and may grow to `capacity`. With `map`, it is mapped for
-  // writing where that is safe.
+  // writing where that is safe, and the file's size is kept a multiple of os::kMappedFileUnit.
   static absl::StatusOr<std::shared_ptr<JournalFile>> Create(Directory& directory,
                                                              const format::SegmentHeader& header,
                                                              std::uint64_t size,
@@ -53,6 +55,15 @@ class JournalFile {
   // a sync of the file failed.
   absl::Status Zero(std::uint64_t size);
 
+  // A hint that the mapping will be written from `position` to about `end`, little between syncs.
+  // It works on synced pages. One caller at a time.
+  void UseSmallPages(std::uint64_t position, std::uint64_t end);
+
+  // What a failed write of `bytes` at `position` has left there. Unwritten space holds zeros, so
+  // even a write that stopped short may have left them all.
+  enum class Left : std::uint8_t { kNothing, kPart, kAll };
+  absl::StatusOr<Left> LeftOf(std::uint64_t position, std::string_view bytes) const;
+
   // Gives the file its final length. An inherited one is also written again: after a failed sync
   // the page cache may hold bytes that it will never write by itself.
   absl::Status Finish(std::uint64_t length);
@@ -65,6 +76,7 @@ class JournalFile {
   const std::uint64_t capacity_;
   std::uint64_t rewrite_from_ = UINT64_MAX;
   std::uint64_t prefaulted_ = 0;
+  std::vector<std::uint64_t> small_pages_end_;  // For each huge page: up to where it was split.
 
   std::mutex size_mutex_;
   std::atomic<std::uint64_t> allocated_;
