@@ -207,6 +207,7 @@ class ONCELOG_API Log final : public Backend {
                                                    std::string_view token) override;
   absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                   std::string_view token) override;
+  absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic) override;
 
  private:
   friend class internal::LogAccess;

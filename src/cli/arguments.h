@@ -20,6 +20,12 @@ struct Place {
   std::optional<Timestamp> time = {};
 };
 
+// The arguments of Mirror::Realign().
+struct Realignment {
+  std::string topic = {};
+  std::vector<Offset> offsets = {};
+};
+
 // The parsed command line. Each command reads the fields whose flags it offers.
 struct Arguments {
   std::string directory;
@@ -60,6 +66,8 @@ struct Arguments {
   std::vector<std::string> topics;
   bool delete_after_copy = false;
   bool skip_gaps = false;
+  std::vector<Realignment> realignments;
+  std::string set_aside;
 };
 
 // `options`, changed as the flags say.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "cli/units.h"
 #include "oncelog/limits.h"
@@ -38,6 +39,18 @@ absl::StatusOr<std::string> ParseName(std::string_view text) {
 
 absl::StatusOr<std::string> ParseSeparator(std::string_view text) {
   return ParseName(text == "\\t" ? "\t" : text);
+}
+
+absl::StatusOr<Realignment> ParseRealignment(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  Realignment parsed;
+  ASSIGN_OR_RETURN(parsed.topic, ParseName(text.substr(0, equals)));
+  if (equals == std::string::npos) return parsed;
+  const std::vector<std::string> offsets = absl::StrSplit(text.substr(equals + 1), ',');
+  for (const std::string& offset : offsets) {
+    ASSIGN_OR_RETURN(parsed.offsets.emplace_back(), ParseCount(offset));
+  }
+  return parsed;
 }
 
 template <typename T, Parser<T> kParse>
@@ -308,6 +321,14 @@ void Grammar::AddMirrorCommand() {
   Switch("--delete-after-copy", a_.delete_after_copy, "Empty the source, like a spool");
   Switch("--skip-gaps", a_.skip_gaps,
          "Go on if the source deleted records before they were copied");
+  current_->add_option("--realign", "Go on with a topic that was replaced or went back; repeat it")
+      ->type_name("TOPIC[=OFFSET,...]")
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->each([this](const std::string& text) {
+        a_.realignments.push_back(Accepted("--realign", ParseRealignment(text)));
+      });
+  Value("--set-aside", "FILE", a_.set_aside, ParseName,
+        "Append each record that TO refuses to this file, as a JSON line, and go on");
   Json();
 }
 

@@ -13,6 +13,7 @@
 #include "cli/commands.h"
 #include "cli/line_reader.h"
 #include "cli/logs.h"
+#include "cli/set_aside.h"
 #include "cli/table.h"
 
 #ifdef ONCELOG_HAVE_KAFKA
@@ -101,13 +102,23 @@ absl::Status RunMirror(const Arguments& arguments, Output& out) {
   const Access source = arguments.delete_after_copy ? Access::kWrite : Access::kRead;
   ASSIGN_OR_RETURN(const auto from, OpenSide(arguments.directory, source, arguments));
   ASSIGN_OR_RETURN(const auto to, OpenSide(arguments.destination, Access::kCreate, arguments));
-  const MirrorOptions options = {
+  MirrorOptions options = {
       .name = arguments.name.empty() ? "oncelog" : arguments.name,
       .topics = arguments.topics,
       .delete_after_copy = arguments.delete_after_copy,
       .skip_gaps = arguments.skip_gaps,
       .on_retry = [](const absl::Status& why) { Tell("retrying: " + std::string(why.message())); }};
+  std::unique_ptr<SetAsideFile> aside;
+  if (!arguments.set_aside.empty()) {
+    ASSIGN_OR_RETURN(aside, SetAsideFile::Open(arguments.set_aside));
+    options.on_error = [&](const StoredRecord& record, const absl::Status& why, Context&) {
+      return aside->Add(record, why);
+    };
+  }
   ASSIGN_OR_RETURN(const auto mirror, Mirror::Create(*from, *to, options));
+  for (const auto& [topic, offsets] : arguments.realignments) {
+    RETURN_IF_ERROR(mirror->Realign(topic, offsets));
+  }
   {
     const Progress progress("mirrored about", Progress::Unit::kRecords,
                             [&] { return SumOfPositions(*mirror); });

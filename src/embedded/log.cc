@@ -150,6 +150,10 @@ absl::StatusOr<std::map<std::string, TopicOptions>> Log::ListTopics() {
   return engine::ListTopics(engine_->core);
 }
 
+absl::StatusOr<TopicOptions> Log::OptionsOf(std::string_view topic) {
+  return engine::OptionsOf(engine_->core, topic);
+}
+
 absl::StatusOr<Watermarks> Log::WatermarksOf(const TopicPartition& partition) {
   return engine::WatermarksOf(engine_->core, partition);
 }

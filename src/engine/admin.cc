@@ -17,6 +17,17 @@ absl::Status PutTopic(Core& core, std::string_view name, const TopicOptions& opt
   return core.Write(event);
 }
 
+template <typename Answer, typename Ask>
+absl::StatusOr<Answer> AskAbout(Core& core, std::string_view topic, const Ask& ask) {
+  Lock lock;
+  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
+  const state::Topic* found = core.state->topics().Find(topic);
+  if (found == nullptr) return core.state->topics().Unknown(topic);
+  Answer answer = ask(*found);
+  RETURN_IF_ERROR(core.Confirm(lock));
+  return answer;
+}
+
 }  // namespace
 
 absl::Status CreateTopic(Core& core, std::string_view name, const TopicOptions& options) {
@@ -69,14 +80,15 @@ absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics(Core& core) {
   return topics;
 }
 
+absl::StatusOr<TopicOptions> OptionsOf(Core& core, std::string_view topic) {
+  return AskAbout<TopicOptions>(core, topic,
+                                [](const state::Topic& found) { return found.options; });
+}
+
 absl::StatusOr<std::string> IdentityOf(Core& core, std::string_view topic) {
-  Lock lock;
-  RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
-  const state::Topic* found = core.state->topics().Find(topic);
-  if (found == nullptr) return core.state->topics().Unknown(topic);
-  std::string identity = absl::StrFormat("%016x-%d", core.log_id, found->partitions[0].stream);
-  RETURN_IF_ERROR(core.Confirm(lock));
-  return identity;
+  return AskAbout<std::string>(core, topic, [&](const state::Topic& found) {
+    return absl::StrFormat("%016x-%d", core.log_id, found.partitions[0].stream);
+  });
 }
 
 absl::StatusOr<std::optional<std::string>> Bookmark(Core& core, std::string_view name) {

@@ -1,36 +1,33 @@
 #include "stream/copy_progress.h"
 
 #include <algorithm>
-#include <cstddef>
+#include <iterator>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_split.h"
+#include "stream/bookmark_words.h"
 
 namespace oncelog::stream {
 
+bool CopyProgress::touched() const {
+  return !std::ranges::all_of(partitions, &Partition::untouched);
+}
+
 std::string ToBookmark(const CopyProgress& progress) {
-  std::string text = absl::StrCat("v1 '", absl::WebSafeBase64Escape(progress.identity), "'");
-  for (const CopyProgress::Partition& partition : progress.partitions) {
-    absl::StrAppend(&text, " ", partition.next, ":", partition.horizon,
-                    partition.untouched ? ":1" : ":0");
+  BookmarkWords words = {progress.identity};
+  for (const auto& [next, horizon, untouched] : progress.partitions) {
+    words.entries.push_back({std::to_string(next), std::to_string(horizon), untouched ? "1" : "0"});
   }
-  return text;
+  return words.Join();
 }
 
 std::optional<CopyProgress> FromBookmark(std::string_view bookmark) {
-  const std::vector<std::string> words = absl::StrSplit(std::string(bookmark), ' ');
-  CopyProgress progress;
-  if (words.size() < 2 || words[1].size() < 2 ||
-      !absl::WebSafeBase64Unescape(words[1].substr(1, words[1].size() - 2), &progress.identity)) {
-    return std::nullopt;
-  }
-  for (std::size_t i = 2; i < words.size(); ++i) {
-    const std::vector<std::string> fields = absl::StrSplit(words[i], ':');
+  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 3);
+  if (!words) return std::nullopt;
+  CopyProgress progress = {words->head};
+  for (const std::vector<std::string>& fields : words->entries) {
     CopyProgress::Partition& partition = progress.partitions.emplace_back();
-    if (fields.size() != 3 || !absl::SimpleAtoi(fields[0], &partition.next) ||
+    if (!absl::SimpleAtoi(fields[0], &partition.next) ||
         !absl::SimpleAtoi(fields[1], &partition.horizon) || partition.next < 0) {
       return std::nullopt;
     }
@@ -38,6 +35,31 @@ std::optional<CopyProgress> FromBookmark(std::string_view bookmark) {
   }
   if (ToBookmark(progress) != bookmark) return std::nullopt;
   return progress;
+}
+
+std::string Anchors::ToBookmark(int shard) const {
+  BookmarkWords words = {destination};
+  for (int i = shard * kInShard; i < std::ssize(partitions) && ShardOf(i) == shard; ++i) {
+    const auto& [offset, history, landed] = partitions[i];
+    words.entries.push_back({std::to_string(offset), ToField(history), std::to_string(landed)});
+  }
+  return words.Join();
+}
+
+bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
+  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 3);
+  if (!words) return false;
+  if (shard == 0) destination = words->head;
+  int i = shard * kInShard;
+  for (const std::vector<std::string>& fields : words->entries) {
+    if (i >= std::ssize(partitions)) break;
+    Anchor& anchor = partitions[i++];
+    if (!absl::SimpleAtoi(fields[0], &anchor.offset) || !FromField(fields[1], anchor.history) ||
+        !absl::SimpleAtoi(fields[2], &anchor.landed)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::optional<std::string> GapBetween(const CopyProgress::Partition& copied,

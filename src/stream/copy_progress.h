@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STREAM_COPY_PROGRESS_H_
 #define ONCELOG_STREAM_COPY_PROGRESS_H_
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,12 +25,40 @@ struct CopyProgress {
 
   std::string identity = {};  // Of the source topic.
   std::vector<Partition> partitions = {};
+
+  bool touched() const;  // Whether anything was read.
   bool operator==(const CopyProgress&) const = default;
 };
 
 // The bookmark's value: "v1 'IDENTITY'" in base64, then " NEXT:HORIZON:UNTOUCHED" a partition.
 std::string ToBookmark(const CopyProgress& progress);
 std::optional<CopyProgress> FromBookmark(std::string_view bookmark);
+
+// What ties one partition's progress to the records at both ends.
+struct Anchor {
+  // As `landed`: records landed before earlier ones had, so the destination has lost those.
+  static constexpr Offset kAstray = std::numeric_limits<Offset>::max();
+
+  Offset offset = 0;         // The progress, unless release 1.0 has copied since.
+  std::string history = {};  // The source's, before that offset.
+  Offset landed = 0;         // Where the copied records end at the destination.
+  bool operator==(const Anchor&) const = default;
+};
+
+// They are kept beside the progress, which release 1.0 can thus still read, and in shards, so that
+// a wide topic's fit in bookmarks and a commit writes only those that moved.
+struct Anchors {
+  static constexpr int kInShard = 128;
+  static int ShardOf(int partition) { return partition / kInShard; }
+
+  std::string destination = {};  // The destination topic's history before its first offset.
+  std::vector<Anchor> partitions = {};
+
+  // "v1 'DESTINATION'", then " OFFSET:'HISTORY':LANDED" for each partition of the shard.
+  std::string ToBookmark(int shard) const;
+  // Fills in those of `partitions` that the bookmark has. False if it is malformed.
+  [[nodiscard]] bool TakeBookmark(int shard, std::string_view bookmark);
+};
 
 // What the source has lost of the records that `copied` has yet to reach, in words, if anything.
 std::optional<std::string> GapBetween(const CopyProgress::Partition& copied,

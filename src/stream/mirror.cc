@@ -1,14 +1,14 @@
 #include "oncelog/mirror.h"
 
-#include <chrono>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "base/status.h"
+#include "stream/copier.h"
 #include "stream/mirrored_topics.h"
 #include "stream/runner.h"
-#include "stream/transactor.h"
 
 namespace oncelog {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 using stream::Progress;
 
 constexpr int kPollsBetweenTopicChecks = 10;
+constexpr int kPollsBetweenEndChecks = 100;  // For topics that have nothing to copy.
 
 }  // namespace
 
@@ -23,36 +24,38 @@ constexpr int kPollsBetweenTopicChecks = 10;
 class Mirror::Impl {
  public:
   Impl(Backend& from, Backend& to, MirrorOptions options)
-      : from_(from),
-        options_(std::move(options)),
-        topics_(from, to, options_),
-        runner_(options_.on_retry),
-        transactor_(to,
-                    {.transactional_id = "mirror/" + options_.name,
-                     .transaction_timeout = options_.transaction_timeout,
-                     .call_timeout = options_.call_timeout},
-                    runner_) {}
+      : options_(std::move(options)), route_{from, to, options_} {}
 
   absl::Status Start();
   absl::Status Run(stream::Runner::Until until);
+  absl::Status Realign(const std::string& topic, const std::vector<Offset>& offsets);
   void Stop() { runner_.Stop(); }
   absl::StatusOr<Offsets> Positions() const { return topics_.StoredPositions(); }
 
  private:
+  // A run that has met a refused record. It goes on until the other partitions have caught up.
+  struct Ending {
+    absl::Status why;
+    std::set<TopicPartition> stuck = {};
+    Offsets goals = {};  // Where the others ended then.
+  };
+
   absl::Status Resume();
+  absl::Status Reposition();
   absl::StatusOr<Progress> Step(Duration wait, stream::Runner::Until until);
-  absl::Status Transact();
+  absl::Status CopyPolled();
+  absl::Status LeaveBehind(const stream::Copier::Stuck& stuck);
   absl::Status Recover(const absl::Status& failure);
 
-  Backend& from_;
   const MirrorOptions options_;
-  stream::MirroredTopics topics_;
-  stream::Runner runner_;
-  stream::Transactor transactor_;
+  const stream::Route route_;
+  stream::MirroredTopics topics_{route_};
+  stream::Runner runner_{options_.on_retry};
+  stream::Copier copier_{route_, topics_, runner_};
   Records records_;
   bool resumed_ = false;
   int polls_ = 0;
-  std::optional<std::chrono::steady_clock::time_point> open_since_;  // Of the transaction.
+  std::optional<Ending> ending_;
 
   // Set by Resume().
   std::unique_ptr<Consumer> consumer_;
@@ -60,96 +63,123 @@ class Mirror::Impl {
 };
 
 absl::Status Mirror::Impl::Start() {
-  absl::Status connected = transactor_.Connect();
+  absl::Status connected = copier_.Connect();
   return stream::IsOutage(connected) ? absl::OkStatus() : connected;
 }
 
 absl::Status Mirror::Impl::Resume() {
-  RETURN_IF_ERROR(transactor_.Settle());
-  RETURN_IF_ERROR(transactor_.Connect());
-  open_since_.reset();
+  RETURN_IF_ERROR(copier_.Connect());
   consumer_.reset();
-  ASSIGN_OR_RETURN(const Offsets next, topics_.Load());
-  RETURN_IF_ERROR(topics_.DeleteCopied());  // A crash may have come between a commit and this.
+  RETURN_IF_ERROR(topics_.Load());
+  ASSIGN_OR_RETURN(consumer_, route_.from.NewConsumer(
+                                  {.reset = OffsetReset::kFail,
+                                   .max_poll_records = options_.max_records_per_transaction}));
+  return Reposition();
+}
+
+absl::Status Mirror::Impl::Reposition() {
+  Offsets next = topics_.Rewind();
+  if (ending_) {
+    for (const TopicPartition& partition : ending_->stuck) next.erase(partition);
+    std::erase_if(ending_->goals, [&](const auto& goal) { return !next.contains(goal.first); });
+  }
   partitions_.clear();
   for (const auto& [partition, offset] : next) partitions_.push_back(partition);
-  ASSIGN_OR_RETURN(consumer_,
-                   from_.NewConsumer({.reset = OffsetReset::kFail,
-                                      .max_poll_records = options_.max_records_per_transaction}));
   RETURN_IF_ERROR(consumer_->Assign(partitions_));
   for (const auto& [partition, offset] : next) RETURN_IF_ERROR(consumer_->Seek(partition, offset));
-  resumed_ = true;
   return absl::OkStatus();
 }
 
 absl::Status Mirror::Impl::Run(stream::Runner::Until until) {
-  return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<Progress> {
+  topics_.NoteNewRun();
+  absl::Status status = runner_.Run(until, [&](Duration wait) -> absl::StatusOr<Progress> {
+    if (ending_ && ending_->goals.empty()) return runner_.Final(ending_->why);
     absl::StatusOr<Progress> progress = Step(wait, until);
     if (!progress.ok()) return Recover(progress.status());
     return progress;
   });
+  if (ending_) {
+    status.Update(ending_->why);
+    ending_.reset();  // The host may remove the cause.
+    resumed_ = false;
+  }
+  return status;
 }
 
 absl::StatusOr<Progress> Mirror::Impl::Step(Duration wait, stream::Runner::Until until) {
-  if (!resumed_) RETURN_IF_ERROR(Resume());
-  RETURN_IF_ERROR(consumer_->Poll(wait, records_));
-  ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
-  ASSIGN_OR_RETURN(const bool advanced, topics_.Advance(positions));
-  if (advanced) {
-    // A record that the source could still lose would leave the bookmark pointing at another.
-    RETURN_IF_ERROR(from_.Sync());
-    RETURN_IF_ERROR(Transact());
-    RETURN_IF_ERROR(topics_.DeleteCopied());
+  if (!resumed_) {
+    RETURN_IF_ERROR(Resume());
+    resumed_ = true;
+    RETURN_IF_ERROR(topics_.DeleteCopied());  // A crash may have come between a commit and this.
   }
+  RETURN_IF_ERROR(consumer_->Poll(wait, records_));
+  RETURN_IF_ERROR(CopyPolled());
   const bool may_end = records_.empty() && until == stream::Runner::Until::kIdle;
-  polls_ = (polls_ + 1) % kPollsBetweenTopicChecks;
-  if (may_end || polls_ == 0) {
+  polls_ = (polls_ + 1) % kPollsBetweenEndChecks;
+  if (may_end || polls_ % kPollsBetweenTopicChecks == 0) {
     ASSIGN_OR_RETURN(const bool changed, topics_.Changed());
     resumed_ = !changed;
   }
+  if (resumed_ && (may_end || polls_ == 0)) RETURN_IF_ERROR(topics_.CheckEnds());
   if (!records_.empty() || !resumed_) return Progress::kWorked;
   if (!may_end) return Progress::kWaiting;
   if (partitions_.empty()) return Progress::kAtEnd;
-  return stream::WhyIdle(from_, *consumer_, partitions_);
+  return stream::WhyIdle(route_.from, *consumer_, partitions_);
 }
 
-absl::Status Mirror::Impl::Transact() {
-  RETURN_IF_ERROR(transactor_.Begin());
-  open_since_ = std::chrono::steady_clock::now();
-  Producer& producer = transactor_.producer();
-  absl::Status sent;
-  for (auto record = records_.begin(); record != records_.end() && sent.ok(); ++record) {
-    sent = producer.Send(record->topic, record->partition, *record);
+absl::Status Mirror::Impl::CopyPolled() {
+  ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
+  ASSIGN_OR_RETURN(const bool advanced, topics_.Prepare(positions));
+  if (advanced) {
+    // A record that the source could still lose would leave the bookmark pointing at another.
+    RETURN_IF_ERROR(route_.from.Sync());
+    ASSIGN_OR_RETURN(const auto stuck, copier_.Copy(records_, positions));
+    RETURN_IF_ERROR(topics_.DeleteCopied());
+    if (stuck) return LeaveBehind(*stuck);
   }
-  RETURN_IF_ERROR(transactor_.CheckSends(std::move(sent)));
-  RETURN_IF_ERROR(topics_.SetBookmarks(producer));
-  RETURN_IF_ERROR(transactor_.Commit());
-  open_since_.reset();
-  topics_.NoteCommitted();
+  if (ending_) {
+    std::erase_if(ending_->goals, [&](const auto& goal) {
+      const auto position = positions.find(goal.first);
+      return position != positions.end() && position->second >= goal.second;
+    });
+  }
   return absl::OkStatus();
+}
+
+absl::Status Mirror::Impl::LeaveBehind(const stream::Copier::Stuck& stuck) {
+  if (!ending_) {
+    Offsets goals;
+    for (const TopicPartition& partition : partitions_) {
+      ASSIGN_OR_RETURN(const Watermarks marks, route_.from.WatermarksOf(partition));
+      goals[partition] = marks.last_stable;
+    }
+    ending_ = {.why = stuck.why, .goals = std::move(goals)};
+  }
+  ending_->stuck.insert(stuck.partition);
+  return Reposition();
 }
 
 // Ends the transaction if it can, and returns the failure as the runner should see it.
 absl::Status Mirror::Impl::Recover(const absl::Status& failure) {
   const bool was_copying = std::exchange(resumed_, false);
+  absl::Status recovered = copier_.Recover(failure);
   const Error error = ErrorOf(failure);
-  if (error == Error::kFenced && open_since_ &&
-      std::chrono::steady_clock::now() - *open_since_ >= options_.transaction_timeout) {
-    // Kafka fences a producer whose transaction timed out, as in a long outage, just as if another
-    // had taken over. Only progress that is not ours tells the two apart.
-    ASSIGN_OR_RETURN(const bool overtaken, topics_.Overtaken());
-    if (overtaken) return failure;
-    transactor_.Disconnect();
-    open_since_.reset();
-    return Fail(Error::kTransactionAborted, "the transaction timed out: %s", failure.message());
+  if (!was_copying || (error != Error::kOffsetOutOfRange && error != Error::kUnknownTopic)) {
+    return recovered;
   }
-  if (transactor_.Settle().ok() || error == Error::kFenced) open_since_.reset();
-  if (was_copying && (error == Error::kOffsetOutOfRange || error == Error::kUnknownTopic)) {
-    // Resuming says what became of the source, or gets past it.
-    RETURN_IF_ERROR(Resume());
-    return Fail(Error::kTransactionAborted, "the source changed: %s", failure.message());
-  }
-  return failure;
+  // Resuming says what became of either end, or gets past it.
+  RETURN_IF_ERROR(Resume());
+  return Fail(Error::kTransactionAborted, "a topic changed: %s", failure.message());
+}
+
+absl::Status Mirror::Impl::Realign(const std::string& topic, const std::vector<Offset>& offsets) {
+  resumed_ = false;
+  RETURN_IF_ERROR(copier_.Connect());
+  ASSIGN_OR_RETURN(const bool needed, topics_.Realign(topic, offsets));
+  if (!needed) return absl::OkStatus();
+  RETURN_IF_ERROR(route_.from.Sync());
+  const absl::Status committed = copier_.Copy(Records(), {}).status();
+  return committed.ok() ? committed : copier_.Recover(committed);
 }
 
 absl::StatusOr<std::unique_ptr<Mirror>> Mirror::Create(Backend& from, Backend& to,
@@ -172,6 +202,11 @@ Mirror::~Mirror() = default;
 
 absl::Status Mirror::Run() { return impl_->Run(stream::Runner::Until::kStopped); }
 absl::Status Mirror::RunUntilIdle() { return impl_->Run(stream::Runner::Until::kIdle); }
+
+absl::Status Mirror::Realign(std::string_view topic, const std::vector<Offset>& offsets) {
+  return impl_->Realign(std::string(topic), offsets);
+}
+
 void Mirror::Stop() { impl_->Stop(); }
 absl::StatusOr<Offsets> Mirror::Positions() { return impl_->Positions(); }
 

@@ -3,123 +3,60 @@
 #include <algorithm>
 #include <iterator>
 #include <optional>
-#include <utility>
+#include <set>
 
 #include "base/status.h"
 
 namespace oncelog::stream {
-namespace {
-
-absl::Status SourceReplaced(const std::string& topic) {
-  return Fail(Error::kInvalidState,
-              "the source topic %s was replaced since the mirror began to copy it; to copy the new "
-              "one from its start, give the mirror another name",
-              Quoted(topic));
-}
-
-absl::Status SourceHasGap(const TopicPartition& partition, const std::string& gap) {
-  return Fail(Error::kOffsetOutOfRange,
-              "cannot copy all of %s partition %d: %s before the mirror reached them; set "
-              "skip_gaps to go on without them",
-              Quoted(partition.topic), partition.partition, gap);
-}
-
-}  // namespace
-
-std::string MirroredTopics::BookmarkOf(const std::string& topic) const {
-  return "mirror/" + options_.name + "/" + topic;
-}
 
 absl::StatusOr<MirroredTopics::Listing> MirroredTopics::Sources() const {
-  ASSIGN_OR_RETURN(Listing all, from_.ListTopics());
-  if (options_.topics.empty()) return all;
+  if (route_.options.topics.empty()) return route_.from.ListTopics();
   Listing chosen;
-  for (const std::string& name : options_.topics) {
-    const auto found = all.find(name);
-    if (found == all.end()) {
+  for (const std::string& name : route_.options.topics) {
+    ASSIGN_OR_RETURN(const std::optional<TopicOptions> options, FindTopic(route_.from, name));
+    if (!options) {
       return Fail(Error::kUnknownTopic, "the source has no topic %s; create it first",
                   Quoted(name));
     }
-    chosen.insert(*found);
+    chosen[name] = *options;
   }
   return chosen;
 }
 
-absl::StatusOr<CopyProgress> MirroredTopics::Stored(const std::string& topic) const {
-  ASSIGN_OR_RETURN(const std::optional<std::string> bookmark, to_.Bookmark(BookmarkOf(topic)));
-  if (!bookmark) return CopyProgress();
-  if (auto progress = FromBookmark(*bookmark)) return *std::move(progress);
-  return Fail(Error::kInvalidState,
-              "the bookmark %s holds %s, which no mirror of this release wrote; give the mirror "
-              "another name",
-              Quoted(BookmarkOf(topic)), Quoted(*bookmark));
+MirroredTopic& MirroredTopics::Add(const std::string& name) {
+  return topics_.try_emplace(name, route_, name).first->second;
 }
 
-absl::Status MirroredTopics::Provide(const std::string& topic, const TopicOptions& source,
-                                     const Listing& there) {
-  const auto existing = there.find(topic);
-  if (existing == there.end()) return to_.CreateTopic(topic, source);
-  if (existing->second.partitions >= source.partitions) return absl::OkStatus();
-  TopicOptions widened = existing->second;
-  widened.partitions = source.partitions;
-  return to_.AlterTopic(topic, widened);
-}
-
-// Two handles on one log or cluster would copy for ever. The watermarks tell simulations apart,
-// whose identities follow from their seeds.
-absl::Status MirroredTopics::RefuseCopyOntoItself(const std::string& name,
-                                                  const CopyProgress& progress) {
-  const absl::StatusOr<std::string> identity = to_.IdentityOf(name);
-  if (ErrorOf(identity.status()) == Error::kUnknownTopic) return absl::OkStatus();
-  RETURN_IF_ERROR(identity.status());
-  if (identity->empty() || *identity != progress.identity) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Watermarks source, from_.WatermarksOf({name, 0}));
-  ASSIGN_OR_RETURN(const Watermarks destination, to_.WatermarksOf({name, 0}));
-  if (destination.end < source.end) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument,
-              "the source and the destination are the same topic %s; choose another destination",
-              Quoted(name));
-}
-
-absl::StatusOr<MirroredTopics::Topic> MirroredTopics::Plan(const std::string& name,
-                                                           const TopicOptions& options) {
-  ASSIGN_OR_RETURN(const CopyProgress stored, Stored(name));
-  Topic topic = {.progress = stored, .committed = stored, .compact = options.compact};
-  CopyProgress& progress = topic.progress;
-  ASSIGN_OR_RETURN(progress.identity, from_.IdentityOf(name));
-  const bool is_new = stored.partitions.empty();
-  if (is_new) {
-    RETURN_IF_ERROR(RefuseCopyOntoItself(name, progress));
-  } else if (progress.identity != stored.identity ||
-             std::ssize(stored.partitions) > options.partitions) {
-    return SourceReplaced(name);
-  }
-  progress.partitions.resize(options.partitions);
-  for (int i = 0; i < options.partitions; ++i) {
-    CopyProgress::Partition& copied = progress.partitions[i];
-    ASSIGN_OR_RETURN(const Watermarks marks, from_.WatermarksOf({name, i}));
-    if (copied.next > marks.end) return SourceReplaced(name);
-    const std::optional<std::string> gap = GapBetween(copied, marks);
-    if (gap && !is_new && !options_.skip_gaps) return SourceHasGap({name, i}, *gap);
-    copied.next = std::max(copied.next, marks.start);
-    copied.horizon = marks.tombstone_horizon;
-  }
-  return topic;
-}
-
-absl::StatusOr<Offsets> MirroredTopics::Load() {
+absl::Status MirroredTopics::Load() {
   topics_.clear();
-  moved_.clear();
+  guard_.Forget();
   ASSIGN_OR_RETURN(const Listing sources, Sources());
-  ASSIGN_OR_RETURN(const Listing there, to_.ListTopics());
+  for (const auto& [name, options] : sources) RETURN_IF_ERROR(Add(name).Load(options));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> MirroredTopics::Realign(const std::string& name,
+                                             const std::vector<Offset>& offsets) {
+  topics_.clear();
+  guard_.Forget();
+  ASSIGN_OR_RETURN(const Listing sources, Sources());
+  const auto source = sources.find(name);
+  if (source == sources.end()) {
+    return Fail(Error::kUnknownTopic, "the mirror copies no topic %s; check the name",
+                Quoted(name));
+  }
+  ASSIGN_OR_RETURN(const std::optional<TopicOptions> there, FindTopic(route_.to, name));
+  ASSIGN_OR_RETURN(const bool loops, there ? guard_.TakeTurn(name) : false);
+  return Add(name).Realign(source->second, loops, offsets);
+}
+
+Offsets MirroredTopics::Rewind() {
   Offsets next;
-  for (const auto& [name, options] : sources) {
-    ASSIGN_OR_RETURN(Topic topic, Plan(name, options));
-    RETURN_IF_ERROR(Provide(name, options, there));
-    for (int i = 0; i < options.partitions; ++i) {
-      next[{name, i}] = topic.progress.partitions[i].next;
-    }
-    topics_[name] = std::move(topic);
+  for (auto& [name, topic] : topics_) {
+    topic.NoteSeek();
+    int number = 0;
+    for (const auto& partition : topic.progress().partitions)
+      next[{name, number++}] = partition.next;
   }
   return next;
 }
@@ -128,70 +65,67 @@ absl::StatusOr<bool> MirroredTopics::Changed() const {
   ASSIGN_OR_RETURN(const Listing sources, Sources());
   return !std::ranges::equal(sources, topics_, [](const auto& source, const auto& known) {
     return source.first == known.first &&
-           source.second.partitions == std::ssize(known.second.progress.partitions);
+           source.second.partitions == std::ssize(known.second.progress().partitions);
   });
 }
 
-absl::Status MirroredTopics::CheckSameSource(const std::string& name, const Topic& topic) const {
-  ASSIGN_OR_RETURN(const std::string identity, from_.IdentityOf(name));
-  return identity == topic.progress.identity ? absl::OkStatus() : SourceReplaced(name);
-}
-
-absl::StatusOr<bool> MirroredTopics::Advance(const Offsets& positions) {
-  for (const auto& [partition, position] : positions) {
-    Topic& topic = topics_[partition.topic];
-    CopyProgress::Partition& copied = topic.progress.partitions[partition.partition];
-    if (position == copied.next) continue;
-    // The consumer reports removed tombstones itself, but only from its first read on.
-    if (topic.compact && moved_.insert(partition).second) {
-      ASSIGN_OR_RETURN(const Watermarks marks, from_.WatermarksOf(partition));
-      if (auto gap = GapBetween(copied, marks)) return SourceHasGap(partition, *gap);
-    }
-    copied.next = position;
-    copied.untouched = false;
-  }
-  bool advanced = false;
+absl::Status MirroredTopics::CheckEnds() const {
   for (const auto& [name, topic] : topics_) {
-    if (topic.progress == topic.committed) continue;
-    RETURN_IF_ERROR(CheckSameSource(name, topic));
-    advanced = true;
-  }
-  return advanced;
-}
-
-absl::Status MirroredTopics::SetBookmarks(Producer& producer) const {
-  for (const auto& [name, topic] : topics_) {
-    if (topic.progress == topic.committed) continue;
-    RETURN_IF_ERROR(producer.SetBookmark(BookmarkOf(name), ToBookmark(topic.progress)));
+    RETURN_IF_ERROR(topic.CheckSource());
+    RETURN_IF_ERROR(topic.CheckDestination());
   }
   return absl::OkStatus();
 }
 
-void MirroredTopics::NoteCommitted() {
-  for (auto& [name, topic] : topics_) topic.committed = topic.progress;
+absl::StatusOr<bool> MirroredTopics::Prepare(const Offsets& positions) {
+  std::set<std::string> moved;
+  for (const auto& [partition, position] : positions) {
+    const CopyProgress& progress = topics_.at(partition.topic).progress();
+    if (position != progress.partitions[partition.partition].next) moved.insert(partition.topic);
+  }
+  bool any = false;
+  for (const auto& [name, topic] : topics_) {
+    if (!moved.contains(name) && topic.is_saved()) continue;
+    any = true;
+    RETURN_IF_ERROR(topic.CheckSource());
+    RETURN_IF_ERROR(topic.CheckDestination());
+    if (moved.contains(name) || topic.progress().touched()) RETURN_IF_ERROR(guard_.Check(name));
+  }
+  return any;
+}
+
+absl::Status MirroredTopics::SetBookmarks(Producer& producer, const Offsets& positions,
+                                          const Landings& landings) {
+  for (const auto& [partition, position] : positions) {
+    RETURN_IF_ERROR(topics_.at(partition.topic).Advance(partition.partition, position));
+  }
+  for (const auto& [partition, landing] : landings) {
+    const auto topic = topics_.find(partition.topic);  // on_error may send to any.
+    if (topic == topics_.end()) continue;
+    topic->second.NoteLanded(partition.partition, landing.first, landing.end);
+  }
+  for (const auto& [name, topic] : topics_) RETURN_IF_ERROR(topic.SetBookmarks(producer));
+  return guard_.SetBookmarks(producer);
+}
+
+absl::Status MirroredTopics::NoteCommitted() {
+  guard_.NoteCommitted();
+  absl::Status status;
+  for (auto& [name, topic] : topics_) status.Update(topic.NoteCommitted());
+  return status;
 }
 
 absl::Status MirroredTopics::DeleteCopied() {
-  if (!options_.delete_after_copy) return absl::OkStatus();
-  RETURN_IF_ERROR(to_.Sync());
-  for (auto& [name, topic] : topics_) {
-    topic.deleted.resize(topic.committed.partitions.size());
-    for (int i = 0; i < std::ssize(topic.deleted); ++i) {
-      const Offset copied = topic.committed.partitions[i].next;
-      if (copied <= topic.deleted[i]) continue;
-      // The commit may have waited out an outage, and offsets mean nothing in a replacement.
-      RETURN_IF_ERROR(CheckSameSource(name, topic));
-      RETURN_IF_ERROR(from_.DeleteBefore({name, i}, copied));
-      topic.deleted[i] = copied;
-    }
-  }
+  if (!route_.options.delete_after_copy) return absl::OkStatus();
+  RETURN_IF_ERROR(route_.to.Sync());
+  for (auto& [name, topic] : topics_) RETURN_IF_ERROR(topic.DeleteCopied());
   return absl::OkStatus();
 }
 
 absl::StatusOr<bool> MirroredTopics::Overtaken() const {
   for (const auto& [name, topic] : topics_) {
-    ASSIGN_OR_RETURN(const CopyProgress stored, Stored(name));
-    if (stored != topic.committed && stored != topic.progress) return true;
+    ASSIGN_OR_RETURN(const CopyProgress stored, topic.ReadProgress());
+    if (!topic.IsOurs(stored)) return true;
   }
   return false;
 }
@@ -200,7 +134,7 @@ absl::StatusOr<Offsets> MirroredTopics::StoredPositions() const {
   ASSIGN_OR_RETURN(const Listing sources, Sources());
   Offsets positions;
   for (const auto& [name, options] : sources) {
-    ASSIGN_OR_RETURN(CopyProgress stored, Stored(name));
+    ASSIGN_OR_RETURN(CopyProgress stored, MirroredTopic(route_, name).ReadProgress());
     stored.partitions.resize(options.partitions);
     for (int i = 0; i < options.partitions; ++i) positions[{name, i}] = stored.partitions[i].next;
   }

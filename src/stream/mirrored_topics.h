@@ -3,38 +3,53 @@
 #define ONCELOG_STREAM_MIRRORED_TOPICS_H_
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "oncelog/backend.h"
-#include "oncelog/mirror.h"
-#include "stream/copy_progress.h"
+#include "stream/loop_guard.h"
+#include "stream/mirrored_topic.h"
+#include "stream/route.h"
 
 namespace oncelog::stream {
 
-// Not thread-safe, except for StoredPositions().
+// For each partition, where one transaction's records lie at the destination.
+struct Landing {
+  Offset first = 0;
+  Offset end = 0;
+};
+using Landings = std::map<TopicPartition, Landing>;
+
+// After any failure, Load() it again. Not thread-safe, except for StoredPositions().
 class MirroredTopics {
  public:
-  // All three must outlive it.
-  MirroredTopics(Backend& from, Backend& to, const MirrorOptions& options)
-      : from_(from), to_(to), options_(options) {}
+  explicit MirroredTopics(const Route& route) : route_(route), guard_(route) {}
 
-  // Starts afresh from the bookmarks, and creates or widens the destination's topics. Returns the
-  // offsets from which to read the source, with a new consumer.
-  absl::StatusOr<Offsets> Load();
+  // Starts afresh from the bookmarks, and creates or widens the destination's topics.
+  absl::Status Load();
+
+  // In place of Load(): as MirroredTopic::Realign(), for that topic alone.
+  absl::StatusOr<bool> Realign(const std::string& name, const std::vector<Offset>& offsets);
+
+  // The offsets from which to read the source. The consumer must then be moved to them.
+  Offsets Rewind();
+
+  // Other mirrors may have begun since the last run.
+  void NoteNewRun() { guard_.LookAgain(); }
 
   // Whether the source has other topics or partitions than at Load().
   absl::StatusOr<bool> Changed() const;
+  // Whether each topic is still the same at both ends, even if it has nothing to copy.
+  absl::Status CheckEnds() const;
 
-  // Takes in the consumer's positions, and tells whether there is anything to commit.
-  absl::StatusOr<bool> Advance(const Offsets& positions);
+  // Takes a poll's positions: whether there is anything to commit, and whether it may be copied.
+  absl::StatusOr<bool> Prepare(const Offsets& positions);
 
-  // Puts the progress into the open transaction; NoteCommitted() follows its commit.
-  absl::Status SetBookmarks(Producer& producer) const;
-  void NoteCommitted();
+  // Puts into the open transaction that it has copied up to `positions`. NoteCommitted() follows
+  // its commit.
+  absl::Status SetBookmarks(Producer& producer, const Offsets& positions, const Landings& landings);
+  absl::Status NoteCommitted();
 
   // Under delete_after_copy, deletes from the source what is committed at the destination.
   absl::Status DeleteCopied();
@@ -47,26 +62,13 @@ class MirroredTopics {
 
  private:
   using Listing = std::map<std::string, TopicOptions>;
-  struct Topic {
-    CopyProgress progress = {};
-    CopyProgress committed = {};
-    bool compact = false;
-    std::vector<Offset> deleted = {};  // For each partition, how far the source was told to delete.
-  };
 
-  std::string BookmarkOf(const std::string& topic) const;
   absl::StatusOr<Listing> Sources() const;
-  absl::StatusOr<CopyProgress> Stored(const std::string& topic) const;
-  absl::StatusOr<Topic> Plan(const std::string& name, const TopicOptions& options);
-  absl::Status RefuseCopyOntoItself(const std::string& name, const CopyProgress& progress);
-  absl::Status CheckSameSource(const std::string& name, const Topic& topic) const;
-  absl::Status Provide(const std::string& topic, const TopicOptions& source, const Listing& there);
+  MirroredTopic& Add(const std::string& name);
 
-  Backend& from_;
-  Backend& to_;
-  const MirrorOptions& options_;
-  std::map<std::string, Topic> topics_;
-  std::set<TopicPartition> moved_;  // Those that the consumer has read from since Load().
+  const Route route_;
+  LoopGuard guard_;
+  std::map<std::string, MirroredTopic> topics_;
 };
 
 }  // namespace oncelog::stream

@@ -6,17 +6,20 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/cord.h"
-#include "absl/strings/string_view.h"
 #include "base/status.h"
 #include "stream/assignment.h"
 #include "stream/effects.h"
+#include "stream/refused_record.h"
 #include "stream/runner.h"
 #include "stream/state_topic.h"
 #include "stream/transactor.h"
 
 namespace oncelog {
 namespace {
+
+using stream::FailureAt;
+using stream::IsRecordsFault;
+using stream::IsRefusal;
 
 absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_handler) {
   const auto lacks = [](const char* what) {
@@ -34,31 +37,6 @@ absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_han
     return lacks("a state topic that is not one of its inputs");
   }
   return has_handler ? absl::OkStatus() : lacks("a handler");
-}
-
-// `failure` with the same code and payloads, and a message that names the record.
-absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure) {
-  absl::Status located(failure.code(),
-                       absl::StrFormat("at offset %d of %s partition %d: %s", record.offset,
-                                       Quoted(record.topic), record.partition, failure.message()));
-  failure.ForEachPayload([&](absl::string_view type, const absl::Cord& payload) {
-    located.SetPayload(type, payload);
-  });
-  return located;
-}
-
-// Whether another record could have fared better. If not, the setup or the backend is at fault, and
-// on_error would set good records aside. kOther is the handler's own verdict.
-bool IsRecordsFault(const absl::Status& failure) {
-  const Error error = ErrorOf(failure);
-  return error == Error::kOther || error == Error::kTooLarge || error == Error::kInvalidArgument;
-}
-
-// Whether a send failed for what or where it sent, so that the records before it can still commit.
-bool IsRefusal(const absl::Status& status) {
-  const Error error = ErrorOf(status);
-  return error == Error::kTooLarge || error == Error::kUnknownTopic ||
-         error == Error::kInvalidArgument;
 }
 
 }  // namespace

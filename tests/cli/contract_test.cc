@@ -51,7 +51,7 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"dump", "json partition "},
       {"verify", "json "},
       {"salvage", "json "},
-      {"mirror", "config delete-after-copy follow json name skip-gaps topic "}};
+      {"mirror", "config delete-after-copy follow json name realign set-aside skip-gaps topic "}};
   for (const auto& [command, flags] : commands) {
     EXPECT_EQ(Out("oncelog " + command + " --help >help\n" +
                   "sed -En 's/^ +--([a-z-]+).*/\\1/p' help | LC_ALL=C sort -u | tr '\\n' ' '"),

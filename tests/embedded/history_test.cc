@@ -166,6 +166,32 @@ TEST_P(HistoryOnDisk, ABackupHasTheHistoryThatItCopied) {
   EXPECT_EQ(ForkFrom(after), 1);
 }
 
+TEST_P(HistoryOnDisk, AnOutsideSinkTakesEachRecordOnce) {
+  Kept stored = {0, ""};
+  std::string taken;
+  const auto run_sink = [&] {
+    // At each start.
+    if (Must(log_->CheckHistory(kT0, stored.offset, stored.token)) == Continuity::kDiffers) {
+      const std::optional<Offset> fork = Must(log_->DivergedAt(kT0, stored.offset, stored.token));
+      ASSERT_TRUE(fork.has_value()) << "a person has to compare the records";
+      stored.offset = *fork;
+    }
+    Records records;
+    // After each read. The offset and the token go into the store with what was read.
+    stored.offset = Must(log_->Read(kT0, stored.offset, records));
+    stored.token = Must(log_->HistoryAt(kT0, stored.offset));
+    taken += Notation(records) + " ";
+  };
+  Put(kT0, "a");
+  Copy();
+  Put(kT0, "b c");
+  run_sink();
+  PutBack();
+  Put(kT0, "x y z");
+  run_sink();
+  EXPECT_EQ(taken, "a b c x y z ");
+}
+
 TEST_P(HistoryOnDisk, AReaderGivesTheWritersTokens) {
   Put(kT0, "a");
   const auto reader = Must(Open({.read_only = true}));

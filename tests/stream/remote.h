@@ -10,6 +10,7 @@ namespace oncelog::test {
 
 class Remote final : public Backend {
   Log& log_;
+  const bool with_history_;
 
   template <typename Result, typename... Parameters, typename... Arguments>
   Result Reach(Result (Log::*call)(Parameters...), const Arguments&... arguments) {
@@ -18,8 +19,14 @@ class Remote final : public Backend {
   }
 
  public:
-  explicit Remote(Log& log) : log_(log) {}
+  // Without it, the backend has neither identities nor histories, like one written for release 1.0.
+  static constexpr bool kWithHistory = true;
+  explicit Remote(Log& log, bool with_history = false) : log_(log), with_history_(with_history) {}
+
   bool down = false;
+  std::string identity;  // Of every topic, if there is no history.
+  std::function<void()> before_delete = [] {};
+  std::function<void()> before_sync = [] {};
   std::function<void()> before_new_consumer = [] {};
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
@@ -60,7 +67,26 @@ class Remote final : public Backend {
   absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override {
     return Reach(&Log::Bookmark, name);
   }
-  absl::Status Sync() override { return Reach(&Log::Sync); }
+  absl::Status Sync() override {
+    const std::function<void()> hook = before_sync;  // A copy, since it may replace itself.
+    hook();
+    return Reach(&Log::Sync);
+  }
+  absl::StatusOr<std::string> IdentityOf(std::string_view topic) override {
+    return with_history_ ? Reach(&Log::IdentityOf, topic) : identity;
+  }
+  absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset) override {
+    return with_history_ ? Reach(&Log::HistoryAt, partition, offset) : std::string();
+  }
+  absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
+                                          std::string_view token) override {
+    return Reach(&Log::CheckHistory, partition, offset, token);
+  }
+  absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
+                                  std::string_view token) override {
+    before_delete();
+    return Reach(&Log::DeleteBeforeIfSame, partition, offset, token);
+  }
 };
 
 }  // namespace oncelog::test

@@ -1,0 +1,58 @@
+// Keeps mirrors from copying records back to where they came from, which would never end.
+//
+// A mirror's first records for a topic commit together with a bookmark at the destination that
+// names the source, and all that is upstream of it. A mirror that finds its own destination named
+// at its source refuses. It looks after it has polled, so it sees the bookmark of what it polled.
+#ifndef ONCELOG_STREAM_LOOP_GUARD_H_
+#define ONCELOG_STREAM_LOOP_GUARD_H_
+
+#include <chrono>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "stream/route.h"
+
+namespace oncelog::stream {
+
+// Not thread-safe.
+class LoopGuard {
+ public:
+  explicit LoopGuard(const Route& route) : route_(route) {}
+
+  // Between a poll and the transaction that copies the topic's records.
+  // Errors: kInvalidArgument for a loop.
+  absl::Status Check(const std::string& topic);
+
+  // If Check() would refuse, gives this direction the turn with the next commit, and says so.
+  absl::StatusOr<bool> TakeTurn(const std::string& topic);
+  static absl::Status LoopError(const std::string& topic);
+
+  absl::Status SetBookmarks(Producer& producer) const;
+  void NoteCommitted();
+
+  // Makes the next Check() of each topic look at the source; and at the destination.
+  void LookAgain();
+  void Forget();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Known {
+    std::vector<std::string> upstream = {};  // What the destination names, or is about to.
+    Clock::time_point due = {};
+    Clock::time_point wary_until = {};
+  };
+
+  // Prepares the destination's bookmark, and tells whether copying would be a loop.
+  absl::StatusOr<bool> Look(const std::string& topic, bool take_turn);
+
+  const Route route_;
+  std::map<std::string, Known> known_;
+  std::map<std::string, std::string> unsaved_;  // Bookmarks, by topic.
+};
+
+}  // namespace oncelog::stream
+
+#endif  // ONCELOG_STREAM_LOOP_GUARD_H_

@@ -1,0 +1,48 @@
+#include "stream/origins.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "stream/bookmark_words.h"
+
+namespace oncelog::stream {
+
+std::optional<int> Origins::TurnOf(const std::string& identity) const {
+  const auto found = std::ranges::find(upstream, identity, &Origin::identity);
+  return found == upstream.end() ? std::nullopt : std::optional(found->turn);
+}
+
+bool Origins::Add(const std::string& identity, int turn) {
+  constexpr std::size_t kMostOrigins = 256;
+  const auto found = std::ranges::find(upstream, identity, &Origin::identity);
+  if (found != upstream.end())
+    return std::exchange(found->turn, std::max(found->turn, turn)) < turn;
+  if (upstream.size() >= kMostOrigins) {
+    upstream.erase(std::ranges::min_element(upstream, {}, &Origin::turn));
+  }
+  upstream.push_back({identity, turn});
+  return true;
+}
+
+std::string Origins::ToBookmark() const {
+  BookmarkWords words = {birth};
+  for (const auto& [identity, turn] : upstream) {
+    words.entries.push_back({ToField(identity), std::to_string(turn)});
+  }
+  return words.Join();
+}
+
+Origins Origins::FromBookmark(std::string_view bookmark) {
+  const BookmarkWords words = BookmarkWords::Split(bookmark, 2).value_or(BookmarkWords());
+  Origins origins = {words.head};
+  for (const std::vector<std::string>& fields : words.entries) {
+    Origin& origin = origins.upstream.emplace_back();
+    if (!FromField(fields[0], origin.identity) || !absl::SimpleAtoi(fields[1], &origin.turn)) {
+      return {};
+    }
+  }
+  return origins;
+}
+
+}  // namespace oncelog::stream

@@ -1,0 +1,47 @@
+// Checking a mirror's stored progress against both ends, and finding where it could go on.
+#ifndef ONCELOG_STREAM_RIFT_H_
+#define ONCELOG_STREAM_RIFT_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "stream/copy_progress.h"
+#include "stream/route.h"
+
+namespace oncelog::stream {
+
+// One topic, as its two ends have it.
+struct TopicEnds {
+  std::string name = {};
+  TopicOptions source = {};
+  std::string identity = {};           // The source's.
+  std::vector<Watermarks> marks = {};  // Likewise, for each partition.
+  std::optional<TopicOptions> destination = {};
+
+  static absl::StatusOr<TopicEnds> Of(const Route& route, const std::string& name,
+                                      const TopicOptions& source);
+};
+
+// How the progress has stopped holding, if it has.
+struct Rift {
+  bool at_source = false;
+  bool at_destination = false;
+  // For each source partition, from where on the destination lacks its records, if that is known.
+  std::vector<std::optional<Offset>> restart = {};
+
+  bool found() const { return at_source || at_destination; }
+};
+
+// `anchors` has one for each partition of `progress`.
+absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
+                              const CopyProgress& progress, const Anchors& anchors);
+
+// The error for a rift that was found, with the way on.
+absl::Status RiftError(const std::string& topic, const Rift& rift);
+
+}  // namespace oncelog::stream
+
+#endif  // ONCELOG_STREAM_RIFT_H_
