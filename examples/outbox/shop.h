@@ -41,6 +41,7 @@ class Shop {
   // Call it first, and again after any error.
   absl::Status Start() {
     TRY(Sql(db_, "CREATE TABLE IF NOT EXISTS orders (item PRIMARY KEY, event UNIQUE)").status());
+    TRY(Sql(db_, "CREATE TABLE IF NOT EXISTS doubts (one PRIMARY KEY, count)").status());
     TRY(log_.CreateTopic("orders"));
     const auto identity = transactions_.Init("shop");  // Aborts what was not yet prepared.
     TRY(identity.status());
@@ -57,7 +58,7 @@ class Shop {
     TRY(transactions_.Append(*id, {"orders", 0}, 0, {{.value = item}}).status());
     TRY(transactions_.Prepare(*id));
     absl::Status status = Sql(db_, "INSERT INTO orders VALUES (?1, ?2)", item, *id).status();
-    status.Update(Resolve(*id));
+    status.Update(status.ok() ? transactions_.Commit(*id) : Resolve(*id));
     return status;
   }
 
@@ -73,7 +74,13 @@ class Shop {
     return *used ? absl::DataLossError("the log is older than the database") : absl::OkStatus();
   }
 
+  // After a commit that failed or was cut off, a query proves nothing: a row that is missing may be
+  // there after a crash, and one that is there may be gone. A later commit that succeeds makes what
+  // the database shows final. Until one does, the transaction stays prepared.
   absl::Status Resolve(oncelog::TransactionId id) {
+    TRY(Sql(db_,
+            "INSERT INTO doubts VALUES (1, 1) ON CONFLICT (one) DO UPDATE SET count = count + 1")
+            .status());
     const auto decided = Sql(db_, "SELECT 1 FROM orders WHERE event = ?2", "", id);
     TRY(decided.status());
     return *decided ? transactions_.Commit(id) : transactions_.Abort(id);

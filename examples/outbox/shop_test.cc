@@ -3,9 +3,13 @@
 
 #include <gtest/gtest.h>
 #include <oncelog/harness.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <memory>
 #include <string>
+
+#include "failing_syncs.h"
 
 namespace outbox {
 namespace {
@@ -20,9 +24,9 @@ class Outbox : public testing::Test {
   Outbox() { NewDatabase(); }
   ~Outbox() override { sqlite3_close(db_); }
 
-  void NewDatabase() {
+  void NewDatabase(const std::string& path = ":memory:") {
     sqlite3_close(db_);
-    sqlite3_open(":memory:", &db_);
+    sqlite3_open(path.c_str(), &db_);
   }
   bool HasRow(const std::string& item) {
     return Sql(db_, "SELECT 1 FROM orders WHERE item = ?1", item).value();
@@ -76,6 +80,32 @@ TEST_F(Outbox, RowThatSqliteRefusesHasNoEvent) {
   EXPECT_EQ(shop.Order("kettle"), absl::AbortedError("constraint failed"));
   EXPECT_EQ(shop.Order("lamp"), absl::OkStatus());
   EXPECT_EQ(Events(simulation.log()), "kettle;lamp;");
+}
+
+// SQLite hides the row of a commit whose sync failed, and finds it again when it recovers.
+TEST_F(Outbox, RowAndEventAgreeAfterACommitThatFailedAndSurvived) {
+  namespace fs = std::filesystem;
+  const fs::path top = fs::path(testing::TempDir()) / ("outbox-" + std::to_string(getpid()));
+  for (const int failures : {1, 100}) {
+    fs::create_directories(top / "live");
+    NewDatabase(top / "live/db");
+    ASSERT_EQ(Sql(db_, "PRAGMA journal_mode = WAL").status(), absl::OkStatus());
+    oncelog::harness::Simulation simulation;
+    Shop before(simulation.log(), db_);
+    ASSERT_EQ(before.Start(), absl::OkStatus());
+    {
+      const FailingSyncs disk(db_, failures);
+      EXPECT_EQ(before.Order("kettle"), absl::AbortedError("disk I/O error"));
+    }
+
+    fs::copy(top / "live", top / "crashed");  // The files, as a crash leaves them.
+    NewDatabase(top / "crashed/db");
+    ASSERT_EQ(Shop(simulation.log(), db_).Start(), absl::OkStatus());
+    EXPECT_EQ(Events(simulation.log()), HasRow("kettle") ? "kettle;" : "") << failures;
+    EXPECT_TRUE(simulation.log().transactions().ListOpen().empty());
+    NewDatabase();
+    fs::remove_all(top);
+  }
 }
 
 TEST_F(Outbox, RefusesALogThatIsOlderThanTheDatabase) {
