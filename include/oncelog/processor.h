@@ -80,7 +80,7 @@ struct ProcessorOptions {
   // Told of each abort, lost answer or outage that the processor is about to retry.
   std::function<void(const absl::Status&)> on_retry = {};
 
-  // As in ProducerOptions and ConsumerOptions. Restoring state must fit in max_poll_interval.
+  // As in ProducerOptions and ConsumerOptions. Restoring state may outlast max_poll_interval.
   Duration transaction_timeout = std::chrono::seconds(60);
   Duration call_timeout = std::chrono::seconds(60);
   Duration max_poll_interval = std::chrono::minutes(5);

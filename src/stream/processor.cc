@@ -78,8 +78,11 @@ class Processor::Impl {
     absl::Status why;
   };
 
+  absl::Status Join();
+  absl::StatusOr<stream::Progress> Turn(stream::Runner::Until until, Duration wait);
   absl::StatusOr<stream::Progress> Step(Duration wait);
   absl::Status Recover();
+  absl::Status CheckHoldsId();
   absl::Status ProcessPolled();
   absl::Status Transact(Attempt& attempt);
   absl::Status CheckStillHeld(const StoredRecord& record);
@@ -105,6 +108,7 @@ class Processor::Impl {
   Records records_;
   std::size_t limit_ = largest();  // Records in the next transaction.
   bool interrupted_ = false;       // The consumer and the state may be ahead of what is committed.
+  bool displaced_ = false;         // Another member may have taken the consumer's instance id.
   std::optional<Blame> blame_;
   std::unique_ptr<Consumer> consumer_;  // Last, because its callback uses the others.
 };
@@ -112,36 +116,56 @@ class Processor::Impl {
 absl::Status Processor::Impl::Start() {
   if (!options_.state_topic.empty()) RETURN_IF_ERROR(state_topic_.Provide());
   RETURN_IF_ERROR(transactor_.Connect());
+  return Join();
+}
+
+absl::Status Processor::Impl::Join() {
   const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
     assignment_.Replace(partitions);
     blame_.reset();
   };
-  ASSIGN_OR_RETURN(consumer_,
+  ASSIGN_OR_RETURN(std::unique_ptr<Consumer> consumer,
                    backend_.NewConsumer({.group = options_.group,
                                          .reset = options_.reset,
                                          .max_poll_records = options_.max_records_per_transaction,
                                          .on_assignment = on_assignment,
                                          .instance_id = options_.transactional_id,
                                          .max_poll_interval = options_.max_poll_interval}));
-  return consumer_->Subscribe(options_.inputs);
+  RETURN_IF_ERROR(consumer->Subscribe(options_.inputs));
+  consumer_ = std::move(consumer);
+  return absl::OkStatus();
 }
 
+// An instance takes its id twice, for its producer and for its place in the group, and two that
+// start at once may each win one. The producer decides: the instance that has it takes the place
+// back.
 absl::Status Processor::Impl::Run(stream::Runner::Until until) {
   blame_.reset();  // The host may have removed the cause.
   return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
+    absl::StatusOr<stream::Progress> progress = Turn(until, wait);
+    if (ErrorOf(progress.status()) != Error::kFenced || runner_.is_final()) return progress;
+    displaced_ = interrupted_ = true;
     RETURN_IF_ERROR(Recover());
-    interrupted_ = true;
-    const absl::StatusOr<stream::Progress> progress = Step(wait);
-    if (!progress.ok()) {
-      // Nobody should have to wait for our transaction. If this fails, the next step tells.
-      Recover().IgnoreError();
-      return progress;
-    }
-    if (*progress == stream::Progress::kWorked || until != stream::Runner::Until::kIdle) {
-      return progress;
-    }
-    return stream::WhyIdle(backend_, *consumer_, assignment_.held());
+    return Fail(Error::kTransactionAborted,
+                "another member of group %s used the id %s, which this processor holds, so it has "
+                "joined again; if that keeps happening, give each its own id",
+                Quoted(options_.group), Quoted(options_.transactional_id));
   });
+}
+
+absl::StatusOr<stream::Progress> Processor::Impl::Turn(stream::Runner::Until until, Duration wait) {
+  RETURN_IF_ERROR(Recover());
+  interrupted_ = true;
+  absl::StatusOr<stream::Progress> progress = Step(wait);
+  if (!progress.ok()) {
+    // Nobody should have to wait for our transaction. If this fails, the next step tells.
+    Recover().IgnoreError();
+    return progress;
+  }
+  if (*progress == stream::Progress::kWorked || until != stream::Runner::Until::kIdle) {
+    return progress;
+  }
+  return stream::WhyIdle(backend_, *consumer_, assignment_.held());
 }
 
 absl::Status Processor::Impl::Recover() {
@@ -150,15 +174,35 @@ absl::Status Processor::Impl::Recover() {
   if (transactor_.in_doubt()) assignment_.MarkStale();
   RETURN_IF_ERROR(transactor_.Settle());
   RETURN_IF_ERROR(transactor_.Connect());
+  if (displaced_) {
+    RETURN_IF_ERROR(CheckHoldsId());
+    RETURN_IF_ERROR(Join());
+    displaced_ = false;
+  }
   RETURN_IF_ERROR(consumer_->Rewind());
   interrupted_ = false;
   return absl::OkStatus();
 }
 
+// kFenced if a newer instance has the transactional id. Kafka tells only when a transaction reaches
+// it, so we begin one, add an offset for a consumer outside the group, and abort it.
+absl::Status Processor::Impl::CheckHoldsId() {
+  RETURN_IF_ERROR(transactor_.Begin());
+  const TopicPartition any = {options_.inputs.front(), 0};
+  const auto add_offset = [&] {
+    ASSIGN_OR_RETURN(const auto outsider, backend_.NewConsumer({.group = options_.group}));
+    RETURN_IF_ERROR(outsider->Assign({any}));
+    return transactor_.producer().SendOffsetsToTransaction(*outsider, {{any, 0}});
+  };
+  absl::Status status = add_offset();
+  status.Update(transactor_.Settle());
+  return status;
+}
+
 absl::StatusOr<stream::Progress> Processor::Impl::Step(Duration wait) {
   RETURN_IF_ERROR(consumer_->Poll(wait, records_));
-  ASSIGN_OR_RETURN(const bool prepared, assignment_.Prepare(records_, runner_));
-  if (!prepared) return stream::Progress::kWorked;  // Stopped; the next run rewinds.
+  ASSIGN_OR_RETURN(const bool prepared, assignment_.Prepare(records_, *consumer_, runner_));
+  if (!prepared) return stream::Progress::kWorked;  // The next step rewinds.
   if (!records_.empty()) {
     RETURN_IF_ERROR(ProcessPolled());
     interrupted_ = false;

@@ -47,6 +47,7 @@ class Runner {
 
   // Marks the failure that the step is about to return as one that ends the run, whatever its kind.
   absl::Status Final(absl::Status failure);
+  bool is_final() const { return final_; }
 
   // Only so many aborts may come between two of these.
   void NoteCommitted() { aborts_ = 0; }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "stream/runner.h"
 
 namespace oncelog::stream {
 namespace {
@@ -81,7 +82,7 @@ absl::Status StateTopic::Provide() {
   return CheckKeepsState(name_, *existing);
 }
 
-absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
+absl::StatusOr<std::optional<Widths>> StateTopic::Fit(GoOn go_on) {
   ASSIGN_OR_RETURN(const Widths widths, WidthsOf(options_.inputs, backend_));
   const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(name_);
   if (ErrorOf(existing.status()) == Error::kUnknownTopic) {
@@ -97,12 +98,13 @@ absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
   for (const auto& [input, width] : widths) {
     if (width <= stored.partitions) continue;
     for (int partition = 0; partition < stored.partitions; ++partition) {
-      ASSIGN_OR_RETURN(const std::optional<State> state, Restore({input, partition}, runner));
-      if (!state) return std::nullopt;
-      if (state->entries.empty()) continue;
+      ASSIGN_OR_RETURN(const std::optional<RestoredState> restored,
+                       Restore({input, partition}, go_on));
+      if (!restored) return std::nullopt;
+      if (restored->state.entries.empty()) continue;
       // Another instance may have widened the topic meanwhile, and then written this state.
       ASSIGN_OR_RETURN(const TopicOptions now, backend_.OptionsOf(name_));
-      if (now != stored) return Fit(runner);
+      if (now != stored) return Fit(go_on);
       return Outgrown(name_, stored.partitions, input, width);
     }
   }
@@ -111,40 +113,51 @@ absl::StatusOr<std::optional<Widths>> StateTopic::Fit(const Runner& runner) {
   return widths;
 }
 
-absl::StatusOr<std::optional<State>> StateTopic::Restore(const TopicPartition& input,
-                                                         const Runner& runner) {
+absl::StatusOr<std::optional<RestoredState>> StateTopic::Restore(const TopicPartition& input,
+                                                                 GoOn go_on) {
   while (true) {
-    absl::StatusOr<std::optional<State>> state = ReadThrough(input, runner);
+    absl::StatusOr<std::optional<RestoredState>> state = ReadThrough(input, go_on);
     // Compaction removed a tombstone ahead of us, perhaps for a key that we have read.
     if (ErrorOf(state.status()) != Error::kOffsetOutOfRange) return state;
   }
 }
 
-absl::StatusOr<std::optional<State>> StateTopic::ReadThrough(const TopicPartition& input,
-                                                             const Runner& runner) {
+absl::StatusOr<std::optional<RestoredState>> StateTopic::ReadThrough(const TopicPartition& input,
+                                                                     GoOn go_on) {
   const TopicPartition stored = {name_, input.partition};
   // To the end, not to the last stable offset: the last owner's commit may lie behind another's
   // open transaction, or on Kafka still lack its marker.
   ASSIGN_OR_RETURN(const Watermarks marks, backend_.WatermarksOf(stored));
-  State state = {.input = input};
-  if (marks.start == marks.end) return state;
+  RestoredState restored = {.state = {.input = input}, .end = marks.start};
+  if (marks.start == marks.end) return restored;
 
+  ASSIGN_OR_RETURN(restored.identity, backend_.IdentityOf(name_));
   ASSIGN_OR_RETURN(const auto consumer, backend_.NewConsumer({.max_poll_records = 10'000}));
   RETURN_IF_ERROR(consumer->Assign({stored}));
   Records records;
   ForeignKeys foreign;
-  for (Offsets positions; positions[stored] < marks.end;) {
-    if (runner.stopping()) return std::nullopt;
+  while (restored.end < marks.end) {
     RETURN_IF_ERROR(consumer->Poll(kPollWait, records));
-    ApplyStored(records, options_.group, state, foreign);
-    ASSIGN_OR_RETURN(positions, consumer->Positions());
+    ApplyStored(records, options_.group, restored.state, foreign);
+    ASSIGN_OR_RETURN(Offsets positions, consumer->Positions());
+    restored.end = positions[stored];
+    ASSIGN_OR_RETURN(const bool wanted, go_on());
+    if (!wanted) return std::nullopt;
   }
-  if (foreign.empty()) return state;
+  if (foreign.empty()) return restored;
   return Fail(Error::kInvalidState,
               "the state topic %s holds state that group %s wrote for the input %s, which group %s "
               "would mix with its own; give each group its own state_topic",
               Quoted(name_), Quoted(foreign.begin()->second), Quoted(input.topic),
               Quoted(options_.group));
+}
+
+absl::StatusOr<bool> StateTopic::IsCurrent(const RestoredState& restored) {
+  ASSIGN_OR_RETURN(const Watermarks marks,
+                   backend_.WatermarksOf({name_, restored.state.input.partition}));
+  if (marks.end != restored.end) return false;
+  ASSIGN_OR_RETURN(const std::string identity, backend_.IdentityOf(name_));
+  return identity == restored.identity;
 }
 
 absl::Status StateTopic::Save(const Effects& effects, Producer& producer) {

@@ -84,6 +84,24 @@ TEST_P(Conformance, ProcessorRefusesAnotherGroupsStateAndAnInputThatOutgrewItsOw
   EXPECT_EQ(Read({state, 0}), "a ab");
 }
 
+// The member stands for that of an instance which took the id first, and joined the group last.
+TEST_P(Conformance, ProcessorThatHoldsItsIdTakesItsPlaceInTheGroupBack) {
+  const std::string output = NewTopic();
+  const auto forward = [&](const StoredRecord& record, Context& context) {
+    return context.Send(output, record);
+  };
+  const auto processor = Must(Processor::Create(
+      *backend_, {.group = group_, .transactional_id = id_, .inputs = {topic_}}, forward));
+  Put(first_, "a");
+  ASSERT_OK(processor->RunUntilIdle());
+  const auto latecomer = Member({.instance_id = id_});
+  EXPECT_EQ(Drain(*latecomer), "");
+  Put(first_, "b");
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(Read({output, 0}), "a b");
+  EXPECT_ERROR(PollForError(*latecomer), kFenced);
+}
+
 TEST_P(Conformance, MirrorCopiesThereAndBack) {
   const auto home = Must(Log::OpenInMemory());
   const auto back = Must(Log::OpenInMemory());
