@@ -85,9 +85,10 @@ absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
   std::string bytes;
   format::EncodeEvent(mark, bytes);
   RETURN_IF_ERROR(journal->MakeRoom(format::Frame::kMaxOverhead + bytes.size() + size, need));
-  has_left_mark_ = true;
-  // If this fails, the caller's own frame is certainly not stored.
-  return Append(mark, bytes).ok() ? absl::OkStatus() : journal->failure();
+  const absl::Status status = Append(mark, bytes);
+  has_left_mark_ = status.ok();
+  // Whatever became of the mark, the caller's own frame is certainly not stored.
+  return journal->failure().ok() ? status : journal->failure();
 }
 
 absl::Status Core::MakeRoomFor(const format::Event& event, std::size_t ahead) {

@@ -48,7 +48,9 @@ absl::StatusOr<ProducerIdentity> Transactions::TakeOver(std::string_view transac
 
 absl::Status Transactions::CheckHolder(ProducerIdentity producer) const {
   const state::Holder* holder = core_.state->transactions().FindHolder(producer.id);
-  if (holder != nullptr && holder->epoch == producer.epoch) return absl::OkStatus();
+  if (holder != nullptr && holder->epoch == producer.epoch) {
+    return holder->is_fenced() ? state::FencedProducer(producer) : absl::OkStatus();
+  }
   if (holder != nullptr && holder->epoch > producer.epoch) return state::FencedProducer(producer);
   if (holder == nullptr ? !core_.state->IsRegistered(producer)
                         : ids_.WasLost(NumberOf(producer.epoch))) {

@@ -29,6 +29,13 @@ struct Holder {
   std::optional<TransactionId> open = {};
   std::optional<std::pair<TransactionId, format::Outcome>> last = {};
 
+  // Whether an heir aborted a transaction of this epoch, and then failed to take over. Epochs and
+  // transaction ids come from one counter.
+  bool is_fenced() const {
+    return last && last->second == format::Outcome::kFenced &&
+           NumberOf(last->first) > NumberOf(epoch);
+  }
+
   static auto Fields(auto& self) {
     return std::tie(self.transactional_id, self.epoch, self.timeout, self.last_used, self.open,
                     self.last);

@@ -147,6 +147,7 @@ bool Journal::WriteThrough(std::uint32_t size, Need need) {
   // If later frames went over a part of this one, a power cut could piece it together from both.
   if (*left == JournalFile::Left::kPart) Seal();
   refusal_ = status;
+  room_ = 0;  // The next frame has to ask for room again.
   return false;
 }
 

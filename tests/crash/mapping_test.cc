@@ -8,6 +8,7 @@
 #include <string>
 
 #include "crash/scenario.h"
+#include "state/history.h"
 #include "storage/journal_file.h"
 #include "support/scratch.h"
 
@@ -100,11 +101,17 @@ struct SharedBlocks : Scenario {
     EXPECT_OK(log->Sync());
     disk->SetSaboteur([this](DiskOperation operation, const std::string& path) {
       const bool refused = full && operation == DiskOperation::kWrite && path.ends_with(".segment");
-      return refused ? DiskFault::kNoSpace : DiskFault::kNone;
+      return refused && spared-- <= 0 ? DiskFault::kNoSpace : DiskFault::kNone;
     });
   }
 
+  void RefuseAfter(int writes) {
+    full = true;
+    spared = writes;
+  }
+
   bool full = false;
+  int spared = 0;
 };
 
 TEST(UnmappedFiles, WriteThatFindsNoRoomStoresNothingAndStopsNothing) {
@@ -150,6 +157,37 @@ TEST(UnmappedFiles, CommitThatFindsNoRoomCanBeRepeated) {
     ASSERT_OK(rig.manager().Commit(id));
     ASSERT_OK(rig.Open());
     EXPECT_THAT(rig.Values(), ElementsAre("a"));
+  }
+  EXPECT_GT(refusals, 0);
+}
+
+TEST(UnmappedFiles, OpeningWhoseFirstWriteFindsNoRoomStillLeavesItsMark) {
+  int refusals = 0;
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    SharedBlocks rig(seed);
+    ASSERT_OK(rig.Open());
+    rig.RefuseAfter(1);  // The new segment's header.
+    refusals += ErrorOf(rig.Put("a")) == Error::kDiskFull ? 1 : 0;
+    rig.full = false;
+    ASSERT_OK(rig.Put("b"));
+    const state::Spans spans = state::ParseToken(Must(rig.log->HistoryAt(kPlain, 1)))->spans;
+    EXPECT_EQ(spans.size(), 2U) << "one opening made the topic, and another wrote to it";
+  }
+  EXPECT_GT(refusals, 0);
+}
+
+TEST(UnmappedFiles, ProducerWhoseTransactionWasFencedStaysFencedThoughItsHeirFoundNoRoom) {
+  int refusals = 0;
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
+    SharedBlocks rig(seed);
+    const ProducerIdentity old = Must(rig.manager().Init("owner"));
+    const TransactionId id = Must(rig.manager().Begin(old));
+    rig.RefuseAfter(1);
+    refusals += rig.manager().Init("owner").ok() ? 0 : 1;
+    rig.full = false;
+    EXPECT_ERROR(rig.manager().Commit(id), kFenced);
+    EXPECT_ERROR(rig.manager().Begin(old), kFenced);
+    EXPECT_OK(rig.manager().Begin(Must(rig.manager().Init("owner"))));
   }
   EXPECT_GT(refusals, 0);
 }
