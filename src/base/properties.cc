@@ -1,5 +1,6 @@
 // ProducerOptions::From() and ConsumerOptions::From().
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <optional>
@@ -47,6 +48,19 @@ class PropertyReader {
     return number ? std::optional(Duration(*number)) : std::nullopt;
   }
 
+  // Java takes a 64-bit number for such a time, and librdkafka a fraction, which is rounded up.
+  std::optional<Duration> AnyTime(Names names) {
+    if (!Find(names)) return std::nullopt;
+    if (Duration::rep whole = 0; absl::SimpleAtoi(value_, &whole) && whole >= 0) {
+      return Duration(whole);
+    }
+    if (double ms = 0;
+        absl::SimpleAtod(value_, &ms) && ms >= 0 && ms <= std::numeric_limits<int>::max()) {
+      return Duration(static_cast<Duration::rep>(std::ceil(ms)));
+    }
+    return Refuse(absl::StrFormat("milliseconds, from 0 to %d", Duration::max().count()));
+  }
+
   template <typename T>
   std::optional<T> Choice(Names names, std::initializer_list<std::pair<const char*, T>> choices) {
     if (!Find(names)) return std::nullopt;
@@ -59,7 +73,9 @@ class PropertyReader {
   }
 
   std::optional<bool> Flag(Names names) {
-    return Choice<bool>(names, {{"true", true}, {"false", false}});
+    return Choice<bool>(
+        names,
+        {{"true", true}, {"false", false}, {"1", true}, {"0", false}, {"t", true}, {"f", false}});
   }
 
  private:
@@ -127,14 +143,20 @@ absl::StatusOr<ProducerOptions> ProducerOptions::From(const Properties& properti
   ProducerOptions options;
   SetIfGiven(options.transactional_id, read.Text({"transactional.id"}));
   SetIfGiven(options.transaction_timeout, read.Milliseconds({"transaction.timeout.ms"}, 1));
-  SetIfGiven(options.call_timeout, read.Milliseconds({"max.block.ms"}, 0));
-  SetIfGiven(options.linger, read.Milliseconds({"linger.ms", "queue.buffering.max.ms"}, 0));
+  SetIfGiven(options.call_timeout, read.AnyTime({"max.block.ms"}));
+  SetIfGiven(options.linger, read.AnyTime({"linger.ms", "queue.buffering.max.ms"}));
   SetIfGiven(options.retries, read.Number({"retries", "message.send.max.retries"}, 0));
   SetIfGiven(options.batch_bytes, read.Number({"batch.size"}, 0));
   options.batch_bytes = std::max(options.batch_bytes, 1);  // Kafka's 0 means no batching.
-  options.compression = read.Choice<Compression>(
-      {"compression.type", "compression.codec"},
-      {{"none", Compression::kNone}, {"lz4", Compression::kLz4}, {"zstd", Compression::kZstd}});
+  // A Log lacks the last two codecs. On Kafka, Connect() sees to them.
+  SetIfGiven(options.compression,
+             read.Choice<std::optional<Compression>>({"compression.type", "compression.codec"},
+                                                     {{"none", Compression::kNone},
+                                                      {"lz4", Compression::kLz4},
+                                                      {"zstd", Compression::kZstd},
+                                                      {"inherit", std::nullopt},
+                                                      {"gzip", std::nullopt},
+                                                      {"snappy", std::nullopt}}));
   RETURN_IF_ERROR(ReadIdempotence(read, options));
   return options;
 }

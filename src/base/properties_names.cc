@@ -1,7 +1,6 @@
 #include "base/properties_names.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <numeric>
 #include <vector>
@@ -21,6 +20,8 @@ max.block.ms max.in.flight.requests.per.connection max.poll.interval.ms max.poll
 oncelog.bookmark.topic replication.factor retries transaction.timeout.ms transactional.id
 
 allow.auto.create.topics auto.commit.interval.ms auto.include.jmx.reporter buffer.memory check.crcs
+bootstrap.controllers internal.leave.group.on.close share.acknowledgement.mode
+internal.throw.on.fetch.stable.offset.unsupported
 client.dns.lookup client.id client.rack compression.gzip.level compression.lz4.level
 compression.zstd.level config.providers connections.max.idle.ms delivery.timeout.ms
 enable.metrics.push exclude.internal.topics fetch.max.bytes fetch.max.wait.ms fetch.min.bytes
@@ -50,6 +51,15 @@ socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes socket
 statistics.interval.ms sticky.partitioning.linger.ms topic.blacklist
 topic.metadata.propagation.max.ms topic.metadata.refresh.fast.interval.ms
 topic.metadata.refresh.interval.ms topic.metadata.refresh.sparse
+auto.commit.enable builtin.features consume.callback.max.messages enabled_events
+offset.store.method offset.store.path offset.store.sync.interval.ms produce.offset.report
+queuing.strategy reconnect.backoff.jitter.ms socket.blocking.max.ms topic.metadata.refresh.fast.cnt
+
+auto.register.schemas context.name.strategy derive.type deserializer.encoding
+http.connect.timeout.ms http.read.timeout.ms id.compatibility.strict key.subject.name.strategy
+max.retries max.schemas.per.subject normalize.schemas propagate.schema.tags proxy.host proxy.port
+retries.max.wait.ms retries.wait.ms serializer.encoding skip.known.types type.property
+value.subject.name.strategy
 
 sasl.jaas.config sasl.mechanism sasl.mechanisms sasl.password sasl.username ssl.ca.location
 ssl.ca.pem ssl.certificate.location ssl.certificate.pem ssl.crl.location
@@ -59,9 +69,23 @@ ssl.keystore.type ssl.truststore.certificates ssl.truststore.location ssl.trusts
 ssl.truststore.type
 )";
 
-// Families that grow with each release, and those of plug-ins that share a client's file.
-constexpr auto kPropertyFamilies = std::to_array<std::string_view>(
-    {"ssl.", "sasl.", "https.", "config.providers.", "schema.registry.", "basic.auth."});
+// Families that grow with each release, and those of the serializers, schema registries and other
+// plug-ins that share a client's file.
+constexpr const char* kPropertyFamilies = R"(
+ssl. sasl. https. config.providers.
+
+apicurio.registry. avro. basic.auth. bearer.auth. json. key.deserializer. key.schema.
+key.serializer. latest. protobuf. reference. rule. schema. specific. spring.deserializer.
+spring.json. use.latest. use.schema. value.deserializer. value.schema. value.serializer. wrapper.for.
+)";
+
+std::vector<std::string_view> WordsOf(const char* list) {
+  std::vector<std::string_view> words;
+  for (const auto word : absl::StrSplit(list, absl::ByAnyChar(" \n"), absl::SkipEmpty())) {
+    words.emplace_back(word.data(), word.size());
+  }
+  return words;
+}
 
 // Edits that turn `typed` into `known`. Letter case, and "_" or "-" for ".", cost nothing.
 std::size_t SpellingDistance(std::string_view typed, std::string_view known) {
@@ -82,14 +106,13 @@ std::size_t SpellingDistance(std::string_view typed, std::string_view known) {
 }  // namespace
 
 absl::Status CheckPropertyName(std::string_view name) {
-  const bool in_family = std::ranges::any_of(
-      kPropertyFamilies, [&](std::string_view family) { return name.starts_with(family); });
+  const bool in_family =
+      std::ranges::any_of(WordsOf(kPropertyFamilies),
+                          [&](std::string_view family) { return name.starts_with(family); });
   constexpr std::size_t kLongestName = 100;
   std::size_t least = in_family ? 3 : 2 + name.size() / 4;
   std::string_view likely;
-  for (const auto word :
-       absl::StrSplit(kPropertyNames, absl::ByAnyChar(" \n"), absl::SkipEmpty())) {
-    const std::string_view known(word.data(), word.size());
+  for (const std::string_view known : WordsOf(kPropertyNames)) {
     if (known == name) return absl::OkStatus();
     const std::size_t distance = name.size() > kLongestName ? least : SpellingDistance(name, known);
     if (distance < least) {

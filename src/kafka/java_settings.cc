@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "kafka/java_numbers.h"
 #include "kafka/property_values.h"
 
 namespace oncelog::kafka {
@@ -126,6 +128,13 @@ std::optional<std::vector<std::string>> JaasTokens(std::string_view text) {
 }
 
 absl::Status TranslateLogin(Properties& properties) {
+  const auto mechanism = properties.find("sasl.mechanism");
+  if (mechanism != properties.end()) absl::AsciiStrToUpper(&mechanism->second);
+  // No client reads these for another mechanism, so it does not matter if librdkafka lacks them.
+  if (mechanism == properties.end() || mechanism->second != "OAUTHBEARER") {
+    std::erase_if(properties,
+                  [](const auto& given) { return given.first.starts_with("sasl.oauthbearer."); });
+  }
   const auto entry = TakeProperty(properties, "sasl.jaas.config");
   if (!entry) return absl::OkStatus();
   const std::vector<std::string> tokens = JaasTokens(*entry).value_or(std::vector<std::string>());
@@ -168,30 +177,54 @@ absl::Status TranslateAssignors(Properties& properties) {
   return absl::OkStatus();
 }
 
-absl::Status TranslateNumbers(Properties& properties) {
-  // Java's -1, for "leave it to the system", is librdkafka's 0.
-  for (const char* name :
-       {"connections.max.idle.ms", "socket.receive.buffer.bytes", "socket.send.buffer.bytes"}) {
-    const auto found = properties.find(name);
-    if (found != properties.end() && found->second == "-1") found->second = "0";
-  }
-  if (const auto memory = TakeProperty(properties, "buffer.memory")) {
-    std::int64_t bytes = 0;
-    if (!absl::SimpleAtoi(*memory, &bytes) || bytes < 1024) {
-      return BadValue("buffer.memory", "a number of bytes, at least 1024");
-    }
+// After FitNumbers().
+void TranslateNumbers(Properties& properties) {
+  const auto memory = TakeProperty(properties, "buffer.memory");
+  if (std::int64_t bytes = 0; memory && absl::SimpleAtoi(*memory, &bytes)) {
     properties.emplace("queue.buffering.max.kbytes", std::to_string(bytes / 1024));
   }
-  return absl::OkStatus();
+  const auto delivery = properties.find("delivery.timeout.ms");
+  if (delivery != properties.end() && delivery->second == "0") {  // librdkafka's "for ever".
+    delivery->second = std::to_string(std::numeric_limits<int>::max());
+  }
+}
+
+// Whether it tunes a part of the Java client, or of a broker, that librdkafka lacks. To do without
+// it weakens neither the login nor the encryption.
+bool IsJavasOwnSecurityTuning(const Properties::value_type& property) {
+  if (property.second.starts_with("org.apache.kafka.common.security.oauthbearer.Default"))
+    return true;
+  return std::ranges::any_of(
+      std::array{"sasl.kerberos.ticket.renew.", "sasl.login.connect.", "sasl.login.read.",
+                 "sasl.login.refresh.", "sasl.login.retry.", "sasl.oauthbearer.clock.",
+                 "sasl.oauthbearer.expected.", "sasl.oauthbearer.header.", "sasl.oauthbearer.jwks.",
+                 "sasl.oauthbearer.scope.claim.", "ssl.keymanager.algorithm",
+                 "ssl.trustmanager.algorithm"},
+      [&property](const char* start) { return property.first.starts_with(start); });
 }
 
 }  // namespace
 
+Properties JavaNamesIn(const Properties& properties) {
+  Properties names;
+  const auto note = [&](const char* java, const char* native) {
+    if (properties.contains(java) && !properties.contains(native)) names[native] = java;
+  };
+  for (const auto& [java, native] : kRenamed) note(java, native);
+  for (const auto& [java, native] : kRenamedPem) note(java, native);
+  note("ssl.truststore.location", "ssl.ca.location");
+  note("ssl.keystore.location", "ssl.key.location");
+  note("ssl.keystore.location", "ssl.certificate.location");
+  return names;
+}
+
 absl::Status TranslateFromJava(Properties& properties) {
+  RETURN_IF_ERROR(FitNumbers(properties));
+  std::erase_if(properties, IsJavasOwnSecurityTuning);
   for (const auto& [java, native] : kRenamed) {
     if (const auto value = TakeProperty(properties, java)) properties.emplace(native, *value);
   }
-  RETURN_IF_ERROR(TranslateNumbers(properties));
+  TranslateNumbers(properties);
   RETURN_IF_ERROR(TranslateAssignors(properties));
   RETURN_IF_ERROR(TranslateLogin(properties));
   return TranslateTls(properties);

@@ -11,6 +11,9 @@ namespace oncelog::kafka {
 // Errors: kUnsupported for what librdkafka cannot follow; kInvalidArgument.
 absl::Status TranslateFromJava(Properties& properties);
 
+// For each of librdkafka's properties that the translation of these may set, the name given.
+Properties JavaNamesIn(const Properties& properties);
+
 }  // namespace oncelog::kafka
 
 #endif  // ONCELOG_KAFKA_JAVA_SETTINGS_H_

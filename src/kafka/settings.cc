@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -18,12 +19,13 @@
 #include "kafka/handles.h"
 #include "kafka/java_settings.h"
 #include "kafka/property_values.h"
+#include "kafka/versions.h"
 
 namespace oncelog::kafka {
 namespace {
 
-// Those that ProducerOptions and ConsumerOptions express, those that the guarantees fix, and those
-// that would print or install a signal handler.
+// Those that ProducerOptions and ConsumerOptions express, those that the guarantees fix, those that
+// would print or install a signal handler, and those of a consumer that librdkafka has retired.
 constexpr const char* kNotPassedOn = R"(
 acks auto.commit.interval.ms auto.offset.reset batch.size compression.codec compression.type
 enable.auto.commit enable.idempotence group.id group.instance.id isolation.level linger.ms
@@ -32,7 +34,9 @@ request.required.acks retries transaction.timeout.ms transactional.id
 
 allow.auto.create.topics delivery.report.only.error enable.auto.offset.store enable.partition.eof
 
-debug internal.termination.signal log.queue log_level statistics.interval.ms
+debug enabled_events internal.termination.signal log.queue log_level statistics.interval.ms
+
+auto.commit.enable offset.store.method offset.store.path offset.store.sync.interval.ms
 )";
 
 // To ignore another value of these would silently change what is stored, or where.
@@ -47,6 +51,7 @@ constexpr auto kOnlyValues = std::to_array<OnlyValue>({
     {"partitioner", "murmur2_random"},
     {"partitioner.class", ""},
     {"partitioner.ignore.keys", "false"},
+    {"queuing.strategy", "fifo"},
     {"security.providers", ""},
     {"transaction.two.phase.commit.enable", "false"},
 });
@@ -65,6 +70,7 @@ Properties DefaultSettings() {
       {"message.max.bytes", "1000000"},
       {"queue.buffering.max.kbytes", "65536"},
       {"reconnect.backoff.max.ms", "1000"},
+      {"reconnect.backoff.ms", "100"},
       {"retry.backoff.ms", "20"},  // Paid whenever a transaction closely follows another.
       {"session.timeout.ms", "45000"},
       {"socket.nagle.disable", "true"},
@@ -94,7 +100,23 @@ absl::Status Tidy(Properties& properties) {
   return absl::OkStatus();
 }
 
+// The codec, if it is one that ProducerOptions cannot express.
+std::optional<std::string> OtherCodec(const Properties& properties) {
+  for (const char* name : {"compression.type", "compression.codec"}) {
+    const auto found = properties.find(name);
+    if (found == properties.end()) continue;
+    std::string codec = absl::AsciiStrToLower(found->second);
+    return codec == "gzip" || codec == "snappy" ? std::optional(std::move(codec)) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 absl::Status TakeUnchangeable(Properties& properties) {
+  const auto partitioner = properties.find("partitioner.class");
+  if (partitioner != properties.end() &&
+      partitioner->second == "org.apache.kafka.clients.producer.internals.DefaultPartitioner") {
+    properties.erase(partitioner);
+  }
   for (const auto& [name, only] : kOnlyValues) {
     const std::optional<std::string> value = TakeProperty(properties, name);
     if (!value || absl::EqualsIgnoreCase(*value, only)) continue;
@@ -131,55 +153,75 @@ absl::Status TakeOurOwn(Properties& properties, Settings& settings) {
   return absl::OkStatus();
 }
 
-absl::Status CheckAddresses(const Properties& properties) {
+absl::Status CheckAddresses(const Properties& properties, const Properties& given_names) {
   const auto found = properties.find("bootstrap.servers");
   if (found == properties.end() || found->second.find_first_not_of(", ") == std::string::npos) {
     return Fail(Error::kInvalidArgument, "'bootstrap.servers' is missing; set it to HOST:PORT");
   }
   // Messages show the addresses, so these must not be a URL with a password.
   if (found->second.find_first_of("@=\"'") == std::string::npos) return absl::OkStatus();
-  return BadValue("bootstrap.servers",
+  const auto given = given_names.find("bootstrap.servers");
+  return BadValue(given != given_names.end() ? given->second : "bootstrap.servers",
                   "HOST:PORT without quotes, or several with commas between them");
 }
 
 // Whether librdkafka has the property. It would put a bad value into its own message.
 absl::StatusOr<bool> IsNative(const std::string& name, const std::string& value) {
   const Config config(rd_kafka_conf_new());
-  std::array<char, 512> unused{};
+  std::array<char, 512> why{};
   const auto result =
-      rd_kafka_conf_set(config.get(), name.c_str(), value.c_str(), unused.data(), unused.size());
+      rd_kafka_conf_set(config.get(), name.c_str(), value.c_str(), why.data(), why.size());
   if (result == RD_KAFKA_CONF_INVALID) {
+    // What follows these words is a fixed text that names the library, such as curl.
+    constexpr std::string_view kLacking = "not supported in this build: ";
+    const std::string_view refusal = why.data();
+    const std::size_t at = refusal.find(kLacking);
+    if (at != std::string_view::npos && value.find(kLacking) == std::string::npos) {
+      return Fail(Error::kUnsupported,
+                  "the property %s needs what this librdkafka %s was built without (%s); install "
+                  "a build that has it",
+                  Quoted(name), rd_kafka_version_str(), refusal.substr(at + kLacking.size()));
+    }
     return BadValue(name, "one that librdkafka's CONFIGURATION.md lists and its build has");
   }
   if (result == RD_KAFKA_CONF_OK || !(name.starts_with("ssl.") || name.starts_with("sasl."))) {
     return result == RD_KAFKA_CONF_OK;
   }
   return Fail(Error::kUnsupported,
-              "librdkafka %s has no security property %s; remove it, or use its counterpart",
+              "librdkafka %s has no security property %s; remove it, or use its counterpart or a "
+              "later librdkafka",
               rd_kafka_version_str(), Quoted(name));
+}
+
+// Makes the property `name`, if it is set, no less than the property `least`.
+void RaiseTo(Settings& settings, const char* name, const char* least) {
+  if (settings.common.contains(name) && settings.Number(name) < settings.Number(least)) {
+    settings.common[name] = settings.common[least];
+  }
 }
 
 }  // namespace
 
 absl::StatusOr<Settings> Settings::From(const Properties& properties) {
   Properties given = properties;
-  Settings settings = {.common = DefaultSettings()};
+  Settings settings = {.common = DefaultSettings(), .given_names = JavaNamesIn(given)};
   RETURN_IF_ERROR(Tidy(given));
+  if (auto codec = OtherCodec(given)) settings.common["compression.type"] = *std::move(codec);
   RETURN_IF_ERROR(TakeUnchangeable(given));
   RETURN_IF_ERROR(TranslateFromJava(given));
   RETURN_IF_ERROR(TakeOurOwn(given, settings));
-  RETURN_IF_ERROR(CheckAddresses(given));
+  RETURN_IF_ERROR(CheckAddresses(given, settings.given_names));
   for (const auto& [name, value] : given) {
     if (value.empty()) continue;
     if (IsSecret(name)) settings.secrets.push_back(value);
     ASSIGN_OR_RETURN(const bool is_native, IsNative(name, value));
     if (is_native) settings.common[name] = value;
   }
-  // librdkafka refuses a first pause that is longer than the longest.
-  if (given.contains("reconnect.backoff.ms") && !given.contains("reconnect.backoff.max.ms")) {
-    settings.common["reconnect.backoff.max.ms"] = std::to_string(std::max(
-        settings.Number("reconnect.backoff.ms"), settings.Number("reconnect.backoff.max.ms")));
-  }
+  RETURN_IF_ERROR(CheckLogin(settings.common));
+  // librdkafka refuses a first pause that is longer than the longest, and a fetch that is smaller
+  // than a record may be.
+  RaiseTo(settings, "reconnect.backoff.max.ms", "reconnect.backoff.ms");
+  RaiseTo(settings, "fetch.max.bytes", "message.max.bytes");
   std::ranges::sort(settings.secrets, std::greater(), &std::string::size);  // One may hold another.
   return settings;
 }
@@ -187,6 +229,9 @@ absl::StatusOr<Settings> Settings::From(const Properties& properties) {
 std::string Settings::Redact(std::string_view text) const {
   std::string redacted(text);
   for (const std::string& secret : secrets) absl::StrReplaceAll({{secret, "[secret]"}}, &redacted);
+  for (const auto& [native, given] : given_names) {
+    absl::StrReplaceAll({{native, absl::StrFormat("%s (given as %s)", native, given)}}, &redacted);
+  }
   std::ranges::replace_if(redacted, absl::ascii_iscntrl, ' ');
   return redacted;
 }

@@ -16,7 +16,8 @@ struct Settings {
   // No error holds a property's value.
   static absl::StatusOr<Settings> From(const Properties& properties);
 
-  // `text`, which came from librdkafka or a broker, without any secret.
+  // `text`, which came from librdkafka or a broker, without any secret, and with the name that
+  // the user wrote beside each property that has another in librdkafka.
   std::string Redact(std::string_view text) const;
 
   // One of `common` that has a default, in milliseconds or bytes.
@@ -28,6 +29,7 @@ struct Settings {
   std::string bookmark_topic = "_oncelog_bookmarks";
   int replication_factor = -1;  // The cluster's default.
   std::vector<std::string> secrets = {};
+  Properties given_names = {};  // By librdkafka's name, where that is another.
 };
 
 }  // namespace oncelog::kafka

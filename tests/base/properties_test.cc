@@ -54,6 +54,31 @@ TEST(Properties, OneMapServesProducerAndConsumer) {
   EXPECT_EQ(consumer.max_poll_interval, Duration(20000));
 }
 
+TEST(Properties, TakesTheValuesOfEitherClient) {
+  const Properties properties = {{"max.block.ms", "9223372036854775807"},
+                                 {"linger.ms", "0.5"},
+                                 {"compression.type", "snappy"},
+                                 {"enable.idempotence", "0"},
+                                 {"group.id", "g"},
+                                 {"enable.auto.commit", "t"}};
+  const ProducerOptions producer = test::Must(ProducerOptions::From(properties));
+  EXPECT_EQ(producer.call_timeout, Duration::max());
+  EXPECT_EQ(producer.linger, Duration(1));
+  EXPECT_EQ(producer.compression, std::nullopt);
+  EXPECT_FALSE(producer.idempotent);
+  EXPECT_TRUE(test::Must(ConsumerOptions::From(properties)).auto_commit);
+}
+
+TEST(Properties, SharesItsMapWithSerializersAndSchemaRegistries) {
+  for (const char* name :
+       {"specific.avro.reader", "auto.register.schemas", "use.latest.version",
+        "latest.compatibility.strict", "value.subject.name.strategy", "bearer.auth.token",
+        "json.fail.invalid.schema", "schema.reflection", "rule.executors.a.class",
+        "spring.json.trusted.packages", "key.serializer.encoding", "apicurio.registry.url"}) {
+    EXPECT_OK(ProducerOptions::From({{name, "x"}}));
+  }
+}
+
 TEST(Properties, IdempotenceGivesWayUnlessAskedFor) {
   EXPECT_TRUE(test::Must(ProducerOptions::From({})).idempotent);
   for (const Properties& properties : std::vector<Properties>{
@@ -75,8 +100,10 @@ TEST(Properties, RefusesWhatKafkaRefuses) {
            {{{"acks", "2"}}, "'acks' cannot be '2'; give one of all, -1, 0, 1"},
            {{{"linger.ms", "5ms"}}, "'linger.ms' cannot be '5ms'"},
            {{{"linger.ms", "-1"}}, "from 0"},
+           {{{"linger.ms", "nan"}}, "from 0"},
+           {{{"max.block.ms", "9223372036854775808"}}, "to 9223372036854775807"},
            {{{"transaction.timeout.ms", "99999999999"}}, "to 2147483647"},
-           {{{"compression.type", "snappy"}}, "none, lz4, zstd"}}) {
+           {{{"compression.type", "brotli"}}, "none, lz4, zstd"}}) {
     EXPECT_ERROR(ProducerOptions::From(properties), kInvalidArgument, text);
   }
   for (const auto& [properties, text] :

@@ -10,12 +10,19 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import org.apache.kafka.clients.admin.AdminClientConfig;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerConfig;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
@@ -27,6 +34,8 @@ public class Interop {
   public static void main(String[] args) throws Exception {
     if (args[0].equals("properties")) {
       printProperties(Path.of(args[1]));
+    } else if (args[0].equals("settings")) {
+      printSettings();
     } else {
       echo(args[1], args[2], args[3], args[4]);
     }
@@ -38,6 +47,37 @@ public class Interop {
 
   private static String hex(String text) {
     return hex(text.getBytes(StandardCharsets.UTF_8));
+  }
+
+  /** Prints NAME=VALUE for each setting's default, and for the extreme numbers that it takes. */
+  private static void printSettings() {
+    TreeSet<String> lines = new TreeSet<>();
+    for (ConfigDef settings :
+        List.of(
+            ProducerConfig.configDef(), ConsumerConfig.configDef(), AdminClientConfig.configDef())) {
+      for (ConfigDef.ConfigKey key : settings.configKeys().values()) {
+        Object usual = key.hasDefault() ? key.defaultValue : null;
+        if (usual instanceof List<?> list) {
+          usual = list.stream().map(Interop::spelled).collect(Collectors.joining(","));
+        }
+        if (usual != null) lines.add(key.name + "=" + spelled(usual));
+        if (key.type != ConfigDef.Type.INT && key.type != ConfigDef.Type.LONG) continue;
+        for (long number : new long[] {0, Integer.MAX_VALUE, Long.MAX_VALUE}) {
+          try {
+            Object value = ConfigDef.parseType(key.name, Long.toString(number), key.type);
+            if (key.validator != null) key.validator.ensureValid(key.name, value);
+            lines.add(key.name + "=" + number);
+          } catch (ConfigException refused) {
+            // Then we need not take it either.
+          }
+        }
+      }
+    }
+    lines.forEach(System.out::println);
+  }
+
+  private static String spelled(Object value) {
+    return value instanceof Class<?> type ? type.getName() : value.toString();
   }
 
   /** Prints one line for each of the texts, which zero bytes separate. */

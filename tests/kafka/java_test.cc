@@ -106,6 +106,35 @@ TEST(Java, ReadsOurRecordsAndOffsetsAndWeReadIts) {
       [&] { return Must(backend->CommittedOffsets(ours)) == Must(consumer->Positions()); }));
 }
 
+// What it takes to produce and consume with `properties`.
+absl::Status Load(Properties properties) {
+  properties["bootstrap.servers"] = LocalCluster::Shared().address();
+  properties.emplace("group.id", "unused");
+  const auto backend = kafka::Connect(properties);
+  const auto producing = ProducerOptions::From(properties);
+  absl::Status status = ConsumerOptions::From(properties).status();
+  status.Update(backend.status());
+  status.Update(producing.status());
+  return status.ok() ? (*backend)->NewProducer(*producing).status() : status;
+}
+
+TEST(Java, ClientsDefaultsAndExtremeNumbersLoad) {
+  const Lines settings = RunInterop("settings");
+  EXPECT_GT(settings.size(), 200U);
+  std::map<std::string, Properties> files;  // One for each extreme, and one for the rest.
+  for (const std::string& line : settings) {
+    // Java refuses these too, though only once it makes a producer or starts a transaction.
+    if (line == "max.in.flight.requests.per.connection=2147483647" ||
+        line == "transaction.timeout.ms=0") {
+      continue;
+    }
+    const auto [name, value] = *Must(kafka::ParseProperties(line)).begin();
+    const bool extreme = value == "0" || value == "2147483647" || value == "9223372036854775807";
+    files[extreme ? value : "defaults"][name] = value;
+  }
+  for (const auto& [kind, properties] : files) EXPECT_OK(Load(properties)) << kind;
+}
+
 TEST(Java, ReadsRandomPropertiesFilesAsWeDo) {
   // No line ends in a blank, which Java would keep.
   const std::array pieces = {

@@ -1,6 +1,15 @@
 // What Connect() makes of its properties.
 #include "kafka/settings.h"
 
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/properties_names.h"
+#include "kafka/handles.h"
 #include "support/status.h"
 
 namespace oncelog::test {
@@ -44,6 +53,84 @@ TEST(Settings, JavasNamesAreTranslated) {
                   {"ssl.certificate.location", "me.pem"},
                   {"ssl.endpoint.identification.algorithm", "none"},
                   {"ssl.key.location", "me.pem"}}));
+}
+
+TEST(Settings, NumbersGoToTheNearestThatLibrdkafkaAllows) {
+  EXPECT_EQ(Translated({{"connections.max.idle.ms", "4294967297"},
+                        {"fetch.max.bytes", "1"},
+                        {"fetch.min.bytes", "0"},
+                        {"max.request.size", "500"},
+                        {"reconnect.backoff.max.ms", "0"},
+                        {"retry.backoff.ms", "0"}}),
+            (Properties{{"connections.max.idle.ms", "2147483647"},
+                        {"fetch.max.bytes", "1000"},
+                        {"fetch.min.bytes", "1"},
+                        {"message.max.bytes", "1000"},
+                        {"reconnect.backoff.max.ms", "100"},
+                        {"retry.backoff.ms", "1"}}));
+  EXPECT_GT(Must(SettingsWith({{"message.timeout.ms", "0"}})).delivery_timeout,
+            std::chrono::days(24));
+}
+
+TEST(Settings, CodecsThatALogLacksPassThrough) {
+  EXPECT_EQ(Translated({{"compression.codec", "Snappy"}}),
+            (Properties{{"compression.type", "snappy"}}));
+  EXPECT_EQ(Translated({{"compression.type", "lz4"}}), Properties());
+}
+
+TEST(Settings, ErrorHasTheNameThatWasGiven) {
+  for (const char* name : {"buffer.memory", "fetch.max.wait.ms", "max.request.size",
+                           "message.timeout.ms", "metadata.max.age.ms", "send.buffer.bytes"}) {
+    for (const char* value : {"-2", "1k"}) {
+      EXPECT_ERROR(SettingsWith({{name, value}}), kInvalidArgument, name);
+    }
+  }
+  EXPECT_ERROR(kafka::Settings::From({{"metadata.broker.list", "a@b"}}), kInvalidArgument,
+               "metadata.broker.list");
+  EXPECT_EQ(Must(SettingsWith({{"ssl.truststore.certificates", "x"}})).Redact("bad ssl.ca.pem"),
+            "bad ssl.ca.pem (given as ssl.truststore.certificates)");
+}
+
+TEST(Settings, EveryPropertyOfThisLibrdkafkaIsKnown) {
+  char* table = nullptr;
+  std::size_t size = 0;
+  std::FILE* const stream = open_memstream(&table, &size);
+  rd_kafka_conf_properties_show(stream);
+  ASSERT_EQ(std::fclose(stream), 0);
+  const std::string text(table, size);
+  std::free(table);  // NOLINT(*-no-malloc): open_memstream() allocated it.
+  int checked = 0;
+  for (const auto row : absl::StrSplit(text, '\n')) {
+    const std::vector<std::string> cells = absl::StrSplit(row, '|');
+    // The others are set by a call, such as a callback.
+    if (cells.size() < 6 || cells.back().find("*Type: ") == std::string::npos ||
+        cells.back().find("dedicated API") != std::string::npos) {
+      continue;
+    }
+    EXPECT_OK(CheckPropertyName(std::string(absl::StripAsciiWhitespace(cells[0]))));
+    ++checked;
+  }
+  EXPECT_GT(checked, 100);
+}
+
+TEST(Settings, PasswordNeedsItsMechanismInAnyCase) {
+  Properties properties = {{"security.protocol", "SASL_SSL"}, {"sasl.password", "p"}};
+  EXPECT_ERROR(SettingsWith(properties), kInvalidArgument, "'sasl.mechanism' is missing");
+  properties["sasl.mechanism"] = "Scram-Sha-256";
+  EXPECT_EQ(Translated(properties)["sasl.mechanism"], "SCRAM-SHA-256");
+}
+
+TEST(Settings, LoginByTokenSaysWhatItNeeds) {
+  Properties properties = {{"security.protocol", "SASL_SSL"}, {"sasl.mechanism", "OAUTHBEARER"}};
+  EXPECT_ERROR(SettingsWith(properties), kUnsupported, "oidc");
+  properties["sasl.oauthbearer.method"] = "oidc";
+  const kafka::Config config(rd_kafka_conf_new());
+  if (rd_kafka_conf_set(config.get(), "sasl.oauthbearer.method", "oidc", nullptr, 0) ==
+      RD_KAFKA_CONF_OK) {
+    EXPECT_OK(SettingsWith(properties));
+  } else {
+    EXPECT_ERROR(SettingsWith(properties), kUnsupported, "curl");
+  }
 }
 
 TEST(Settings, JaasEntryGivesTheLogin) {
