@@ -1,16 +1,39 @@
 #include "kafka/errors.h"
 
 namespace oncelog::kafka {
+namespace {
+
+// Codes that librdkafka 2.0 has no name for. They go by number, because a program may run with a
+// later librdkafka than it was compiled with.
+enum LaterCode {
+  kLogTruncation = -139,
+  kDestroyBroker = -137,
+  kUnknownTopicId = 100,
+  kInconsistentTopicId = 103,
+  kFetchSessionTopicIdError = 106,
+  kFencedMemberEpoch = 110,
+  kStaleMemberEpoch = 113,
+  kTransactionAbortable = 120,
+  kRebootstrapRequired = 129,
+};
+
+}  // namespace
 
 Meaning MeaningOf(Code code) {
-  switch (code) {
+  switch (static_cast<int>(code)) {
     case RD_KAFKA_RESP_ERR_NO_ERROR:
       return {Error::kNone, ""};
+    case kDestroyBroker:
+    case kRebootstrapRequired:
     case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR__DESTROY:
+    case RD_KAFKA_RESP_ERR__INTR:
     case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
     case RD_KAFKA_RESP_ERR__OUTDATED:
+    case RD_KAFKA_RESP_ERR__PARTIAL:
     case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__RETRY:
     case RD_KAFKA_RESP_ERR__SSL:
     case RD_KAFKA_RESP_ERR__TIMED_OUT:
     case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
@@ -23,20 +46,28 @@ Meaning MeaningOf(Code code) {
       return {Error::kUnavailable,
               "check that the cluster is up and that the address and the security settings are "
               "right, and try again"};
+    case kFetchSessionTopicIdError:
+    case kInconsistentTopicId:
+    case kUnknownTopicId:
     case RD_KAFKA_RESP_ERR__QUEUE_FULL:
     case RD_KAFKA_RESP_ERR_BROKER_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_CONCURRENT_TRANSACTIONS:
     case RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS:
     case RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_ELIGIBLE_LEADERS_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_FENCED_LEADER_EPOCH:
+    case RD_KAFKA_RESP_ERR_FETCH_SESSION_ID_NOT_FOUND:
+    case RD_KAFKA_RESP_ERR_INVALID_FETCH_SESSION_EPOCH:
     case RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR:
     case RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_LISTENER_NOT_FOUND:
     case RD_KAFKA_RESP_ERR_NOT_CONTROLLER:
     case RD_KAFKA_RESP_ERR_NOT_COORDINATOR:
     case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS:
     case RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND:
     case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
     case RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE:
+    case RD_KAFKA_RESP_ERR_PREFERRED_LEADER_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_REPLICA_NOT_AVAILABLE:
     case RD_KAFKA_RESP_ERR_THROTTLING_QUOTA_EXCEEDED:
     case RD_KAFKA_RESP_ERR_UNKNOWN_LEADER_EPOCH:
@@ -55,6 +86,8 @@ Meaning MeaningOf(Code code) {
     case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING:
     case RD_KAFKA_RESP_ERR_UNKNOWN_PRODUCER_ID:
       return {Error::kUnknownProducer, "the cluster forgot the producer; make a new one"};
+    case kFencedMemberEpoch:
+    case kStaleMemberEpoch:
     case RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST:
     case RD_KAFKA_RESP_ERR__MAX_POLL_EXCEEDED:
     case RD_KAFKA_RESP_ERR_ILLEGAL_GENERATION:
@@ -62,6 +95,7 @@ Meaning MeaningOf(Code code) {
     case RD_KAFKA_RESP_ERR_UNKNOWN_MEMBER_ID:
       return {Error::kTransactionAborted,
               "the group was rebalanced; abort any transaction, rewind and poll again"};
+    case kTransactionAbortable:
     case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
     case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
       return {Error::kTransactionAborted,
@@ -116,6 +150,10 @@ Meaning MeaningOf(Code code) {
     case RD_KAFKA_RESP_ERR_INVALID_MSG:
       return {Error::kCorrupt,
               "the bytes were damaged at the broker or on the way; check its disk and its log"};
+    case kLogTruncation:
+      return {Error::kIo,
+              "the cluster has lost records that were read, as after an unclean election; check "
+              "what was done with them"};
     default:
       return {Error::kIo, "see the brokers' logs"};
   }
