@@ -68,6 +68,12 @@ absl::Status HistoryDiffers(const TopicPartition& partition, Offset offset) {
               Quoted(partition.topic), partition.partition, offset);
 }
 
+absl::Status TokenOfAnotherOffset(Offset made_for, Offset offset) {
+  return Fail(Error::kInvalidArgument,
+              "the history token was made for offset %d, not %d; store the two together", made_for,
+              offset);
+}
+
 absl::Status NotAHistoryToken(std::string_view token) {
   return Fail(Error::kInvalidArgument,
               "%s is no history token; pass what HistoryAt() gave, whole and unchanged",

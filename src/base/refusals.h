@@ -33,6 +33,7 @@ ONCELOG_API absl::Status HistoryDiffers(const TopicPartition& partition, Offset 
 
 // For a token that Backend::HistoryAt() never gives.
 ONCELOG_API absl::Status NotAHistoryToken(std::string_view token);
+ONCELOG_API absl::Status TokenOfAnotherOffset(Offset made_for, Offset offset);
 
 }  // namespace oncelog
 

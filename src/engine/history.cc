@@ -59,9 +59,7 @@ absl::StatusOr<std::optional<state::History>> PastOf(std::string_view token, Off
   std::optional<state::History> then = state::ParseToken(token);
   if (!then) return NotAHistoryToken(token);
   if (then->end() == offset) return then;
-  return Fail(Error::kInvalidArgument,
-              "the history token was made for offset %d, not %d; store the two together",
-              then->end(), offset);
+  return TokenOfAnotherOffset(then->end(), offset);
 }
 
 }  // namespace

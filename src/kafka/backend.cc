@@ -9,6 +9,7 @@
 #include "kafka/cluster.h"
 #include "kafka/consumer.h"
 #include "kafka/groups.h"
+#include "kafka/history.h"
 #include "kafka/producer.h"
 #include "kafka/topics.h"
 #include "oncelog/kafka.h"
@@ -75,11 +76,22 @@ class KafkaBackend final : public Backend {
   // when librdkafka is upgraded.
   absl::StatusOr<std::string> IdentityOf(std::string_view topic) override {
     RETURN_IF_ERROR(cluster_->PartitionCount(topic, cluster_->NewDeadline()).status());
-    rd_kafka_t* const handle = cluster_->admin().get();
-    char* const id = rd_kafka_clusterid(handle, 0);  // It came with that answer.
-    std::string identity = id == nullptr ? "" : std::string("kafka/") + id;
-    rd_kafka_mem_free(handle, id);
-    return identity;
+    const std::string id = cluster_->admin().ClusterId();  // It came with that answer.
+    return id.empty() ? id : "kafka/" + id;
+  }
+
+  absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset) override {
+    return histories_.TokenAt(partition, offset);
+  }
+  absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
+                                          std::string_view token) override {
+    ASSIGN_OR_RETURN(const Histories::Verdict verdict, histories_.Check(partition, offset, token));
+    return verdict.continuity;
+  }
+  absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition, Offset offset,
+                                                   std::string_view token) override {
+    ASSIGN_OR_RETURN(const Histories::Verdict verdict, histories_.Check(partition, offset, token));
+    return verdict.diverged_at;
   }
 
  private:
@@ -87,6 +99,7 @@ class KafkaBackend final : public Backend {
   GroupAdmin groups() { return {*cluster_, cluster_->NewDeadline()}; }
 
   const std::shared_ptr<Cluster> cluster_;
+  Histories histories_{*cluster_};
 };
 
 }  // namespace

@@ -1,9 +1,14 @@
 #include "kafka/client.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "base/checks.h"
 #include "base/refusals.h"
 #include "base/status.h"
@@ -14,29 +19,65 @@ namespace {
 using ErrorText = std::array<char, 512>;
 
 constexpr int kLongestAdminTimeout = 3'600'000;
+constexpr int kUsualBroker = -1;  // The one that librdkafka chooses for the request.
+constexpr std::size_t kAddedBootstrapServers = 3;
+constexpr std::int16_t kInitProducerIdRequest = 22;
+
+// As "bootstrap.servers" takes an address.
+std::string WithBrackets(const std::string& address) {
+  const std::size_t port = address.rfind(':');
+  if (address.find(':') == port) return address;
+  return "[" + address.substr(0, port) + "]" + address.substr(port);
+}
 
 }  // namespace
 
-Client::Client(const Settings& settings, OnDeliveries on_deliveries)
-    : settings_(settings), on_deliveries_(std::move(on_deliveries)) {}
+Client::Client(const Settings& settings, ClientRole role)
+    : settings_(settings), role_(std::move(role)) {}
+
+void Client::SetCallbacks(rd_kafka_conf_t* config) {
+  rd_kafka_conf_set_opaque(config, this);
+  rd_kafka_conf_set_log_cb(config, OnLog);
+  rd_kafka_conf_set_events(config,
+                           role_.on_deliveries ? RD_KAFKA_EVENT_DR : RD_KAFKA_EVENT_REBALANCE);
+  if (role_.on_deliveries) {
+    rd_kafka_conf_set_background_event_cb(config, OnBackgroundEvent);
+    rd_kafka_conf_interceptor_add_on_new(config, "oncelog", OnNewProducer, this);
+  }
+  if (role_.connections != nullptr) {
+    rd_kafka_conf_set_connect_cb(config, OnConnect);
+    rd_kafka_conf_set_closesocket_cb(config, OnClose);
+  }
+}
+
+// The brokers in service are added, since those that the user named may be frozen or shunned.
+std::string Client::BootstrapServers() const {
+  if (!role_.only_broker.empty()) return WithBrackets(role_.only_broker);
+  std::string servers = settings_.common.at("bootstrap.servers");
+  const Addresses listed = role_.connections->knowledge().listed;
+  for (const std::string& address : SomeOf(listed, kAddedBootstrapServers)) {
+    if (!absl::StrContains(servers + ",", address + ",")) servers += "," + WithBrackets(address);
+  }
+  return servers;
+}
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
-                                                       const Properties& own,
-                                                       OnDeliveries on_deliveries) {
-  const bool produces = on_deliveries != nullptr;
-  std::unique_ptr<Client> client(new Client(settings, std::move(on_deliveries)));
+                                                       const Properties& own, ClientRole role) {
+  const bool produces = role.on_deliveries != nullptr;
+  std::unique_ptr<Client> client(new Client(settings, std::move(role)));
   Config config(rd_kafka_conf_new());
-  rd_kafka_conf_set_opaque(config.get(), client.get());
-  rd_kafka_conf_set_log_cb(config.get(), OnLog);
-  rd_kafka_conf_set_events(config.get(), produces ? RD_KAFKA_EVENT_DR : RD_KAFKA_EVENT_REBALANCE);
-  if (produces) rd_kafka_conf_set_background_event_cb(config.get(), OnBackgroundEvent);
+  client->SetCallbacks(config.get());
+  Properties servers;
+  if (client->role_.connections != nullptr) {
+    servers["bootstrap.servers"] = client->BootstrapServers();
+  }
 
   ErrorText why{};
   const auto refused = [&] {
     return Fail(Error::kInvalidArgument, "librdkafka refuses the settings: %s; correct them",
                 settings.Redact(why.data()));
   };
-  for (const Properties* properties : {&settings.common, &own}) {
+  for (const Properties* properties : {&settings.common, &std::as_const(servers), &own}) {
     for (const auto& [name, value] : *properties) {
       const auto result =
           rd_kafka_conf_set(config.get(), name.c_str(), value.c_str(), why.data(), why.size());
@@ -54,6 +95,31 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
   return client;
 }
 
+int Client::OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self) {
+  const ClientRole& role = static_cast<Client*>(self)->role_;
+  const std::string address = absl::StrReplaceAll(name, {{"[", ""}, {"]", ""}});
+  const bool admitted = role.only_broker.empty() ? role.connections->Admit(socket, address)
+                                                 : address == role.only_broker;
+  if (!admitted) return EHOSTDOWN;
+  return connect(socket, to, static_cast<socklen_t>(size)) == 0 || errno == EINPROGRESS ? 0 : errno;
+}
+
+int Client::OnClose(int socket, void* self) {
+  static_cast<Client*>(self)->role_.connections->Forget(socket);
+  return close(socket);
+}
+
+Code Client::OnNewProducer(rd_kafka_t* handle, const rd_kafka_conf_t* /*config*/, void* self,
+                           char* /*why*/, std::size_t /*why_size*/) {
+  const auto on_sent = [](rd_kafka_t*, int /*socket*/, const char* /*broker*/, std::int32_t /*id*/,
+                          std::int16_t request, std::int16_t /*version*/, std::int32_t /*number*/,
+                          std::size_t /*size*/, void* client) {
+    if (request == kInitProducerIdRequest) ++static_cast<Client*>(client)->identity_requests_;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  return rd_kafka_interceptor_add_on_request_sent(handle, "oncelog", on_sent, self);
+}
+
 // A call that times out is not told why, nor is a record that is purged. Only the log has the
 // refused connection, certificate or password, and what doomed the transaction.
 void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility,
@@ -61,6 +127,9 @@ void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility
   const bool of_connection = std::string_view(facility) == "FAIL";
   if (handle == nullptr || !(of_connection || std::string_view(facility) == "TXNERR")) return;
   auto& self = *static_cast<Client*>(rd_kafka_opaque(handle));
+  // A pinned client's failures to reach the other brokers are of our own making.
+  const std::string& only_broker = self.role_.only_broker;
+  if (!only_broker.empty() && !absl::StrContains(text, only_broker)) return;
   std::string_view failure = text;
   if (failure.starts_with("[thrd:")) {
     failure.remove_prefix(std::min(failure.find("]: ") + 3, failure.size()));
@@ -72,7 +141,7 @@ void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility
 void Client::OnBackgroundEvent(rd_kafka_t* /*handle*/, rd_kafka_event_t* event, void* self) {
   const Event owner(event);
   if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR) {
-    static_cast<Client*>(self)->on_deliveries_(*event);
+    static_cast<Client*>(self)->role_.on_deliveries(*event);
   }
 }
 
@@ -82,8 +151,9 @@ absl::Status Client::Check(Code code, std::string_view what, const char* detail)
   const Meaning meaning = MeaningOf(code);
   std::string cause = detail != nullptr && *detail != '\0' ? detail : rd_kafka_err2str(code);
   if (meaning.error == Error::kUnavailable) {
-    cause = absl::StrFormat("Kafka at %s is unavailable: %s",
-                            settings_.common.at("bootstrap.servers"), cause);
+    const std::string& where =
+        role_.only_broker.empty() ? settings_.common.at("bootstrap.servers") : role_.only_broker;
+    cause = absl::StrFormat("Kafka at %s is unavailable: %s", where, cause);
     const std::lock_guard lock(mutex_);
     if (!connection_failure_.empty()) {
       cause += "; the last connection to fail was " + connection_failure_;
@@ -115,41 +185,81 @@ absl::StatusOr<Metadata> Client::Describe(rd_kafka_topic_t* only, Deadline deadl
   return Metadata(metadata);
 }
 
-absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline deadline) const {
-  if (!CheckTopicName(topic).ok()) return UnknownTopic(topic);
+absl::StatusOr<View> Client::ViewOf(std::string_view topic, Deadline deadline) const {
+  View view;
+  if (!CheckTopicName(topic).ok()) return view;
   const std::string what = "look up topic " + Quoted(topic);
   const TopicHandle handle(rd_kafka_topic_new(get(), std::string(topic).c_str(), nullptr));
   if (handle == nullptr) return Check(rd_kafka_last_error(), what);
   ASSIGN_OR_RETURN(const Metadata metadata, Describe(handle.get(), deadline));
-  if (metadata->topic_cnt != 1) return UnknownTopic(topic);  // Hidden by "topic.blacklist".
-  const rd_kafka_metadata_topic_t& found = metadata->topics[0];
-  if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return UnknownTopic(topic);
-  RETURN_IF_ERROR(Check(found.err, what));
-  return found.partition_cnt;
+  for (const auto& broker : absl::MakeConstSpan(metadata->brokers, metadata->broker_cnt)) {
+    view.brokers[broker.id] = absl::StrFormat("%s:%d", broker.host, broker.port);
+  }
+  // There is none if "topic.blacklist" hides it.
+  for (const auto& found : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
+    if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
+    view.refusal = Check(found.err, what);
+    for (const auto& partition : absl::MakeConstSpan(found.partitions, found.partition_cnt)) {
+      view.partitions[partition.id] = {
+          partition.leader, {partition.replicas, partition.replicas + partition.replica_cnt}};
+    }
+  }
+  if (role_.connections != nullptr) role_.connections->NoteAnswer(topic, view);
+  return view;
+}
+
+absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline deadline) const {
+  ASSIGN_OR_RETURN(const View view, ViewOf(topic, deadline));
+  RETURN_IF_ERROR(view.refusal);
+  if (view.partitions.empty()) return UnknownTopic(topic);
+  return view.partition_count();
+}
+
+std::string Client::ClusterId() const {
+  char* const id = rd_kafka_clusterid(get(), 0);
+  std::string copy = id == nullptr ? "" : id;
+  rd_kafka_mem_free(get(), id);
+  return copy;
 }
 
 absl::StatusOr<Event> Client::Ask(rd_kafka_admin_op_t operation, std::string_view what,
                                   Deadline deadline, Request send) const {
-  const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
-      rd_kafka_AdminOptions_new(get(), operation));
+  ASSIGN_OR_RETURN(std::vector<Event> answers,
+                   AskEach({kUsualBroker}, operation, what, deadline, send));
+  rd_kafka_event_t* const answer = answers[0].get();
+  RETURN_IF_ERROR(Check(rd_kafka_event_error(answer), what, rd_kafka_event_error_string(answer)));
+  return std::move(answers[0]);
+}
+
+absl::StatusOr<std::vector<Event>> Client::AskEach(absl::Span<const int> brokers,
+                                                   rd_kafka_admin_op_t operation,
+                                                   std::string_view what, Deadline deadline,
+                                                   Request send) const {
   const int timeout = std::clamp(deadline.ms(), 1, kLongestAdminTimeout - 1000);
   // librdkafka 2.0 crashes if it finds a coordinator for a request that has timed out. So it is we
   // who give up on those, and Cluster::AskCoordinator() then destroys the client.
   const bool for_coordinator = operation == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_DELETEGROUPS;
-  ErrorText unused{};
-  rd_kafka_AdminOptions_set_request_timeout(options.get(),
-                                            for_coordinator ? kLongestAdminTimeout : timeout,
-                                            unused.data(), unused.size());
-  const Queue answers(rd_kafka_queue_new(get()));
-  send(options.get(), answers.get());
+  const Queue queue(rd_kafka_queue_new(get()));
+  for (const int broker : brokers) {
+    const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+        rd_kafka_AdminOptions_new(get(), operation));
+    ErrorText unused{};
+    rd_kafka_AdminOptions_set_request_timeout(options.get(),
+                                              for_coordinator ? kLongestAdminTimeout : timeout,
+                                              unused.data(), unused.size());
+    if (broker != kUsualBroker) rd_kafka_AdminOptions_set_broker(options.get(), broker, nullptr, 0);
+    send(options.get(), queue.get());
+  }
   // Its own timeout is an answer too, and says what it was waiting for.
-  Event answer(rd_kafka_queue_poll(answers.get(), for_coordinator ? timeout : timeout + 1000));
-  if (answer == nullptr) return Check(RD_KAFKA_RESP_ERR__TIMED_OUT, what);
-  RETURN_IF_ERROR(
-      Check(rd_kafka_event_error(answer.get()), what, rd_kafka_event_error_string(answer.get())));
-  return answer;
+  const Deadline last(Duration(for_coordinator ? timeout : timeout + 1000));
+  std::vector<Event> answers;
+  while (answers.size() < brokers.size()) {
+    answers.emplace_back(rd_kafka_queue_poll(queue.get(), last.ms()));
+    if (answers.back() == nullptr) return Check(RD_KAFKA_RESP_ERR__TIMED_OUT, what);
+  }
+  return answers;
 }
 
 absl::Status CheckPartition(std::string_view topic, int partition, int count) {

@@ -2,35 +2,51 @@
 #ifndef ONCELOG_KAFKA_CLIENT_H_
 #define ONCELOG_KAFKA_CLIENT_H_
 
+#include <sys/socket.h>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kafka/connections.h"
 #include "kafka/deadline.h"
 #include "kafka/errors.h"
 #include "kafka/handles.h"
 #include "kafka/settings.h"
+#include "kafka/views.h"
 
 namespace oncelog::kafka {
 
 // The "group.id" of a client that needs one, and never joins or commits.
 inline constexpr const char* kNoGroup = "oncelog-no-group";
 
+using OnDeliveries = std::function<void(rd_kafka_event_t&)>;
+
+struct ClientRole {
+  Connections* connections = nullptr;  // Its backend's, which must outlive it.
+  // If set, the address of the one broker that it talks to, shunned or not.
+  std::string only_broker = {};
+  // If set, it is a producer, and calls this on one background thread.
+  OnDeliveries on_deliveries = {};
+};
+
 // Thread-safe. Each `what` below completes the words "cannot ...". No call here retries.
 class Client {
  public:
-  using OnDeliveries = std::function<void(rd_kafka_event_t&)>;
-
-  // `settings` must outlive the client; `own` adds to them. With `on_deliveries` it is a producer,
-  // and calls that on one background thread. It does not wait for the network.
+  // `settings` must outlive the client; `own` adds to them. It does not wait for the network.
   static absl::StatusOr<std::unique_ptr<Client>> Create(const Settings& settings,
                                                         const Properties& own,
-                                                        OnDeliveries on_deliveries = {});
+                                                        ClientRole role = {});
 
   rd_kafka_t* get() const { return handle_.get(); }
 
@@ -43,22 +59,44 @@ class Client {
   // What a broker knows now of all topics, or of one. The client also learns their leaders.
   absl::StatusOr<Metadata> Describe(rd_kafka_topic_t* only, Deadline deadline) const;
 
-  // Errors: kUnknownTopic.
+  // The same of one topic, which may be missing or have no valid name.
+  absl::StatusOr<View> ViewOf(std::string_view topic, Deadline deadline) const;
+
+  // Errors: kUnknownTopic, on the word of one broker. Cluster::LookUp() confirms that.
   absl::StatusOr<int> PartitionCount(std::string_view topic, Deadline deadline) const;
+
+  // Empty until a broker has answered.
+  std::string ClusterId() const;
+
+  // How often a producer has asked for its identity: at its start, and for each new epoch.
+  std::int64_t identity_requests() const { return identity_requests_; }
 
   // Waits for the answer to the admin request that `send` makes.
   using Request = absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
   absl::StatusOr<Event> Ask(rd_kafka_admin_op_t operation, std::string_view what, Deadline deadline,
                             Request send) const;
 
- private:
-  Client(const Settings& settings, OnDeliveries on_deliveries);
+  // Puts the request to each of `brokers` at once. An answer may be an error event.
+  absl::StatusOr<std::vector<Event>> AskEach(absl::Span<const int> brokers,
+                                             rd_kafka_admin_op_t operation, std::string_view what,
+                                             Deadline deadline, Request send) const;
 
+ private:
+  Client(const Settings& settings, ClientRole role);
+
+  void SetCallbacks(rd_kafka_conf_t* config);
+  std::string BootstrapServers() const;
+
+  static int OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self);
+  static int OnClose(int socket, void* self);
+  static Code OnNewProducer(rd_kafka_t* handle, const rd_kafka_conf_t* config, void* self,
+                            char* why, std::size_t why_size);
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
   static void OnBackgroundEvent(rd_kafka_t* handle, rd_kafka_event_t* event, void* self);
 
   const Settings& settings_;
-  const OnDeliveries on_deliveries_;
+  const ClientRole role_;
+  std::atomic<std::int64_t> identity_requests_ = 0;
   mutable std::mutex mutex_;
   std::string connection_failure_;
   std::string transaction_failure_;

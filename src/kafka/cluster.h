@@ -13,13 +13,18 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kafka/client.h"
+#include "kafka/connections.h"
 #include "kafka/deadline.h"
+#include "kafka/pinned_clients.h"
+#include "kafka/roll_call.h"
 #include "kafka/settings.h"
+#include "kafka/views.h"
 #include "oncelog/backend.h"
 
 namespace oncelog::kafka {
 
-// Thread-safe. Calls with a deadline retry until it passes.
+// Thread-safe. Calls with a `deadline` retry until it passes; those with a `part` are one attempt.
+// No offset, and no lack of a topic, is taken on one broker's word: views.h has the rules.
 class Cluster {
  public:
   enum class Mark { kStart, kLastStable, kEnd };
@@ -29,6 +34,10 @@ class Cluster {
   const Settings& settings() const { return settings_; }
   Deadline NewDeadline() const { return Deadline(settings_.api_timeout); }
   const Client& admin() const { return *committed_; }
+
+  // A client that keeps away from brokers that are out of service. It must not outlive the cluster.
+  absl::StatusOr<std::unique_ptr<Client>> NewClient(const Properties& own,
+                                                    OnDeliveries on_deliveries = {}) const;
 
   // Producers and consumers keep the cluster alive, but stop working once the backend is gone.
   void Close() { closed_ = true; }
@@ -45,6 +54,22 @@ class Cluster {
   absl::StatusOr<int> PartitionCount(std::string_view topic, Deadline deadline) const;
   absl::Status CheckExist(absl::Span<const TopicPartition> partitions, Deadline deadline) const;
 
+  // A view that has the partition, from which `client` also learns the topic's leaders.
+  absl::StatusOr<View> LookUp(const Client& client, const TopicPartition& partition,
+                              Deadline part) const;
+
+  // The partition's leader, for which `view` is a hint. It has no address if it is the only
+  // replica, since then no other broker could answer for it.
+  absl::StatusOr<Broker> LeaderOf(const TopicPartition& partition, const View& view,
+                                  Deadline part) const;
+  // A client whose questions about the partition reach no other broker than that leader.
+  absl::StatusOr<std::shared_ptr<const Client>> ClientOf(
+      const Broker& leader, Isolation isolation = Isolation::kReadCommitted) const;
+
+  // Whether the partition's end is at `offset` or beyond. A yes takes one request.
+  absl::StatusOr<bool> Reaches(const TopicPartition& partition, Offset offset,
+                               Deadline deadline) const;
+
   absl::StatusOr<Offsets> Marks(absl::Span<const TopicPartition> partitions, Mark mark,
                                 Deadline deadline) const;
   absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition, Deadline deadline) const;
@@ -58,18 +83,24 @@ class Cluster {
  private:
   explicit Cluster(Settings settings) : settings_(std::move(settings)) {}
 
-  absl::StatusOr<Offsets> ListOffsets(const Client& client,
-                                      absl::Span<const TopicPartition> partitions,
-                                      std::int64_t time, Deadline deadline) const;
+  // `time` may be RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END.
+  absl::StatusOr<Offsets> ListOffsets(absl::Span<const TopicPartition> partitions,
+                                      Isolation isolation, std::int64_t time,
+                                      Deadline deadline) const;
+
+  class Inquiry;
 
   const Settings settings_;
+  mutable Connections connections_;
+  mutable PinnedClients pinned_{settings_, connections_};
   std::atomic<bool> closed_ = false;
   std::atomic<std::uint64_t> topic_changes_ = 0;
   // A client's isolation level is fixed, and decides which end of a partition it is told.
-  std::unique_ptr<Client> committed_;
-  std::unique_ptr<Client> uncommitted_;
+  std::shared_ptr<const Client> committed_;
+  std::shared_ptr<const Client> uncommitted_;
   std::mutex mutex_;
   std::shared_ptr<Client> for_groups_;
+  RollCall roll_call_{connections_, pinned_};  // Last, because its thread uses those.
 };
 
 }  // namespace oncelog::kafka

@@ -76,7 +76,7 @@ void KafkaConsumer::Release() {
 absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
   session_.reset();
   next_ping_ = Deadline(PingInterval());
-  auto session = ConsumerSession::Open(cluster_->settings(), options_, topics);
+  auto session = ConsumerSession::Open(*cluster_, options_, topics);
   if (!session.ok()) {
     holdings_.Hold({});
     return session.status();

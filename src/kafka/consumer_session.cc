@@ -63,11 +63,11 @@ Code Reassign(rd_kafka_t* handle, const rd_kafka_topic_partition_list_t* partiti
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
-    const Settings& settings, const ConsumerOptions& options,
+    const Cluster& cluster, const ConsumerOptions& options,
     const std::vector<std::string>& topics) {
   std::unique_ptr<ConsumerSession> session(new ConsumerSession());
-  ASSIGN_OR_RETURN(session->client_, Client::Create(settings, ConsumerProperties(settings, options,
-                                                                                 !topics.empty())));
+  ASSIGN_OR_RETURN(session->client_, cluster.NewClient(ConsumerProperties(
+                                         cluster.settings(), options, !topics.empty())));
   rd_kafka_t* const handle = session->client_->get();
   session->events_.reset(rd_kafka_queue_get_consumer(handle));
   if (topics.empty()) {

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kafka/client.h"
+#include "kafka/cluster.h"
 #include "oncelog/consumer.h"
 
 namespace oncelog::kafka {
@@ -20,9 +21,9 @@ namespace oncelog::kafka {
 // For one thread at a time.
 class ConsumerSession {
  public:
-  // Joins the group if there are `topics`. `settings` must outlive the session.
+  // Joins the group if there are `topics`. `cluster` must outlive the session.
   static absl::StatusOr<std::unique_ptr<ConsumerSession>> Open(
-      const Settings& settings, const ConsumerOptions& options,
+      const Cluster& cluster, const ConsumerOptions& options,
       const std::vector<std::string>& topics);
 
   ~ConsumerSession();  // Leaves the group.

@@ -40,11 +40,14 @@ absl::Status OutcomeOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
-// Repeats `attempt(deadline)` while it gives kUnavailable. The first attempts get little time,
-// because a request to a dead broker waits for it even after another has taken over.
+// The first attempts at a request get little time, because a request to a dead broker waits for it
+// even after another has taken over.
+inline constexpr Duration kFirstPatience = std::chrono::seconds(2);
+
+// Repeats `attempt(deadline)` while it gives kUnavailable.
 template <typename Attempt>
 auto Retry(Deadline deadline, const Attempt& attempt) {
-  Duration patience = std::chrono::seconds(2);
+  Duration patience = kFirstPatience;
   Duration pause(5);
   while (true) {
     const Deadline part = deadline.Within(patience);

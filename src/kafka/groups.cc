@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "base/checks.h"
 #include "base/status.h"
@@ -28,6 +30,54 @@ absl::Status GroupHasMembers(const std::string& group) {
   return Fail(Error::kInvalidState, "group %s has members; stop them first", Quoted(group));
 }
 
+absl::StatusOr<GroupAdmin::Stored> StoredIn(rd_kafka_event_t* answer, const Client& client,
+                                            const std::string& what) {
+  RETURN_IF_ERROR(
+      client.Check(rd_kafka_event_error(answer), what, rd_kafka_event_error_string(answer)));
+  const GroupResults results = ArrayOf(rd_kafka_ListConsumerGroupOffsets_result_groups, answer);
+  if (const Code code = ErrorIn(results); code != RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT) {
+    RETURN_IF_ERROR(client.Check(code, what));
+  }
+  GroupAdmin::Stored stored;
+  for (const auto& entry : Entries(rd_kafka_group_result_partitions(results[0]))) {
+    if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      stored.pending.push_back({entry.topic, entry.partition});
+    } else if (entry.offset >= 0) {
+      stored.offsets[{entry.topic, entry.partition}] = entry.offset;
+    }
+  }
+  return stored;
+}
+
+// A coordinator that is cut off from the controller goes on giving the offsets that it last had. To
+// learn which brokers could have taken over would take a right to Kafka's own topic. So all are
+// asked, and each must either deny being the coordinator or give the same answer.
+absl::StatusOr<GroupAdmin::Stored> AskEveryBroker(const Client& client, const View& view,
+                                                  const std::string& what, Deadline part,
+                                                  Client::Request send) {
+  constexpr auto kOperation = RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS;
+  std::vector<int> brokers;
+  for (const auto& [id, address] : view.brokers) brokers.push_back(id);
+  ASSIGN_OR_RETURN(const std::vector<Event> answers,
+                   client.AskEach(brokers, kOperation, what, part, send));
+  std::optional<GroupAdmin::Stored> agreed;
+  for (const Event& answer : answers) {
+    if (rd_kafka_event_error(answer.get()) == RD_KAFKA_RESP_ERR_NOT_COORDINATOR) continue;
+    ASSIGN_OR_RETURN(GroupAdmin::Stored stored, StoredIn(answer.get(), client, what));
+    if (agreed && (agreed->offsets != stored.offsets || agreed->pending != stored.pending)) {
+      return Fail(Error::kUnavailable,
+                  "cannot %s: two brokers claim to be its coordinator, as when one is cut off from "
+                  "the controller; try again",
+                  what);
+    }
+    agreed = std::move(stored);
+  }
+  if (agreed) return *std::move(agreed);
+  // A new cluster has no coordinator until a client has looked for one.
+  RETURN_IF_ERROR(client.Ask(kOperation, what, part, send).status());
+  return client.Check(RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE, what);
+}
+
 }  // namespace
 
 absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
@@ -48,21 +98,8 @@ absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
           rd_kafka_ListConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
                                             options, queue);
         };
-        ASSIGN_OR_RETURN(const Event answer,
-                         client.Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS, what, part, send));
-        const GroupResults results =
-            ArrayOf(rd_kafka_ListConsumerGroupOffsets_result_groups, answer.get());
-        if (const Code code = ErrorIn(results); code != RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT) {
-          RETURN_IF_ERROR(client.Check(code, what));
-        }
-        stored = {};
-        for (const auto& entry : Entries(rd_kafka_group_result_partitions(results[0]))) {
-          if (entry.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            stored.pending.push_back({entry.topic, entry.partition});
-          } else if (entry.offset >= 0) {
-            stored.offsets[{entry.topic, entry.partition}] = entry.offset;
-          }
-        }
+        ASSIGN_OR_RETURN(const View view, client.ViewOf(cluster_.settings().bookmark_topic, part));
+        ASSIGN_OR_RETURN(stored, AskEveryBroker(client, view, what, part, send));
         return absl::OkStatus();
       }));
   return stored;

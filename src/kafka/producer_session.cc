@@ -24,6 +24,13 @@ Code FatalErrorOf(const Client& client) {
   return rd_kafka_fatal_error(client.get(), unused.data(), unused.size());
 }
 
+absl::Status OutcomeIsLost() {
+  return Fail(Error::kIo,
+              "the transaction may or may not have committed, and the cluster no longer knows, "
+              "since the transactional id has expired; make a new producer, and go on from the "
+              "offsets or bookmarks that are stored");
+}
+
 }  // namespace
 
 std::shared_ptr<Sender> ProducerSession::sender() const {
@@ -36,7 +43,7 @@ absl::Status ProducerSession::NewSender() {
   if (const auto old = sender()) old->GiveUp();
   const std::lock_guard lock(mutex_);
   sender_.swap(other);
-  initialized_ = aborting_ = false;
+  initialized_ = aborting_ = forgotten_ = false;
   return absl::OkStatus();
 }
 
@@ -51,6 +58,9 @@ bool ProducerSession::IsMendable(const Client& client) const {
 }
 
 absl::Status ProducerSession::CheckAlive() const {
+  if (outcome_is_lost_) [[unlikely]] {
+    return OutcomeIsLost();
+  }
   // In this order, since the sender may fail, or be replaced, between any two of these questions.
   const std::shared_ptr<Sender> present = sender();
   absl::Status alive = present->client().CheckAlive();
@@ -96,9 +106,11 @@ absl::Status ProducerSession::Begin() {
 
 absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const Membership& membership,
                                           Deadline deadline) {
-  return Check(rd_kafka_send_offsets_to_transaction(handle(), ToList(offsets).get(),
-                                                    membership.get(), WaitUntil(deadline)),
-               "add offsets to the transaction");
+  rd_kafka_error_t* const error = rd_kafka_send_offsets_to_transaction(
+      handle(), ToList(offsets).get(), membership.get(), WaitUntil(deadline));
+  // librdkafka gets a new identity when a record meets an expired id, but not when offsets do.
+  forgotten_ = MeaningOf(rd_kafka_error_code(error)).error == Error::kUnknownProducer;
+  return Check(error, "add offsets to the transaction");
 }
 
 absl::Status ProducerSession::Commit(Deadline deadline, bool& needs_abort) {
@@ -107,6 +119,7 @@ absl::Status ProducerSession::Commit(Deadline deadline, bool& needs_abort) {
     const bool given_up = error != nullptr && rd_kafka_error_txn_requires_abort(error) != 0;
     absl::Status status = Check(error, "commit the transaction");
     if (!given_up) return status;
+    identity_requests_before_abort_ = sender()->client().identity_requests();
     given_up_commit_ = std::move(status);
   }
   ASSIGN_OR_RETURN(const bool committed, LearnOutcome(deadline));
@@ -130,6 +143,13 @@ absl::StatusOr<bool> ProducerSession::LearnOutcome(Deadline deadline) {
            !sender()->LostARecord();
   }
   RETURN_IF_ERROR(aborted);
+  // If the id has expired, librdkafka gets a new identity and reports that as the abort's success.
+  // It does the same after losing a record, but then it never asked for the commit.
+  if (sender()->client().identity_requests() != identity_requests_before_abort_ &&
+      !sender()->LostARecord()) {
+    outcome_is_lost_ = true;
+    return OutcomeIsLost();
+  }
   RETURN_IF_ERROR(Begin());  // An empty one, for the caller to abort.
   return false;
 }
@@ -137,7 +157,7 @@ absl::StatusOr<bool> ProducerSession::LearnOutcome(Deadline deadline) {
 absl::Status ProducerSession::Abort(Deadline deadline) {
   if (initialized_) {
     absl::Status aborted = AbortOnThisSender(deadline);
-    RETURN_IF_ERROR(NeedsNewSender() ? NewSender() : aborted);
+    RETURN_IF_ERROR(NeedsNewSender() || forgotten_ ? NewSender() : aborted);
   }
   if (!initialized_) RETURN_IF_ERROR(Initialize(deadline));  // Which aborts, as after a crash.
   sender()->ForgetFailure();

@@ -3,6 +3,7 @@
 #define ONCELOG_KAFKA_PRODUCER_SESSION_H_
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <string_view>
@@ -62,7 +63,10 @@ class ProducerSession {
   bool initialized_ = false;  // Of the present sender.
   std::atomic<bool> aborting_ = false;
   absl::Status given_up_commit_;  // Why librdkafka gave up, until the outcome is known.
+  std::int64_t identity_requests_before_abort_ = 0;  // The abort that is to tell that outcome.
+  std::atomic<bool> outcome_is_lost_ = false;
   bool restarted_ = false;
+  bool forgotten_ = false;  // The coordinator has dropped the id, which went unused for too long.
 
   mutable std::mutex mutex_;
   std::shared_ptr<Sender> sender_;

@@ -20,10 +20,11 @@ absl::StatusOr<rd_kafka_topic_t*> Routes::For(std::string_view topic, std::optio
     TopicHandle handle(CheckTopicName(topic).ok()
                            ? rd_kafka_topic_new(client_.get(), std::string(topic).c_str(), nullptr)
                            : nullptr);
-    const auto count = [&](Deadline part) { return client_.PartitionCount(topic, part); };
-    ASSIGN_OR_RETURN(const int partitions, Retry(Deadline(timeout_), count));
+    const TopicPartition wanted = {std::string(topic), partition.value_or(0)};
+    const auto ask = [&](Deadline part) { return cluster_.LookUp(client_, wanted, part); };
+    ASSIGN_OR_RETURN(const View view, Retry(Deadline(timeout_), ask));
     found = routes_.try_emplace(std::string(topic), Route{std::move(handle)}).first;
-    found->second.partitions = partitions;
+    found->second.partitions = view.partition_count();
     found->second.topic_changes = changes;
     found->second.compact.reset();
   }

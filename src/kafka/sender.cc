@@ -85,9 +85,9 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
   const auto on_deliveries = [self = sender.get()](rd_kafka_event_t& event) {
     self->OnDeliveries(event);
   };
-  ASSIGN_OR_RETURN(sender->client_,
-                   Client::Create(cluster.settings(),
-                                  ProducerProperties(cluster.settings(), options), on_deliveries));
+  ASSIGN_OR_RETURN(
+      sender->client_,
+      cluster.NewClient(ProducerProperties(cluster.settings(), options), on_deliveries));
   sender->routes_.emplace(cluster, *sender->client_, options.call_timeout);
   return sender;
 }
@@ -122,9 +122,7 @@ absl::Status Sender::SkipSequences(Deadline deadline) {
 absl::Status Sender::SkipSequences(const TopicPartition& partition, std::int64_t count,
                                    Deadline deadline) {
   // Records get their numbers only while librdkafka knows the topic.
-  const auto look_up = [&](Deadline part) {
-    return client_->PartitionCount(partition.topic, part);
-  };
+  const auto look_up = [&](Deadline part) { return cluster_.LookUp(*client_, partition, part); };
   RETURN_IF_ERROR(Retry(deadline, look_up).status());
   const PartitionList list = ToList({{partition, 0}});
   rd_kafka_pause_partitions(client_->get(), list.get());

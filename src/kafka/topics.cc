@@ -82,7 +82,7 @@ absl::StatusOr<TopicAdmin::Configs> TopicAdmin::ConfigsOf(const std::vector<std:
 
 absl::StatusOr<TopicAdmin::TopicConfig> TopicAdmin::ConfigOf(const std::string& name) {
   return Retry(deadline_, [&](Deadline part) -> absl::StatusOr<TopicConfig> {
-    RETURN_IF_ERROR(client_.PartitionCount(name, part).status());
+    RETURN_IF_ERROR(cluster_.LookUp(client_, {name, 0}, part).status());
     ASSIGN_OR_RETURN(Configs configs, ConfigsOf({name}, part));
     if (configs.contains(name)) return std::move(configs[name]);
     return client_.Check(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, "find topic " + Quoted(name));

@@ -6,7 +6,7 @@ endif()
 # The test "kafka" needs no Java, and starts none of librdkafka's threads, which TSan cannot follow.
 oncelog_add_test(kafka oncelog::kafka oncelog_deps::rdkafka)
 target_compile_definitions(kafka_test PRIVATE ONCELOG_KAFKA_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
-set(without_broker PropertiesFile.*:Settings.*)
+set(without_broker PropertiesFile.*:Settings.*:Views.*)
 set_tests_properties(kafka PROPERTIES ENVIRONMENT GTEST_FILTER=${without_broker})
 
 # One broker for all tests that do not stop it. It also goes down if ctest is killed.
@@ -26,10 +26,13 @@ function(kafka_add_test name filter)
 endfunction()
 
 # All the rest, so that no new suite is left out.
-kafka_add_test(broker -${without_broker}:Outage.*:Failover.*:Spool.*
+set(lost_leader CutOffLeader.*:FrozenLeader.*)
+kafka_add_test(broker -${without_broker}:${lost_leader}:Outage.*:Failover.*:Spool.*:Strict.*
   FIXTURES_REQUIRED kafka ENVIRONMENT ONCELOG_SHARED_KAFKA=${shared})
 # These start clusters of their own.
 kafka_add_test(outage Outage.*)
+kafka_add_test(strict Strict.*)
+kafka_add_test(lost_leader ${lost_leader})
 kafka_add_test(failover Failover.* PROCESSORS 2)
 if(TARGET example_spool)
   add_dependencies(kafka_test example_spool)

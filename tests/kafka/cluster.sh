@@ -17,6 +17,9 @@ ONCELOG_KAFKA_JVM     flags for the JVM, in place of those for a quick start and
 ONCELOG_KAFKA_OWNER   a process id: the cluster goes down when that process ends
 ONCELOG_KAFKA_SECRET  adds a SASL_SSL listener, where user "oncelog" has this password; its
                       address and certificate are secure-address and ca.pem in the directory
+ONCELOG_KAFKA_RELAY   a port on loopback: node 1 is the only controller, and the others reach it
+                      through that port; its own address is controller-address in the directory
+ONCELOG_KAFKA_EXTRA   lines to add to each node's server.properties
 END
   exit 2
 }
@@ -73,7 +76,12 @@ configure() {
   local node=$1 nodes=$2 port=$(($3 + $1 - 1)) voters='' i
   local replicas=$((nodes < 3 ? nodes : 3)) in_sync=$((nodes < 3 ? 1 : 2))
   local listeners=PLAINTEXT://127.0.0.1:$port
+  local roles=broker,controller for_controller=,CONTROLLER://127.0.0.1:$((port + 9))
   for ((i = 1; i <= nodes; ++i)); do voters+=${voters:+,}$i@127.0.0.1:$(($3 + 8 + i)); done
+  if [[ -n ${ONCELOG_KAFKA_RELAY:-} ]]; then
+    voters=${voters%%,*}
+    ((node == 1)) || voters=1@127.0.0.1:$ONCELOG_KAFKA_RELAY roles=broker for_controller=''
+  fi
   if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
     listeners+=,SASL_SSL://127.0.0.1:$((port + 18))
     cat <<END
@@ -87,10 +95,10 @@ ssl.keystore.password=$ONCELOG_KAFKA_SECRET
 END
   fi
   cat <<END
-process.roles=broker,controller
+process.roles=$roles
 node.id=$node
 log.dirs=$dir/$node/data
-listeners=$listeners,CONTROLLER://127.0.0.1:$((port + 9))
+listeners=$listeners$for_controller
 advertised.listeners=$listeners
 controller.listener.names=CONTROLLER
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL
@@ -115,6 +123,7 @@ broker.session.timeout.ms=4000
 group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 transaction.abort.timed.out.transaction.cleanup.interval.ms=500
+${ONCELOG_KAFKA_EXTRA:-}
 END
 }
 
@@ -176,7 +185,7 @@ down() {
   [[ -f $dir/address ]] || return 0
   kill_nodes {1..9}
   rm -f "$cache/ports/$(sed 's/,.*//; s/.*://' "$dir/address")" 2>/dev/null || :
-  rm -rf "${dir:?}"/{[1-9],address,secure-address,broker.p12,ca.pem}
+  rm -rf "${dir:?}"/{[1-9],address,controller-address,secure-address,broker.p12,ca.pem}
   rmdir "$dir" 2>/dev/null || :
 }
 
@@ -187,6 +196,7 @@ create() {
   [[ -z $(ls -A "$dir") ]] || die "$dir is not empty; set ONCELOG_KAFKA_DIR to a new directory"
   base=$(claim_ports)
   addresses "$base" "$nodes" >"$dir/address"
+  addresses $((base + 9)) 1 >"$dir/controller-address"
   if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
     addresses $((base + 18)) "$nodes" >"$dir/secure-address"
     make_certificate 2>/dev/null || die "keytool could not make a certificate"

@@ -148,10 +148,45 @@ TEST_F(GivenUpCommit, DoesNotTakeTheIdBackFromANewerInstance) {
   EXPECT_ERROR(producer_->AbortTransaction(), kFenced);
 }
 
+// The coordinator says this of an id that has expired, however its last transaction ended.
+TEST_F(GivenUpCommit, IsNotCalledAbortedOnceTheIdHasExpired) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR__TRANSPORT, RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING,
+                  RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING});
+  EXPECT_ERROR(producer_->CommitTransaction(), kIo, "may or may not have committed");
+  EXPECT_ERROR(producer_->AbortTransaction(), kIo, "expired");
+}
+
+TEST_F(GivenUpCommit, IsNotCalledAbortedIfTheIdExpiresBeforeTheAbort) {
+  AnswerEndsWith({RD_KAFKA_RESP_ERR__RESOLVE, RD_KAFKA_RESP_ERR__RESOLVE,
+                  RD_KAFKA_RESP_ERR_INVALID_PRODUCER_ID_MAPPING});
+  EXPECT_ERROR(producer_->CommitTransaction(), kOutcomeUnknown);
+  EXPECT_ERROR(producer_->CommitTransaction(), kIo, "may or may not have committed");
+}
+
+// librdkafka 2.10 and later give this for a request to a broker that has left the cluster.
+TEST_F(GivenUpCommit, IsInDoubtWhileItsCoordinatorLeavesTheCluster) {
+  const auto destroy_broker = static_cast<kafka::Code>(-137);
+  AnswerEndsWith({destroy_broker, destroy_broker});
+  EXPECT_ERROR(producer_->CommitTransaction(), kOutcomeUnknown);
+  EXPECT_ERROR(producer_->CommitTransaction(), kTransactionAborted);
+  ExpectToGoOnAfterAnAbort();
+}
+
 TEST_F(GivenUpCommit, AbortThatIsGivenUpOnIsAnOutage) {
   AnswerEndsWith({RD_KAFKA_RESP_ERR__RESOLVE});
   EXPECT_ERROR(producer_->AbortTransaction(), kUnavailable);
   ExpectToGoOnAfterAnAbort();
+}
+
+using PassingError = GivenUpCommit;
+
+// By number, as a later librdkafka than that of the build may give them.
+TEST_F(PassingError, OfALaterLibrdkafkaIsRetried) {
+  constexpr int kListOffsets = 2;
+  for (const int code : {-137, 100, 103, 106, 129}) {
+    rd_kafka_mock_push_request_errors(mock_.get(), kListOffsets, 1, code);
+    EXPECT_OK(backend_->WatermarksOf({"t", 0})) << code;
+  }
 }
 
 }  // namespace

@@ -1,0 +1,52 @@
+// The sockets of all of one backend's clients, and the brokers that they may not talk to.
+//
+// librdkafka gets over a dead broker in a moment. But it keeps asking one that is frozen, or cut
+// off from the controller, and so never hears that the leaders have moved. Ending its connections,
+// and refusing new ones, makes such a broker look dead.
+#ifndef ONCELOG_KAFKA_CONNECTIONS_H_
+#define ONCELOG_KAFKA_CONNECTIONS_H_
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "kafka/views.h"
+
+namespace oncelog::kafka {
+
+// Thread-safe. It calls nothing of librdkafka's, so its callbacks may use it.
+class Connections {
+ public:
+  struct Knowledge {
+    Addresses listed = {};       // The brokers in service, by the latest answer.
+    Addresses ever_listed = {};  // Any other address is only a way in, such as a load balancer's.
+    std::string topic = {};      // One that was asked about, and if possible not refused.
+  };
+
+  // Notes a socket that is about to connect, unless the address is shunned.
+  bool Admit(int socket, const std::string& address);
+  // Call it before any socket is closed, and its number given to another file.
+  void Forget(int socket);
+
+  // The addresses with a connection, and those that were tried since the last call.
+  Addresses TakeInUse();
+
+  void NoteAnswer(std::string_view topic, const View& view);
+  Knowledge knowledge() const;
+
+  // Refuses `shunned` from now on, in place of the earlier ones. If there are any, it ends each
+  // connection that is not to a broker `in_service`, since a way in may lead to a shunned one too.
+  void Shun(const Addresses& shunned, const Addresses& in_service);
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<int, std::string> sockets_;
+  Addresses tried_;
+  Addresses shunned_;
+  Knowledge knowledge_;
+};
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_CONNECTIONS_H_

@@ -1,0 +1,143 @@
+#include "kafka/history.h"
+
+#include <chrono>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/checks.h"
+#include "base/refusals.h"
+#include "base/status.h"
+
+namespace oncelog::kafka {
+namespace {
+
+// A token is this, the cluster's id in base64, the topic's id and the offset, with dots between.
+constexpr const char* kTokenKind = "kafka1";
+
+bool IdsDiffer(const std::string& a, const std::string& b) {
+  return !a.empty() && !b.empty() && a != b;
+}
+
+}  // namespace
+
+#if RD_KAFKA_VERSION >= 0x02030000
+
+absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client, std::optional<int> broker,
+                                                   const std::string& topic, Deadline part) {
+  const std::string what = "look up topic " + Quoted(topic);
+  const char* name = topic.c_str();
+  const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
+      rd_kafka_TopicCollection_of_topic_names(&name, 1));
+  const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+    if (broker) rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
+    rd_kafka_DescribeTopics(client.get(), topics.get(), options, queue);
+  };
+  ASSIGN_OR_RETURN(const Event answer,
+                   client.Ask(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, what, part, send));
+  const auto found = ArrayOf(rd_kafka_DescribeTopics_result_topics, answer.get());
+  if (found.empty()) return UnknownTopic(topic);
+  RETURN_IF_ERROR(
+      client.Check(rd_kafka_error_code(rd_kafka_TopicDescription_error(found[0])), what));
+  const auto partitions = ArrayOf(rd_kafka_TopicDescription_partitions, found[0]);
+  Life life = {.cluster_id = client.ClusterId(), .partitions = static_cast<int>(partitions.size())};
+  const rd_kafka_Uuid_t* const id = rd_kafka_TopicDescription_topic_id(found[0]);
+  const auto high = static_cast<std::uint64_t>(rd_kafka_Uuid_most_significant_bits(id));
+  const auto low = static_cast<std::uint64_t>(rd_kafka_Uuid_least_significant_bits(id));
+  // Brokers before 2.8 have no ids, and librdkafka then gives zero.
+  if (high != 0 || low != 0) life.topic_id = absl::StrFormat("%016x%016x", high, low);
+  return life;
+}
+
+#else
+
+absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client,
+                                                   std::optional<int> /*broker*/,
+                                                   const std::string& topic, Deadline part) {
+  ASSIGN_OR_RETURN(const int partitions, client.PartitionCount(topic, part));
+  return Life{.cluster_id = client.ClusterId(), .partitions = partitions};
+}
+
+#endif
+
+// The leader of a partition cannot be wrong about which topic that belongs to.
+absl::StatusOr<Histories::Life> Histories::ConfirmedLifeOf(const std::string& topic,
+                                                           Deadline part) {
+  ASSIGN_OR_RETURN(const View view, cluster_.LookUp(cluster_.admin(), {topic, 0}, part));
+  if (!kHasTopicIds) return Life{cluster_.admin().ClusterId(), "", view.partition_count()};
+  ASSIGN_OR_RETURN(const Broker leader, cluster_.LeaderOf({topic, 0}, view, part));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Client> client, cluster_.ClientOf(leader));
+  ASSIGN_OR_RETURN(Life life, AskLife(*client, leader.id, topic, part));
+  life.cluster_id = cluster_.admin().ClusterId();
+  return life;
+}
+
+absl::StatusOr<Histories::Life> Histories::LifeOf(const std::string& topic, Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = confirmed_.find(topic); found != confirmed_.end()) {
+    const Life before = found->second;
+    lock.unlock();
+    const absl::StatusOr<Life> now =
+        AskLife(cluster_.admin(), std::nullopt, topic, deadline.Within(kFirstPatience));
+    if (now.ok() && *now == before) return before;
+  } else {
+    lock.unlock();
+  }
+  absl::StatusOr<Life> life =
+      Retry(deadline, [&](Deadline part) { return ConfirmedLifeOf(topic, part); });
+  lock.lock();
+  confirmed_.erase(topic);
+  if (life.ok()) confirmed_[topic] = *life;
+  return life;
+}
+
+absl::StatusOr<std::string> Histories::TokenAt(const TopicPartition& partition, Offset offset) {
+  const Deadline deadline = cluster_.NewDeadline();
+  ASSIGN_OR_RETURN(const Life life, LifeOf(partition.topic, deadline));
+  if (partition.partition < 0 || partition.partition >= life.partitions) {
+    RETURN_IF_ERROR(cluster_.CheckExist({partition}, deadline));
+  }
+  ASSIGN_OR_RETURN(const bool reached, cluster_.Reaches(partition, offset, deadline));
+  if (offset < 0 || !reached) {
+    return Fail(Error::kOffsetOutOfRange,
+                "%s partition %d has no offset %d; choose one from 0 to its end",
+                Quoted(partition.topic), partition.partition, offset);
+  }
+  return absl::StrFormat("%s.%s.%s.%d", kTokenKind, absl::WebSafeBase64Escape(life.cluster_id),
+                         life.topic_id, offset);
+}
+
+absl::StatusOr<Histories::Verdict> Histories::Check(const TopicPartition& partition, Offset offset,
+                                                    std::string_view token) {
+  Life then;
+  if (!token.empty()) {
+    const std::vector<std::string> fields = absl::StrSplit(std::string(token), '.');
+    Offset made_for = 0;
+    if (fields.size() != 4 || fields[0] != kTokenKind ||
+        !absl::WebSafeBase64Unescape(fields[1], &then.cluster_id) ||
+        !absl::SimpleAtoi(fields[3], &made_for)) {
+      return NotAHistoryToken(token);
+    }
+    if (made_for != offset) return TokenOfAnotherOffset(made_for, offset);
+    then.topic_id = fields[2];
+  }
+  const Deadline deadline = cluster_.NewDeadline();
+  ASSIGN_OR_RETURN(const Life now, LifeOf(partition.topic, deadline));
+  if (IdsDiffer(then.cluster_id, now.cluster_id) || IdsDiffer(then.topic_id, now.topic_id)) {
+    return Verdict{Continuity::kDiffers, 0};
+  }
+  if (partition.partition < 0 || partition.partition >= now.partitions) {
+    RETURN_IF_ERROR(cluster_.CheckExist({partition}, deadline));
+  }
+  if (token.empty()) return Verdict();
+  ASSIGN_OR_RETURN(const bool reached, cluster_.Reaches(partition, offset, deadline));
+  // It may have grown again since it went back, so its end does not tell where that was.
+  if (!reached) return Verdict{Continuity::kDiffers};
+  if (then.topic_id.empty() || now.topic_id.empty()) return Verdict();
+  return Verdict{Continuity::kSame, offset};
+}
+
+}  // namespace oncelog::kafka

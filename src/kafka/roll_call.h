@@ -1,0 +1,56 @@
+// Keeps a backend's clients away from brokers that the cluster has put out of service.
+#ifndef ONCELOG_KAFKA_ROLL_CALL_H_
+#define ONCELOG_KAFKA_ROLL_CALL_H_
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/status/status.h"
+#include "kafka/connections.h"
+#include "kafka/pinned_clients.h"
+
+namespace oncelog::kafka {
+
+// Every two seconds, it asks a few brokers which are in service, and shuns the others. That takes a
+// thread, because a client may wait for such a broker inside any call of librdkafka's, or between
+// calls. With a single broker it asks nothing.
+//
+// It only lets calls go on. What makes their answers right is in views.h, and does not wait for it.
+class RollCall {
+ public:
+  // Both must outlive it.
+  RollCall(Connections& connections, PinnedClients& pinned)
+      : connections_(connections), pinned_(pinned) {}
+  RollCall(const RollCall&) = delete;
+  RollCall& operator=(const RollCall&) = delete;
+  ~RollCall();
+
+  absl::Status Start();
+
+ private:
+  using Lists = std::map<std::string, Addresses>;
+
+  static void* Run(void* self);
+  bool StopsWithin(Duration wait);
+  void CallTheRoll();
+  Lists ListsFrom(const Addresses& addresses, const std::string& topic);
+
+  Connections& connections_;
+  PinnedClients& pinned_;
+  Addresses ways_in_;  // Those that answer for a broker with another address.
+  Addresses deposed_;  // Out of service, yet answering.
+
+  std::mutex mutex_;
+  std::condition_variable stop_changed_;
+  bool stop_ = false;
+  std::optional<pthread_t> thread_;
+};
+
+}  // namespace oncelog::kafka
+
+#endif  // ONCELOG_KAFKA_ROLL_CALL_H_
