@@ -1,5 +1,5 @@
-# oncelog_add_test(NAME [libraries...]) builds the calling folder's sources as NAME_test.
-function(oncelog_add_test name)
+# oncelog_build_test(NAME [libraries...]) builds the calling folder's sources as NAME_test.
+function(oncelog_build_test name)
   oncelog_sources(sources .)
   add_executable(${name}_test ${sources})
   oncelog_configure(${name}_test)
@@ -11,6 +11,11 @@ function(oncelog_add_test name)
   target_compile_options(${name}_test PRIVATE -Wno-dangling-else)
   target_link_libraries(${name}_test PRIVATE ${ARGN} oncelog::oncelog absl::str_format
                         absl::strings GTest::gmock GTest::gtest_main)
+endfunction()
+
+# The same, and has ctest run it.
+function(oncelog_add_test name)
+  oncelog_build_test(${name} ${ARGN})
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 

@@ -5,14 +5,13 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 
-#include <array>
-#include <atomic>
 #include <csignal>
 #include <cstring>
 #include <fstream>
 #include <thread>
 
 #include "crash/scenario.h"
+#include "crash/workloads.h"
 #include "support/child.h"
 #include "support/scale.h"
 #include "support/scratch.h"
@@ -21,8 +20,6 @@ namespace oncelog::crash {
 namespace {
 
 using test::ExpectInChild;
-
-constexpr Duration kNoTimeout = Duration::max();
 
 class RealDiskTest : public testing::TestWithParam<Durability> {
  protected:
@@ -33,86 +30,13 @@ class RealDiskTest : public testing::TestWithParam<Durability> {
   LogOptions options_ = {.durability = GetParam(), .segment_bytes = 128 << 10};
 };
 
-constexpr int kWorkers = 4;  // The even ones append, and the odd ones commit transactions.
-
-// In memory that the test shares with the processes that it kills.
-struct Progress {
-  std::array<std::atomic<std::int64_t>, kWorkers> acknowledged;
-  std::atomic<std::int64_t> steps;
-  // The workers stop here, or a test that is slow to kill them would find gigabytes to audit.
-  std::atomic<std::int64_t> last_step;
-  std::atomic<std::int64_t> newest_transaction = -1;
-
-  void Step() {
-    if (++steps < last_step) return;
-    while (true) pause();
-  }
-};
-
-void AppendForEver(Log& log, int worker, Progress& progress) {
-  const ProducerIdentity producer = Must(log.InitProducer(std::to_string(worker)));
-  // It resends what was last acknowledged, as a client that missed the answer would.
-  for (Sequence next = std::max<Sequence>(0, progress.acknowledged[worker] - 1);; progress.Step()) {
-    Must(log.Append(producer, {"left", worker}, next, {RecordFrom(Numbered(next, 300))}));
-    progress.acknowledged[worker] = ++next;
-  }
-}
-
-void CommitForEver(Log& log, int worker, Progress& progress, std::int64_t older_transactions) {
-  TransactionManager& manager = log.transactions();
-  const std::string name = std::to_string(worker);
-  const ProducerIdentity producer = Must(manager.Init(name, {.timeout = kNoTimeout}));
-  std::int64_t next = std::stoll(Must(log.Bookmark(name)).value_or("0"));
-  for (int round = 0;; ++round, progress.Step()) {
-    const TransactionId id = Must(manager.Begin(producer));
-    if (static_cast<std::int64_t>(id) <= older_transactions) std::abort();
-    if (worker == 1) progress.newest_transaction = static_cast<std::int64_t>(id);
-    const bool abort = round % 3 == 1;
-    const std::string value = abort ? "aborted" : Numbered(next, 300);
-    Must(manager.Append(id, {"left", worker}, 0, {RecordFrom(value)}));
-    Must(manager.Append(id, {"right", 0}, 0, {{.key = name, .value = value}}));
-    if (!manager.SetBookmark(id, name, std::to_string(next + 1)).ok()) std::abort();
-    if (!(abort ? manager.Abort(id) : manager.Commit(id)).ok()) std::abort();
-    if (!abort) progress.acknowledged[worker] = ++next;
-  }
-}
-
-[[noreturn]] void WorkUntilKilled(Log& log, Progress& progress) {
-  const std::int64_t older = progress.newest_transaction;
-  std::vector<std::thread> threads;
-  for (int worker = 0; worker < kWorkers; worker += 2) {
-    threads.emplace_back([&, worker] { AppendForEver(log, worker, progress); });
-    threads.emplace_back([&, worker] { CommitForEver(log, worker + 1, progress, older); });
-  }
-  while (true) {
-    if (std::ranges::count(Must(ValuesOf(log, {"left", 1})), "aborted") > 0) std::abort();
-    if (!log.Clean().ok()) std::abort();
-  }
-}
-
-void Audit(Log& log, const Progress& progress) {
-  const Strings table = Must(ValuesOf(log, {"right", 0}));
-  for (int worker = 0; worker < kWorkers; ++worker) {
-    const Strings values = Must(ValuesOf(log, {"left", worker}));
-    ASSERT_GE(std::ssize(values), progress.acknowledged[worker].load()) << "lost, by " << worker;
-    for (std::int64_t i = 0; i < std::ssize(values); ++i) ASSERT_EQ(values[i], Numbered(i, 300));
-    if (worker % 2 == 0) continue;
-    const std::string name = std::to_string(worker);
-    ASSERT_EQ(Must(log.Bookmark(name)).value_or("0"), std::to_string(values.size()));
-    std::string last;
-    for (const std::string& row : table) last = row.starts_with(name) ? row.substr(2) : last;
-    ASSERT_EQ(last, values.empty() ? "" : values.back());
-  }
-}
-
 TEST_P(RealDiskTest, ThreadsKilledAgainAndAgainLoseAndDoubleNothing) {
   harness::Dice dice(test::Seed());
   void* shared =
       mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   ASSERT_NE(shared, MAP_FAILED);
   Progress& progress = *new (shared) Progress{};
-  ASSERT_OK(Open()->CreateTopic("left", {.partitions = kWorkers}));
-  ASSERT_OK(Open()->CreateTopic("right", {.compact = true}));
+  CreateTopicsForWorkers(*Open());
   for (int round = 0; round < 9 + test::Scaled(30) && !HasFailure(); ++round) {
     // Every third is killed early, which is often in recovery.
     const std::int64_t goal = round % 3 == 2 ? 0 : progress.steps + 1 + dice.Below(400);
@@ -161,31 +85,8 @@ TEST_P(RealDiskTest, FullFileSystemGivesAnErrorNeverASignal) {
   options_.segment_bytes = 2 << 20;
   const auto fill_and_recover = [&] {
     ASSERT_TRUE(MountSmallDisk(scratch_.path()));
-    auto log = Open();
-    ASSERT_OK(log->CreateTopic(kPlain.topic));
-    std::int64_t stored = 0;
-    absl::Status status;
-    while ((status = log->Append(kPlain, {RecordFrom(Numbered(stored, 9000))}).status()).ok())
-      ++stored;
-    EXPECT_ERROR(status, kDiskFull);
-    // The second is what an append hears while another thread is spending the reserve.
-    EXPECT_THAT(status.ToString(), testing::ContainsRegex("No space left|disk of .* is full"));
-    // Another program takes whatever is left. With threads, a checkpoint may have spent the
-    // reserve by now, and that would be taken too.
-    if (!options_.background_threads) {
-      ASSERT_GT(Must(log->Stats()).reserve_bytes, 0);
-      for (std::ofstream hog(scratch_ / "hog"); hog;) hog << Numbered(0, 4096) << std::flush;
-    }
-
-    log = nullptr;
-    log = Open();
-    const Strings values = Must(ValuesOf(*log));
-    ASSERT_EQ(std::ssize(values), stored);
-    EXPECT_EQ(values.back(), Numbered(stored - 1, 9000));
-    ASSERT_OK(log->DeleteBefore(kPlain, stored - 1));
-    ASSERT_OK(log->Clean());
-    EXPECT_OK(log->Append(kPlain, {RecordFrom("again")}));
-    EXPECT_THAT(Must(ValuesOf(*log)), ElementsAre(values.back(), "again"));
+    // With threads, a checkpoint may have spent the reserve, and a hog would take that too.
+    FillAndRecover(path_, options_, /*hogged=*/!options_.background_threads);
   };
   for (const bool background_threads : {true, false}) {
     options_.background_threads = background_threads;
