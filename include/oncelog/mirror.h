@@ -84,7 +84,8 @@ class ONCELOG_API Mirror {
 
   // The way on for a topic that runs refuse because an end was replaced or went back, or because it
   // is copied in the other direction too. It moves that topic's progress to where the destination
-  // lacks the source's records, and does nothing for a topic that is not refused.
+  // lacks the source's records. In a topic that is not refused it only moves forward, so it is safe
+  // to repeat.
   //
   // Without `offsets` it goes where the histories show, and gives the runs' error if they do not.
   // Otherwise give one for each source partition, where 0 means all that it has; or a single 0.

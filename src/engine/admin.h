@@ -16,8 +16,8 @@ absl::Status CreateTopic(Core& core, std::string_view name, const TopicOptions& 
 absl::Status AlterTopic(Core& core, std::string_view name, const TopicOptions& options);
 absl::Status DeleteTopic(Core& core, Transactions& transactions, std::string_view name);
 absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics(Core& core);
-// "LOG-STREAM". The tool's named loads rely on a backup changing only what precedes the dash.
 absl::StatusOr<TopicOptions> OptionsOf(Core& core, std::string_view topic);
+// "LOG-STREAM". The tool's named loads rely on a backup changing only what precedes the dash.
 absl::StatusOr<std::string> IdentityOf(Core& core, std::string_view topic);
 
 absl::StatusOr<std::optional<std::string>> Bookmark(Core& core, std::string_view name);

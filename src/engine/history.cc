@@ -38,8 +38,9 @@ absl::StatusOr<Present> PresentOf(Core& core, const TopicPartition& partition, O
     Lock lock;
     RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
     ASSIGN_OR_RETURN(const state::PartitionRef found, core.state->topics().Require(partition));
-    Present now = {{found->stream, core.state->lineage().SpansOf(*found.partition, core.log_id)},
-                   !core.options.read_only && !core.has_left_mark()};
+    Present now = {
+        {found->stream, offset, core.state->lineage().SpansOf(*found.partition, core.log_id)},
+        !core.options.read_only && !core.has_left_mark()};
     const bool is_kept = offset > found->start && offset <= found->end;
     const storage::View view = core.catalog->Look(core.end());
     RETURN_IF_ERROR(core.Confirm(lock));
@@ -58,8 +59,8 @@ absl::StatusOr<std::optional<state::History>> PastOf(std::string_view token, Off
   if (token.empty()) return std::nullopt;
   std::optional<state::History> then = state::ParseToken(token);
   if (!then) return NotAHistoryToken(token);
-  if (then->end() == offset) return then;
-  return TokenOfAnotherOffset(then->end(), offset);
+  if (then->offset == offset) return then;
+  return TokenOfAnotherOffset(then->offset, offset);
 }
 
 }  // namespace
@@ -69,7 +70,7 @@ absl::StatusOr<std::string> HistoryAt(Core& core, const TopicPartition& partitio
   if (offset < 0 || offset > now.history.end()) {
     return NoSuchOffset(partition, offset, now.history.end());
   }
-  return state::TokenOf(std::move(now.history), offset);
+  return state::TokenOf(std::move(now.history));
 }
 
 absl::StatusOr<Continuity> CheckHistory(Core& core, const TopicPartition& partition, Offset offset,

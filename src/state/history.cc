@@ -9,7 +9,8 @@ namespace oncelog::state {
 namespace {
 
 constexpr std::string_view kTokenVersion = "1.";
-constexpr std::size_t kSpansInToken = 16;
+constexpr std::size_t kSpansBeforeOffset = 16;
+constexpr std::ptrdiff_t kSpansAfterOffset = 4;
 
 // The span that holds the last offset before `offset`; for 0, the first. There must be one.
 Spans::const_iterator SpanBefore(const Spans& spans, Offset offset) {
@@ -24,12 +25,23 @@ bool LandmarksAgree(const History& a, const History& b) {
   return a.landmark && b.landmark && !a.landmark->Contradicts(*b.landmark);
 }
 
-// Two copies of one log agree as far as the shorter of their spans from one opening, unless a
-// transaction that it left there may have committed in `ours` alone. Its records would be skipped.
-std::optional<Offset> ForkWithin(const Span& theirs, const Span& ours) {
-  if (ours.end <= theirs.end && ours.left == Span::Left::kPrepared) return std::nullopt;
-  if (theirs.end < ours.end && theirs.left != Span::Left::kNothing) return std::nullopt;
-  return std::min(theirs.end, ours.end);
+// Two copies of one log share the shorter of their spans from one opening. Whether a transaction
+// that it left there, with records before `offset`, may have committed in `ours` alone.
+bool MayRevealRecords(const Span& theirs, const Span& ours, Offset offset) {
+  return (ours.end <= theirs.end && ours.prepared.value_or(offset) < offset) ||
+         (theirs.end < ours.end && theirs.open.value_or(offset) < offset);
+}
+
+// For two histories that share all before the offset: whether they part later in such a way.
+bool DecidedOtherwise(const History& then, const History& now) {
+  auto theirs = SpanBefore(then.spans, then.offset);
+  auto ours = SpanBefore(now.spans, then.offset);
+  for (; theirs + 1 != then.spans.end() && ours + 1 != now.spans.end(); ++theirs, ++ours) {
+    if (ours[1].opening == kForgottenOpenings) return false;
+    if (theirs[1].opening != ours[1].opening) break;
+  }
+  const bool saw_more = theirs + 1 != then.spans.end() || theirs->end > ours->end;
+  return saw_more && MayRevealRecords(*theirs, *ours, then.offset);
 }
 
 }  // namespace
@@ -39,11 +51,14 @@ bool Landmark::Contradicts(const Landmark& other) const {
          (fingerprint && other.fingerprint && fingerprint != other.fingerprint);
 }
 
-std::string TokenOf(History history, Offset offset) {
+std::string TokenOf(History history) {
   Spans& spans = history.spans;
-  spans.erase(SpanBefore(spans, offset) + 1, spans.end());
-  spans.back() = {spans.back().opening, offset};
-  ForgetOld(spans, kSpansInToken);
+  if (history.offset == 0) spans = {Span{spans.front().opening}};
+  DropEmptyLatest(spans);
+  const auto later = SpanBefore(spans, history.offset) + 1;
+  const std::ptrdiff_t kept = std::min(spans.cend() - later, kSpansAfterOffset);
+  spans.erase(later + kept, spans.end());
+  ForgetOld(spans, kSpansBeforeOffset + kept);
   return std::string(kTokenVersion) + absl::WebSafeBase64Escape(format::Encode(history));
 }
 
@@ -52,23 +67,27 @@ std::optional<History> ParseToken(std::string_view token) {
   History history;
   if (!token.starts_with(kTokenVersion) ||
       !absl::WebSafeBase64Unescape(std::string(token.substr(kTokenVersion.size())), &bytes) ||
-      !format::Decode(bytes, history) || !IsSound(history.spans)) {
+      !format::Decode(bytes, history) || !IsSound(history.spans) || history.offset < 0 ||
+      history.offset > history.end()) {
     return std::nullopt;
   }
   return history;
 }
 
 Continuity Compare(const History& then, const History& now) {
-  if (!AreRelated(then, now) || now.end() < then.end()) return Continuity::kDiffers;
-  const bool agree = LandmarksAgree(then, now);
-  if (then.landmark && now.landmark && !agree) return Continuity::kDiffers;
+  if (!AreRelated(then, now) || now.end() < then.offset) return Continuity::kDiffers;
   // All that an opening wrote follows one and the same past, so the last offset speaks for all.
-  const OpeningId theirs = then.spans.back().opening;
-  const OpeningId ours = SpanBefore(now.spans, then.end())->opening;
+  const OpeningId theirs = SpanBefore(then.spans, then.offset)->opening;
+  const OpeningId ours = SpanBefore(now.spans, then.offset)->opening;
+  const bool agree = LandmarksAgree(then, now);
+  // A record that was gone and is back may be another, unless one opening vouches for it.
+  if (now.landmark && !agree && (then.landmark || !IsOneOpening(theirs))) {
+    return Continuity::kDiffers;
+  }
   if (theirs == kForgottenOpenings || ours == kForgottenOpenings) {
     return agree ? Continuity::kSame : Continuity::kUnknown;
   }
-  return theirs == ours ? Continuity::kSame : Continuity::kDiffers;
+  return theirs != ours || DecidedOtherwise(then, now) ? Continuity::kDiffers : Continuity::kSame;
 }
 
 std::optional<Offset> Fork(const History& then, const History& now, bool latest_is_over) {
@@ -88,8 +107,9 @@ std::optional<Offset> Fork(const History& then, const History& now, bool latest_
                   : ours[1].opening == kForgottenOpenings) {
       break;
     }
-    const std::optional<Offset> fork = ForkWithin(*theirs, *ours);
-    return fork == then.end() ? std::nullopt : fork;
+    const Offset fork = std::min(theirs->end, ours->end);
+    if (fork < then.offset && !MayRevealRecords(*theirs, *ours, fork)) return fork;
+    break;
   }
   return std::nullopt;
 }

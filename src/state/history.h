@@ -26,21 +26,25 @@ struct Landmark {
 
 struct History {
   StreamId stream = 0;
+  Offset offset = 0;  // The one in question.
+  // They go on past it, since what came later decided the transactions that were open there.
   Spans spans = {};
-  // At the last offset before the one in question, unless that is deleted or cleaned away.
+  // At the offset before it, unless that is deleted or cleaned away.
   std::optional<Landmark> landmark = {};
 
   Offset end() const { return spans.back().end; }
-  static auto Fields(auto& self) { return std::tie(self.stream, self.spans, self.landmark); }
+  static auto Fields(auto& self) {
+    return std::tie(self.stream, self.offset, self.spans, self.landmark);
+  }
 };
 
-// The token for the part of `history` before `offset`, which is at most its end.
-std::string TokenOf(History history, Offset offset);
+// For a history whose offset is not past its end. All tokens for one partition's offset 0 are
+// equal.
+std::string TokenOf(History history);
 // None for a text that TokenOf() never gives.
 std::optional<History> ParseToken(std::string_view token);
 
-// In these, `then` is a token's, and `now` is the whole partition's with its landmark at that
-// token's offset.
+// In these, `then` is a token's, and `now` is the whole partition's at the same offset.
 Continuity Compare(const History& then, const History& now);
 
 // Where two histories that differ part, if their spans prove it. `latest_is_over`: the last of

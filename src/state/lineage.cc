@@ -1,7 +1,6 @@
 #include "state/lineage.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "format/fields.h"
 
@@ -9,15 +8,25 @@ namespace oncelog::state {
 namespace {
 
 // Each opening writes the lineage anew, and each checkpoint holds it, so its size is bounded.
-std::size_t SpansKeptAmong(std::size_t partitions) {
+// Partitions that are seldom written leave their share to the others.
+void ForgetOldAmong(std::map<StreamId, Spans>& partitions) {
   constexpr std::size_t kInAll = 4096;
-  return std::clamp<std::size_t>(kInAll / std::max<std::size_t>(partitions, 1), 4, 256);
+  constexpr std::size_t kFewest = 4;
+  const std::size_t busy = std::ranges::count_if(
+      partitions, [](const auto& entry) { return entry.second.size() > kFewest; });
+  if (busy == 0) return;
+  const std::size_t kept = std::clamp<std::size_t>(kInAll / busy, kFewest, 256);
+  for (auto& [stream, spans] : partitions) ForgetOld(spans, kept);
 }
 
 }  // namespace
 
 bool IsSound(const Spans& spans) {
   return !spans.empty() && spans.front().end >= 0 && std::ranges::is_sorted(spans, {}, &Span::end);
+}
+
+void DropEmptyLatest(Spans& spans) {
+  if (spans.size() > 1 && spans.back().end == spans.end()[-2].end) spans.pop_back();
 }
 
 void ForgetOld(Spans& spans, std::size_t newest) {
@@ -50,16 +59,15 @@ Lineage Lineage::ContinuedBy(std::uint64_t random, std::uint64_t log_id, const T
   next.latest_ = random | 1;
   for (const auto& [name, topic] : topics.all()) {
     for (const Partition& partition : topic.partitions) {
-      Spans spans = SpansOf(partition, log_id);
-      if (spans.size() > 1 && spans.back().end == spans.end()[-2].end) spans.pop_back();
-      ForgetOld(spans, SpansKeptAmong(topics.partition_count()));
-      next.earlier_[partition.stream] = std::move(spans);
+      DropEmptyLatest(next.earlier_[partition.stream] = SpansOf(partition, log_id));
     }
   }
+  ForgetOldAmong(next.earlier_);
   for (const auto& [id, transaction] : transactions.open()) {
     for (const auto& [stream, first] : transaction.first_offsets) {
-      Span::Left& left = next.earlier_[stream].back().left;
-      left = std::max(left, transaction.prepared ? Span::Left::kPrepared : Span::Left::kOpen);
+      Span& last = next.earlier_[stream].back();
+      last.open = std::min(last.open.value_or(first), first);
+      if (transaction.prepared) last.prepared = std::min(last.prepared.value_or(first), first);
     }
   }
   return next;

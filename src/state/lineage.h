@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <vector>
@@ -23,13 +24,14 @@ inline bool IsOneOpening(OpeningId id) { return id % 2 == 1; }
 
 // The offsets of one partition that one opening wrote: from the end of the span before, to `end`.
 struct Span {
-  // The most undecided transaction that the opening left in the partition.
-  enum class Left : std::uint8_t { kNothing, kOpen, kPrepared };
-
   OpeningId opening = kForgottenOpenings;
   Offset end = 0;
-  Left left = Left::kNothing;
-  static auto Fields(auto& self) { return std::tie(self.opening, self.end, self.left); }
+  // Where the oldest transaction that it left undecided starts, and the oldest prepared one.
+  std::optional<Offset> open = {};
+  std::optional<Offset> prepared = {};
+  static auto Fields(auto& self) {
+    return std::tie(self.opening, self.end, self.open, self.prepared);
+  }
 };
 
 // Never empty. The first is that of the opening that made the partition, even if it wrote nothing.
@@ -37,6 +39,9 @@ using Spans = std::vector<Span>;
 
 // Whether they could be a partition's.
 bool IsSound(const Spans& spans);
+
+// Drops the last if its opening wrote nothing here.
+void DropEmptyLatest(Spans& spans);
 
 // Keeps the first and the `newest` last, and merges those between into one that is forgotten.
 void ForgetOld(Spans& spans, std::size_t newest);

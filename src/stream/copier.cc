@@ -25,6 +25,7 @@ Offsets Pass(Records::Iterator& record, std::size_t count) {
 Copier::Copier(const Route& route, MirroredTopics& topics, Runner& runner)
     : options_(route.options),
       topics_(topics),
+      runner_(runner),
       limit_(options_.max_records_per_transaction),
       transactor_(route.to,
                   {.transactional_id = "mirror/" + options_.name,
@@ -38,8 +39,7 @@ absl::Status Copier::Connect() {
   return transactor_.Connect();
 }
 
-absl::StatusOr<std::optional<Copier::Stuck>> Copier::Copy(const Records& records,
-                                                          const Offsets& positions) {
+absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offsets& positions) {
   const std::size_t largest = options_.max_records_per_transaction;
   Records::Iterator next = records.begin();
   for (std::size_t left = records.size();;) {
@@ -51,14 +51,14 @@ absl::StatusOr<std::optional<Copier::Stuck>> Copier::Copy(const Records& records
       limit_ = (size + 1) / 2;
       if (size > 1) continue;
       ASSIGN_OR_RETURN(std::optional<Stuck> stuck, SetAside(*next, sent));
-      if (stuck) return stuck;
+      if (stuck) return Copied{.stuck = std::move(stuck)};
     } else {
       RETURN_IF_ERROR(sent);
       limit_ = std::min(2 * limit_, largest);
     }
     left -= size;
     RETURN_IF_ERROR(Commit(left == 0 ? positions : Pass(next, size)));
-    if (left == 0) return std::nullopt;
+    if (left == 0 || runner_.stopping()) return Copied{.all = left == 0};
   }
 }
 

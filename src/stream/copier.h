@@ -30,6 +30,11 @@ class Copier {
     absl::Status why;
   };
 
+  struct Copied {
+    bool all = false;  // If not, the consumer is ahead of the progress.
+    std::optional<Stuck> stuck = {};
+  };
+
   // All three must outlive it.
   Copier(const Route& route, MirroredTopics& topics, Runner& runner);
 
@@ -37,8 +42,8 @@ class Copier {
   absl::Status Connect();
 
   // Commits `records` with the progress that they make, which ends at `positions`; or as many as
-  // come before one that is stuck.
-  absl::StatusOr<std::optional<Stuck>> Copy(const Records& records, const Offsets& positions);
+  // come before one that is stuck, or before the run is stopped.
+  absl::StatusOr<Copied> Copy(const Records& records, const Offsets& positions);
 
   // Ends the transaction if it can, and returns the failure as the runner should see it.
   absl::Status Recover(const absl::Status& failure);
@@ -55,6 +60,7 @@ class Copier {
 
   const MirrorOptions& options_;
   MirroredTopics& topics_;
+  const Runner& runner_;
   Effects effects_;
   std::size_t limit_;  // Records in the next transaction.
   std::optional<std::chrono::steady_clock::time_point> open_since_;

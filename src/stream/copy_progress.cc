@@ -8,6 +8,27 @@
 #include "stream/bookmark_words.h"
 
 namespace oncelog::stream {
+namespace {
+
+std::string LeftBehindField(const Anchor& anchor) {
+  BookmarkWords words;
+  for (const auto& [offset, history] : anchor.left_behind) {
+    words.entries.push_back({std::to_string(offset), ToField(history)});
+  }
+  return ToField(words.entries.empty() ? "" : words.Join());
+}
+
+bool TakeLeftBehind(const std::string& field, Anchor& anchor) {
+  std::string text;
+  if (!FromField(field, text)) return false;
+  const auto words = text.empty() ? BookmarkWords() : BookmarkWords::Split(text, 2);
+  return words && std::ranges::all_of(words->entries, [&](const auto& fields) {
+           auto& [offset, history] = anchor.left_behind.emplace_back();
+           return absl::SimpleAtoi(fields[0], &offset) && FromField(fields[1], history);
+         });
+}
+
+}  // namespace
 
 bool CopyProgress::touched() const {
   return !std::ranges::all_of(partitions, &Partition::untouched);
@@ -40,14 +61,15 @@ std::optional<CopyProgress> FromBookmark(std::string_view bookmark) {
 std::string Anchors::ToBookmark(int shard) const {
   BookmarkWords words = {destination};
   for (int i = shard * kInShard; i < std::ssize(partitions) && ShardOf(i) == shard; ++i) {
-    const auto& [offset, history, landed] = partitions[i];
-    words.entries.push_back({std::to_string(offset), ToField(history), std::to_string(landed)});
+    const Anchor& anchor = partitions[i];
+    words.entries.push_back({std::to_string(anchor.offset), ToField(anchor.history),
+                             std::to_string(anchor.landed), LeftBehindField(anchor)});
   }
   return words.Join();
 }
 
 bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
-  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 3);
+  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 4);
   if (!words) return false;
   if (shard == 0) destination = words->head;
   int i = shard * kInShard;
@@ -55,7 +77,7 @@ bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
     if (i >= std::ssize(partitions)) break;
     Anchor& anchor = partitions[i++];
     if (!absl::SimpleAtoi(fields[0], &anchor.offset) || !FromField(fields[1], anchor.history) ||
-        !absl::SimpleAtoi(fields[2], &anchor.landed)) {
+        !absl::SimpleAtoi(fields[2], &anchor.landed) || !TakeLeftBehind(fields[3], anchor)) {
       return false;
     }
   }

@@ -2,10 +2,12 @@
 #ifndef ONCELOG_STREAM_COPY_PROGRESS_H_
 #define ONCELOG_STREAM_COPY_PROGRESS_H_
 
+#include <cstddef>
 #include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "oncelog/backend.h"
@@ -42,6 +44,11 @@ struct Anchor {
   Offset offset = 0;         // The progress, unless release 1.0 has copied since.
   std::string history = {};  // The source's, before that offset.
   Offset landed = 0;         // Where the copied records end at the destination.
+  // Offsets and tokens of other pasts of the source that the destination holds too, oldest first.
+  // A few are kept, in case one returns.
+  static constexpr std::size_t kMostLeftBehind = 4;
+  std::vector<std::pair<Offset, std::string>> left_behind = {};
+
   bool operator==(const Anchor&) const = default;
 };
 
@@ -54,7 +61,8 @@ struct Anchors {
   std::string destination = {};  // The destination topic's history before its first offset.
   std::vector<Anchor> partitions = {};
 
-  // "v1 'DESTINATION'", then " OFFSET:'HISTORY':LANDED" for each partition of the shard.
+  // "v1 'DESTINATION'", then " OFFSET:'HISTORY':LANDED:'LEFT_BEHIND'" for each partition of the
+  // shard. The last is in turn "v1 ''", then " OFFSET:'HISTORY'" for each, or else empty.
   std::string ToBookmark(int shard) const;
   // Fills in those of `partitions` that the bookmark has. False if it is malformed.
   [[nodiscard]] bool TakeBookmark(int shard, std::string_view bookmark);

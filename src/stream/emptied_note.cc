@@ -2,26 +2,12 @@
 
 #include "base/status.h"
 #include "stream/bookmark_words.h"
-#include "stream/runner.h"
 
 namespace oncelog::stream {
 namespace {
 
 std::string EmptiedBookmark(const Route& route, const std::string& topic) {
   return route.BookmarkName("mirror-emptied", topic);
-}
-
-absl::Status WriteEmptiedNote(const Route& route, const std::string& topic) {
-  ASSIGN_OR_RETURN(const std::string birth, BirthOf(route.from, topic));
-  ASSIGN_OR_RETURN(
-      const auto producer,
-      route.from.NewProducer({.transactional_id = "mirror-source/" + route.options.name,
-                              .call_timeout = route.options.call_timeout}));
-  RETURN_IF_ERROR(producer->InitTransactions());
-  RETURN_IF_ERROR(producer->BeginTransaction());
-  RETURN_IF_ERROR(
-      producer->SetBookmark(EmptiedBookmark(route, topic), BookmarkWords{birth}.Join()));
-  return producer->CommitTransaction();
 }
 
 }  // namespace
@@ -37,9 +23,16 @@ absl::StatusOr<bool> WasEmptied(const Route& route, const std::string& topic) {
 absl::Status NoteEmptied(const Route& route, const std::string& topic) {
   ASSIGN_OR_RETURN(const bool noted, WasEmptied(route, topic));
   if (noted) return absl::OkStatus();
-  const absl::Status status = WriteEmptiedNote(route, topic);
-  const bool may_pass = IsOutage(status) || ErrorOf(status) == Error::kTransactionAborted;
-  return may_pass ? status : absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::string birth, BirthOf(route.from, topic));
+  ASSIGN_OR_RETURN(
+      const auto producer,
+      route.from.NewProducer({.transactional_id = "mirror-source/" + route.options.name,
+                              .call_timeout = route.options.call_timeout}));
+  RETURN_IF_ERROR(producer->InitTransactions());
+  RETURN_IF_ERROR(producer->BeginTransaction());
+  RETURN_IF_ERROR(
+      producer->SetBookmark(EmptiedBookmark(route, topic), BookmarkWords{birth}.Join()));
+  return producer->CommitTransaction();
 }
 
 }  // namespace oncelog::stream

@@ -12,8 +12,6 @@
 namespace oncelog::stream {
 
 absl::StatusOr<bool> WasEmptied(const Route& route, const std::string& topic);
-
-// A source that may be emptied but not written to goes without the note.
 absl::Status NoteEmptied(const Route& route, const std::string& topic);
 
 }  // namespace oncelog::stream

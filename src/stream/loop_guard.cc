@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/status.h"
-#include "stream/origins.h"
 
 namespace oncelog::stream {
 namespace {
@@ -22,16 +21,31 @@ absl::StatusOr<Origins> OriginsIn(Backend& backend, const std::string& topic,
   return is_another ? Origins() : origins;
 }
 
-absl::StatusOr<bool> WasNeverWritten(Backend& backend, const std::string& topic) {
-  ASSIGN_OR_RETURN(const std::optional<TopicOptions> options, FindTopic(backend, topic));
-  for (int i = 0; options && i < options->partitions; ++i) {
-    ASSIGN_OR_RETURN(const Watermarks marks, backend.WatermarksOf({topic, i}));
-    if (marks.end > 0) return false;
-  }
-  return true;
+absl::StatusOr<Origins> OriginsAtSource(const Route& route, const std::string& topic) {
+  ASSIGN_OR_RETURN(const auto bookmark, route.SourceBookmark(OriginsBookmark(topic)));
+  return OriginsIn(route.from, topic, bookmark);
+}
+
+absl::StatusOr<Origins> OriginsAtDestination(const Route& route, const std::string& topic) {
+  ASSIGN_OR_RETURN(const auto bookmark, route.to.Bookmark(OriginsBookmark(topic)));
+  return OriginsIn(route.to, topic, bookmark);
+}
+
+// A topic's identity, which a backup changes, and its birth, which on Kafka depends on the client.
+absl::StatusOr<std::vector<std::string>> NamesOf(Backend& backend, const std::string& topic) {
+  std::vector<std::string> names(2);
+  ASSIGN_OR_RETURN(names[0], backend.IdentityOf(topic));
+  ASSIGN_OR_RETURN(names[1], BirthOf(backend, topic));
+  std::erase(names, "");
+  return names;
 }
 
 }  // namespace
+
+absl::StatusOr<bool> IsFilledByAMirror(const Route& route, const std::string& topic) {
+  ASSIGN_OR_RETURN(const Origins origins, OriginsAtSource(route, topic));
+  return !origins.upstream.empty();
+}
 
 absl::Status LoopGuard::LoopError(const std::string& topic) {
   return Fail(Error::kInvalidArgument,
@@ -44,21 +58,21 @@ absl::Status LoopGuard::LoopError(const std::string& topic) {
 }
 
 absl::StatusOr<bool> LoopGuard::Look(const std::string& topic, bool take_turn) {
-  ASSIGN_OR_RETURN(const std::string source, route_.from.IdentityOf(topic));
-  ASSIGN_OR_RETURN(const std::string destination, route_.to.IdentityOf(topic));
-  if (source.empty() || source == destination) return false;
-  ASSIGN_OR_RETURN(const auto at_source, route_.SourceBookmark(OriginsBookmark(topic)));
-  ASSIGN_OR_RETURN(const Origins theirs, OriginsIn(route_.from, topic, at_source));
+  ASSIGN_OR_RETURN(std::vector<std::string> source, NamesOf(route_.from, topic));
+  ASSIGN_OR_RETURN(std::vector<std::string> destination, NamesOf(route_.to, topic));
+  // A name that both have, as a backup has its original's birth, tells nothing.
+  std::erase_if(source, [&](const std::string& name) { return std::erase(destination, name) > 0; });
+  if (source.empty()) return false;
+  ASSIGN_OR_RETURN(const Origins theirs, OriginsAtSource(route_, topic));
   const std::optional<int> opposite_turn = theirs.TurnOf(destination);
   std::vector<std::string> upstream;
   for (const Origins::Origin& origin : theirs.upstream) {
-    if (origin.identity != destination) upstream.push_back(origin.identity);
+    if (std::ranges::count(destination, origin.name) == 0) upstream.push_back(origin.name);
   }
-  upstream.push_back(source);
+  upstream.insert(upstream.end(), source.begin(), source.end());
   if (!opposite_turn && upstream == known_[topic].upstream) return false;
 
-  ASSIGN_OR_RETURN(const auto at_destination, route_.to.Bookmark(OriginsBookmark(topic)));
-  ASSIGN_OR_RETURN(Origins ours, OriginsIn(route_.to, topic, at_destination));
+  ASSIGN_OR_RETURN(Origins ours, OriginsAtDestination(route_, topic));
   bool changed = false;
   bool loops = false;
   if (opposite_turn && ours.TurnOf(source).value_or(0) <= *opposite_turn) {
@@ -66,13 +80,12 @@ absl::StatusOr<bool> LoopGuard::Look(const std::string& topic, bool take_turn) {
     ASSIGN_OR_RETURN(const bool is_restore, WasNeverWritten(route_.to, topic));
     loops = !is_restore;
     if (loops && !take_turn) return true;
-    changed = ours.Add(source, std::min(*opposite_turn, INT_MAX - 1) + 1);
+    for (const std::string& name : source)
+      ours.Add(name, std::min(*opposite_turn, INT_MAX - 1) + 1);
+    changed = has_unsaved_turn_ = true;
   }
-  for (const std::string& identity : upstream) changed |= ours.Add(identity);
-  if (changed) {
-    ASSIGN_OR_RETURN(ours.birth, BirthOf(route_.to, topic));
-    unsaved_[topic] = ours.ToBookmark();
-  }
+  for (const std::string& name : upstream) changed |= ours.Add(name);
+  if (changed) unsaved_[topic] = std::move(ours);
   known_[topic].upstream = std::move(upstream);
   return loops;
 }
@@ -93,10 +106,17 @@ absl::StatusOr<bool> LoopGuard::TakeTurn(const std::string& topic) {
   return Look(topic, /*take_turn=*/true);
 }
 
+// Other mirrors may have added to a bookmark since the look. All are read before any is set, since
+// on Kafka a read waits for the transactions that have set one.
 absl::Status LoopGuard::SetBookmarks(Producer& producer) const {
-  for (const auto& [topic, value] : unsaved_) {
-    RETURN_IF_ERROR(producer.SetBookmark(OriginsBookmark(topic), value));
+  std::map<std::string, std::string> bookmarks;
+  for (const auto& [topic, ours] : unsaved_) {
+    ASSIGN_OR_RETURN(Origins merged, OriginsAtDestination(route_, topic));
+    ASSIGN_OR_RETURN(merged.birth, BirthOf(route_.to, topic));
+    for (const auto& [name, turn] : ours.upstream) merged.Add(name, turn);
+    bookmarks[OriginsBookmark(topic)] = merged.ToBookmark();
   }
+  for (const auto& [name, value] : bookmarks) RETURN_IF_ERROR(producer.SetBookmark(name, value));
   return absl::OkStatus();
 }
 
@@ -105,8 +125,9 @@ absl::Status LoopGuard::SetBookmarks(Producer& producer) const {
 void LoopGuard::NoteCommitted() {
   const Duration wary =
       std::min<Duration>(route_.options.transaction_timeout, std::chrono::days(1));
-  for (const auto& [topic, value] : unsaved_) known_[topic].wary_until = Clock::now() + wary;
+  for (const auto& [topic, origins] : unsaved_) known_[topic].wary_until = Clock::now() + wary;
   unsaved_.clear();
+  has_unsaved_turn_ = false;
 }
 
 void LoopGuard::LookAgain() {

@@ -13,9 +13,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "stream/origins.h"
 #include "stream/route.h"
 
 namespace oncelog::stream {
+
+// Whether a mirror has brought records into the topic at the source.
+absl::StatusOr<bool> IsFilledByAMirror(const Route& route, const std::string& topic);
 
 // Not thread-safe.
 class LoopGuard {
@@ -30,6 +34,11 @@ class LoopGuard {
   absl::StatusOr<bool> TakeTurn(const std::string& topic);
   static absl::Status LoopError(const std::string& topic);
 
+  // Whether Check() let a lost topic be filled. That is to be committed before any record is sent,
+  // for after an abort the topic would be lost no more.
+  bool has_unsaved_turn() const { return has_unsaved_turn_; }
+
+  // Before the transaction's other bookmarks.
   absl::Status SetBookmarks(Producer& producer) const;
   void NoteCommitted();
 
@@ -50,7 +59,8 @@ class LoopGuard {
 
   const Route route_;
   std::map<std::string, Known> known_;
-  std::map<std::string, std::string> unsaved_;  // Bookmarks, by topic.
+  std::map<std::string, Origins> unsaved_;  // By topic.
+  bool has_unsaved_turn_ = false;
 };
 
 }  // namespace oncelog::stream

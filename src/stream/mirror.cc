@@ -44,7 +44,7 @@ class Mirror::Impl {
   absl::Status Reposition();
   absl::StatusOr<Progress> Step(Duration wait, stream::Runner::Until until);
   absl::Status CopyPolled();
-  absl::Status LeaveBehind(const stream::Copier::Stuck& stuck);
+  absl::Status NoteStuck(const stream::Copier::Stuck& stuck);
   absl::Status Recover(const absl::Status& failure);
 
   const MirrorOptions options_;
@@ -133,9 +133,11 @@ absl::Status Mirror::Impl::CopyPolled() {
   if (advanced) {
     // A record that the source could still lose would leave the bookmark pointing at another.
     RETURN_IF_ERROR(route_.from.Sync());
-    ASSIGN_OR_RETURN(const auto stuck, copier_.Copy(records_, positions));
+    if (topics_.must_commit_first()) RETURN_IF_ERROR(copier_.Copy(Records(), {}).status());
+    ASSIGN_OR_RETURN(const stream::Copier::Copied copied, copier_.Copy(records_, positions));
     RETURN_IF_ERROR(topics_.DeleteCopied());
-    if (stuck) return LeaveBehind(*stuck);
+    if (copied.stuck) RETURN_IF_ERROR(NoteStuck(*copied.stuck));
+    if (!copied.all) return Reposition();
   }
   if (ending_) {
     std::erase_if(ending_->goals, [&](const auto& goal) {
@@ -146,7 +148,7 @@ absl::Status Mirror::Impl::CopyPolled() {
   return absl::OkStatus();
 }
 
-absl::Status Mirror::Impl::LeaveBehind(const stream::Copier::Stuck& stuck) {
+absl::Status Mirror::Impl::NoteStuck(const stream::Copier::Stuck& stuck) {
   if (!ending_) {
     Offsets goals;
     for (const TopicPartition& partition : partitions_) {
@@ -156,7 +158,7 @@ absl::Status Mirror::Impl::LeaveBehind(const stream::Copier::Stuck& stuck) {
     ending_ = {.why = stuck.why, .goals = std::move(goals)};
   }
   ending_->stuck.insert(stuck.partition);
-  return Reposition();
+  return absl::OkStatus();
 }
 
 // Ends the transaction if it can, and returns the failure as the runner should see it.

@@ -33,9 +33,9 @@ absl::Status ForeignBookmark(const std::string& name, const std::string& value) 
               Quoted(name), Quoted(value));
 }
 
-// One for each partition.
+// One for each partition. Those before a partition's start pass if they are not to be read from.
 absl::StatusOr<std::vector<Offset>> CheckedOffsets(const TopicEnds& topic,
-                                                   std::vector<Offset> offsets) {
+                                                   std::vector<Offset> offsets, bool to_read) {
   if (offsets == std::vector<Offset>{0}) offsets.resize(topic.marks.size());
   if (offsets.size() != topic.marks.size()) {
     return Fail(Error::kInvalidArgument,
@@ -45,7 +45,8 @@ absl::StatusOr<std::vector<Offset>> CheckedOffsets(const TopicEnds& topic,
   }
   for (int i = 0; i < std::ssize(offsets); ++i) {
     const Watermarks& marks = topic.marks[i];
-    if (offsets[i] == 0 || (offsets[i] >= marks.start && offsets[i] <= marks.end)) continue;
+    const Offset least = to_read ? marks.start : 0;
+    if (offsets[i] == 0 || (offsets[i] >= least && offsets[i] <= marks.end)) continue;
     return Fail(Error::kOffsetOutOfRange,
                 "the source's %s partition %d has no offset %d; choose 0, or from %d to %d",
                 Quoted(topic.name), i, offsets[i], marks.start, marks.end);
@@ -142,7 +143,8 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
     const Watermarks& marks = ends.marks[i];
     if (const auto gap = GapBetween(copied, marks); gap && !route_.options.skip_gaps) {
       if (!emptied) {
-        ASSIGN_OR_RETURN(emptied, WasEmptied(route_, name_));
+        ASSIGN_OR_RETURN(emptied,
+                         route_.options.delete_after_copy ? WasEmptied(route_, name_) : false);
       }
       // What went before the mirror began is no gap.
       if (!is_new || *emptied) return SourceHasGap({name_, i}, *gap, *emptied);
@@ -159,33 +161,62 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
                                             const std::vector<Offset>& offsets) {
   ASSIGN_OR_RETURN(const TopicEnds ends, ReadAll(source));
   ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
-  if (!rift.found() && !loops) return false;
-  if (!offsets.empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Offset> chosen, CheckedOffsets(ends, offsets));
-    rift.restart.assign(chosen.begin(), chosen.end());
-  } else if (loops) {
-    return LoopGuard::LoopError(name_);
-  }
-
+  const bool refused = rift.found() || loops;
+  const bool chosen = !offsets.empty();
+  if (!chosen && !refused) return false;
+  if (!chosen && loops) return LoopGuard::LoopError(name_);
+  const bool is_new = committed_.partitions.empty();
+  if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
   progress_.identity = ends.identity;
   progress_.partitions.resize(source.partitions);
+  anchors_.partitions.resize(source.partitions);
+  if (chosen) {
+    ASSIGN_OR_RETURN(const std::vector<Offset> checked,
+                     CheckedOffsets(ends, offsets, refused || is_new));
+    rift.restart.assign(checked.begin(), checked.end());
+  }
+  bool moved = false;
   for (int i = 0; i < source.partitions; ++i) {
     if (!rift.restart[i]) return RiftError(name_, rift);
-    CopyProgress::Partition& copied = progress_.partitions[i];
-    const Watermarks& marks = ends.marks[i];
-    const Offset next = *rift.restart[i];
-    copied.horizon = std::min(copied.horizon, marks.tombstone_horizon);
-    if (next == 0 && (copied.next != 0 || !offsets.empty())) {
-      copied = {marks.start, marks.tombstone_horizon};
-    } else if (next != copied.next) {
-      copied = {next, offsets.empty() ? copied.horizon : marks.tombstone_horizon, false};
-    }
-    unsaved_shards_.insert(Anchors::ShardOf(i));
+    // Going back would double records, each time that the same call is repeated.
+    if (!refused && !is_new && rift.restart[i] <= progress_.partitions[i].next) continue;
+    RETURN_IF_ERROR(Restart(i, ends.marks[i], rift, chosen));
+    moved = true;
   }
-  anchors_ = {};
+  if (!moved) return false;
   RETURN_IF_ERROR(Provide(ends));
   RETURN_IF_ERROR(SetAnchors());
   return true;
+}
+
+absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, const Rift& rift,
+                                    bool chosen) {
+  CopyProgress::Partition& copied = progress_.partitions[partition];
+  const Offset next = *rift.restart[partition];
+  const bool moves = next != copied.next;
+  if (next == 0 && (moves || chosen)) {
+    // What a source deleted before it was ever copied is a gap, unless the caller asks for all.
+    copied = {chosen || rift.at_destination ? marks.start : 0, marks.tombstone_horizon};
+  } else {
+    copied.horizon =
+        chosen ? marks.tombstone_horizon : std::min(copied.horizon, marks.tombstone_horizon);
+    copied.untouched &= !moves;
+    copied.next = next;
+  }
+
+  Anchor old = std::exchange(anchors_.partitions[partition], {});
+  if (!old.history.empty()) old.left_behind.emplace_back(old.offset, old.history);
+  if (rift.at_destination && moves) old.left_behind.clear();
+  auto& kept = anchors_.partitions[partition].left_behind;
+  for (const auto& [offset, history] : old.left_behind) {
+    ASSIGN_OR_RETURN(const auto shared,
+                     SharedWith(route_.from, {name_, partition}, offset, history));
+    // Unless it is part of the present past, or the caller wants it copied again.
+    if (offset > 0 && shared != offset && shared <= copied.next) kept.emplace_back(offset, history);
+  }
+  if (kept.size() > Anchor::kMostLeftBehind) kept.erase(kept.begin());
+  unsaved_shards_.insert(Anchors::ShardOf(partition));
+  return absl::OkStatus();
 }
 
 absl::Status MirroredTopic::CheckSource() const {
@@ -215,7 +246,8 @@ absl::Status MirroredTopic::Advance(int partition, Offset position) {
   ASSIGN_OR_RETURN(std::string history, route_.from.HistoryAt(id, position));
   ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, id, anchor.offset, anchor.history));
   if (differs) return EndChanged(name_);
-  anchor = {position, std::move(history), anchor.landed};
+  anchor.offset = position;
+  anchor.history = std::move(history);
   unsaved_shards_.insert(Anchors::ShardOf(partition));
   copied.next = position;
   copied.untouched = false;
@@ -254,8 +286,8 @@ absl::Status MirroredTopic::DeleteCopied() {
   for (int i = 0; i < std::ssize(committed_.partitions); ++i) {
     const Anchor& anchor = anchors_.partitions[i];
     if (anchor.offset != committed_.partitions[i].next || anchor.offset <= deleted_[i]) continue;
-    if (!noted_emptied_) RETURN_IF_ERROR(NoteEmptied(route_, name_));
-    noted_emptied_ = true;
+    // A source that may be emptied but takes no transaction goes without the note.
+    if (!std::exchange(noted_emptied_, true)) NoteEmptied(route_, name_).IgnoreError();
     // The commit may have waited out an outage, in which either end may have been replaced.
     if (!checked) RETURN_IF_ERROR(CheckDestination());
     if (!checked || anchor.history.empty()) RETURN_IF_ERROR(CheckSource());

@@ -28,8 +28,8 @@ class MirroredTopic {
   // Errors: kInvalidState for a rift; kOffsetOutOfRange for a gap.
   absl::Status Load(const TopicOptions& source);
 
-  // In place of Load(): gets past a rift, or a loop, as Mirror::Realign() says. False if there is
-  // neither; otherwise the bookmarks are to be committed.
+  // In place of Load(): as Mirror::Realign(). False if nothing moves; otherwise the bookmarks are
+  // to be committed.
   absl::StatusOr<bool> Realign(const TopicOptions& source, bool loops,
                                const std::vector<Offset>& offsets);
 
@@ -61,6 +61,8 @@ class MirroredTopic {
   absl::Status RefuseCopyOntoItself(const TopicEnds& ends) const;
   absl::Status Provide(const TopicEnds& ends) const;
   absl::Status SetAnchors();
+  // Moves the progress to the rift's offset for it, which the caller may have `chosen`.
+  absl::Status Restart(int partition, const Watermarks& marks, const Rift& rift, bool chosen);
   std::string ShardName(int shard) const;
 
   const Route route_;

@@ -96,6 +96,7 @@ absl::StatusOr<bool> MirroredTopics::Prepare(const Offsets& positions) {
 
 absl::Status MirroredTopics::SetBookmarks(Producer& producer, const Offsets& positions,
                                           const Landings& landings) {
+  RETURN_IF_ERROR(guard_.SetBookmarks(producer));
   for (const auto& [partition, position] : positions) {
     RETURN_IF_ERROR(topics_.at(partition.topic).Advance(partition.partition, position));
   }
@@ -105,7 +106,7 @@ absl::Status MirroredTopics::SetBookmarks(Producer& producer, const Offsets& pos
     topic->second.NoteLanded(partition.partition, landing.first, landing.end);
   }
   for (const auto& [name, topic] : topics_) RETURN_IF_ERROR(topic.SetBookmarks(producer));
-  return guard_.SetBookmarks(producer);
+  return absl::OkStatus();
 }
 
 absl::Status MirroredTopics::NoteCommitted() {

@@ -45,6 +45,8 @@ class MirroredTopics {
 
   // Takes a poll's positions: whether there is anything to commit, and whether it may be copied.
   absl::StatusOr<bool> Prepare(const Offsets& positions);
+  // Whether, after that, a transaction without records has to come first.
+  bool must_commit_first() const { return guard_.has_unsaved_turn(); }
 
   // Puts into the open transaction that it has copied up to `positions`. NoteCommitted() follows
   // its commit.

@@ -8,27 +8,30 @@
 
 namespace oncelog::stream {
 
-std::optional<int> Origins::TurnOf(const std::string& identity) const {
-  const auto found = std::ranges::find(upstream, identity, &Origin::identity);
-  return found == upstream.end() ? std::nullopt : std::optional(found->turn);
+std::optional<int> Origins::TurnOf(const std::vector<std::string>& names) const {
+  std::optional<int> latest;
+  for (const auto& [name, turn] : upstream) {
+    if (std::ranges::count(names, name) > 0) latest = std::max(latest, std::optional(turn));
+  }
+  return latest;
 }
 
-bool Origins::Add(const std::string& identity, int turn) {
-  constexpr std::size_t kMostOrigins = 256;
-  const auto found = std::ranges::find(upstream, identity, &Origin::identity);
+bool Origins::Add(const std::string& name, int turn) {
+  constexpr std::size_t kMostOrigins = 512;
+  const auto found = std::ranges::find(upstream, name, &Origin::name);
   if (found != upstream.end())
     return std::exchange(found->turn, std::max(found->turn, turn)) < turn;
   if (upstream.size() >= kMostOrigins) {
     upstream.erase(std::ranges::min_element(upstream, {}, &Origin::turn));
   }
-  upstream.push_back({identity, turn});
+  upstream.push_back({name, turn});
   return true;
 }
 
 std::string Origins::ToBookmark() const {
   BookmarkWords words = {birth};
-  for (const auto& [identity, turn] : upstream) {
-    words.entries.push_back({ToField(identity), std::to_string(turn)});
+  for (const auto& [name, turn] : upstream) {
+    words.entries.push_back({ToField(name), std::to_string(turn)});
   }
   return words.Join();
 }
@@ -38,7 +41,7 @@ Origins Origins::FromBookmark(std::string_view bookmark) {
   Origins origins = {words.head};
   for (const std::vector<std::string>& fields : words.entries) {
     Origin& origin = origins.upstream.emplace_back();
-    if (!FromField(fields[0], origin.identity) || !absl::SimpleAtoi(fields[1], &origin.turn)) {
+    if (!FromField(fields[0], origin.name) || !absl::SimpleAtoi(fields[1], &origin.turn)) {
       return {};
     }
   }

@@ -5,47 +5,80 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "stream/loop_guard.h"
 
 namespace oncelog::stream {
 namespace {
 
+// The destination holds each past that the mirror has copied, so it lacks what none of them shares.
 absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
                                                       const TopicPartition& partition,
                                                       const CopyProgress::Partition& copied,
                                                       const Anchor& anchor) {
-  if (copied.untouched) return 0;
-  if (anchor.history.empty()) return std::nullopt;
-  const auto fork = source.DivergedAt(partition, anchor.offset, anchor.history);
-  if (ErrorOf(fork.status()) == Error::kInvalidArgument) return std::nullopt;
-  // The anchor says nothing of what was copied past it.
-  if (fork.ok() && *fork == anchor.offset && anchor.offset != copied.next) return std::nullopt;
-  return fork;
+  std::optional<Offset> restart = 0;
+  if (!copied.untouched) {
+    ASSIGN_OR_RETURN(restart, SharedWith(source, partition, anchor.offset, anchor.history));
+    // The anchor says nothing of what was copied past it.
+    if (!restart || (restart == anchor.offset && anchor.offset != copied.next)) return std::nullopt;
+  }
+  for (const auto& [offset, history] : anchor.left_behind) {
+    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
+    if (!shared) return std::nullopt;
+    restart = std::max(restart, shared);
+  }
+  return restart;
+}
+
+// Whether the progress is of the partition's past, and no further back than the destination is.
+absl::StatusOr<bool> Holds(Backend& source, const TopicPartition& partition, Offset next,
+                           const Anchor& anchor) {
+  ASSIGN_OR_RETURN(const bool differs, Differs(source, partition, anchor.offset, anchor.history));
+  if (differs) return false;
+  for (const auto& [offset, history] : anchor.left_behind) {
+    if (offset <= next) continue;
+    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
+    if (shared > next) return false;
+  }
+  return true;
 }
 
 absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const CopyProgress& progress,
                            const Anchors& anchors, Rift& rift) {
-  const bool is_another =
-      topic.identity != progress.identity || topic.marks.size() < progress.partitions.size();
+  rift.is_other_backend = topic.identity != progress.identity;
+  const bool is_another = rift.is_other_backend || topic.marks.size() < progress.partitions.size();
   rift.at_source = is_another;
+  std::vector<int> moved;
   for (int i = 0; i < std::min(std::ssize(topic.marks), std::ssize(progress.partitions)); ++i) {
     const CopyProgress::Partition& copied = progress.partitions[i];
     const Anchor& anchor = anchors.partitions[i];
     rift.restart[i] = copied.next;
-    ASSIGN_OR_RETURN(const bool differs,
-                     Differs(route.from, {topic.name, i}, anchor.offset, anchor.history));
-    if (!is_another && !differs && copied.next <= topic.marks[i].end) continue;
+    ASSIGN_OR_RETURN(const bool holds, Holds(route.from, {topic.name, i}, copied.next, anchor));
+    if (holds && !is_another && copied.next <= topic.marks[i].end) continue;
     rift.at_source = true;
     ASSIGN_OR_RETURN(rift.restart[i], RestartAtSource(route.from, {topic.name, i}, copied, anchor));
+    if (rift.restart[i] != copied.next && !copied.untouched) moved.push_back(i);
   }
+  if (moved.empty()) return absl::OkStatus();
+  // A mirror that fills the source brings the same records again, at offsets that look new.
+  ASSIGN_OR_RETURN(const bool is_filled, IsFilledByAMirror(route, topic.name));
+  if (is_filled) std::ranges::for_each(moved, [&](int i) { rift.restart[i].reset(); });
   return absl::OkStatus();
+}
+
+// Progress that has no anchors yet says only that something was copied.
+absl::StatusOr<bool> LacksUnanchored(const Route& route, const TopicEnds& topic,
+                                     const CopyProgress& progress, const Anchors& anchors) {
+  const auto is_set = [](const Anchor& anchor) { return anchor.offset > 0; };
+  if (!progress.touched() || std::ranges::any_of(anchors.partitions, is_set)) return false;
+  return WasNeverWritten(route.to, topic.name);
 }
 
 // Retention there raises only a partition's start, which is not looked at.
 absl::Status ExamineDestination(const Route& route, const TopicEnds& topic,
                                 const CopyProgress& progress, const Anchors& anchors, Rift& rift) {
   const int partitions_there = topic.destination ? topic.destination->partitions : 0;
-  bool is_another = !topic.destination;
-  if (!is_another) {
+  ASSIGN_OR_RETURN(bool is_another, LacksUnanchored(route, topic, progress, anchors));
+  if (topic.destination && !is_another) {
     ASSIGN_OR_RETURN(is_another, IsReborn(route.to, topic.name, anchors.destination));
   }
   for (int i = 0; i < std::min(std::ssize(topic.marks), std::ssize(progress.partitions)); ++i) {
@@ -61,13 +94,23 @@ absl::Status ExamineDestination(const Route& route, const TopicEnds& topic,
   return absl::OkStatus();
 }
 
-std::string ListOffsets(const std::vector<std::optional<Offset>>& offsets) {
-  constexpr std::size_t kMostShown = 256;
-  const auto show = [](std::string* out, const std::optional<Offset>& offset) {
+std::string ListOffsets(absl::Span<const std::optional<Offset>> offsets) {
+  return absl::StrJoin(offsets, ",", [](std::string* out, const std::optional<Offset>& offset) {
     *out += offset ? std::to_string(*offset) : "?";
-  };
-  return absl::StrJoin(absl::MakeSpan(offsets).subspan(0, kMostShown), ",", show) +
-         (offsets.size() > kMostShown ? ",..." : "");
+  });
+}
+
+std::string WayOn(const std::string& topic, const Rift& rift) {
+  constexpr std::size_t kMostShown = 32;
+  if (std::ranges::count(rift.restart, std::optional<Offset>()) == 0) {
+    return absl::StrFormat("(--realign=%s), which goes on from the offsets %s%s", topic,
+                           ListOffsets(absl::MakeSpan(rift.restart).subspan(0, kMostShown)),
+                           rift.restart.size() > kMostShown ? ",.." : "");
+  }
+  return absl::StrFormat(
+      "(--realign=%s=%s), and for each ? give the source offset from which the destination lacks "
+      "that partition's records: 0 if it has none of them",
+      topic, ListOffsets(rift.restart));
 }
 
 }  // namespace
@@ -93,27 +136,27 @@ absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
   return rift;
 }
 
+absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPartition& partition,
+                                                 Offset offset, const std::string& token) {
+  if (token.empty()) return std::nullopt;
+  const absl::StatusOr<std::optional<Offset>> fork = source.DivergedAt(partition, offset, token);
+  if (ErrorOf(fork.status()) == Error::kInvalidArgument) return std::nullopt;  // Another backend's.
+  return fork;
+}
+
 absl::Status RiftError(const std::string& topic, const Rift& rift) {
-  std::string way;
-  if (std::ranges::count(rift.restart, std::optional<Offset>()) == 0) {
-    way = absl::StrFormat("(--realign=%s), which goes on from the offsets %s", topic,
-                          ListOffsets(rift.restart));
-  } else {
-    way = absl::StrFormat(
-        "(--realign=%s=%s), and for each ? give the source offset from which the destination "
-        "lacks that partition's records: 0 if it has none of them",
-        topic, ListOffsets(rift.restart));
-  }
+  const char* const end = !rift.at_destination ? "source"
+                          : rift.at_source     ? "source and destination"
+                                               : "destination";
   return Fail(Error::kInvalidState,
               "the %s topic %s was replaced or went back since the mirror copied it, so nothing "
               "more is copied or deleted%s. To go on without copying a record twice, call "
               "Realign() for this topic %s. Under another name the mirror would copy every topic "
-              "again; do not use another name",
-              !rift.at_destination ? "source"
-              : rift.at_source     ? "source and destination"
-                                   : "destination",
-              Quoted(topic),
-              rift.at_destination ? "; what the source has deleted cannot be sent again" : "", way);
+              "again%s",
+              end, Quoted(topic),
+              rift.at_destination ? "; what the source has deleted cannot be sent again" : "",
+              WayOn(topic, rift),
+              rift.is_other_backend ? ", which is right only if this is a second source" : "");
 }
 
 }  // namespace oncelog::stream

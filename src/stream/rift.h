@@ -29,6 +29,7 @@ struct TopicEnds {
 struct Rift {
   bool at_source = false;
   bool at_destination = false;
+  bool is_other_backend = false;  // As far as identities tell, which a backup changes too.
   // For each source partition, from where on the destination lacks its records, if that is known.
   std::vector<std::optional<Offset>> restart = {};
 
@@ -38,6 +39,11 @@ struct Rift {
 // `anchors` has one for each partition of `progress`.
 absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
                               const CopyProgress& progress, const Anchors& anchors);
+
+// How far the partition has the past that a token stands for: `offset` if all of it, 0 if nothing.
+// None if that cannot be proven.
+absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPartition& partition,
+                                                 Offset offset, const std::string& token);
 
 // The error for a rift that was found, with the way on.
 absl::Status RiftError(const std::string& topic, const Rift& rift);

@@ -29,6 +29,15 @@ absl::StatusOr<bool> IsReborn(Backend& backend, const std::string& topic,
   return Differs(backend, {topic, 0}, 0, birth);
 }
 
+absl::StatusOr<bool> WasNeverWritten(Backend& backend, const std::string& topic) {
+  ASSIGN_OR_RETURN(const std::optional<TopicOptions> options, FindTopic(backend, topic));
+  for (int i = 0; options && i < options->partitions; ++i) {
+    ASSIGN_OR_RETURN(const Watermarks marks, backend.WatermarksOf({topic, i}));
+    if (marks.end > 0) return false;
+  }
+  return true;
+}
+
 absl::StatusOr<std::optional<TopicOptions>> FindTopic(Backend& backend, const std::string& topic) {
   const absl::StatusOr<TopicOptions> options = backend.OptionsOf(topic);
   if (ErrorOf(options.status()) == Error::kUnknownTopic) return std::nullopt;

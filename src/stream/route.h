@@ -33,6 +33,9 @@ absl::StatusOr<bool> Differs(Backend& backend, const TopicPartition& partition, 
 absl::StatusOr<std::string> BirthOf(Backend& backend, const std::string& topic);
 absl::StatusOr<bool> IsReborn(Backend& backend, const std::string& topic, const std::string& birth);
 
+// Also true if there is no such topic.
+absl::StatusOr<bool> WasNeverWritten(Backend& backend, const std::string& topic);
+
 // None if there is no such topic.
 absl::StatusOr<std::optional<TopicOptions>> FindTopic(Backend& backend, const std::string& topic);
 

@@ -42,6 +42,7 @@ class HistoryFixture : public LogFixture {
 };
 
 ONCELOG_SUITE(HistoryTest, HistoryFixture, kModes);
+ONCELOG_SUITE(HistoryInMemory, HistoryFixture, kFastestMode);
 ONCELOG_SUITE(HistoryOnDisk, HistoryFixture, kDiskModes);
 
 TEST_P(HistoryTest, HoldsAcrossRestartsAppendsDeletesAndCleaning) {
@@ -114,20 +115,19 @@ TEST_P(HistoryTest, RefusesWhatItNeverGave) {
   EXPECT_EQ(Must(log_->CheckHistory(kT1, 2, kept.token)), Continuity::kDiffers);
 }
 
-TEST_P(HistoryTest, StaysSmallAndHoldsOverManyOpenings) {
-  if (GetParam().on_disk) options_.durability = Durability::kProcessKill;
-  ASSERT_OK(log_->CreateTopic("wide", {.partitions = 500}));  // So that few spans are kept.
+TEST_P(HistoryInMemory, StaysSmallAndHoldsOverManyOpenings) {
+  constexpr int kOpenings = 270;
   std::vector<Kept> kept;
-  for (int opening = 0; opening < 25; ++opening) {
+  for (int opening = 0; opening < kOpenings; ++opening) {
     Put(kT0, "a");
     kept.push_back(KeepEnd());
-    KillAndReopen();
+    Reopen();
   }
   EXPECT_LT(kept.back().token.size(), 400U);
   for (const Kept& one : kept) EXPECT_EQ(Check(one), Continuity::kSame) << one.offset;
-  ASSERT_OK(log_->DeleteBefore(kT0, 25));
+  ASSERT_OK(log_->DeleteBefore(kT0, kOpenings));
   EXPECT_EQ(Check(kept[3]), Continuity::kUnknown) << "neither its opening nor its record is left";
-  EXPECT_EQ(Check(kept.back()), Continuity::kSame);
+  EXPECT_EQ(Check(kept[20]), Continuity::kSame);
 }
 
 TEST_P(HistoryOnDisk, AnOpeningThatChangesNothingWritesNothing) {

@@ -20,17 +20,17 @@ TEST(MirrorBookmark, HasAFixedFormAndRefusesAnyOther) {
 
 TEST(MirrorBookmark, AnchorsAndOriginsHaveFixedForms) {
   stream::Anchors anchors = {"id", std::vector<stream::Anchor>(stream::Anchors::kInShard + 1)};
-  anchors.partitions.back() = {12, "id", 40};
-  EXPECT_EQ(anchors.ToBookmark(1), "v1 'aWQ' 12:'aWQ':40");
+  anchors.partitions.back() = {12, "id", 40, {{5, "id"}}};
+  EXPECT_EQ(anchors.ToBookmark(1), "v1 'aWQ' 12:'aWQ':40:'djEgJycgNTonYVdRJw'");
   stream::Anchors read = {"", std::vector<stream::Anchor>(anchors.partitions.size())};
   for (const int shard : {0, 1}) ASSERT_TRUE(read.TakeBookmark(shard, anchors.ToBookmark(shard)));
   EXPECT_EQ(read.destination, "id");
   EXPECT_EQ(read.partitions, anchors.partitions);
-  EXPECT_FALSE(read.TakeBookmark(1, "v1 'aWQ' 12:x:40"));
+  EXPECT_FALSE(read.TakeBookmark(1, "v1 'aWQ' 12:x:40:''"));
 
   const stream::Origins origins = {"id", {{"id", 2}}};
   EXPECT_EQ(origins.ToBookmark(), "v1 'aWQ' 'aWQ':2");
-  EXPECT_EQ(stream::Origins::FromBookmark("v1 'aWQ' 'aWQ':2").TurnOf("id"), 2);
+  EXPECT_EQ(stream::Origins::FromBookmark("v1 'aWQ' 'aWQ':2").TurnOf({"id"}), 2);
 }
 
 TEST(MirrorBookmark, OriginsStayFewAndKeepTurns) {
@@ -39,8 +39,8 @@ TEST(MirrorBookmark, OriginsStayFewAndKeepTurns) {
   for (int spool = 0; spool < 1000; ++spool) EXPECT_TRUE(origins.Add(std::to_string(spool)));
   EXPECT_FALSE(origins.Add("999"));
   EXPECT_FALSE(origins.Add("turned"));
-  EXPECT_EQ(origins.TurnOf("turned"), 1);
-  EXPECT_LE(origins.upstream.size(), 256U);
+  EXPECT_EQ(origins.TurnOf({"turned"}), 1);
+  EXPECT_LE(origins.upstream.size(), 512U);
 }
 
 }  // namespace

@@ -1,74 +1,8 @@
-// A mirror's progress against ends that were replaced or went back, and against other mirrors.
-#include <filesystem>
-#include <functional>
-
-#include "oncelog/mirror.h"
-#include "stream/remote.h"
-#include "support/scratch.h"
-#include "support/words.h"
+// A mirror's progress against ends that were replaced or went back.
+#include "stream/mirror_sites.h"
 
 namespace oncelog::test {
 namespace {
-
-using harness::Feed;
-
-// A log on disk that can be copied and put back.
-class Place {
- public:
-  Log& log() { return *log_; }
-  void Give(const std::string& words, const std::string& topic = "t") {
-    ASSERT_OK(Feed(*log_, topic, Words(words)));
-  }
-  std::string Has(const std::string& topic = "t") { return WordsIn(*log_, topic); }
-
-  void Reopen() {
-    log_.reset();
-    log_ = Open();
-  }
-  void Copy() { std::filesystem::copy(root_ / "log", root_ / "copy"); }
-  void TakeFromRelease(const std::string& name) {
-    std::filesystem::copy(std::filesystem::path(ONCELOG_FROZEN_V1) / name, root_ / "copy");
-    PutBack();
-  }
-  void Backup() { ASSERT_OK(log_->Backup(root_ / "copy")); }
-  // Without a copy, a new log takes its place.
-  void PutBack() {
-    log_.reset();
-    std::filesystem::remove_all(root_ / "log");
-    if (exists(root_ / "copy")) std::filesystem::rename(root_ / "copy", root_ / "log");
-    log_ = Open();
-  }
-
- private:
-  std::unique_ptr<Log> Open() {
-    return Must(Log::Open(root_ / "log", {.background_threads = false}));
-  }
-
-  TempDir root_;
-  std::unique_ptr<Log> log_ = Open();
-};
-
-class MirrorEnds : public testing::Test {
- protected:
-  std::unique_ptr<Mirror> Between(Place& from, Place& to) {
-    return Must(Mirror::Create(from.log(), to.log(), options_));
-  }
-  std::unique_ptr<Mirror> Start() { return Between(from_, to_); }
-  absl::Status Copy() { return Start()->RunUntilIdle(); }
-
-  // Leaves "a b c" at the destination, and "a" at the source.
-  void GoBack(const std::function<void()>& take_copy) {
-    from_.Give("a");
-    take_copy();
-    from_.Give("b c");
-    ASSERT_OK(Copy());
-    from_.PutBack();
-  }
-
-  Place from_;
-  Place to_;
-  MirrorOptions options_ = {.name = "m", .delete_after_copy = true};
-};
 
 class MirrorEndsByCopy : public MirrorEnds, public testing::WithParamInterface<std::string> {
  protected:
@@ -126,7 +60,7 @@ TEST_F(MirrorEnds, OneReplacedTopicRestartsAlone) {
   from_.Give("x y z");
   const auto mirror = Start();
   EXPECT_ERROR(mirror->RunUntilIdle(), kInvalidState, "Realign() for this topic");
-  ASSERT_OK(mirror->Realign("other", {0}));  // It is not refused, so this does nothing.
+  ASSERT_OK(mirror->Realign("other", {0}));  // It is not refused, so it does not go back.
   ASSERT_OK(mirror->Realign("t"));
   ASSERT_OK(mirror->RunUntilIdle());
   EXPECT_EQ(to_.Has(), "a b x y z");
@@ -283,92 +217,59 @@ TEST_F(MirrorEnds, EveryPartitionOfAWideTopicIsChecked) {
   EXPECT_EQ(to_.Has(), "a x");
 }
 
-class MirrorLoops : public MirrorEnds {
- protected:
-  MirrorLoops() { options_.delete_after_copy = false; }
-};
-
-TEST_F(MirrorLoops, TheWayBackIsRefused) {
-  from_.Give("a");
-  for (int round = 0; round < 5; ++round) {
-    ASSERT_OK(Copy());
-    EXPECT_ERROR(Between(to_, from_)->RunUntilIdle(), kInvalidArgument, "one direction only");
+TEST_F(MirrorEnds, APreparedTransactionThatCommitsOnlyInTheRestoredCopyIsNotDeletedUnsent) {
+  ASSERT_OK(from_.log().CreateTopic("t"));
+  std::vector<TransactionId> ids;
+  for (const std::string value : {"a", "b"}) {
+    TransactionManager& transactions = from_.log().transactions();
+    ids.push_back(Must(transactions.Begin(Must(transactions.Init(value)))));
+    ASSERT_OK(transactions.Append(ids.back(), {"t", 0}, 0, {{.value = value}}));
+    ASSERT_OK(transactions.Prepare(ids.back()));
   }
-  EXPECT_EQ(from_.Has(), "a");
-  EXPECT_EQ(to_.Has(), "a");
-}
-
-TEST_F(MirrorLoops, ARingIsRefusedWhereItCloses) {
-  Place third;
-  from_.Give("a");
+  from_.Copy();
+  ASSERT_OK(from_.log().transactions().Abort(ids[0]));
   ASSERT_OK(Copy());
-  ASSERT_OK(Between(to_, third)->RunUntilIdle());
-  EXPECT_ERROR(Between(third, from_)->RunUntilIdle(), kInvalidArgument, "copy them back");
-  EXPECT_EQ(from_.Has(), "a");
-}
-
-TEST_F(MirrorLoops, OtherTopicsMayGoTheOtherWay) {
-  from_.Give("a", "orders");
-  to_.Give("b", "replies");
-  for (int round = 0; round < 2; ++round) {
-    options_.topics = {"orders"};
-    ASSERT_OK(Copy());
-    options_.topics = {"replies"};
-    ASSERT_OK(Between(to_, from_)->RunUntilIdle());
-  }
-  EXPECT_EQ(to_.Has("orders"), "a");
-  EXPECT_EQ(from_.Has("replies"), "b");
-}
-
-TEST_F(MirrorLoops, ATopicCanBeTurnedRoundAndBack) {
-  const auto end_of = [](Place& place) { return Must(place.log().WatermarksOf({"t", 0})).end; };
-  from_.Give("a");
-  ASSERT_OK(Copy());
-  Place* source = &from_;
-  Place* destination = &to_;
-  for (const char* word : {"b", "c", "d"}) {
-    std::swap(source, destination);
-    const Offset its_own = end_of(*source);
-    source->Give(word);
-    const auto mirror = Between(*source, *destination);
-    EXPECT_ERROR(mirror->RunUntilIdle(), kInvalidArgument, "turn it round");
-    EXPECT_ERROR(mirror->Realign("t"), kInvalidArgument, "turn it round");
-    ASSERT_OK(mirror->Realign("t", {its_own}));
-    ASSERT_OK(mirror->RunUntilIdle());
-  }
-  EXPECT_EQ(from_.Has(), "a b c d");
-  EXPECT_EQ(to_.Has(), "a b c d");
-}
-
-// A cluster's identity outlives its topics.
-TEST_F(MirrorLoops, ALostTopicMayBeFilledFromItsCopy) {
-  Remote cluster(from_.log());
-  cluster.identity = "cluster";
-  from_.Give("a");
-  ASSERT_OK(Must(Mirror::Create(cluster, to_.log(), options_))->RunUntilIdle());
-  const auto back = Must(Mirror::Create(to_.log(), cluster, options_));
-  EXPECT_ERROR(back->RunUntilIdle(), kInvalidArgument, "copy them back");
-  ASSERT_OK(from_.log().DeleteTopic("t"));
-  ASSERT_OK(back->RunUntilIdle());
-  to_.Give("b");
-  ASSERT_OK(back->RunUntilIdle());
+  from_.PutBack();
+  for (const TransactionId id : ids) ASSERT_OK(from_.log().transactions().Commit(id));
+  EXPECT_ERROR(Copy(), kInvalidState, "--realign=t=?");
   EXPECT_EQ(from_.Has(), "a b");
 }
 
-// Each looks before the other has committed.
-TEST_F(MirrorLoops, TwoThatStartAtOnceCopyNothingBack) {
-  from_.Give("a");
-  to_.Give("b");
+TEST_F(MirrorEnds, ARealignThatIsCutShortLeavesTheFirstReleasesProgressRefused) {
+  const std::string topic = "late.payments";
+  options_.topics = {topic};
+  from_.TakeFromRelease("log");
+  to_.TakeFromRelease("mirror");
+  const std::string all = from_.Has(topic);
+  ASSERT_OK(to_.log().DeleteTopic(topic));
   Remote from(from_.log(), Remote::kWithHistory);
-  from.before_sync = [&] {
-    from.before_sync = [] {};
-    EXPECT_OK(Between(to_, from_)->RunUntilIdle());
-  };
   const auto mirror = Must(Mirror::Create(from, to_.log(), options_));
-  EXPECT_ERROR(mirror->RunUntilIdle(), kInvalidArgument, "copy them back");
-  EXPECT_ERROR(Between(to_, from_)->RunUntilIdle(), kInvalidArgument, "copy them back");
-  EXPECT_EQ(from_.Has(), "a b");
-  EXPECT_EQ(to_.Has(), "b a");
+  EXPECT_ERROR(mirror->RunUntilIdle(), kInvalidState);
+  from.before_sync = [&] { from.down = true; };
+  EXPECT_ERROR(mirror->Realign(topic), kUnavailable);
+  ASSERT_OK(Start()->Realign(topic));
+  ASSERT_OK(Copy());
+  EXPECT_EQ(to_.Has(topic), all) << "left at the source: " << from_.Has(topic);
+}
+
+TEST_F(MirrorEnds, IdlePartitionsDoNotMakeAHistoryBeForgotten) {
+  options_.delete_after_copy = false;
+  options_.topics = {"t"};
+  ASSERT_OK(from_.log().CreateTopic("wide", {.partitions = 1000}));
+  ASSERT_OK(from_.log().CreateTopic("t", {.compact = true}));
+  from_.Give("a");
+  from_.Copy();
+  from_.Give("b c");
+  ASSERT_OK(Copy());
+  from_.PutBack();
+  from_.Give("x");
+  from_.Give("y");
+  for (int restart = 0; restart < 8; ++restart) {
+    from_.Reopen();
+    from_.Give("y");
+  }
+  ASSERT_OK(from_.log().Clean());
+  EXPECT_ERROR(Copy(), kInvalidState, "from the offsets 1.");
 }
 
 }  // namespace

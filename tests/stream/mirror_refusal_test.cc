@@ -64,6 +64,23 @@ TEST_F(MirrorRefusal, IsReportedEvenIfTheRunIsStopped) {
   EXPECT_EQ(Must(mirror->Positions()).at({"t", 0}), 0);
 }
 
+TEST_F(MirrorRefusal, ManyInARowDoNotDelayAStop) {
+  FeedSomeWithoutKeys(from_, {10, 11, 12});
+  std::unique_ptr<Mirror> mirror;
+  std::vector<Offset> set_aside;
+  options_.on_error = [&](const StoredRecord& record, const absl::Status&, Context&) {
+    if (set_aside.empty()) mirror->Stop();
+    set_aside.push_back(record.offset);
+    return absl::OkStatus();
+  };
+  mirror = Start();
+  ASSERT_OK(mirror->Run());
+  EXPECT_EQ(set_aside, std::vector<Offset>{10});
+  ASSERT_OK(mirror->RunUntilIdle());
+  EXPECT_EQ(set_aside, (std::vector<Offset>{10, 11, 12}));
+  EXPECT_EQ(Arrived(), kRecords - 3U);
+}
+
 TEST_F(MirrorRefusal, StaysAtTheSourceIfWhatOnErrorSendsIsRefusedToo) {
   FeedSomeWithoutKeys(from_, {5});
   options_.on_error = [](const StoredRecord& record, const absl::Status&, Context& context) {

@@ -1,0 +1,95 @@
+// Following a refusal's advice doubles nothing, whatever came before.
+#include "stream/mirror_sites.h"
+
+namespace oncelog::test {
+namespace {
+
+class MirrorAdvice : public MirrorEnds {
+ protected:
+  MirrorAdvice() { options_.delete_after_copy = false; }
+
+  // Runs a mirror, and realigns it if it is refused and no offsets are asked for.
+  void Follow(Site& from, Site& to) {
+    const auto mirror = Between(from, to);
+    const absl::Status status = mirror->RunUntilIdle();
+    if (status.ok()) return;
+    EXPECT_ERROR(status, kInvalidState);
+    if (mirror->Realign("t").ok()) ASSERT_OK(mirror->RunUntilIdle());
+  }
+};
+
+TEST_F(MirrorAdvice, ARelayThatWentBackAndWasFilledAgain) {
+  Site third;
+  from_.Give("a");
+  ASSERT_OK(Copy());
+  to_.Backup();
+  from_.Give("b c");
+  ASSERT_OK(Copy());
+  Follow(to_, third);
+  to_.PutBack();
+  ASSERT_OK(Copy());
+  Follow(to_, third);
+  EXPECT_EQ(third.Has(), "a b c");
+}
+
+TEST_F(MirrorAdvice, AStandbyThatTakesTheSourcesPlace) {
+  Site standby;
+  from_.Give("a b");
+  ASSERT_OK(Copy());
+  Follow(from_, standby);
+  Follow(standby, to_);
+  EXPECT_EQ(to_.Has(), "a b");
+}
+
+TEST_F(MirrorAdvice, TwoSourcesUnderOneName) {
+  Site other;
+  from_.Give("a b");
+  other.Give("x");
+  Follow(from_, to_);
+  Follow(other, to_);
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "a b x");
+}
+
+TEST_F(MirrorAdvice, ADeletedTopicThatIsThenRestored) {
+  from_.Give("a b");
+  ASSERT_OK(Copy());
+  from_.Backup();
+  ASSERT_OK(from_.log().DeleteTopic("t"));
+  from_.Give("x");
+  Follow(from_, to_);
+  from_.PutBack();
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "a b x");
+}
+
+TEST_F(MirrorAdvice, RealigningToTheStartSkipsNoGapUnasked) {
+  ASSERT_OK(from_.log().CreateTopic("t"));
+  from_.Copy();
+  from_.Give("a");
+  ASSERT_OK(Copy());
+  from_.PutBack();
+  from_.Give("x y z");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 2));  // As retention does.
+  const auto mirror = Start();
+  absl::Status status = mirror->Realign("t");
+  status.Update(mirror->RunUntilIdle());
+  EXPECT_ERROR(status, kOffsetOutOfRange) << to_.Has();
+}
+
+TEST_F(MirrorAdvice, TheOriginalThatReturnsAfterAWrongRestore) {
+  from_.Give("a");
+  from_.Copy();
+  from_.Give("b c");
+  ASSERT_OK(Copy());
+  from_.Copy("original");
+  from_.PutBack();
+  Follow(from_, to_);
+  from_.PutBack("original");
+  from_.Give("d");
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "a b c d");
+}
+
+}  // namespace
+}  // namespace oncelog::test
