@@ -6,6 +6,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog {
@@ -13,6 +14,7 @@ namespace {
 
 constexpr const char* kErrorPayload = "oncelog/error";
 constexpr const char* kResendPayload = "oncelog/resend";
+constexpr const char* kShortagePayload = "oncelog/shortage";
 
 struct ErrorTraits {
   const char* name;
@@ -51,6 +53,41 @@ const ErrorTraits& TraitsOf(Error error) {
   return kErrors[index < kErrors.size() ? index : static_cast<std::size_t>(Error::kOther)];
 }
 
+absl::Status NewError(Error error, std::string_view message, const char* mark = nullptr) {
+  const ErrorTraits& traits = TraitsOf(error);
+  absl::Status status(traits.code, {message.data(), message.size()});
+  status.SetPayload(kErrorPayload, absl::Cord(traits.name));
+  if (mark != nullptr) status.SetPayload(mark, absl::Cord());
+  return status;
+}
+
+// A new status needs memory, and a copy of one does not. So these are made when the library is
+// loaded, and stand in where there is none left. An error's kind must survive that, since it tells
+// the caller whether anything was stored.
+struct SpareErrors {
+  SpareErrors() {
+    constexpr std::string_view kNoWords = "there was no memory left to describe this error";
+    for (std::size_t i = 1; i < kErrors.size(); ++i) {
+      plain[i] = NewError(static_cast<Error>(i), kNoWords);
+      dropped[i] = NewError(static_cast<Error>(i),
+                            "the producer gave up on records, so send them again", kResendPayload);
+    }
+  }
+
+  static const SpareErrors& Get() {
+    static const auto* const spares = new SpareErrors;  // A static Log may outlive it otherwise.
+    return *spares;
+  }
+
+  std::array<absl::Status, kErrors.size()> plain;
+  std::array<absl::Status, kErrors.size()> dropped;
+  absl::Status out_of_memory =
+      NewError(Error::kUnavailable,
+               "out of memory; free some, or raise the limit on it (ulimit -v), then retry",
+               kShortagePayload);
+};
+[[maybe_unused]] const SpareErrors& spares_made_early = SpareErrors::Get();
+
 }  // namespace
 
 Error ErrorOf(const absl::Status& status) {
@@ -64,11 +101,23 @@ Error ErrorOf(const absl::Status& status) {
 }
 
 absl::Status MakeError(Error error, std::string_view message) {
-  const ErrorTraits& traits = TraitsOf(error);
-  absl::Status status(traits.code, {message.data(), message.size()});
-  status.SetPayload(kErrorPayload, absl::Cord(traits.name));
-  return status;
+  absl::Status status;
+  return HadMemoryFor([&] { status = NewError(error, message); }) ? status : Undescribed(error);
 }
+
+absl::Status Undescribed(Error error) {
+  return SpareErrors::Get().plain[static_cast<std::size_t>(&TraitsOf(error) - kErrors.data())];
+}
+
+absl::Status Shortage(std::string_view message) {
+  return OrOutOfMemory([&] { return NewError(Error::kUnavailable, message, kShortagePayload); });
+}
+
+bool IsShortage(const absl::Status& status) {
+  return status.GetPayload(kShortagePayload).has_value();
+}
+
+absl::Status OutOfMemory() { return SpareErrors::Get().out_of_memory; }
 
 Remedy RemedyFor(const absl::Status& status) {
   return status.GetPayload(kResendPayload) ? Remedy::kResend : TraitsOf(ErrorOf(status)).remedy;
@@ -76,9 +125,12 @@ Remedy RemedyFor(const absl::Status& status) {
 
 absl::Status Dropped(const absl::Status& cause) {
   if (RemedyFor(cause) != Remedy::kRetry) return cause;
-  absl::Status status = Fail(
-      ErrorOf(cause), "the producer gave up on records, so send them again (%s)", MessageOf(cause));
-  status.SetPayload(kResendPayload, absl::Cord());
+  absl::Status status = SpareErrors::Get().dropped[static_cast<std::size_t>(ErrorOf(cause))];
+  HadMemoryFor([&] {
+    status =
+        NewError(ErrorOf(cause), absl::StrFormat("%s (%s)", MessageOf(status), MessageOf(cause)),
+                 kResendPayload);
+  });
   return status;
 }
 

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
+#include "base/shortage.h"
 #include "oncelog/error.h"
 #include "oncelog/export.h"
 
@@ -32,11 +33,16 @@
 
 namespace oncelog {
 
+// An error of this kind, for when there is no memory to describe it.
+ONCELOG_API absl::Status Undescribed(Error error);
+
 // An error with a formatted message, which should name the cause and then the cure.
 template <typename... Args>
 [[gnu::cold, gnu::noinline]] absl::Status Fail(Error error, const absl::FormatSpec<Args...>& format,
                                                const Args&... args) {
-  return MakeError(error, absl::StrFormat(format, args...));
+  std::string message;
+  const bool described = HadMemoryFor([&] { message = absl::StrFormat(format, args...); });
+  return described ? MakeError(error, message) : Undescribed(error);
 }
 
 // The error for records that a producer gave up on outside a transaction: never Remedy::kRetry.

@@ -52,8 +52,12 @@ void Sender::Send(Lane& lane) {
 
 absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
   if (!transaction && options_.idempotent && !identity_) {
-    ASSIGN_OR_RETURN(identity_, engine_.producers.Init(""));
-    engine_.expiry.Hold(identity_->id);
+    RETURN_IF_ERROR(Retry([&]() -> absl::Status {
+      ASSIGN_OR_RETURN(const ProducerIdentity identity, engine_.producers.Init(""));
+      engine_.expiry.Hold(identity.id);
+      identity_ = identity;
+      return absl::OkStatus();
+    }));
   }
   const std::int64_t owner =
       transaction ? NumberOf(*transaction) : NumberOf(identity_.value_or(ProducerIdentity()).id);

@@ -13,8 +13,10 @@ absl::Status CopySegment(const Core& core, const format::SegmentInfo& info,
                          const storage::Directory& target) {
   ASSIGN_OR_RETURN(const auto file, target.Open(storage::SegmentName(info), os::OpenMode::kCreate));
   const auto keep_going = [&] { return core.CheckOpen(); };
-  RETURN_IF_ERROR(storage::CopyFrames(
-      core.shelf.directory, info, {info.base, info.generation, info.salt}, 0, *file, keep_going));
+  ASSIGN_OR_RETURN(const auto source, storage::SegmentFile::OpenListed(core.shelf.directory, info));
+  RETURN_IF_ERROR(storage::CopyFrames(core.shelf.directory, info, *source.file,
+                                      {info.base, info.generation, info.salt}, 0, *file,
+                                      keep_going));
   return file->Sync();
 }
 

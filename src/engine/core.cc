@@ -4,6 +4,7 @@
 #include <bit>
 #include <thread>
 
+#include "base/shortage.h"
 #include "format/fields.h"
 #include "format/hash.h"
 #include "os/cpu.h"
@@ -69,7 +70,11 @@ void Core::AcquireContended() {
 absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
   RETURN_IF_ERROR(CheckOpen());
   const Position sealed = journal->sealed_end();
-  RETURN_IF_ERROR(has_left_mark_ ? journal->MakeRoom(size, need) : LeaveMark(size, need));
+  absl::Status status = has_left_mark_ ? journal->MakeRoom(size, need) : LeaveMark(size, need);
+  if (!status.ok()) {
+    if (IsShortage(status) && journal->flushed_seal() < sealed) alarm(Job::kSync).Wake();
+    return status;
+  }
   if (journal->sealed_end() != sealed) alarm(Job::kUpkeep).Wake();
   if (journal->IsHalfCongested()) alarm(Job::kSync).Wake();
   if (options.background_threads && journal->NextPreparation()) alarm(Job::kPrepareSpace).Wake();
@@ -214,7 +219,15 @@ absl::Status Core::CheckRetry(const storage::View& view, const absl::Status& fai
   Lock lock;
   // A log that cannot tell what cleaning has removed must not report damage.
   RETURN_IF_ERROR(Enter(lock, Access::kRead));
-  return catalog->ChangedSince(view) && attempt < kMostAttempts ? absl::OkStatus() : failure;
+  if (!catalog->ChangedSince(view) || IsShortage(failure)) return failure;
+  if (attempt < kMostAttempts) return absl::OkStatus();
+  return ErrorOf(failure) == Error::kCorrupt ? KeepsChanging() : failure;
+}
+
+absl::Status Core::KeepsChanging() const {
+  return Fail(Error::kUnavailable,
+              "the writer of %s keeps cleaning its files away as they are read; try again",
+              Quoted(shelf.directory.path()));
 }
 
 void Core::NoteError(const absl::Status& status) {

@@ -125,6 +125,8 @@ class Core {
   // For a read of `view` whose `attempt`, counted from 1, ended in `failure`. OK if cleaning may
   // have removed its files, so that it should start again; otherwise the error to give.
   absl::Status CheckRetry(const storage::View& view, const absl::Status& failure, int attempt);
+  // For a reader that has given up, since each attempt missed another file.
+  absl::Status KeepsChanging() const;
   void NoteError(const absl::Status& status);
 
   // With it or without:

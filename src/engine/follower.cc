@@ -11,9 +11,9 @@ namespace oncelog::engine {
 absl::Status Follower::CatchUp() {
   constexpr int kAttempts = 8;
   absl::Status status = TryCatchUp();
-  for (int attempt = 1; attempt < kAttempts; ++attempt) {
-    if (ErrorOf(status) != Error::kCorrupt && !os::IsMissing(status)) break;
+  for (int attempt = 1; ErrorOf(status) == Error::kCorrupt || os::IsMissing(status); ++attempt) {
     replay_.reset();
+    if (attempt == kAttempts) return core_.KeepsChanging();
     const absl::Status before = std::exchange(status, TryCatchUp());
     if (status == before) break;
   }

@@ -19,6 +19,8 @@ absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded
     damage =
         bytes.ok() ? format::Corrupt(directory.PathOf(name), 0, "malformed state") : bytes.status();
     if (ErrorOf(damage) != Error::kCorrupt) return damage;
+    // A live writer has replaced it, and the follower starts again.
+    if (core.options.read_only && storage::HasMovedOn(directory, manifest)) return damage;
     core.Tell(Severity::kWarning,
               absl::StrFormat("%s is damaged; trying to do without it", directory.PathOf(name)));
   }

@@ -20,8 +20,10 @@ storage::Journal::Options JournalOptionsOf(const Core& core) {
   // Space comes back a segment at a time, so a bounded log needs several.
   const std::int64_t share =
       std::max<std::int64_t>(core.options.max_bytes.value_or(INT64_MAX) / 8, 64 << 10);
-  return {core.awaits_sync,
-          static_cast<std::uint64_t>(std::min(core.options.segment_bytes, share))};
+  // Most of the process's descriptors are the host's.
+  const std::uint64_t descriptors = core.environment.files->DescriptorLimit() / 16;
+  return {core.awaits_sync, static_cast<std::uint64_t>(std::min(core.options.segment_bytes, share)),
+          std::clamp<std::uint64_t>(descriptors, 2, 64)};
 }
 
 }  // namespace
@@ -33,7 +35,9 @@ absl::Status RecoverForWriting(Core& core) {
   RETURN_IF_ERROR(os::IsMissing(lock.status()) ? NoLog(core) : lock.status());
   ASSIGN_OR_RETURN(format::Manifest manifest, FindOrCreateManifest(core));
   ASSIGN_OR_RETURN(Loaded loaded, Load(core, manifest));
-  ASSIGN_OR_RETURN(storage::Inheritance inheritance, loaded.replay->TakeOver());
+  const storage::Journal::Options options = JournalOptionsOf(core);
+  ASSIGN_OR_RETURN(storage::Inheritance inheritance,
+                   loaded.replay->TakeOver(options.most_unsynced_segments));
 
   core.log_id = manifest.log_id;
   manifest.checkpoints = std::move(loaded.checkpoints);
@@ -42,7 +46,7 @@ absl::Status RecoverForWriting(Core& core) {
   core.state = std::move(loaded.state);
   core.catalog = std::move(loaded.catalog);
   core.journal = std::make_unique<storage::Journal>(*core.catalog, core.disk->reserve, core.clock(),
-                                                    JournalOptionsOf(core), std::move(inheritance));
+                                                    options, std::move(inheritance));
   core.two_phase_end = std::min(core.two_phase_end, core.end());
   const std::uint64_t dropped = loaded.replay->bytes_dropped();
   core.counters.bytes_dropped_in_recovery = static_cast<std::int64_t>(dropped);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/per_thread.h"
+#include "base/shortage.h"
 #include "format/codec.h"
 #include "format/hash.h"
 #include "os/cpu.h"
@@ -173,8 +174,15 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
       continue;
     }
     absl::Status status = Store(batch, body, partition, appended);
-    if (status.ok() || ErrorOf(status) != Error::kDiskFull) [[likely]]
+    if (status.ok()) [[likely]]
       return status;
+    // Each sealed segment holds a descriptor and a buffer until it is synced.
+    const storage::Journal& journal = *core_.journal;
+    if (may_wait && IsShortage(status) && journal.flushed_seal() < journal.sealed_end()) {
+      core_.Settle(lock).IgnoreError();  // Entering again gives the right error.
+      continue;
+    }
+    if (ErrorOf(status) != Error::kDiskFull) return status;
     if (!cleaner_.NotePressure() || !may_wait || std::exchange(cleaned, true)) return status;
     lock.unlock();
     core_.NoteError(cleaner_.Relieve());

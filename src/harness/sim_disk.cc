@@ -80,8 +80,17 @@ struct SimDisk::Device {
     in_part(fault);
     if (fault == DiskFault::kKill) Kill();
     if (fault == DiskFault::kPowerCut) PowerCut(/*lose_all=*/false);
+    const bool opens = operation == DiskOperation::kOpen || operation == DiskOperation::kCreate;
+    if (fault == DiskFault::kNoDescriptor && opens) return os::FileError("open", path, EMFILE);
     const bool full = fault == DiskFault::kNoSpace && traits.takes_space;
     return os::FileError(traits.action, path, full ? ENOSPC : EIO);
+  }
+
+  std::int64_t OpenDescriptors() const { return descriptors.use_count() - 1; }
+
+  absl::Status CheckDescriptorIsFree(const std::string& path) const {
+    const bool free = !descriptor_limit || OpenDescriptors() < *descriptor_limit;
+    return free ? absl::OkStatus() : os::FileError("open", path, EMFILE);
   }
 
   absl::Status Start(DiskOperation operation, const std::string& path,
@@ -109,6 +118,7 @@ struct SimDisk::Device {
     for (const auto& node : unlinked) node->DetachMappings();
     unlinked.clear();
     tree.BreakLocks();
+    descriptors = std::make_shared<bool>();
     dead = true;
     ++life;
   }
@@ -154,6 +164,8 @@ struct SimDisk::Device {
   std::vector<NameChange> unsynced_names;
   std::vector<std::shared_ptr<SimNode>> unlinked;  // They take space while they have users.
   std::optional<std::uint64_t> capacity;
+  std::shared_ptr<bool> descriptors = std::make_shared<bool>();  // Shared with each open file.
+  std::optional<std::int64_t> descriptor_limit;
   bool writable_mappings = true;
 
   bool dead = false;
@@ -215,7 +227,7 @@ class SimDisk::OpenFile final : public os::File {
 
   absl::Status Sync() override {
     RETURN_IF_ERROR(device_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
-      if (fault == DiskFault::kIoError || fault == DiskFault::kNoSpace) {
+      if (fault != DiskFault::kKill && fault != DiskFault::kPowerCut) {
         node_->GiveUp(device_->dice, device_->dice.Percent(70) ? 0 : 50);
       }
     }));
@@ -224,6 +236,13 @@ class SimDisk::OpenFile final : public os::File {
   }
 
   absl::StatusOr<std::shared_ptr<os::Mapping>> Map(std::size_t size, bool writable) override;
+
+  // What a mapping keeps of its file.
+  OpenFile WithoutDescriptor() const {
+    OpenFile copy = *this;
+    copy.descriptor_ = nullptr;
+    return copy;
+  }
 
   // As Mapping::Load().
   absl::Status Load(std::uint64_t position, std::size_t size, std::size_t mapped) const {
@@ -248,6 +267,7 @@ class SimDisk::OpenFile final : public os::File {
   const std::shared_ptr<Device> device_;
   const std::shared_ptr<SimNode> node_;
   const std::shared_ptr<bool> user_ = node_->users;
+  std::shared_ptr<bool> descriptor_ = device_->descriptors;
   const std::int64_t life_ = device_->life;
   const std::string path_;
   const bool writable_;
@@ -256,7 +276,7 @@ class SimDisk::OpenFile final : public os::File {
 class SimDisk::OpenMapping final : public os::Mapping {
  public:
   OpenMapping(const OpenFile& file, std::shared_ptr<char> data, std::size_t size)
-      : file_(file), data_(std::move(data)), size_(size) {}
+      : file_(file.WithoutDescriptor()), data_(std::move(data)), size_(size) {}
 
   char* data() const override { return data_.get(); }
   absl::Status Load(std::uint64_t position, std::size_t size) const override {
@@ -289,6 +309,11 @@ bool SimDisk::dead() const { return device_->dead; }
 
 void SimDisk::SetCapacity(std::optional<std::uint64_t> bytes) { device_->capacity = bytes; }
 std::uint64_t SimDisk::UsedBytes() const { return device_->UsedBytes(); }
+void SimDisk::SetDescriptorLimit(std::optional<std::int64_t> limit) {
+  device_->descriptor_limit = limit;
+}
+std::uint64_t SimDisk::DescriptorLimit() { return device_->descriptor_limit.value_or(INT64_MAX); }
+std::int64_t SimDisk::OpenDescriptors() const { return device_->OpenDescriptors(); }
 void SimDisk::AllowWritableMappings(bool allow) { device_->writable_mappings = allow; }
 
 std::int64_t SimDisk::operations() const { return device_->operations; }
@@ -305,6 +330,7 @@ absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
                                                         os::OpenMode mode) {
   const bool create = mode == os::OpenMode::kCreate;
   RETURN_IF_ERROR(device_->Start(create ? DiskOperation::kCreate : DiskOperation::kOpen, path));
+  RETURN_IF_ERROR(device_->CheckDescriptorIsFree(path));
   SimTree& tree = device_->tree;
   const bool existed = tree.files().contains(path);
   ASSIGN_OR_RETURN(auto node, create ? tree.FindOrCreate(path) : tree.Find(path));
@@ -337,6 +363,7 @@ absl::Status SimDisk::Rename(const std::string& from, const std::string& to) {
 
 absl::StatusOr<std::vector<std::string>> SimDisk::List(const std::string& directory) {
   RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, directory));
+  RETURN_IF_ERROR(device_->CheckDescriptorIsFree(directory));
   return device_->tree.List(directory);
 }
 
@@ -365,6 +392,7 @@ absl::Status SimDisk::SyncDirectory(const std::string& directory) {
 
 absl::StatusOr<std::unique_ptr<os::FileLock>> SimDisk::Lock(const std::string& directory) {
   RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, directory));
+  RETURN_IF_ERROR(device_->CheckDescriptorIsFree(directory));
   return device_->tree.Lock(directory);
 }
 

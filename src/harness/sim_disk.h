@@ -39,6 +39,7 @@ enum class DiskFault : std::uint8_t {
   kNoSpace,  // As kIoError where an operation takes no space.
   kKill,
   kPowerCut,
+  kNoDescriptor,  // As kIoError, except where a file is opened or created.
 };
 
 // The same seed and calls give the same run. For one thread. Its files, mappings and locks may
@@ -71,6 +72,11 @@ class ONCELOG_API SimDisk final : public os::FileSystem {
   void SetCapacity(std::optional<std::uint64_t> bytes);
   std::uint64_t UsedBytes() const;
 
+  // Open(), List() and Lock() fail while so many files are open. A mapping holds no descriptor.
+  // None: no limit.
+  void SetDescriptorLimit(std::optional<std::int64_t> limit);
+  std::int64_t OpenDescriptors() const;
+
   // Whether Map() gives writable mappings, as ext4 does and Btrfs does not. At first it does.
   void AllowWritableMappings(bool allow);
 
@@ -101,6 +107,7 @@ class ONCELOG_API SimDisk final : public os::FileSystem {
   absl::StatusOr<std::vector<std::string>> List(const std::string& directory) override;
   absl::Status CreateDirectory(const std::string& directory) override;
   absl::Status SyncDirectory(const std::string& directory) override;
+  std::uint64_t DescriptorLimit() override;
   absl::StatusOr<std::unique_ptr<os::FileLock>> Lock(const std::string& directory) override;
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "inspect/tolerant_walker.h"
 #include "storage/manifest_file.h"
@@ -93,7 +94,9 @@ absl::Status SurveyUnlisted(Survey& survey) {
   std::ranges::sort(files, {}, [](const auto& f) { return std::pair(f.number, f.generation); });
   for (const NumberedFile& file : files) {
     if (file.kind == format::FileKind::kCheckpoint) {
-      auto state = ParseOrphanedCheckpoint(survey.directory.Read(file.name).value_or(""));
+      const absl::StatusOr<std::string> bytes = survey.directory.Read(file.name);
+      if (IsShortage(bytes.status())) return bytes.status();
+      auto state = ParseOrphanedCheckpoint(bytes.value_or(""));
       if (state != nullptr) survey.checkpoint = std::move(state);
     }
     // Of two with one base, the cleaner was interrupted while it wrote the later.
@@ -116,7 +119,7 @@ absl::Status SurveySegment(Survey& survey, SegmentInfo& segment) {
   const bool listed = segment.salt != 0;
   if (!listed) {
     const auto opened = storage::SegmentFile::Open(survey.directory, segment);
-    if (ErrorOf(opened.status()) == Error::kUnsupported) return opened.status();
+    if (IsNoDamage(opened.status())) return opened.status();
     if (opened.ok()) segment.salt = opened->header.salt;
   }
   if (segment.sealed()) {
@@ -189,9 +192,13 @@ absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory) {
               Quoted(directory.path()));
 }
 
+bool IsNoDamage(const absl::Status& failure) {
+  return ErrorOf(failure) == Error::kUnsupported || IsShortage(failure);
+}
+
 absl::StatusOr<Damage> AsDamage(const storage::Directory& directory, std::string_view name,
                                 const absl::Status& failure, std::string_view consequence) {
-  if (ErrorOf(failure) == Error::kUnsupported) return failure;
+  if (IsNoDamage(failure)) return failure;
   const absl::Status opened = directory.Open(name, os::OpenMode::kRead).status();
   if (!opened.ok() && !os::IsMissing(opened)) return opened;
   std::string_view cause = "it fails its checksum";

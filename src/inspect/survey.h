@@ -52,6 +52,10 @@ struct Survey {
 // Errors: kInvalidArgument unless the directory has any of a log's files; kIo.
 absl::Status CheckIsLog(const storage::Directory& directory);
 
+// Whether a failure to read a file says nothing against it, and so must end the inspection: the
+// file is from a later release, or the process is short of descriptors or memory.
+bool IsNoDamage(const absl::Status& failure);
+
 // `directory` must outlive the result. Errors: as inspect.h lists them.
 absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory);
 

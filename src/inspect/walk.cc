@@ -76,7 +76,7 @@ class JournalWalk {
 
     const absl::Status header =
         storage::SegmentFile::OpenListed(survey_.directory, segment).status();
-    if (ErrorOf(header) == Error::kUnsupported) return header;
+    if (IsNoDamage(header)) return header;
     if (!header.ok() && durable == 0) return absl::OkStatus();  // A crash tore it as it was made.
     if (!header.ok() && !survey_.WasCleanedAway(segment)) {
       NoteDamage(storage::SegmentName(segment), 0, kFirstFrameAt,

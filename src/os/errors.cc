@@ -5,6 +5,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "os/file_system.h"
 
@@ -26,7 +27,9 @@ const char* CureFor(int code) {
       return "check the permissions and the mount";
     case EMFILE:
     case ENFILE:
-      return "raise the limit on open files (ulimit -n)";
+      return "close some files, or raise the limit on them (ulimit -n), then retry";
+    case ENOMEM:
+      return "free some memory, then retry";
     case ENOENT:
     case ENOTDIR:
     case EISDIR:
@@ -42,9 +45,11 @@ const char* CureFor(int code) {
 
 absl::Status FileError(const char* action, const std::string& path, int code) {
   const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  absl::Status status =
-      Fail(full ? Error::kDiskFull : Error::kIo, "cannot %s '%s': %s; %s", action,
-           absl::Utf8SafeCHexEscape(path), std::generic_category().message(code), CureFor(code));
+  const std::string message =
+      absl::StrFormat("cannot %s '%s': %s; %s", action, absl::Utf8SafeCHexEscape(path),
+                      std::generic_category().message(code), CureFor(code));
+  if (code == EMFILE || code == ENFILE || code == ENOMEM) return Shortage(message);
+  absl::Status status = MakeError(full ? Error::kDiskFull : Error::kIo, message);
   if (code == ENOENT) status.SetPayload(kMissingPayload, absl::Cord());
   return status;
 }

@@ -1,7 +1,8 @@
 // Files, as far as the engine needs them. Everything here is thread-safe.
 //
-// Errors name the path and the cause: kDiskFull for lack of space or quota, otherwise kIo. For a
-// missing file or directory, IsMissing() is true as well.
+// Errors name the path and the cause: kDiskFull for lack of space or quota, kUnavailable for lack
+// of descriptors or memory, otherwise kIo. For a missing file or directory, IsMissing() is true as
+// well.
 #ifndef ONCELOG_OS_FILE_SYSTEM_H_
 #define ONCELOG_OS_FILE_SYSTEM_H_
 
@@ -113,6 +114,9 @@ class FileSystem {
 
   // Makes earlier creations, renames and removals in it durable.
   virtual absl::Status SyncDirectory(const std::string& directory) = 0;
+
+  // How many files the whole process may have open.
+  virtual std::uint64_t DescriptorLimit() { return UINT64_MAX; }
 
   // Locks the directory itself. kLocked if anyone holds it, in this process too.
   virtual absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) = 0;

@@ -1,5 +1,6 @@
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,20 +46,19 @@ class PosixFiles final : public FileSystem {
 
   absl::StatusOr<std::vector<std::string>> List(const std::string& directory) override {
     ASSIGN_OR_RETURN(Descriptor descriptor, anchor_->Open(directory, O_RDONLY | O_DIRECTORY));
-    DIR* stream = fdopendir(descriptor.number());
+    const auto close_stream = [](DIR* opened) { closedir(opened); };
+    const std::unique_ptr<DIR, decltype(close_stream)> stream(fdopendir(descriptor.number()));
     if (stream == nullptr) return FileError("list", directory, errno);
     descriptor.Release();
     std::vector<std::string> names;
     while (true) {
       errno = 0;
-      const dirent* entry = readdir(stream);  // NOLINT(concurrency-mt-unsafe): our own stream.
+      const dirent* entry = readdir(stream.get());  // NOLINT(*-mt-unsafe): our own stream.
       if (entry == nullptr) break;
       const std::string_view name = entry->d_name;
       if (name != "." && name != "..") names.emplace_back(name);
     }
-    const int code = errno;
-    closedir(stream);
-    if (code != 0) return FileError("list", directory, code);
+    if (errno != 0) return FileError("list", directory, errno);
     if (names.empty()) RETURN_IF_ERROR(anchor_->CheckNotDeleted());
     std::sort(names.begin(), names.end());
     return names;
@@ -87,6 +87,11 @@ class PosixFiles final : public FileSystem {
     if (const std::optional<int> held = anchor_->Held(directory)) return Sync(*held, directory);
     ASSIGN_OR_RETURN(const Descriptor opened, anchor_->Open(directory, O_RDONLY | O_DIRECTORY));
     return Sync(opened.number(), directory);
+  }
+
+  std::uint64_t DescriptorLimit() override {
+    rlimit limit = {};
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
   }
 
   absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) override {

@@ -9,8 +9,10 @@
 #include <csignal>
 #include <string>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::os {
@@ -37,10 +39,16 @@ struct ThreadJob {
 
 class PosixThread final : public Thread {
  public:
-  explicit PosixThread(pthread_t thread) : thread_(thread) {}
+  // Returns 0 and takes the job, or else an errno value.
+  int Start(std::unique_ptr<ThreadJob>& job) {
+    const int code = pthread_create(&thread_, nullptr, ThreadJob::Run, job.get());
+    started_ = code == 0;
+    if (started_) std::ignore = job.release();
+    return code;
+  }
 
   ~PosixThread() override {
-    if (process_.forked()) return;  // The thread stayed with the parent.
+    if (!started_ || process_.forked()) return;  // After a fork the thread stayed with the parent.
     if (IsCurrent()) {
       pthread_detach(thread_);
     } else {
@@ -51,7 +59,8 @@ class PosixThread final : public Thread {
   bool IsCurrent() const override { return pthread_equal(pthread_self(), thread_) != 0; }
 
  private:
-  const pthread_t thread_;
+  pthread_t thread_ = {};
+  bool started_ = false;
   const ForkDetector process_;
 };
 
@@ -68,17 +77,16 @@ absl::StatusOr<std::unique_ptr<Thread>> Thread::Start(const char* name,
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP}) {
     sigdelset(&blocked, fault);
   }
-  auto* job = new ThreadJob{name, std::move(body)};
-  pthread_t thread = {};
+  auto job = std::make_unique<ThreadJob>(ThreadJob{name, std::move(body)});
+  auto thread = std::make_unique<PosixThread>();
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  const int code = pthread_create(&thread, nullptr, ThreadJob::Run, job);
+  const int code = thread->Start(job);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (code == 0) return std::make_unique<PosixThread>(thread);
-  delete job;
-  return Fail(Error::kIo,
-              "cannot start the thread '%s': %s; raise the limit on threads, or set "
-              "background_threads to false",
-              name, std::generic_category().message(code));
+  if (code == 0) return thread;
+  return Shortage(absl::StrFormat(
+      "cannot start the thread '%s': %s; raise the limit on threads (ulimit -u) or on memory "
+      "(ulimit -v), or set background_threads to false",
+      name, std::generic_category().message(code)));
 }
 
 void WaitWhileEqual(const std::atomic<std::uint32_t>& word, std::uint32_t seen) {

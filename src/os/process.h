@@ -26,7 +26,7 @@ class ONCELOG_API ForkDetector {
 // Runs with signals blocked, so the host's handlers stay on its own threads. Destruction joins it.
 class ONCELOG_API Thread {
  public:
-  // `name` has at most 15 characters. Errors: kIo if the system has no thread to give.
+  // `name` has at most 15 characters. Errors: kUnavailable if the system has no thread to give.
   static absl::StatusOr<std::unique_ptr<Thread>> Start(const char* name,
                                                        std::function<void()> body);
   virtual ~Thread() = default;

@@ -7,6 +7,8 @@ namespace oncelog::storage {
 absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witness) {
   std::vector<SegmentInfo> to_list;
   for (Part& part : parts) {
+    if (part.to_list) to_list.push_back(part.info);
+    if (part.file == nullptr) continue;
     os::File& file = part.file->file();
     RETURN_IF_ERROR(reserve.SpendOn([&] {
       if (part.bytes.size != 0) {
@@ -17,13 +19,8 @@ absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witne
     RETURN_IF_ERROR(file.Sync());
     RETURN_IF_ERROR(file.CheckName());
     part.file.reset();  // Unmapping takes time, so it is done here.
-    if (part.to_list) to_list.push_back(part.info);
   }
-  if (!to_list.empty()) {
-    // The names are durable even if there is no room for the manifest, and recovery finds them.
-    const absl::Status listed = manifest.AddSegments(to_list);
-    if (ErrorOf(listed) != Error::kDiskFull) RETURN_IF_ERROR(listed);
-  }
+  if (!to_list.empty()) RETURN_IF_ERROR(manifest.AddSegments(to_list));
   witness.Write(end);
   return absl::OkStatus();
 }

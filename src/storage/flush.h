@@ -22,13 +22,14 @@ struct Unwritten {
 
 struct Flush {
   struct Part {
-    std::shared_ptr<JournalFile> file = {};
+    std::shared_ptr<JournalFile> file = {};  // Null if recovery has synced it already.
     SegmentInfo info = {};
     Unwritten bytes = {};
     bool to_list = false;  // The manifest lacks the segment, or its length.
   };
 
-  // After any error, nothing is known of what reached the disk.
+  // It opens no file that it cannot do without. After any error, nothing is known of what reached
+  // the disk.
   absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness);
 
   std::vector<Part> parts = {};

@@ -54,6 +54,8 @@ class Journal {
   struct Options {
     bool awaits_sync = true;  // Frames cannot be read until they are synced.
     std::uint64_t segment_bytes = 0;
+    // Each holds a descriptor. Callers who cannot wait may queue four times as many.
+    std::size_t most_unsynced_segments = 0;
   };
 
   // Batches are refused before the disk is quite full; all other frames may use the reserve.
@@ -83,7 +85,7 @@ class Journal {
   // Whether callers who cannot wait must be refused. Under kPowerLoss they may queue more.
   bool IsOverrun() const {
     if (!options_.awaits_sync) return IsCongested();
-    return unsynced_bytes() > limits::kQueuedBytes || sealed_.size() > kMostQueuedSegments;
+    return unsynced_bytes() > limits::kQueuedBytes || sealed_.size() > most_queued_segments();
   }
 
   // kIo once a write or sync has failed: nothing more is written.
@@ -142,15 +144,15 @@ class Journal {
   void ExpectCheckpointsOf(std::uint64_t bytes) { checkpoint_bytes_ = bytes; }
 
  private:
-  static constexpr std::size_t kMostUnsyncedSegments = 64;
-  static constexpr std::size_t kMostQueuedSegments = 256;
   static constexpr std::uint64_t kMostBuffered = 4 << 20;
   static constexpr std::uint64_t kMostBacklog = std::uint64_t{2} << 30;
   static constexpr std::uint64_t kFrameCost = 200;  // Replaying one costs as much as so many bytes.
 
+  std::size_t most_queued_segments() const { return 4 * options_.most_unsynced_segments; }
+
   // With a backlog so many times as long. The buffer never asks for a flush ahead of time.
   bool WouldBeCongested(std::uint64_t times) const {
-    if (sealed_.size() * times > kMostUnsyncedSegments) return true;
+    if (sealed_.size() * times > options_.most_unsynced_segments) return true;
     if (options_.awaits_sync) return end_ - buffered_from_ > kMostBuffered;
     return (unsynced_bytes() + kFrameCost * (frames_ - durable_frames_)) * times > kMostBacklog;
   }

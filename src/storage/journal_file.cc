@@ -108,7 +108,7 @@ absl::StatusOr<JournalFile::Left> JournalFile::LeftOf(std::uint64_t position,
 
 absl::Status JournalFile::Finish(std::uint64_t length) {
   if (rewrite_from_ < length) {
-    RETURN_IF_ERROR(CopyFrames(directory_, {header_.base, 0, header_.salt, length}, header_,
+    RETURN_IF_ERROR(CopyFrames(directory_, {header_.base, 0, header_.salt, length}, *file_, header_,
                                rewrite_from_, *file_, [] { return absl::OkStatus(); }));
   }
   const std::lock_guard lock(size_mutex_);

@@ -1,5 +1,6 @@
 #include "storage/manifest_file.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/status.h"
@@ -9,6 +10,15 @@ namespace oncelog::storage {
 absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory) {
   ASSIGN_OR_RETURN(const std::string bytes, directory.Read(kManifestName));
   return format::Manifest::Parse(bytes, directory.PathOf(kManifestName));
+}
+
+bool HasMovedOn(const Directory& directory, const format::Manifest& manifest) {
+  const absl::StatusOr<format::Manifest> now = ReadManifest(directory);
+  if (!now.ok()) return false;
+  // A checkpoint takes its number some time before it is listed.
+  const auto number = &format::CheckpointInfo::number;
+  return now->next_number != manifest.next_number ||
+         !std::ranges::equal(now->checkpoints, manifest.checkpoints, {}, number, number);
 }
 
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest) {
@@ -39,7 +49,8 @@ absl::Status ManifestFile::AddSegments(absl::Span<const SegmentInfo> segments) {
   std::vector<SegmentInfo>& listed = manifest_.segments;
   if (!listed.empty() && listed.back().base == segments.front().base) listed.pop_back();
   listed.insert(listed.end(), segments.begin(), segments.end());
-  return Write();
+  // Recovery finds unlisted segments by their names, so those are all that has to be durable.
+  return Write().ok() ? absl::OkStatus() : directory_.Sync();
 }
 
 absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view state,

@@ -16,6 +16,9 @@ namespace oncelog::storage {
 // Errors: IsMissing(); kCorrupt; kUnsupported; kIo.
 absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory);
 
+// Whether a writer may have removed files that `manifest` lists, since that was read.
+bool HasMovedOn(const Directory& directory, const format::Manifest& manifest);
+
 // Atomically, and only after the names of the files that it lists are durable.
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest);
 
@@ -36,6 +39,7 @@ class ManifestFile {
   Position NewestCheckpoint();
 
   // Lists the journal's newest segments, or their lengths. What it lists must be synced.
+  // It fails only if their names cannot be made durable; Retry() sees to the rest.
   absl::Status AddSegments(absl::Span<const SegmentInfo> segments);
 
   // Writes a checkpoint of the state at `position`, which must be durable.

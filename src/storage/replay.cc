@@ -65,15 +65,22 @@ absl::Status Replay::ReadListed() {
   absl::Span<const SegmentInfo> sealed = manifest_.segments;
   if (!sealed.empty() && !sealed.back().sealed()) sealed.remove_suffix(1);
   catalog_.AddSealed(sealed);
+  bool moved_on = false;
   for (const SegmentInfo& segment : manifest_.segments) {
     const std::string name = SegmentName(segment);
     const absl::StatusOr<std::uint64_t> size = directory_.SizeOf(name);
+    const Position end = segment.base + segment.length;
+    const bool replayed = segment.generation == 0 && (!segment.sealed() || end > from_);
+    // A writer may clean faster than a follower loads. That needs no file from before its
+    // checkpoint until a read gets there, which then looks again.
+    if (!replayed && os::IsMissing(size.status()) && catalog_.shelf().read_only) {
+      moved_on = moved_on || HasMovedOn(directory_, manifest_);
+      if (moved_on) continue;
+    }
     RETURN_IF_ERROR(directory_.Required(size.status(), name));
     if (*size < segment.length) {
       return format::Corrupt(directory_.PathOf(name), *size, "the file ends too soon");
     }
-    const Position end = segment.base + segment.length;
-    const bool replayed = segment.generation == 0 && (!segment.sealed() || end > from_);
     if (replayed && segment.base > end_) return DamagedFrame(directory_, {end_}, 0);
     if (!segment.sealed()) {
       ASSIGN_OR_RETURN(SegmentFile file, SegmentFile::OpenListed(directory_, segment));
@@ -186,7 +193,7 @@ absl::Status Replay::Search(const SegmentFile& segment, std::uint64_t begin) {
   return walker.status();
 }
 
-absl::StatusOr<Inheritance> Replay::TakeOver() {
+absl::StatusOr<Inheritance> Replay::TakeOver(std::size_t most_open) {
   if (tail_) catalog_.SealSegment(end_ - tail_->header.base);
   tail_.reset();
   RETURN_IF_ERROR(RemoveStrays());
@@ -196,6 +203,11 @@ absl::StatusOr<Inheritance> Replay::TakeOver() {
     const SegmentInfo& info = (listed++)->info;
     ASSIGN_OR_RETURN(auto file, JournalFile::Inherit(directory_, header, info.length,
                                                      proven_ - std::min(proven_, info.base)));
+    if (unlisted_.size() - inheritance.unlisted.size() > most_open) {
+      RETURN_IF_ERROR(file->Finish(info.length));
+      RETURN_IF_ERROR(file->file().Sync());
+      file = nullptr;
+    }
     inheritance.unlisted.push_back({.file = std::move(file), .info = info, .to_list = true});
   }
   return inheritance;

@@ -41,8 +41,9 @@ class Replay {
   // For a read-only opener: reads on as far as an earlier replay has shown the journal to go.
   absl::Status Reach(Position position) { return ReadUpTo(position); }
 
-  // For a writer: removes the torn tail and all unlisted files.
-  absl::StatusOr<Inheritance> TakeOver();
+  // For a writer: removes the torn tail and all unlisted files. It hands over at most `most_open`
+  // segments as open files, and syncs those before them.
+  absl::StatusOr<Inheritance> TakeOver(std::size_t most_open);
 
  private:
   absl::Status ReadListed();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "storage/segment_file.h"
 
@@ -73,6 +74,7 @@ absl::StatusOr<std::shared_ptr<const format::Index>> Segment::LoadIndex() {
   std::shared_ptr<const format::Index> index;
   const absl::StatusOr<PinnedBytes> stored = ReadIndexFile(info);
   if (stored.ok() && AdoptIndex(*stored, info, !shelf_.use_mmap, index)) return index;
+  if (IsShortage(stored.status())) return stored.status();
 
   format::IndexBuilder builder;
   RETURN_IF_ERROR(WalkSegment(shelf_.directory, info, [&](const FrameWalker& at) {

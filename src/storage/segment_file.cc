@@ -8,6 +8,20 @@
 #include "base/status.h"
 
 namespace oncelog::storage {
+namespace {
+
+absl::Status WalkOpenFile(const Directory& directory, const SegmentInfo& segment, os::File& file,
+                          std::uint64_t begin,
+                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
+  ASSIGN_OR_RETURN(const std::uint64_t size, file.Size());
+  FrameWalker walker(file, segment.salt, begin, std::min(size, segment.length));
+  while (walker.Next()) RETURN_IF_ERROR(visit(walker));
+  RETURN_IF_ERROR(walker.status());
+  if (walker.next() != segment.length) return DamagedFrame(directory, segment, walker.next());
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<SegmentFile> SegmentFile::Open(const Directory& directory,
                                               const SegmentInfo& segment) {
@@ -34,18 +48,12 @@ absl::StatusOr<SegmentFile> SegmentFile::OpenListed(const Directory& directory,
 }
 
 absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
-                         absl::FunctionRef<absl::Status(const FrameWalker&)> visit,
-                         std::uint64_t begin) {
+                         absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
   ASSIGN_OR_RETURN(const SegmentFile opened, SegmentFile::OpenListed(directory, segment));
-  ASSIGN_OR_RETURN(const std::uint64_t size, opened.file->Size());
-  FrameWalker walker(*opened.file, segment.salt, begin, std::min(size, segment.length));
-  while (walker.Next()) RETURN_IF_ERROR(visit(walker));
-  RETURN_IF_ERROR(walker.status());
-  if (walker.next() != segment.length) return DamagedFrame(directory, segment, walker.next());
-  return absl::OkStatus();
+  return WalkOpenFile(directory, segment, *opened.file, format::SegmentHeader::kBytes, visit);
 }
 
-absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment,
+absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment, os::File& source,
                         const format::SegmentHeader& header, std::uint64_t begin, os::File& target,
                         KeepGoing keep_going) {
   constexpr std::size_t kChunkBytes = 1 << 20;
@@ -61,7 +69,7 @@ absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment,
     chunk += at.bytes();
     return chunk.size() >= kChunkBytes ? write() : absl::OkStatus();
   };
-  RETURN_IF_ERROR(WalkSegment(directory, segment, copy, position + chunk.size()));
+  RETURN_IF_ERROR(WalkOpenFile(directory, segment, source, position + chunk.size(), copy));
   return write();
 }
 

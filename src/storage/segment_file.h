@@ -23,18 +23,17 @@ struct SegmentFile {
                                                 const SegmentInfo& segment);
 };
 
-// Shows `visit` each frame of `segment` from `begin` to its length, and stops at the first error.
+// Shows `visit` each frame of `segment` up to its length, and stops at the first error.
 // Errors: kCorrupt unless whole frames fill that range; kIo.
 absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
-                         absl::FunctionRef<absl::Status(const FrameWalker&)> visit,
-                         std::uint64_t begin = format::SegmentHeader::kBytes);
+                         absl::FunctionRef<absl::Status(const FrameWalker&)> visit);
 
 // Asked often during long work, which ends with its error.
 using KeepGoing = absl::FunctionRef<absl::Status()>;
 
-// Checks the frames of `segment` from `begin` on, and writes them to the same place in `target`.
-// From a `begin` of 0 it writes `header` too.
-absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment,
+// Checks the frames of `segment`, which is open as `source`, from `begin` on, and writes them to
+// the same place in `target`. From a `begin` of 0 it writes `header` too.
+absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment, os::File& source,
                         const format::SegmentHeader& header, std::uint64_t begin, os::File& target,
                         KeepGoing keep_going);
 

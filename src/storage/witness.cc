@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
@@ -14,8 +15,13 @@ absl::StatusOr<Position> Witness::Read(const Directory& directory, std::uint64_t
 }
 
 void Witness::Write(Position durable) {
-  const format::WitnessBytes bytes = format::EncodeWitness(log_id_, durable);
   const std::lock_guard lock(mutex_);
+  unwritten_ = durable;
+  HadMemoryFor([&] { TryToWrite(); });
+}
+
+void Witness::TryToWrite() {
+  const format::WitnessBytes bytes = format::EncodeWitness(log_id_, *unwritten_);
   if (file_ == nullptr) {
     auto opened = directory_.Open(kWitnessName, os::OpenMode::kWrite);
     if (os::IsMissing(opened.status())) {
@@ -24,21 +30,23 @@ void Witness::Write(Position durable) {
     if (!opened.ok() || !(*opened)->Truncate(bytes.size()).ok()) return;
     file_ = *std::move(opened);
   }
-  file_->Write(0, {bytes.data(), bytes.size()}).IgnoreError();
   unsynced_ = true;
+  if (file_->Write(0, {bytes.data(), bytes.size()}).ok()) unwritten_.reset();
 }
 
 void Witness::Sync() {
   std::unique_lock lock(mutex_);
+  if (unwritten_) HadMemoryFor([&] { TryToWrite(); });
   if (!std::exchange(unsynced_, false)) return;
   const std::shared_ptr<os::File> file = file_;
   lock.unlock();
-  file->Sync().IgnoreError();
+  HadMemoryFor([&] { file->Sync().IgnoreError(); });
 }
 
 void Witness::Close() {
   const std::lock_guard lock(mutex_);
   file_.reset();
+  unwritten_.reset();
   unsynced_ = false;
 }
 

@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "storage/directory.h"
 
 namespace oncelog::storage {
 
-// Its readers stay correct without it, so failures to write it are ignored. Thread-safe.
+// Its readers stay correct without it, so a failure to write it is no error. Thread-safe.
 class Witness {
  public:
   Witness(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {}
@@ -19,14 +20,18 @@ class Witness {
   static absl::StatusOr<Position> Read(const Directory& directory, std::uint64_t log_id);
 
   void Write(Position durable);
+  // First repeats a Write() that failed, since read-only openers wait for it.
   void Sync();
   void Close();
 
  private:
+  void TryToWrite();
+
   Directory& directory_;
   const std::uint64_t log_id_;
   std::mutex mutex_;
   std::shared_ptr<os::File> file_;
+  std::optional<Position> unwritten_;
   bool unsynced_ = false;
 };
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/shortage.h"
 #include "gtest/gtest.h"
 
 namespace oncelog::crash {
@@ -48,8 +49,9 @@ void History::Live() {
 }
 
 void History::ArmFault(int within_operations) {
-  constexpr std::array kFaults = {DiskFault::kPowerCut, DiskFault::kPowerCut, DiskFault::kKill,
-                                  DiskFault::kIoError,  DiskFault::kIoError,  DiskFault::kNoSpace};
+  constexpr std::array kFaults = {
+      DiskFault::kPowerCut, DiskFault::kPowerCut, DiskFault::kKill,        DiskFault::kIoError,
+      DiskFault::kIoError,  DiskFault::kNoSpace,  DiskFault::kNoDescriptor};
   const DiskFault fault = kFaults[dice_.Below(kFaults.size())];
   if (dice_.Percent(50)) {
     rig_.disk->FailAfter(dice_.Below(within_operations), fault);
@@ -87,12 +89,15 @@ bool History::Reopen() {
     rig_.disk->CancelFaults();
     if (dice_.Percent(35)) ArmFault(dice_.Percent(50) ? 30 : 120);
     ChooseOptions();
-    faults_at_open_ = rig_.disk->faults();
+    Starve(dice_.Percent(8));
+    faults_at_open_ = rig_.disk->faults() - opens_failed_;
     const absl::Status status = rig_.Open();
     trace_.push_back(absl::StrFormat("%4d Open %s%s: %s", EventCount(),
                                      testing::PrintToString(rig_.options.durability),
                                      troubled() ? ", struck" : "", status.ToString()));
-    if (status.ok() && !(limited_ && LacksRoomToAbort(log())) && !troubled()) return true;
+    if (status.ok() && !starved_ && !(limited_ && LacksRoomToAbort(log())) && !troubled()) {
+      return true;
+    }
     ++tally_["faults in recovery"];
     Require(status.ok() || IsExcused(status), "the log does not open");
     if (limited_ && !troubled()) ChangeCapacity();
@@ -145,7 +150,7 @@ void History::Adopt(std::int64_t events, const View& view, bool cut) {
 std::optional<View> History::Look(Log& log) {
   absl::StatusOr<View> view = View::Of(log, issued_, dice_.Percent(80) ? 500 : 1 + dice_.Below(5));
   if (view.ok() && !rig_.disk->dead()) return *std::move(view);
-  Require(troubled() && (view.ok() || IsExcused(view.status())),
+  Require(view.ok() ? troubled() : (troubled() || starved_) && IsExcused(view.status()),
           "reading failed: " + view.status().ToString());
   return std::nullopt;
 }
@@ -178,6 +183,12 @@ std::optional<std::int64_t> History::Explain(const View& view, std::int64_t from
 bool History::IsExcused(const absl::Status& result) {
   const Error error = ErrorOf(result);
   if (error == Error::kDiskFull) return troubled() || limited_;
+  if (error == Error::kUnavailable) return (troubled() || starved_) && IsShortage(result);
+  // A file that would not open, and not a log that has given up because of it.
+  const std::string_view message = MessageOf(result);
+  if (starved_ && (message.starts_with("cannot open") || message.starts_with("cannot create"))) {
+    return true;
+  }
   return troubled() && (error == Error::kIo || error == Error::kOutcomeUnknown);
 }
 
@@ -203,8 +214,10 @@ bool History::Settle(const std::string& call, const absl::Status& result, Error 
   const bool over_quota =
       error == Error::kDiskFull && rig_.options.max_bytes && call.starts_with("Append");
   Require(over_quota || IsExcused(result), "expected " + testing::PrintToString(expected));
-  ++tally_[error == Error::kDiskFull ? "calls refused for space" : "calls refused for a fault"];
-  finished_ |= error == Error::kIo && dice_.Percent(30);
+  ++tally_[error == Error::kDiskFull      ? "calls refused for space"
+           : error == Error::kUnavailable ? "calls refused for a descriptor"
+                                          : "calls refused for a fault"];
+  finished_ |= error == Error::kIo && troubled() && dice_.Percent(30);
   return false;
 }
 

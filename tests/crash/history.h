@@ -80,7 +80,10 @@ class History {
   void NoticeTimeoutsAndExpiry();
   void Require(bool condition, const std::string& complaint);
   std::int64_t EventCount() const { return first_event_ + std::ssize(events_); }
-  bool troubled() const { return rig_.disk->faults() > faults_at_open_; }
+  // Whether a fault has struck that the log need not get over until it is reopened.
+  bool troubled() const { return rig_.disk->faults() - opens_failed_ > faults_at_open_; }
+  // Whether any call may be refused for now.
+  bool hampered() const { return troubled() || limited_ || starved_; }
   Log& log() { return *rig_.log; }
 
   // steps.cc: what a host does with topics and producers.
@@ -107,11 +110,14 @@ class History {
 
   // upkeep.cc: what time, the disk and an operator do, and looks at the living log.
   void PassTime();
+  void Maintain(const std::string& when);
   void Clean();
   void RequireClean(const View& view);
   void Sync();
   void Checkpoint();
   void ChangeCapacity();
+  void ChangeDescriptors();
+  void Starve(bool starved);
   void CheckLive();
   void CheckReadOnly();
   void CheckReplay();
@@ -157,7 +163,9 @@ class History {
   std::vector<Owner> fenced_;
   std::int64_t faults_at_open_ = 0;
   std::int64_t power_cuts_at_open_ = 0;
-  bool limited_ = false;   // The disk has a capacity.
+  bool limited_ = false;  // The disk has a capacity.
+  bool starved_ = false;  // Files may fail to open.
+  std::int64_t opens_failed_ = 0;
   bool finished_ = false;  // The log must be reopened.
 
   Rig rig_;  // Last, because closing the log runs callbacks.

@@ -31,10 +31,11 @@ TEST(ModelTest, RandomHistoriesSurviveFaultsAtAnyFileOperation) {
   if (wanted < 5000) return;
   for (const char* what :
        {"aborted records removed", "backups compared", "calls in doubt",
-        "calls refused for a fault", "calls refused for space", "expired groups",
-        "expired producers", "expired transactional ids", "faults in recovery", "read-only opens",
-        "records compacted", "records deleted", "recoveries that lost unsynced work",
-        "replays compared", "retries across a crash", "timeouts", "tombstones removed"}) {
+        "calls refused for a descriptor", "calls refused for a fault", "calls refused for space",
+        "expired groups", "expired producers", "expired transactional ids", "faults in recovery",
+        "read-only opens", "records compacted", "records deleted",
+        "recoveries that lost unsynced work", "replays compared", "retries across a crash",
+        "shortages that passed", "timeouts", "tombstones removed"}) {
     EXPECT_GT(tally[what], 0) << "the histories no longer reach: " << what;
   }
 }

@@ -41,6 +41,7 @@ void History::Step() {
       {2, &History::Sync},
       {3, &History::Checkpoint},
       {2, &History::ChangeCapacity},
+      {3, &History::ChangeDescriptors},
       {5, &History::CheckLive},
       {1, &History::CheckReadOnly},
       {1, &History::CheckReplay},

@@ -194,7 +194,7 @@ void History::Consume() {
   const TopicPartition partition = AnyPartition();
   if (model_.HasPendingOffsets(group) || model_.topics.at(partition.topic).options.compact) return;
   Sync();
-  if (troubled() || limited_) return;
+  if (hampered()) return;
   Offset from = log().WatermarksOf(partition).value_or(Watermarks()).start;
   if (model_.groups.contains(group) && model_.groups[group].offsets.contains(partition)) {
     from = std::max(from, model_.groups[group].offsets[partition]);

@@ -16,8 +16,12 @@ void History::PassTime() {
   if (roll <= 1) rig_.clock->StepWallClock(roll == 0 ? -step : step);
   Happen([now = model_.now + (roll == 0 ? Duration() : step)](Model& model) { model.now = now; });
   const char* what = roll > 1 ? "after " : roll == 0 ? "clock back " : "clock forward ";
-  const bool done = Settle(absl::StrFormat("Maintain, %s%d ms", what, step.count()),
-                           log().Maintain().status(), Error::kNone, Promise::kNothing);
+  Maintain(absl::StrFormat("%s%d ms", what, step.count()));
+}
+
+void History::Maintain(const std::string& when) {
+  const bool done =
+      Settle("Maintain, " + when, log().Maintain().status(), Error::kNone, Promise::kNothing);
   if (finished_) return;
   NoticeTimeoutsAndExpiry();
   for (const auto& [id, transaction] : model_.transactions) {
@@ -33,7 +37,7 @@ void History::Clean() {
   const bool done = Settle("Clean", log().Clean(), Error::kNone, Promise::kNothing);
   if (finished_) return;
   NoticeTimeoutsAndExpiry();
-  if (!done || troubled() || limited_ || dice_.Percent(50)) return;
+  if (!done || hampered() || dice_.Percent(50)) return;
   Sync();
   const std::optional<View> view = troubled() ? std::nullopt : Look(log());
   if (view && Explain(*view, EventCount(), /*recovered=*/false)) RequireClean(*view);
@@ -74,6 +78,39 @@ void History::ChangeCapacity() {
   trace_.push_back(limited_ ? absl::StrFormat("-- room for %d bytes", room) : "-- room enough");
 }
 
+// While files fail to open no call may end in doubt, and afterwards none may fail.
+void History::ChangeDescriptors() {
+  Starve(!starved_);
+  if (starved_) return;
+  // The log catches up with what it had to leave undone.
+  const Duration step = std::chrono::seconds(1);
+  rig_.clock->Advance(step);
+  Happen([now = model_.now + step](Model& model) { model.now = now; });
+  Maintain("after a shortage");
+  if (!troubled()) ++tally_["shortages that passed"];
+}
+
+void History::Starve(bool starved) {
+  if (!std::exchange(starved_, starved) && !starved) return;
+  rig_.disk->SetDescriptorLimit(std::nullopt);
+  rig_.disk->SetSaboteur(nullptr);
+  if (!starved) {
+    trace_.emplace_back("-- files open again");
+  } else if (dice_.Percent(60)) {
+    const std::int64_t limit = dice_.Below(rig_.disk->OpenDescriptors() + 3);
+    rig_.disk->SetDescriptorLimit(limit);
+    trace_.push_back(absl::StrFormat("-- %d descriptors", limit));
+  } else {
+    rig_.disk->SetSaboteur([this](DiskOperation operation, const std::string& /*path*/) {
+      const bool opens = operation == DiskOperation::kOpen || operation == DiskOperation::kCreate;
+      if (!opens || dice_.Percent(60)) return DiskFault::kNone;
+      ++opens_failed_;
+      return dice_.Percent(50) ? DiskFault::kIoError : DiskFault::kNoDescriptor;
+    });
+    trace_.emplace_back("-- some files fail to open");
+  }
+}
+
 void History::CheckLive() {
   if (dice_.Percent(50)) {
     // Whatever a reader is shown must be as durable as an acknowledged append.
@@ -99,7 +136,7 @@ void History::CheckLive() {
 void History::CheckReadOnly() {
   // It goes by the witness file, which recovery does not bring up to date and a full disk may lack.
   if (written_ <= opened_at_) Sync();
-  if (troubled() || limited_) return;
+  if (hampered()) return;
   rig_.disk->SetSaboteur([this](DiskOperation operation, const std::string& path) {
     Require(operation == DiskOperation::kOpen || operation == DiskOperation::kInspect ||
                 operation == DiskOperation::kRead || operation == DiskOperation::kMap,
@@ -119,7 +156,7 @@ void History::CheckReadOnly() {
 // The state that a checkpoint and the frames after it give must be the live one, byte for byte.
 void History::CheckReplay() {
   Sync();
-  if (troubled() || limited_) return;
+  if (hampered()) return;
   const auto reader = rig_.OpenReadOnly();
   if (!Settle("Open read-only", reader.status(), Error::kNone, Promise::kNothing)) return;
   Require(troubled() || LogAccess::StateBytes(**reader) == LogAccess::StateBytes(log()),

@@ -68,6 +68,38 @@ TEST_P(Following, CleaningDuringALookHidesNoAcknowledgedRecord) {
   EXPECT_EQ(Notation(records_), "payment");
 }
 
+TEST_P(Following, CleaningDuringEveryLookNeitherStopsItNorIsCalledDamage) {
+  Fill(kT1, 3000);
+  Put(kT0, "payment");
+  ASSERT_OK(LogAccess::Checkpoint(*log_));
+  ASSERT_OK(log_->Clean());
+  ASSERT_OK(LogAccess::Checkpoint(*log_));
+  Offset start = 0;
+  std::function<absl::Status()> clean = [&] {
+    hooked_->Before(".checkpoint", clean);
+    RETURN_IF_ERROR(log_->DeleteBefore(kT1, start += 130));
+    Advance(seconds(1));
+    return absl::OkStatus();
+  };
+  ASSERT_OK(clean());
+  ASSERT_OK(follower_->Read(kT0, 0, records_));
+  EXPECT_GT(start, 130);
+  EXPECT_EQ(Notation(records_), "payment");
+}
+
+TEST_P(Following, WriterThatAlwaysOvertakesItIsNotCalledDamage) {
+  Put(kT0, "payment");
+  std::function<absl::Status()> replace_checkpoints = [&] {
+    hooked_->Before(".checkpoint", replace_checkpoints);
+    RETURN_IF_ERROR(LogAccess::Checkpoint(*log_));
+    return LogAccess::Checkpoint(*log_);
+  };
+  ASSERT_OK(replace_checkpoints());
+  EXPECT_ERROR(follower_->Read(kT0, 0, records_), kUnavailable, "try again");
+  hooked_->Before("", nullptr);
+  EXPECT_EQ(Contents(*follower_, kT0), "payment");
+}
+
 TEST_P(Following, DamageAheadIsNotTakenForTheEnd) {
   Put(kT0, "payment");
   Put(kT0, "later");

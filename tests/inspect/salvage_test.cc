@@ -370,5 +370,33 @@ TEST_F(SalvageOnABadDisk, AFullDiskLeavesNoHalfCopy) {
   EXPECT_THAT(Must(disk_->List("/copy")), IsEmpty());
 }
 
+TEST(SalvageUnderShortage, FileThatFailsToOpenIsNotTakenForDamaged) {
+  for (const bool has_manifest : {true, false}) {
+    bool struck = true;
+    for (int count = 0; struck; ++count) {
+      SCOPED_TRACE(testing::Message() << has_manifest << ' ' << count);
+      const auto disk = std::make_shared<harness::SimDisk>();
+      {
+        const auto log = OpenOn(disk, "/log");
+        ASSERT_OK(log->CreateTopic("t"));
+        ASSERT_OK(log->Append({"t", 0}, {{.value = "kept"}}));
+      }
+      if (!has_manifest) ASSERT_OK(disk->Remove("/log/manifest"));
+      const Inspection wanted = VerifyOn(disk, "/log");
+      disk->FailAfter(count, harness::DiskFault::kNoDescriptor, harness::DiskOperation::kOpen);
+      absl::StatusOr<Inspection> found = SalvageOn(disk);
+      struck = disk->faults() > 0;
+      if (!found.ok()) {
+        EXPECT_ERROR(found, kUnavailable);
+        found = SalvageOn(disk);
+      }
+      ASSERT_OK(found);
+      EXPECT_EQ(found->records, 1);
+      EXPECT_EQ(found->damage.size(), wanted.damage.size());
+      EXPECT_EQ(found->losses.size(), wanted.losses.size());
+    }
+  }
+}
+
 }  // namespace
 }  // namespace oncelog::test

@@ -1,0 +1,54 @@
+// Lack of memory, descriptors or threads. Unlike a failed write or sync, it passes: the call that
+// meets it gives kUnavailable and changes nothing, and background work tries again later.
+#ifndef ONCELOG_BASE_SHORTAGE_H_
+#define ONCELOG_BASE_SHORTAGE_H_
+
+#include <new>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "oncelog/export.h"
+
+namespace oncelog {
+
+// kUnavailable, marked so that it can be told from a full queue or an unreachable cluster.
+ONCELOG_API absl::Status Shortage(std::string_view message);
+ONCELOG_API bool IsShortage(const absl::Status& status);
+
+// The shortage of memory. It allocates nothing.
+ONCELOG_API absl::Status OutOfMemory();
+
+// Runs `work`, and returns false if std::bad_alloc ended it. That is the caller's cue to undo or
+// repeat what was left half done. In a build without exceptions nothing can be caught, and a failed
+// allocation ends the process, here as everywhere in it.
+template <typename Work>
+[[gnu::always_inline]] inline bool HadMemoryFor(const Work& work) {
+#ifdef __cpp_exceptions
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+#else
+  work();
+#endif
+  return true;
+}
+
+// The Status or StatusOr that `work` returns, or else OutOfMemory().
+template <typename Work>
+[[gnu::always_inline]] inline auto OrOutOfMemory(const Work& work) -> decltype(work()) {
+#ifdef __cpp_exceptions
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  }
+#else
+  return work();
+#endif
+}
+
+}  // namespace oncelog
+
+#endif  // ONCELOG_BASE_SHORTAGE_H_
