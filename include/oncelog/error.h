@@ -33,7 +33,8 @@ enum class Error {
   kIo,                  // kRestart. The operating system reported a failure.
   kInvalidArgument,     // kFixInput. A bad name, number, option or property.
   kUnsupported,         // kFixInput. This backend, build or release cannot do it.
-  kUnavailable,         // kRetry. A full queue, pending offsets or an unreachable cluster.
+  kUnavailable,         // kRetry. A full queue, pending offsets, an unreachable cluster, or a
+                        // lack of memory, descriptors or threads.
 };
 
 // kNone for an OK status.

@@ -71,8 +71,10 @@ struct ReadOptions {
 // Thread-safe. Besides its own errors, any call may give:
 //   kClosed          after Close(), and in a child of fork(), where the handle harms nothing;
 //   kDiskFull        if there is no room for what it writes;
-//   kOutcomeUnknown  if the disk failed while it waited. Writes then give kIo until the log is
-//                    reopened, where repeating the call is safe.
+//   kUnavailable     while the process lacks the memory or the descriptors that it needs;
+//   kOutcomeUnknown  if the disk failed while it waited, or memory ran out between storing a change
+//                    and noting it. Writes then give kIo until the log is reopened, where repeating
+//                    the call is safe.
 // A call may wait for the disk unless its name ends in Async, so that what it reports is durable.
 // Callbacks must not throw.
 class ONCELOG_API Log final : public Backend {

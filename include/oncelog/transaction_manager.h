@@ -99,6 +99,7 @@ class ONCELOG_API TransactionManager {
 
   // The open and prepared transactions, oldest first. Empty once the log is closed. Which are
   // prepared is as safe as with StateOf(), but only that call can report that the disk has failed.
+  // Also empty where calls that only read give kIo. A lack of memory is std::bad_alloc.
   std::vector<TransactionInfo> ListOpen() const;
 
   // The offsets to resume a group's work from: as Backend::CommittedOffsets(), but kUnavailable

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "base/formatted.h"
 #include "base/status.h"
 #include "oncelog/limits.h"
 
@@ -17,7 +18,7 @@ absl::Status CheckLimit(std::size_t amount, std::size_t limit, std::string_view 
 absl::Status CheckName(std::string_view name, std::string_view kind) {
   if (name.empty()) return Fail(Error::kInvalidArgument, "the %s is empty; give it a name", kind);
   if (name.size() <= limits::kNameBytes) return absl::OkStatus();
-  return CheckLimit(name.size(), limits::kNameBytes, absl::StrFormat("bytes in a %s", kind),
+  return CheckLimit(name.size(), limits::kNameBytes, Formatted("bytes in a %s", kind),
                     "choose a shorter one");
 }
 

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstddef>
+#include <new>
 #include <ostream>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
 
@@ -119,6 +121,13 @@ bool IsShortage(const absl::Status& status) {
 
 absl::Status OutOfMemory() { return SpareErrors::Get().out_of_memory; }
 
+absl::Status CheckSomeMemoryIsFree() {
+  void* volatile const probe = ::operator new(16 << 10, std::nothrow);
+  if (probe == nullptr) return OutOfMemory();
+  ::operator delete(probe);
+  return absl::OkStatus();
+}
+
 Remedy RemedyFor(const absl::Status& status) {
   return status.GetPayload(kResendPayload) ? Remedy::kResend : TraitsOf(ErrorOf(status)).remedy;
 }
@@ -127,9 +136,8 @@ absl::Status Dropped(const absl::Status& cause) {
   if (RemedyFor(cause) != Remedy::kRetry) return cause;
   absl::Status status = SpareErrors::Get().dropped[static_cast<std::size_t>(ErrorOf(cause))];
   HadMemoryFor([&] {
-    status =
-        NewError(ErrorOf(cause), absl::StrFormat("%s (%s)", MessageOf(status), MessageOf(cause)),
-                 kResendPayload);
+    status = NewError(ErrorOf(cause), Formatted("%s (%s)", MessageOf(status), MessageOf(cause)),
+                      kResendPayload);
   });
   return status;
 }
@@ -140,8 +148,8 @@ std::string Quoted(std::string_view bytes) {
   constexpr std::size_t kShown = 120;
   const std::string_view shown = bytes.substr(0, kShown);
   const std::string escaped = absl::CHexEscape({shown.data(), shown.size()});
-  if (bytes.size() <= kShown) return absl::StrFormat("'%s'", escaped);
-  return absl::StrFormat("'%s...' (%d bytes)", escaped, bytes.size());
+  if (bytes.size() <= kShown) return Formatted("'%s'", escaped);
+  return Formatted("'%s...' (%d bytes)", escaped, bytes.size());
 }
 
 }  // namespace oncelog

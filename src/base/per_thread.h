@@ -16,8 +16,8 @@ T& PerThread() {
   if (object == nullptr) [[unlikely]] {
     static char in_this_library = 0;  // Keeps a plugin loaded until the destructor has run.
     const auto destroy = [](void* /*unused*/) { delete std::exchange(object, nullptr); };
+    object = new T;  // First: where memory has run out this throws, and the next call aborts.
     abi::__cxa_thread_atexit(destroy, nullptr, &in_this_library);
-    object = new T;
   }
   return *object;
 }

@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "base/formatted.h"
 #include "base/properties_names.h"
 #include "base/status.h"
 #include "oncelog/consumer.h"
@@ -40,7 +41,7 @@ class PropertyReader {
     if (!Find(names)) return std::nullopt;
     if (int number = 0; absl::SimpleAtoi(value_, &number) && number >= least) return number;
     return Refuse(
-        absl::StrFormat("a whole number from %d to %d", least, std::numeric_limits<int>::max()));
+        Formatted("a whole number from %d to %d", least, std::numeric_limits<int>::max()));
   }
 
   std::optional<Duration> Milliseconds(Names names, int least) {
@@ -58,7 +59,7 @@ class PropertyReader {
         absl::SimpleAtod(value_, &ms) && ms >= 0 && ms <= std::numeric_limits<int>::max()) {
       return Duration(static_cast<Duration::rep>(std::ceil(ms)));
     }
-    return Refuse(absl::StrFormat("milliseconds, from 0 to %d", Duration::max().count()));
+    return Refuse(Formatted("milliseconds, from 0 to %d", Duration::max().count()));
   }
 
   template <typename T>
@@ -67,7 +68,7 @@ class PropertyReader {
     std::string words;
     for (const auto& [word, choice] : choices) {
       if (absl::AsciiStrToLower(value_) == word) return choice;
-      words += absl::StrFormat("%s%s", words.empty() ? "one of " : ", ", word);
+      words += Formatted("%s%s", words.empty() ? "one of " : ", ", word);
     }
     return Refuse(words);
   }

@@ -27,9 +27,9 @@ void RecordBatch::Add(const Record& record) {
   for (const Header& header : record.headers) {
     copy->headers.push_back({keep(header.name), keep_if_set(header.value)});
   }
+  copies_.push_back(copy);  // First, so that no failure leaves a record without its bytes.
   records_.push_back(
       {keep_if_set(record.key), keep_if_set(record.value), copy->headers, record.timestamp});
-  copies_.push_back(std::move(copy));
 }
 
 void RecordBatch::Clear() {

@@ -18,6 +18,10 @@ ONCELOG_API bool IsShortage(const absl::Status& status);
 // The shortage of memory. It allocates nothing.
 ONCELOG_API absl::Status OutOfMemory();
 
+// OutOfMemory() unless a few small allocations would succeed just now. For asking before a step
+// that cannot be undone half-way.
+ONCELOG_API absl::Status CheckSomeMemoryIsFree();
+
 // Runs `work`, and returns false if std::bad_alloc ended it. That is the caller's cue to undo or
 // repeat what was left half done. In a build without exceptions nothing can be caught, and a failed
 // allocation ends the process, here as everywhere in it.

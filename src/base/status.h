@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "oncelog/error.h"
 #include "oncelog/export.h"
@@ -41,7 +41,7 @@ template <typename... Args>
 [[gnu::cold, gnu::noinline]] absl::Status Fail(Error error, const absl::FormatSpec<Args...>& format,
                                                const Args&... args) {
   std::string message;
-  const bool described = HadMemoryFor([&] { message = absl::StrFormat(format, args...); });
+  const bool described = HadMemoryFor([&] { message = Formatted(format, args...); });
   return described ? MakeError(error, message) : Undescribed(error);
 }
 

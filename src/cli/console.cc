@@ -10,6 +10,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "cli/escape.h"
 #include "cli/units.h"
@@ -67,21 +69,30 @@ void Output::FailWith(int error) {
                  std::generic_category().message(error));
 }
 
-void Tell(std::string_view message) { Overwrite("oncelog: " + Printable(message) + "\n", false); }
+void Tell(std::string_view message) {
+  const auto tell = [&] { Overwrite("oncelog: " + Printable(message) + "\n", false); };
+  if (!HadMemoryFor(tell)) std::fputs("oncelog: out of memory\n", stderr);
+}
 
 Progress::Progress(std::string label, Unit unit, std::function<std::int64_t()> probe)
     : label_(std::move(label)), unit_(unit), probe_(std::move(probe)) {
-  if (isatty(STDERR_FILENO) == 1) thread_ = std::thread(&Progress::Run, this);
+  if (isatty(STDERR_FILENO) != 1) return;
+  // The work goes on unshown if there is no thread or memory to spare.
+  const auto run = [](void* self) -> void* {
+    HadMemoryFor([&] { static_cast<Progress*>(self)->Run(); });
+    return nullptr;
+  };
+  if (pthread_t thread = {}; pthread_create(&thread, nullptr, run, this) == 0) thread_ = thread;
 }
 
 Progress::~Progress() {
-  if (!thread_.joinable()) return;
+  if (!thread_) return;
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   stop_.notify_one();
-  thread_.join();
+  pthread_join(*thread_, nullptr);
   Overwrite("", false);
 }
 
@@ -92,7 +103,7 @@ void Progress::Run() {
     std::string line = label_ + " ";
     line += unit_ == Unit::kBytes ? FormatBytes(done) : Counted(done, "record");
     if (const std::int64_t total = total_; total > 0) {
-      absl::StrAppendFormat(&line, " (%d%%)", std::min(done, total) * 100 / total);
+      line += Formatted(" (%d%%)", std::min(done, total) * 100 / total);
     }
     Overwrite(line, true);
   }

@@ -2,14 +2,16 @@
 #ifndef ONCELOG_CLI_CONSOLE_H_
 #define ONCELOG_CLI_CONSOLE_H_
 
+#include <pthread.h>
+
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include "absl/status/status.h"
 
@@ -71,7 +73,7 @@ class Progress {
   std::mutex mutex_;
   std::condition_variable stop_;
   bool stopping_ = false;
-  std::thread thread_;
+  std::optional<pthread_t> thread_;
 };
 
 }  // namespace oncelog::cli

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/logs.h"
@@ -86,7 +87,7 @@ class Printer {
   }
 
   static void TellHeldUp(const TopicPartition& partition, Offset offset) {
-    Tell(absl::StrFormat(
+    Tell(Formatted(
         "%s/%d stops at offset %d, where a transaction is still open; --isolation commit_order "
         "reads past it. If its writer has died or met a disk error, the next opening for writing, "
         "as by `oncelog clean`, aborts it",

@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 
 namespace oncelog::cli {
 namespace {
@@ -51,7 +51,7 @@ bool AppendJsonText(std::string& out, std::string_view text) {
     if (const std::size_t special = kSpecial.find(text[0]); special != std::string_view::npos) {
       out.append({'\\', kLetters[special]});
     } else if (next.control()) {
-      absl::StrAppendFormat(&out, "\\u%04x", static_cast<int>(next.code));
+      out += Formatted("\\u%04x", static_cast<int>(next.code));
     } else {
       out.append(text.substr(0, next.size));
     }
@@ -70,7 +70,7 @@ std::string Printable(std::string_view bytes, std::string_view keep) {
       out.append(bytes.substr(0, next.size));
       bytes.remove_prefix(next.size);
     } else {
-      absl::StrAppendFormat(&out, "\\x%02x", static_cast<unsigned char>(bytes[0]));
+      out += Formatted("\\x%02x", static_cast<unsigned char>(bytes[0]));
       bytes.remove_prefix(1);
     }
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/logs.h"
@@ -110,15 +111,15 @@ void PrintFindings(const Inspection& found, std::string_view losses_heading, boo
                         Nested("losses", losses)}));
     return;
   }
-  out.Write(absl::StrFormat("whole: %s in %s\n", Counted(found.records, "record"),
-                            FormatBytes(found.bytes)));
+  out.Write(
+      Formatted("whole: %s in %s\n", Counted(found.records, "record"), FormatBytes(found.bytes)));
   if (found.torn_bytes > 0) {
-    out.Write(absl::StrFormat("after the end: %s of an unfinished write, which is no damage\n",
-                              FormatBytes(found.torn_bytes)));
+    out.Write(Formatted("after the end: %s of an unfinished write, which is no damage\n",
+                        FormatBytes(found.torn_bytes)));
   }
   out.Write(damage.empty() ? "damaged: nothing\n" : "damaged:\n" + Table(damage));
   if (damage.empty()) return;
-  out.Write(absl::StrFormat("%s:%s\n", losses_heading, losses.empty() ? " nothing" : ""));
+  out.Write(Formatted("%s:%s\n", losses_heading, losses.empty() ? " nothing" : ""));
   for (const Row& loss : losses) out.Write("  " + loss.back().text + "\n");
 }
 

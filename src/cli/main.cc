@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "cli/command_line.h"
 #include "cli/console.h"
@@ -24,6 +25,7 @@ enum ExitCode {
 
 ExitCode ExitCodeOf(const absl::Status& status) {
   if (absl::IsNotFound(status)) return kExitNotFound;
+  if (IsShortage(status)) return kExitFailed;  // A limit of this process: waiting would not help.
   switch (ErrorOf(status)) {
     case Error::kNone:
       return kExitDone;
@@ -71,8 +73,9 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
 
   cli::Output out;
-  absl::Status status = cli::RunCommandLine(argc, argv, out);
-  const absl::Status flushed = out.Flush();
+  absl::Status status =
+      oncelog::OrOutOfMemory([&] { return cli::RunCommandLine(argc, argv, out); });
+  const absl::Status flushed = oncelog::OrOutOfMemory([&] { return out.Flush(); });
   status.Update(flushed);
   if (out.reader_left() && status == flushed) return cli::kExitReaderLeft;
   if (!status.ok()) cli::Tell(oncelog::MessageOf(status));

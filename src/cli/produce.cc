@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <string>
 
+#include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/line_decoder.h"
@@ -20,6 +22,10 @@ namespace {
 
 // How long a line from a slow pipe may wait for others before it is stored.
 constexpr auto kLinger = std::chrono::milliseconds(50);
+
+absl::Status Reworded(const absl::Status& cause, std::string_view message) {
+  return IsShortage(cause) ? Shortage(message) : MakeError(ErrorOf(cause), message);
+}
 
 class Load {
  public:
@@ -49,9 +55,9 @@ class Load {
       RETURN_IF_ERROR(writer_.Add({{.value = grown}}));
     } else if (grown != "\n" && grown != "\r\n") {
       return Changed(
-          absl::StrFormat("line %d, stored as the last, has grown since (--whole-lines leaves a "
-                          "line until it ends)",
-                          lines_));
+          Formatted("line %d, stored as the last, has grown since (--whole-lines leaves a "
+                    "line until it ends)",
+                    lines_));
     }
     Pass(grown);
     return absl::OkStatus();
@@ -61,7 +67,7 @@ class Load {
   absl::Status Run() {
     absl::Status refusal;
     for (bool more = true; more;) {
-      const absl::StatusOr<bool> filled = FillChunk();
+      const absl::StatusOr<bool> filled = OrOutOfMemory([&] { return FillChunk(); });
       more = filled.ok() && *filled;
       if (!filled.ok()) refusal = AtNextLine(filled.status());
       const absl::StatusOr<std::int64_t> stored = writer_.Store(Prefix());
@@ -92,7 +98,7 @@ class Load {
       if (event != LineReader::Event::kLine) return event == LineReader::Event::kDeadline;
       const std::string_view line = input_.line();
       if (arguments_.whole_lines && !line.ends_with('\n')) {
-        Tell(absl::StrFormat("line %d has no ending yet, and was not stored", lines_ + 1));
+        Tell(Formatted("line %d has no ending yet, and was not stored", lines_ + 1));
         return false;
       }
       ASSIGN_OR_RETURN(const auto decoded, decoder_.Decode(line, lines_ == 0));
@@ -119,31 +125,32 @@ class Load {
   }
 
   absl::Status AtNextLine(const absl::Status& cause) const {
-    return Fail(ErrorOf(cause), "%s, line %d: %s", input_.name(), lines_ + 1, MessageOf(cause));
+    return Reworded(cause,
+                    Formatted("%s, line %d: %s", input_.name(), lines_ + 1, MessageOf(cause)));
   }
 
   // Adds what was stored, and how to go on.
   absl::Status Explained(const absl::Status& cause) const {
     std::string stored = "Nothing was stored";
     if (lines_stored_ > 0) {
-      stored = absl::StrFormat("Stored: everything up to line %d (%s in this run)", lines_stored_,
-                               Counted(records_, "record"));
+      stored = Formatted("Stored: everything up to line %d (%s in this run)", lines_stored_,
+                         Counted(records_, "record"));
     }
     if (ErrorOf(cause) == Error::kOutcomeUnknown) {
-      absl::StrAppendFormat(&stored, " for certain, and perhaps up to line %d", lines_);
+      stored += Formatted(" for certain, and perhaps up to line %d", lines_);
     }
     if (!arguments_.name.empty()) {
       stored += "; the same command goes on from there";
     } else if (lines_stored_ > 0) {
       stored += "; without --name, another run stores those again";
     }
-    return Fail(ErrorOf(cause), "%s. %s", MessageOf(cause), stored);
+    return Reworded(cause, Formatted("%s. %s", MessageOf(cause), stored));
   }
 
   void TellResult() const {
     if (decoder_.returns_kept() > 0) {
-      Tell(absl::StrFormat("the first line ends in LF, so the CR that ends %s was kept as data",
-                           Counted(decoder_.returns_kept(), "later line")));
+      Tell(Formatted("the first line ends in LF, so the CR that ends %s was kept as data",
+                     Counted(decoder_.returns_kept(), "later line")));
     }
     std::string result = "stored " + Counted(records_, "record") + " in " + arguments_.topic;
     if (lines_resumed_ > 0) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/console.h"
 #include "cli/record_json.h"
@@ -61,8 +62,8 @@ absl::Status SetAsideFile::Add(const StoredRecord& record, const absl::Status& w
                 "cannot set the record aside in %s: %s; the source still has it, so run again",
                 Quoted(path_), std::generic_category().message(error));
   }
-  Tell(absl::StrFormat("set aside offset %d of %s partition %d: %s", record.offset,
-                       Quoted(record.topic), record.partition, MessageOf(why)));
+  Tell(Formatted("set aside offset %d of %s partition %d: %s", record.offset, Quoted(record.topic),
+                 record.partition, MessageOf(why)));
   return absl::OkStatus();
 }
 

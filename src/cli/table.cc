@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "base/formatted.h"
 #include "cli/escape.h"
 #include "cli/units.h"
 
@@ -24,7 +24,7 @@ std::string JsonArray(const std::vector<Row>& rows) {
 }
 
 Cell MakeCell(std::string_view name, std::string text, std::string_view json) {
-  return {std::string(name), std::move(text), absl::StrFormat("\"%s\":%s", name, json)};
+  return {std::string(name), std::move(text), Formatted("\"%s\":%s", name, json)};
 }
 
 std::size_t Columns(std::string_view utf8) {

@@ -4,6 +4,8 @@
 #include <sstream>
 #include <utility>
 
+#include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "cli/console.h"
 #include "cli/logs.h"
@@ -27,7 +29,7 @@ struct TopicWriter::Mark {
   std::string topic_identity;
 
   std::string Serialize() const {
-    return absl::StrFormat("1 %d %d %s", loaded.bytes, loaded.hash, topic_identity);
+    return Formatted("1 %d %d %s", loaded.bytes, loaded.hash, topic_identity);
   }
 
   bool Parse(const std::string& text) {
@@ -105,7 +107,11 @@ absl::Status TopicWriter::Add(const DecodedLine& line) {
                 "it has no key, which a compacted topic needs; use --key-separator or --json");
   }
   ASSIGN_OR_RETURN(const int partition, PartitionOf(line));
-  chunk_[partition].Add(record);
+  RecordBatch& batch = chunk_[partition];
+  if (!HadMemoryFor([&] { batch.Add(record); })) {
+    if (batch.empty()) chunk_.erase(partition);  // The lines before it are still to be stored.
+    return OutOfMemory();
+  }
   ++pending_;
   pending_bytes_ += bytes + record.headers.size() * sizeof(Header);
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/logs.h"
@@ -20,11 +21,11 @@ Cell PartitionsCell(const std::vector<TopicPartition>& partitions) {
   std::string summary = partitions.empty() ? "-" : "";
   for (const auto& [topic, partition] : partitions) {
     if (rows.size() < kShown) {
-      absl::StrAppendFormat(&summary, "%s%s/%d", rows.empty() ? "" : " ", topic, partition);
+      summary += Formatted("%s%s/%d", rows.empty() ? "" : " ", topic, partition);
     }
     rows.push_back({Text("topic", topic), Number("partition", partition)});
   }
-  if (rows.size() > kShown) absl::StrAppendFormat(&summary, " and %d more", rows.size() - kShown);
+  if (rows.size() > kShown) summary += Formatted(" and %d more", rows.size() - kShown);
   return Nested("partitions", rows, summary);
 }
 
@@ -34,14 +35,14 @@ absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
   const TransactionId id{arguments.transaction.value_or(0)};
   ASSIGN_OR_RETURN(const TransactionState state, transactions.StateOf(id));
   if (state == TransactionState::kForgotten) {
-    return absl::NotFoundError(absl::StrFormat(
+    return absl::NotFoundError(Formatted(
         "transaction %d never began, or ended and is forgotten; `oncelog transactions` lists "
         "those that wait",
         static_cast<std::int64_t>(id)));
   }
   RETURN_IF_ERROR(outcome == TransactionState::kCommitted ? transactions.Commit(id)
                                                           : transactions.Abort(id));
-  Tell(absl::StrFormat("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
+  Tell(Formatted("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
   return log->Close();
 }
 

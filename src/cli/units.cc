@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "base/formatted.h"
 #include "base/status.h"
 
 namespace oncelog::cli {
@@ -65,7 +66,7 @@ absl::StatusOr<Enum> OneOf(std::string_view text, const std::array<std::string_v
   std::ranges::replace(name, '-', '_');
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  return Unlike(text, absl::StrFormat("%s, %s or %s", names[0], names[1], names[2]));
+  return Unlike(text, Formatted("%s, %s or %s", names[0], names[1], names[2]));
 }
 
 }  // namespace
@@ -108,11 +109,11 @@ absl::StatusOr<Isolation> ParseIsolation(std::string_view text) {
 }
 
 std::string FormatBytes(std::int64_t bytes) {
-  if (bytes < 1024) return absl::StrFormat("%d B", bytes);
+  if (bytes < 1024) return Formatted("%d B", bytes);
   double size = static_cast<double>(bytes) / 1024;
   const char* prefix = "KMGTPE";
   for (; size >= 1024; size /= 1024) ++prefix;
-  return absl::StrFormat("%.1f %ciB", size, *prefix);
+  return Formatted("%.1f %ciB", size, *prefix);
 }
 
 std::string FormatDuration(Duration duration) {
@@ -120,7 +121,7 @@ std::string FormatDuration(Duration duration) {
   std::int64_t left = duration.count();
   for (const Scale& scale : kTimeScales) {
     if (left < scale.factor) continue;
-    absl::StrAppendFormat(&text, "%d%s", left / scale.factor, scale.suffix);
+    text += Formatted("%d%s", left / scale.factor, scale.suffix);
     left %= scale.factor;
   }
   return text.empty() ? "0s" : text;
@@ -139,7 +140,7 @@ std::string_view NameOf(Compression compression) {
 std::string_view NameOf(TransactionState state) { return kStates[static_cast<std::size_t>(state)]; }
 
 std::string Counted(std::int64_t count, std::string_view noun) {
-  return absl::StrFormat("%d %s%s", count, noun, count == 1 ? "" : "s");
+  return Formatted("%d %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace oncelog::cli

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <vector>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands.h"
 #include "cli/logs.h"
@@ -67,7 +68,7 @@ absl::Status ShowStats(const Arguments& arguments, Output& out) {
   } else if (arguments.json) {
     out.Write(JsonLine(row));
   } else {
-    for (const Cell& cell : row) out.Write(absl::StrFormat("%-24s %s\n", cell.name, cell.text));
+    for (const Cell& cell : row) out.Write(Formatted("%-24s %s\n", cell.name, cell.text));
   }
   return absl::OkStatus();
 }
@@ -96,9 +97,9 @@ absl::Status Clean(const Arguments& arguments, Output& out) {
   }
   ASSIGN_OR_RETURN(const LogStats after, log->Stats());
   Conclude(arguments, out,
-           absl::StrFormat("the journal went from %s to %s; %s was rewritten",
-                           FormatBytes(before.journal_bytes), FormatBytes(after.journal_bytes),
-                           FormatBytes(after.bytes_rewritten)),
+           Formatted("the journal went from %s to %s; %s was rewritten",
+                     FormatBytes(before.journal_bytes), FormatBytes(after.journal_bytes),
+                     FormatBytes(after.bytes_rewritten)),
            {Bytes("journal_bytes_before", before.journal_bytes),
             Bytes("journal_bytes_after", after.journal_bytes),
             Bytes("rewritten_bytes", after.bytes_rewritten)});

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/checks.h"
 #include "base/intervals.h"
 #include "base/refusals.h"
+#include "base/shortage.h"
 #include "engine/reader.h"
 
 namespace oncelog::embedded {
@@ -62,46 +64,55 @@ absl::Status LogConsumer::Enter(Lock& lock, Access access) {
   }
   engine_->coordinator.Refresh(member_);
   const std::uint64_t version = assigned_ ? core_.layout.load() : member_.version;
-  if (std::exchange(seen_version_, version) == version) return absl::OkStatus();
+  if (seen_version_ == version) return absl::OkStatus();
   engine::Leases leases = member_.leases;
   for (const TopicPartition& partition : assigned_.value_or(std::vector<TopicPartition>())) {
     const auto found = core_.state->topics().Find(partition.topic, partition.partition);
     if (found) leases[found->stream] = 0;
   }
   unannounced_ |= holdings_.Update(*core_.state, leases);
+  seen_version_ = version;
   return absl::OkStatus();
 }
 
 absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kRead));
-  RETURN_IF_ERROR(CheckGroup());
-  for (const std::string& topic : topics) {
-    if (core_.state->topics().Find(topic) == nullptr) return core_.state->topics().Unknown(topic);
-  }
-  assigned_.reset();
-  member_.topics = SortedOnce(std::move(topics));
-  engine_->coordinator.Join(member_);
-  if (options_.reset == OffsetReset::kLatest) {
-    holdings_.set_group_start(engine_->coordinator.starts().Of(options_.group));
-  }
-  unannounced_ |= !std::exchange(started_, true);
-  seen_version_ = UINT64_MAX;
-  return absl::OkStatus();
+  return OrOutOfMemory([&]() -> absl::Status {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kRead));
+    RETURN_IF_ERROR(CheckGroup());
+    for (const std::string& topic : topics) {
+      if (core_.state->topics().Find(topic) == nullptr) return core_.state->topics().Unknown(topic);
+    }
+    const auto start = options_.reset == OffsetReset::kLatest
+                           ? engine_->coordinator.starts().Of(options_.group)
+                           : nullptr;
+    std::vector<std::string> before = std::exchange(member_.topics, SortedOnce(std::move(topics)));
+    if (!HadMemoryFor([&] { engine_->coordinator.Join(member_); })) {
+      member_.topics = std::move(before);
+      return OutOfMemory();
+    }
+    assigned_.reset();
+    holdings_.set_group_start(start);
+    unannounced_ |= !std::exchange(started_, true);
+    seen_version_ = UINT64_MAX;
+    return absl::OkStatus();
+  });
 }
 
 absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kRead));
-  for (const TopicPartition& partition : partitions) {
-    RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
-  }
-  engine_->coordinator.Leave(member_);
-  holdings_.set_group_start(nullptr);
-  assigned_ = SortedOnce(std::move(partitions));
-  unannounced_ |= !std::exchange(started_, true);
-  seen_version_ = UINT64_MAX;
-  return absl::OkStatus();
+  return OrOutOfMemory([&]() -> absl::Status {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kRead));
+    for (const TopicPartition& partition : partitions) {
+      RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
+    }
+    engine_->coordinator.Leave(member_);
+    holdings_.set_group_start(nullptr);
+    assigned_ = SortedOnce(std::move(partitions));
+    unannounced_ |= !std::exchange(started_, true);
+    seen_version_ = UINT64_MAX;
+    return absl::OkStatus();
+  });
 }
 
 absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
@@ -116,7 +127,7 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
   }
   read_from_.clear();
   absl::Status status = core_.Intercept({engine::Request::Kind::kPoll, {}, options_.group}, [&] {
-    return PollUntil(os::After(now, timeout), records);
+    return OrOutOfMemory([&] { return PollUntil(os::After(now, timeout), records); });
   });
   if (const auto& interceptor = core_.environment.interceptor) {
     for (const Held& held : holdings_.all()) interceptor->Polled(held.id, !assigned_);
@@ -179,11 +190,13 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
     if (!assigned_) engine_->coordinator.NotePoll(member_, core_.clock().Now());
     holdings_.NotePoll();
     if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
-    member_.deadline = os::kNever;  // The callback is part of the poll.
+    absl::Cleanup still_owed = [&] { unannounced_ = true; };  // If memory runs out.
+    member_.deadline = os::kNever;                            // The callback is part of the poll.
     lock.unlock();
     std::vector<TopicPartition> partitions;
     for (const Held& held : holdings_.all()) partitions.push_back(held.id);
     options_.on_assignment(partitions);
+    std::move(still_owed).Cancel();
   }
 }
 
@@ -293,64 +306,72 @@ void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
   for (const Held& held : holdings_.all()) watcher_.streams.push_back(held.stream);
   if (waits_for_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
   member_.deadline = os::kNever;  // Waiting is polling.
+  const absl::Cleanup unwatch = [&] { core_.visibility.Unwatch(watcher_); };
   core_.visibility.Watch(watcher_);
   core_.clock().WaitUntil(watcher_.signal, lock, until);
-  core_.visibility.Unwatch(watcher_);
 }
 
 absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
-  RETURN_IF_ERROR(CheckOffset(offset));
-  Held* held = holdings_.Find(partition);
-  if (held == nullptr) return NotHeldForSeek(partition);
-  held->cursor = {offset};
-  held->rewinds.NoteSeek(offset);
-  if (!held->has_read) held->origin = offset;
-  return absl::OkStatus();
+  return OrOutOfMemory([&]() -> absl::Status {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
+    RETURN_IF_ERROR(CheckOffset(offset));
+    Held* held = holdings_.Find(partition);
+    if (held == nullptr) return NotHeldForSeek(partition);
+    held->cursor = {offset};
+    held->rewinds.NoteSeek(offset);
+    if (!held->has_read) held->origin = offset;
+    return absl::OkStatus();
+  });
 }
 
 absl::Status LogConsumer::Rewind() {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kRead));
-  holdings_.Rewind();
-  return holdings_.Position(core_, options_).status();
+  return OrOutOfMemory([&]() -> absl::Status {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kRead));
+    holdings_.Rewind();
+    return holdings_.Position(core_, options_).status();
+  });
 }
 
 absl::StatusOr<Offsets> LogConsumer::Positions() {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
-  RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
-  Offsets positions;
-  for (const Held& held : holdings_.all()) {
-    if (held.cursor) positions.emplace_hint(positions.end(), held.id, held.cursor->next);
-  }
-  if (holdings_.TakeUnsynced()) core_.Acknowledge(lock).IgnoreError();
-  return positions;
+  return OrOutOfMemory([&]() -> absl::StatusOr<Offsets> {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
+    RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+    Offsets positions;
+    for (const Held& held : holdings_.all()) {
+      if (held.cursor) positions.emplace_hint(positions.end(), held.id, held.cursor->next);
+    }
+    if (holdings_.TakeUnsynced()) core_.Acknowledge(lock).IgnoreError();
+    return positions;
+  });
 }
 
 absl::StatusOr<bool> LogConsumer::AtEnd() {
-  Lock lock;
-  RETURN_IF_ERROR(Enter(lock, Access::kRead));
-  if (!started_) return NothingToRead();
-  RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
-  RETURN_IF_ERROR(CheckNotStuck());
-  const auto at_end = [&](const Held& held) {
-    const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
-    // Under kCommitOrder nothing of an open transaction is there to read before its commit.
-    const Offset end = options_.isolation == Isolation::kCommitOrder
-                           ? core_.visibility.Of(partition).end
-                           : partition.end;
-    return held.cursor && held.cursor->next == end;
-  };
-  const bool all_read = member_.standing != Standing::kEvicted &&
-                        std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
-  if (holdings_.TakeUnsynced()) RETURN_IF_ERROR(core_.Confirm(lock));
-  return all_read;
+  return OrOutOfMemory([&]() -> absl::StatusOr<bool> {
+    Lock lock;
+    RETURN_IF_ERROR(Enter(lock, Access::kRead));
+    if (!started_) return NothingToRead();
+    RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+    RETURN_IF_ERROR(CheckNotStuck());
+    const auto at_end = [&](const Held& held) {
+      const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
+      // Under kCommitOrder nothing of an open transaction is there to read before its commit.
+      const Offset end = options_.isolation == Isolation::kCommitOrder
+                             ? core_.visibility.Of(partition).end
+                             : partition.end;
+      return held.cursor && held.cursor->next == end;
+    };
+    const bool all_read = member_.standing != Standing::kEvicted &&
+                          std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
+    if (holdings_.TakeUnsynced()) RETURN_IF_ERROR(core_.Confirm(lock));
+    return all_read;
+  });
 }
 
 absl::Status LogConsumer::Commit() {
-  absl::Status status = WriteOffsets(std::nullopt, nullptr);
+  absl::Status status = OrOutOfMemory([&] { return WriteOffsets(std::nullopt, nullptr); });
   if (ErrorOf(status) == Error::kTransactionAborted) holdings_.Forgive();
   return status;
 }

@@ -3,15 +3,20 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "engine/completions.h"
 
 namespace oncelog::embedded {
 
-void Deliveries::Add(const TopicPartition& partition, std::size_t count,
-                     absl::StatusOr<Offset> first_offset, engine::Position position) {
-  if (!callback_) return;
+void Deliveries::Add(Ticket& ticket, std::size_t count, absl::StatusOr<Offset> first_offset,
+                     engine::Position position) {
+  if (ticket.empty()) return;
+  Delivery& delivery = ticket.front();
+  delivery.count = count;
+  delivery.first_offset = std::move(first_offset);
+  delivery.position = position;
   const std::lock_guard lock(mutex_);
-  queue_.push_back({partition, count, std::move(first_offset), position});
+  queue_.splice(queue_.end(), ticket);
 }
 
 void Deliveries::Reach(engine::Position position, const absl::Status& status) {
@@ -33,7 +38,7 @@ void Deliveries::RunDue(bool wait) {
     if (delivery.position > reached_) delivery.first_offset = failure_;
     lock.unlock();
     for (std::size_t i = 0; i < delivery.count; ++i) {
-      callback_(delivery.partition, delivery.first_offset);
+      HadMemoryFor([&] { callback_(delivery.partition, delivery.first_offset); });
       if (delivery.first_offset.ok()) ++*delivery.first_offset;
     }
     lock.lock();

@@ -4,7 +4,7 @@
 
 #include <condition_variable>
 #include <cstddef>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <thread>
 
@@ -13,14 +13,28 @@
 
 namespace oncelog::embedded {
 
+struct Delivery {
+  TopicPartition partition = {};
+  std::size_t count = 0;
+  absl::StatusOr<Offset> first_offset = 0;
+  engine::Position position = 0;
+};
+
 // Thread-safe. No lock is held while the callback runs, so that may call the producer.
 class Deliveries {
  public:
   using Callback = decltype(ProducerOptions::on_delivery);
   explicit Deliveries(Callback callback) : callback_(std::move(callback)) {}
 
-  // One batch. Its result stands once the journal is readable up to `position`.
-  void Add(const TopicPartition& partition, std::size_t count, absl::StatusOr<Offset> first_offset,
+  // A batch's place in the queue. It is made before the batch takes its first record, so that no
+  // lack of memory can leave a record untold. Empty if there is no callback.
+  using Ticket = std::list<Delivery>;
+  void Prepare(const TopicPartition& partition, Ticket& ticket) const {
+    if (callback_ && ticket.empty()) ticket.push_back({partition});
+  }
+
+  // Takes one batch's ticket. Its result stands once the journal is readable up to `position`.
+  void Add(Ticket& ticket, std::size_t count, absl::StatusOr<Offset> first_offset,
            engine::Position position);
 
   // The journal is readable up to `position`; and with an error, it never will be any further.
@@ -33,18 +47,12 @@ class Deliveries {
   }
 
  private:
-  struct Delivery {
-    TopicPartition partition;
-    std::size_t count;
-    absl::StatusOr<Offset> first_offset;
-    engine::Position position;
-  };
   void RunDue(bool wait);
 
   const Callback callback_;
   std::mutex mutex_;
   std::condition_variable idle_;
-  std::deque<Delivery> queue_;
+  std::list<Delivery> queue_;
   engine::Position reached_ = 0;
   absl::Status failure_;  // Of all that lies past reached_.
   std::thread::id runner_;

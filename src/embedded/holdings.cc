@@ -64,23 +64,36 @@ Held* Holdings::Find(const TopicPartition& partition) {
 }
 
 bool Holdings::Update(const state::State& state, const engine::Leases& leases) {
+  const auto is_lost = [&](const Held& held) {
+    const auto lease = leases.find(held.stream);
+    return lease == leases.end() || lease->second != held.lease;
+  };
+  // All that needs memory comes first, and does no harm if it has to be repeated.
   engine::Leases gained = leases;
-  const std::size_t lost = std::erase_if(held_, [&](const Held& held) {
-    const auto lease = gained.find(held.stream);
-    const bool kept = lease != gained.end() && lease->second == held.lease;
-    if (kept) gained.erase(lease);
-    if (!kept && (held.lease != 0 || !state.topics().Find(held.stream))) lost_.insert(held.id);
-    lost_uncommitted_ |= !kept && held.uncommitted;
-    if (!kept && held.lease != 0 && held.origin) lost_origins_[held.stream] = *held.origin;
-    return !kept;
-  });
+  for (const Held& held : held_) {
+    if (!is_lost(held)) {
+      gained.erase(held.stream);
+      continue;
+    }
+    if (held.lease != 0 || !state.topics().Find(held.stream)) lost_.insert(held.id);
+    lost_uncommitted_ |= held.uncommitted.has_value();
+    if (held.lease != 0 && held.origin) lost_origins_[held.stream] = *held.origin;
+  }
+  std::vector<Held> added;
   for (const auto& [stream, lease] : gained) {
-    held_.push_back({state.topics().Find(stream).id(), stream, lease});
-    const auto origin = lost_origins_.extract(stream);
-    if (origin && lease != 0) held_.back().origin = origin.mapped();
+    added.push_back({state.topics().Find(stream).id(), stream, lease});
+  }
+  held_.reserve(leases.size());
+
+  const std::size_t lost = std::erase_if(held_, is_lost);
+  for (Held& held : added) {
+    const auto origin = lost_origins_.extract(held.stream);
+    if (origin && held.lease != 0) held.origin = origin.mapped();
+    held_.push_back(std::move(held));
     all_positioned_ = false;
   }
-  std::erase_if(lost_origins_, [&](const auto& lost) { return !state.topics().Find(lost.first); });
+  std::erase_if(lost_origins_,
+                [&](const auto& entry) { return !state.topics().Find(entry.first); });
   std::sort(held_.begin(), held_.end(), [](const Held& a, const Held& b) { return a.id < b.id; });
   return lost > 0 || !gained.empty();
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/shortage.h"
 #include "embedded/consumer.h"
 #include "embedded/log_access.h"
 #include "embedded/producer.h"
@@ -35,15 +36,19 @@ absl::StatusOr<std::string> AbsolutePath(const std::filesystem::path& directory)
 
 absl::StatusOr<std::unique_ptr<Log>> Log::Open(const std::filesystem::path& directory,
                                                const LogOptions& options) {
-  ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
-  return internal::LogAccess::Open({os::PosixFileSystem(), os::SystemClock()}, path, options);
+  return OrOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Log>> {
+    ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
+    return internal::LogAccess::Open({os::PosixFileSystem(), os::SystemClock()}, path, options);
+  });
 }
 
 absl::StatusOr<std::unique_ptr<Log>> Log::OpenInMemory(const LogOptions& options) {
-  const engine::Environment environment = {.files = os::NewMemoryFileSystem(),
-                                           .clock = os::SystemClock(),
-                                           .backup_files = os::PosixFileSystem()};
-  return internal::LogAccess::Open(environment, "memory", options);
+  return OrOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Log>> {
+    const engine::Environment environment = {.files = os::NewMemoryFileSystem(),
+                                             .clock = os::SystemClock(),
+                                             .backup_files = os::PosixFileSystem()};
+    return internal::LogAccess::Open(environment, "memory", options);
+  });
 }
 
 Log::Log(std::shared_ptr<engine::Engine> engine)
@@ -51,28 +56,32 @@ Log::Log(std::shared_ptr<engine::Engine> engine)
 
 Log::~Log() { Close().IgnoreError(); }
 
-absl::StatusOr<ProducerIdentity> Log::InitProducer() { return engine_->producers.Init(""); }
+absl::StatusOr<ProducerIdentity> Log::InitProducer() {
+  return OrOutOfMemory([&] { return engine_->producers.Init(""); });
+}
 
 absl::StatusOr<ProducerIdentity> Log::InitProducer(std::string_view name) {
-  RETURN_IF_ERROR(CheckName(name, "producer's name"));
-  return engine_->producers.Init(name);
+  return OrOutOfMemory([&]() -> absl::StatusOr<ProducerIdentity> {
+    RETURN_IF_ERROR(CheckName(name, "producer's name"));
+    return engine_->producers.Init(name);
+  });
 }
 
 void Log::InitProducerAsync(std::string_view name,
                             absl::AnyInvocable<void(absl::StatusOr<ProducerIdentity>)> done) {
   if (!done) done = [](const auto&) {};
-  if (absl::Status status = CheckName(name, "producer's name"); !status.ok())
-    return done(std::move(status));
+  absl::Status status = OrOutOfMemory([&] { return CheckName(name, "producer's name"); });
+  if (!status.ok()) return done(std::move(status));
   engine_->producers.InitAsync(name, std::move(done));
 }
 
 absl::Status Log::CloseProducer(ProducerIdentity producer) {
-  return engine_->producers.Close(producer);
+  return OrOutOfMemory([&] { return engine_->producers.Close(producer); });
 }
 
 absl::StatusOr<Sequence> Log::NextSequence(ProducerIdentity producer,
                                            const TopicPartition& partition) const {
-  return engine_->producers.NextSequence(producer, partition);
+  return OrOutOfMemory([&] { return engine_->producers.NextSequence(producer, partition); });
 }
 
 void Log::NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
@@ -82,7 +91,9 @@ void Log::NextSequenceAsync(ProducerIdentity producer, const TopicPartition& par
 
 absl::StatusOr<Appended> Log::Append(ProducerIdentity producer, const TopicPartition& partition,
                                      Sequence first_sequence, absl::Span<const Record> records) {
-  return engine_->writer.Append({partition, &producer, nullptr, first_sequence, records});
+  return OrOutOfMemory([&] {
+    return engine_->writer.Append({partition, &producer, nullptr, first_sequence, records});
+  });
 }
 
 void Log::AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
@@ -94,115 +105,130 @@ void Log::AppendAsync(ProducerIdentity producer, const TopicPartition& partition
 
 absl::StatusOr<Appended> Log::Append(const TopicPartition& partition,
                                      absl::Span<const Record> records) {
-  return engine_->writer.Append({partition, nullptr, nullptr, 0, records});
+  return OrOutOfMemory(
+      [&] { return engine_->writer.Append({partition, nullptr, nullptr, 0, records}); });
 }
 
 absl::StatusOr<Offset> Log::Read(const TopicPartition& partition, Offset from, Records& records,
                                  const ReadOptions& options) const {
-  return engine::Read(engine_->core, partition, from, records, options);
+  return OrOutOfMemory(
+      [&] { return engine::Read(engine_->core, partition, from, records, options); });
 }
 
 absl::Status Log::DeleteBookmark(std::string_view name) {
-  return engine::DeleteBookmark(engine_->core, name);
+  return OrOutOfMemory([&] { return engine::DeleteBookmark(engine_->core, name); });
 }
 
 absl::Status Log::Sync() { return engine_->Sync(); }
 
-absl::StatusOr<Duration> Log::Maintain() { return engine_->maintenance.Tick(); }
+absl::StatusOr<Duration> Log::Maintain() {
+  return OrOutOfMemory([&] { return engine_->maintenance.Tick(); });
+}
 
 absl::Status Log::Clean() {
-  RETURN_IF_ERROR(engine_->core.CheckOpen());
-  return engine_->cleaner.CleanAll();
+  return OrOutOfMemory([&]() -> absl::Status {
+    RETURN_IF_ERROR(engine_->core.CheckOpen());
+    return engine_->cleaner.CleanAll();
+  });
 }
 
 absl::Status Log::Backup(const std::filesystem::path& directory) {
-  ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
-  return engine::Backup(engine_->core, engine_->cleaner, path);
+  return OrOutOfMemory([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
+    return engine::Backup(engine_->core, engine_->cleaner, path);
+  });
 }
 
 absl::StatusOr<LogStats> Log::Stats() const {
-  return engine::GatherStats(engine_->core, engine_->transactions);
+  return OrOutOfMemory([&] { return engine::GatherStats(engine_->core, engine_->transactions); });
 }
 
 absl::Status Log::Close() { return engine_ ? engine_->Close() : absl::OkStatus(); }
 
 absl::StatusOr<std::unique_ptr<Producer>> Log::NewProducer(ProducerOptions options) {
-  return embedded::NewProducer(engine_, options);
+  return OrOutOfMemory([&] { return embedded::NewProducer(engine_, options); });
 }
 
 absl::StatusOr<std::unique_ptr<Consumer>> Log::NewConsumer(ConsumerOptions options) {
-  return embedded::NewConsumer(engine_, std::move(options));
+  return OrOutOfMemory([&] { return embedded::NewConsumer(engine_, std::move(options)); });
 }
 
 absl::Status Log::CreateTopic(std::string_view name, const TopicOptions& options) {
-  return engine::CreateTopic(engine_->core, name, options);
+  return OrOutOfMemory([&] { return engine::CreateTopic(engine_->core, name, options); });
 }
 
 absl::Status Log::AlterTopic(std::string_view name, const TopicOptions& options) {
-  return engine::AlterTopic(engine_->core, name, options);
+  return OrOutOfMemory([&] { return engine::AlterTopic(engine_->core, name, options); });
 }
 
 absl::Status Log::DeleteTopic(std::string_view name) {
-  return engine::DeleteTopic(engine_->core, engine_->transactions, name);
+  return OrOutOfMemory(
+      [&] { return engine::DeleteTopic(engine_->core, engine_->transactions, name); });
 }
 
 absl::StatusOr<std::map<std::string, TopicOptions>> Log::ListTopics() {
-  return engine::ListTopics(engine_->core);
+  return OrOutOfMemory([&] { return engine::ListTopics(engine_->core); });
 }
 
 absl::StatusOr<TopicOptions> Log::OptionsOf(std::string_view topic) {
-  return engine::OptionsOf(engine_->core, topic);
+  return OrOutOfMemory([&] { return engine::OptionsOf(engine_->core, topic); });
 }
 
 absl::StatusOr<Watermarks> Log::WatermarksOf(const TopicPartition& partition) {
-  return engine::WatermarksOf(engine_->core, partition);
+  return OrOutOfMemory([&] { return engine::WatermarksOf(engine_->core, partition); });
 }
 
 absl::StatusOr<Offset> Log::OffsetForTime(const TopicPartition& partition, Timestamp at) {
-  return engine::OffsetForTime(engine_->core, partition, at);
+  return OrOutOfMemory([&] { return engine::OffsetForTime(engine_->core, partition, at); });
 }
 
 absl::Status Log::DeleteBefore(const TopicPartition& partition, Offset offset) {
-  return engine::DeleteBefore(engine_->core, partition, offset);
+  return OrOutOfMemory([&] { return engine::DeleteBefore(engine_->core, partition, offset); });
 }
 
-absl::StatusOr<std::vector<std::string>> Log::ListGroups() { return engine_->offsets.List(); }
+absl::StatusOr<std::vector<std::string>> Log::ListGroups() {
+  return OrOutOfMemory([&] { return engine_->offsets.List(); });
+}
 
 absl::StatusOr<Offsets> Log::CommittedOffsets(std::string_view group) {
-  return engine_->offsets.Committed(group, /*must_be_stable=*/false);
+  return OrOutOfMemory([&] { return engine_->offsets.Committed(group, /*must_be_stable=*/false); });
 }
 
 absl::Status Log::ResetOffsets(std::string_view group, const Offsets& offsets) {
-  return engine_->offsets.Reset(group, offsets);
+  return OrOutOfMemory([&] { return engine_->offsets.Reset(group, offsets); });
 }
 
 absl::StatusOr<std::optional<std::string>> Log::Bookmark(std::string_view name) {
-  return engine::Bookmark(engine_->core, name);
+  return OrOutOfMemory([&] { return engine::Bookmark(engine_->core, name); });
 }
 
-absl::Status Log::DeleteGroup(std::string_view group) { return engine_->offsets.Delete(group); }
+absl::Status Log::DeleteGroup(std::string_view group) {
+  return OrOutOfMemory([&] { return engine_->offsets.Delete(group); });
+}
 
 absl::StatusOr<std::string> Log::IdentityOf(std::string_view topic) {
-  return engine::IdentityOf(engine_->core, topic);
+  return OrOutOfMemory([&] { return engine::IdentityOf(engine_->core, topic); });
 }
 
 absl::StatusOr<std::string> Log::HistoryAt(const TopicPartition& partition, Offset offset) {
-  return engine::HistoryAt(engine_->core, partition, offset);
+  return OrOutOfMemory([&] { return engine::HistoryAt(engine_->core, partition, offset); });
 }
 
 absl::StatusOr<Continuity> Log::CheckHistory(const TopicPartition& partition, Offset offset,
                                              std::string_view token) {
-  return engine::CheckHistory(engine_->core, partition, offset, token);
+  return OrOutOfMemory(
+      [&] { return engine::CheckHistory(engine_->core, partition, offset, token); });
 }
 
 absl::StatusOr<std::optional<Offset>> Log::DivergedAt(const TopicPartition& partition,
                                                       Offset offset, std::string_view token) {
-  return engine::DivergedAt(engine_->core, partition, offset, token);
+  return OrOutOfMemory([&] { return engine::DivergedAt(engine_->core, partition, offset, token); });
 }
 
 absl::Status Log::DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                      std::string_view token) {
-  return engine::DeleteBeforeIfSame(engine_->core, partition, offset, token);
+  return OrOutOfMemory(
+      [&] { return engine::DeleteBeforeIfSame(engine_->core, partition, offset, token); });
 }
 
 }  // namespace oncelog

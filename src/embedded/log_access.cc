@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/shortage.h"
 #include "engine/engine.h"
 
 namespace oncelog::internal {
@@ -9,8 +10,10 @@ namespace oncelog::internal {
 absl::StatusOr<std::unique_ptr<Log>> LogAccess::Open(const engine::Environment& environment,
                                                      const std::string& directory,
                                                      const LogOptions& options) {
-  ASSIGN_OR_RETURN(auto engine, engine::Engine::Open(environment, directory, options));
-  return std::unique_ptr<Log>(new Log(std::move(engine)));
+  return OrOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Log>> {
+    ASSIGN_OR_RETURN(auto engine, engine::Engine::Open(environment, directory, options));
+    return std::unique_ptr<Log>(new Log(std::move(engine)));
+  });
 }
 
 void LogAccess::Kill(Log& log) { log.engine_->Kill(); }

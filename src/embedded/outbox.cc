@@ -29,8 +29,8 @@ Lane* Outbox::List(std::size_t number) {
   std::shared_ptr<Lane>& lane = topic.lanes[number];
   if (lane == nullptr)
     lane = std::make_shared<Lane>(Lane{{name, static_cast<int>(number)}, topic.streams[number]});
-  lane->listed = true;
   filled_.push_back(lane);
+  lane->listed = true;
   return lane.get();
 }
 
@@ -42,8 +42,9 @@ absl::Status Outbox::LookUp(std::string_view name) {
     const state::Topics& topics = core_.state->topics();
     last_ = nullptr;
     // Lanes of a deleted topic that still hold records stay in filled_, to fail when they are sent.
-    std::erase_if(topics_,
-                  [&](const auto& entry) { return !topics.Find(entry.second.streams[0]); });
+    std::erase_if(topics_, [&](const auto& entry) {
+      return entry.second.streams.empty() || !topics.Find(entry.second.streams[0]);
+    });
     const state::Topic* found = topics.Find(name);
     if (found == nullptr) return topics.Unknown(name);
     known = topics_.try_emplace(std::string(name)).first;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/refusals.h"
+#include "embedded/deliveries.h"
 #include "engine/core.h"
 #include "format/records.h"
 #include "state/rules.h"
@@ -23,9 +24,10 @@ namespace oncelog::embedded {
 // One partition's batch, already encoded.
 struct Lane {
   [[gnu::always_inline]] void Add(const Record& record) {
-    const std::size_t most = summary.Add(record);
+    const std::size_t most = format::RecordsSummary().Add(record);
     if (room.size() < size + most) [[unlikely]]
       room.resize(std::max(2 * room.size(), size + most));
+    summary.Add(record);  // Only once there is room for it.
     size = static_cast<std::size_t>(encoder.Put(room.data() + size, record) - room.data());
   }
   void Clear();
@@ -36,6 +38,7 @@ struct Lane {
   std::size_t size = 0;
   format::RecordsSummary summary = {};
   format::RecordEncoder encoder = {};
+  Deliveries::Ticket ticket = {};
   bool listed = false;  // In Outbox::filled().
 
   // The next batch's sequence, which counts only under the same transaction or producer id.

@@ -6,6 +6,7 @@
 
 #include "base/checks.h"
 #include "base/refusals.h"
+#include "base/shortage.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
 #include "format/codec.h"
@@ -29,7 +30,7 @@ class LogProducer final : public Producer {
       return;
     }
     Guard guard(sender_->mutex);
-    if (sender_->transaction) Abort().IgnoreError();
+    if (sender_->transaction) OrOutOfMemory([&] { return Abort(); }).IgnoreError();
     Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
     if (transactional_id_.empty()) {
       sender_->SendAll();
@@ -64,8 +65,10 @@ class LogProducer final : public Producer {
   absl::Status InitTransactions() override {
     return Call([&](Guard&) -> absl::Status {
       RETURN_IF_ERROR(Expect(Phase::kUninitialised, "InitTransactions()"));
-      ASSIGN_OR_RETURN(identity_, engine_->transactions.Init(transactional_id_, timeout_));
-      engine_->expiry.Hold(identity_->id);
+      ASSIGN_OR_RETURN(const ProducerIdentity identity,
+                       engine_->transactions.Init(transactional_id_, timeout_));
+      engine_->expiry.Hold(identity.id);
+      identity_ = identity;
       phase_ = Phase::kReady;
       return absl::OkStatus();
     });
@@ -116,7 +119,7 @@ class LogProducer final : public Producer {
     absl::Status status = engine_->core.CheckOpen();
     if (phase_ == Phase::kStopped) status = stopped_;
     if (status.ok()) {
-      status = body(guard);
+      status = OrOutOfMemory([&] { return body(guard); });
     } else {
       sender_->FailAll(status);
     }
@@ -133,8 +136,10 @@ class LogProducer final : public Producer {
       const std::lock_guard guard(sender_->mutex);
       if ((phase_ != Phase::kPlain && phase_ != Phase::kOpen) || !sender_->error.ok()) [[unlikely]]
         return phase_ == Phase::kPlain ? sender_->error : CheckWritable("Send()");
-      if (absl::Status status = sender_->Add(topic, partition, record, sent); !status.ok())
-        return Note(status);
+      const absl::Status status = OrOutOfMemory([&]() __attribute__((always_inline)) {
+        return sender_->Add(topic, partition, record, sent);
+      });
+      if (!status.ok()) return Note(status);
     }
     if (sent) sender_->deliveries.Run(/*wait=*/false);
     return absl::OkStatus();
@@ -182,11 +187,15 @@ class LogProducer final : public Producer {
   absl::Status Note(absl::Status status) {
     if (status.ok() || !identity_) return status;
     if (ErrorOf(status) != Error::kOutcomeUnknown) {
-      const absl::Status holder = engine_->transactions.OpenOf(*identity_).status();
+      const absl::Status holder = CheckHolder();
       if (ErrorOf(holder) == Error::kFenced) Stop(status = holder);
     }
     if (sender_->transaction) sender_->FailAll(status);
     return status;
+  }
+
+  absl::Status CheckHolder() const {
+    return OrOutOfMemory([&] { return engine_->transactions.OpenOf(*identity_).status(); });
   }
 
   // Every later call gives `why`.
@@ -240,7 +249,7 @@ class LogProducer final : public Producer {
     const absl::Status status = engine_->transactions.Abort(*sender_->transaction);
     RETURN_IF_ERROR(Note(status));
     RETURN_IF_ERROR(Finish());
-    const absl::Status holder = engine_->transactions.OpenOf(*identity_).status();
+    const absl::Status holder = CheckHolder();
     return ErrorOf(holder) == Error::kFenced ? Note(holder) : absl::OkStatus();
   }
 

@@ -4,6 +4,7 @@
 #include <condition_variable>
 
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::embedded {
@@ -27,7 +28,7 @@ void Sender::SendAll() {
 void Sender::FailAll(const absl::Status& cause) {
   if (transaction) error.Update(cause);
   for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
-    if (lane->size > 0) deliveries.Add(lane->id, lane->summary.count, cause, 0);
+    if (lane->size > 0) deliveries.Add(lane->ticket, lane->summary.count, cause, 0);
     lane->Clear();
   }
 }
@@ -43,11 +44,11 @@ void Sender::Send(Lane& lane) {
   sent_ = std::max(sent_, position);
   // In a transaction an offset promises nothing, so it need not wait.
   const bool waits = offset.ok() && !transaction && engine_.core.awaits_sync;
-  deliveries.Add(lane.id, lane.summary.count, std::move(offset), waits ? position : 0);
+  deliveries.Add(lane.ticket, lane.summary.count, std::move(offset), waits ? position : 0);
   lane.Clear();
   if (!waits) return;
-  const engine::Lock lock = engine_.core.Acquire();
-  WatchDurability(position);
+  engine::Lock lock = engine_.core.Acquire();
+  WatchDurability(lock, position);
 }
 
 absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
@@ -83,7 +84,7 @@ absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
 }
 
 absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
-  absl::Status status = call();
+  absl::Status status = OrOutOfMemory(call);
   if (status.ok()) return status;
   os::Clock& clock = engine_.core.clock();
   const os::Instant deadline = os::After(clock.Now(), options_.call_timeout);
@@ -98,7 +99,7 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
     std::unique_lock lock(idle);
     std::condition_variable never;
     clock.WaitUntil(never, lock, std::min(deadline, clock.Now() + pause));
-    status = call();
+    status = OrOutOfMemory(call);
   }
   // That a transaction has ended settles it. Any other refusal says nothing of the earlier try.
   const Error kind = ErrorOf(status);
@@ -108,22 +109,27 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
 
 // One completion at a time wakes the sync, and then runs the callbacks. After a failure or Close()
 // there is no sync to wait for.
-void Sender::WatchDurability(engine::Position position) {
+void Sender::WatchDurability(engine::Lock& lock, engine::Position position) {
   const storage::Journal& journal = *engine_.core.journal;
   const bool failed = !journal.failure().ok();
   deliveries.Reach(journal.durable(), failed ? engine_.core.UnknownOutcome() : absl::OkStatus());
   to_watch_ = std::max(to_watch_, position);
   if (failed || to_watch_ <= journal.durable() || std::exchange(watching_, true)) return;
-  engine_.completions.Add(engine::StatusCallback([weak = weak_from_this()](const absl::Status&) {
+  auto on_durable = [weak = weak_from_this()](const absl::Status&) {
     if (const auto sender = weak.lock()) sender->OnDurable();
-  }));
+  };
+  if (engine_.completions.TryAdd(on_durable)) return;
+  watching_ = false;
+  const engine::Position awaited = to_watch_;
+  const absl::Status status = engine_.core.Acknowledge(lock, awaited);
+  deliveries.Reach(status.ok() ? awaited : 0, status);
 }
 
 void Sender::OnDurable() {
   engine::Lock lock = engine_.core.Acquire();
   watching_ = false;
-  WatchDurability(to_watch_);
-  lock.unlock();
+  WatchDurability(lock, to_watch_);
+  if (lock) lock.unlock();
   deliveries.Run(/*wait=*/false);
 }
 
@@ -150,19 +156,18 @@ void Sender::Retire() {
   const std::optional<ProducerIdentity> identity = std::exchange(identity_, std::nullopt);
   if (!identity) return;
   engine_.expiry.Release(identity->id);
-  engine_.producers.Close(*identity).IgnoreError();  // Otherwise it expires.
+  // If this fails, it expires.
+  OrOutOfMemory([&] { return engine_.producers.Close(*identity); }).IgnoreError();
 }
 
-void Sender::Fire() {
+bool Sender::Fire() {
   std::unique_lock lock(mutex, std::try_to_lock);
-  if (!lock) {  // Its holder may be waiting for the disk, and other timers should not.
-    engine_.timers.Schedule(engine_.core.clock().Now() + Duration(1), weak_from_this());
-    return;
-  }
+  if (!lock) return false;  // Its holder may be waiting for the disk, and other timers should not.
   lingering_ = false;
   SendAll();
   lock.unlock();
   deliveries.Run(/*wait=*/false);
+  return true;
 }
 
 absl::Status Sender::FireAtClose() {

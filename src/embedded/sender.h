@@ -33,6 +33,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
     RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
     if (!lingering_) [[unlikely]]
       RETURN_IF_ERROR(Linger());
+    if (lane->size == 0) deliveries.Prepare(lane->id, lane->ticket);
     lane->Add(record);
     sent = lane->size >= send_at_ || lane->summary.max_bytes >= kMostBeforeSending;
     if (sent) [[unlikely]]
@@ -58,7 +59,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   void Retire();
 
   // These take the mutex themselves.
-  void Fire() override;
+  bool Fire() override;
   absl::Status FireAtClose() override;
 
   os::LightMutex mutex;
@@ -75,8 +76,9 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   absl::Status Linger();
   void Send(Lane& lane);
   absl::StatusOr<Offset> Append(Lane& lane, engine::Position& position);
-  void WatchDurability(engine::Position position);  // Needs only the log's lock.
-  void OnDurable();                                 // Needs neither.
+  // Needs only the log's lock, and may release it.
+  void WatchDurability(engine::Lock& lock, engine::Position position);
+  void OnDurable();  // Needs neither lock.
 
   engine::Engine& engine_;
   const ProducerOptions options_;

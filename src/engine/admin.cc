@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/ids.h"
 #include "base/refusals.h"
 #include "format/codec.h"
@@ -87,7 +88,7 @@ absl::StatusOr<TopicOptions> OptionsOf(Core& core, std::string_view topic) {
 
 absl::StatusOr<std::string> IdentityOf(Core& core, std::string_view topic) {
   return AskAbout<std::string>(core, topic, [&](const state::Topic& found) {
-    return absl::StrFormat("%016x-%d", core.log_id, found.partitions[0].stream);
+    return Formatted("%016x-%d", core.log_id, found.partitions[0].stream);
   });
 }
 

@@ -1,7 +1,11 @@
 #include "engine/cleaner.h"
 
 #include <algorithm>
+#include <list>
+#include <string>
 
+#include "base/formatted.h"
+#include "base/shortage.h"
 #include "engine/trimming.h"
 #include "storage/retention.h"
 #include "storage/rewrite.h"
@@ -86,10 +90,14 @@ absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   RETURN_IF_ERROR(Plan(round));
   ASSIGN_OR_RETURN(const bool sealed, SealIfWorthIt(round));
   if (sealed) RETURN_IF_ERROR(Plan(round));
-  RETURN_IF_ERROR(PlanCompaction(round));
+  // The keys take most of a pass's memory. Without them, what is deleted can still be freed.
+  const absl::Status compacted = OrOutOfMemory([&] { return PlanCompaction(round); });
+  if (!IsShortage(compacted)) RETURN_IF_ERROR(compacted);
+  if (!compacted.ok()) round.plan.keys = storage::KeyMap();
   RETURN_IF_ERROR(CarryOut(round));
   RETURN_IF_ERROR(WriteProgress(round.compacted_to, {}));
   RETURN_IF_ERROR(retained);
+  RETURN_IF_ERROR(compacted);
   idle_at_ = activity;
   // A tombstone can go only in the pass after the one that removed what it deletes.
   return effort == Effort::kThorough ? !round.compacted_to.empty() : pace_.unfinished();
@@ -201,7 +209,9 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
     return absl::OkStatus();
   }));
   // Readers must be able to tell that tombstones are gone before they are.
-  if (absl::Status recorded = WriteProgress({}, rewritten.tombstone_horizons); !recorded.ok()) {
+  absl::Status recorded =
+      OrOutOfMemory([&] { return WriteProgress({}, rewritten.tombstone_horizons); });
+  if (!recorded.ok()) {
     core_.shelf.directory.Remove(storage::SegmentName({first, identity.generation})).IgnoreError();
     return recorded;
   }
@@ -225,18 +235,25 @@ absl::Status Cleaner::Publish(Position first, Position last, const storage::List
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   const storage::View before = core_.Look();
+  const std::size_t begin = before.OrdinalOf(first);
+  const std::size_t end = before.OrdinalOf(last) + 1;
+  std::list<std::string> files;
+  std::uint64_t bytes = 0;
+  for (std::size_t ordinal = begin; ordinal < end; ++ordinal) {
+    const format::SegmentInfo info = before.InfoOf(ordinal);
+    files.insert(files.end(), {storage::SegmentName(info), storage::IndexName(info)});
+    bytes += info.length;
+  }
   core_.catalog->Replace(first, last, replacement);
   lock.unlock();
-  std::uint64_t bytes = 0;
-  for (std::size_t ordinal = before.OrdinalOf(first); ordinal <= before.OrdinalOf(last);
-       ++ordinal) {
-    before.segment(ordinal).Retire();
-    bytes += before.InfoOf(ordinal).length;
-  }
-  core_.Tell(Severity::kInfo, absl::StrFormat("cleaned %d bytes of segments down to %d", bytes,
-                                              replacement.info.length));
-  return core_.disk->manifest.ReplaceSegments(
-      first, last, replacement.segment ? std::optional(replacement.info) : std::nullopt);
+  // The manifest must follow the catalog, so nothing between the two needs memory.
+  for (std::size_t ordinal = begin; ordinal < end; ++ordinal) before.segment(ordinal).Retire();
+  absl::Status status = core_.disk->manifest.ReplaceSegments(
+      first, last, replacement.segment ? std::optional(replacement.info) : std::nullopt,
+      std::move(files));
+  core_.Tell(Severity::kInfo,
+             Formatted("cleaned %d bytes of segments down to %d", bytes, replacement.info.length));
+  return status;
 }
 
 absl::Status Cleaner::WriteProgress(const std::map<StreamId, Offset>& compacted_to,

@@ -16,12 +16,6 @@ absl::Status Completions::CheckRoom() const {
               waiting_.size(), journal.unsynced_bytes());
 }
 
-void Completions::Add(std::variant<StatusCallback, Callback<Appended>> done,
-                      const Appended& result) {
-  waiting_.push_back({core_.end(), result, std::move(done)});
-  core_.alarm(Job::kSync).Wake();
-}
-
 bool Completions::TakeDue() {
   due_.clear();
   next_due_ = 0;
@@ -32,7 +26,9 @@ bool Completions::TakeDue() {
   const auto end = std::partition_point(waiting_.begin(), waiting_.end(), [&](const auto& entry) {
     return entry.position <= durable_ || !failure_.ok();
   });
-  // Of the two parts, the later is usually the shorter.
+  // Of the two parts, the later is usually the shorter. Once that is synced too, or the log is
+  // closed, it is empty and needs no memory.
+  if (!HadMemoryFor([&] { due_.reserve(waiting_.end() - end); })) return false;
   std::move(end, waiting_.end(), std::back_inserter(due_));
   waiting_.erase(end, waiting_.end());
   std::swap(waiting_, due_);
@@ -47,11 +43,13 @@ void Completions::Run(bool wait) {
   for (bool taken = false; next_due_ < due_.size() || (!std::exchange(taken, true) && TakeDue());) {
     Completion completion = std::move(due_[next_due_++]);
     const bool durable = completion.position <= durable_;
-    if (auto* append = std::get_if<Callback<Appended>>(&completion.done)) {
-      durable ? (*append)(completion.result) : (*append)(failure_);
-    } else {
-      std::get<StatusCallback>(completion.done)(durable ? absl::OkStatus() : failure_);
-    }
+    HadMemoryFor([&] {  // The host's own lack of it must not end this thread.
+      if (auto* append = std::get_if<Callback<Appended>>(&completion.done)) {
+        durable ? (*append)(completion.result) : (*append)(failure_);
+      } else {
+        std::get<StatusCallback>(completion.done)(durable ? absl::OkStatus() : failure_);
+      }
+    });
   }
 }
 

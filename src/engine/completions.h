@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "base/shortage.h"
 #include "engine/callback_scope.h"
 #include "engine/core.h"
 
@@ -25,8 +26,21 @@ class Completions {
   bool empty() const { return waiting_.empty(); }
   // kUnavailable while an asynchronous call has to be refused.
   absl::Status CheckRoom() const;
-  // `done` will run once all that is written so far is synced, or has failed to be.
-  void Add(std::variant<StatusCallback, Callback<Appended>> done, const Appended& result = {});
+  // Takes `done`, which will run once all that is written so far is synced, or has failed to be.
+  // Without memory for that it returns false, and the caller keeps `done` and must wait itself.
+  template <typename Kind = StatusCallback, typename Done>
+  [[nodiscard]] bool TryAdd(Done& done, const Appended& result = {}) {
+    return HadMemoryFor([&] {
+      if (waiting_.size() == waiting_.capacity()) waiting_.reserve(2 * waiting_.size() + 16);
+      waiting_.push_back({core_.end(), result, Kind(std::move(done))});
+      core_.alarm(Job::kSync).Wake();
+    });
+  }
+  // TryAdd(), or else it waits and runs `done` itself. It may release the lock.
+  template <typename Done>
+  void Add(Lock& lock, Done done) {
+    if (!TryAdd(done)) done(core_.Sync(lock, core_.end()));
+  }
 
   // Without the lock: runs those that are due, in order, unless another thread is doing so; with
   // `wait`, it waits for that thread.

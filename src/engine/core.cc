@@ -26,6 +26,13 @@ void Count(Latencies& latencies, std::chrono::nanoseconds time) {
   latencies.longest = std::max(latencies.longest, micros);
 }
 
+// The events of transactions that commit one after another, each in the memory that the last freed.
+bool IsRoutine(const format::Event& event) {
+  if (const auto* end = std::get_if<format::End>(&event)) return end->committed();
+  return std::holds_alternative<format::Begin>(event) ||
+         std::holds_alternative<format::SetOffsets>(event);
+}
+
 }  // namespace
 
 Core::Core(const Environment& outside, const std::string& path, const LogOptions& chosen)
@@ -46,11 +53,11 @@ absl::Status Core::EnterSlowly(Lock& lock, Access access) {
   absl::Status status;
   if (closed) {
     status = ClosedError();
-  } else if (access == Access::kWrite) {
+  } else if (access == Access::kWrite || (state_is_torn && journal)) {
     status = journal ? journal->failure()
                      : MakeError(Error::kInvalidState,
                                  "the log was opened read-only; open it for writing to do this");
-  } else if (access == Access::kRead && follow) {
+  } else if ((access == Access::kRead || state_is_torn) && follow) {
     status = follow();
   }
   if (!status.ok()) lock.unlock();
@@ -97,6 +104,7 @@ absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
 }
 
 absl::Status Core::MakeRoomFor(const format::Event& event, std::size_t ahead) {
+  if (!IsRoutine(event)) RETURN_IF_ERROR(CheckSomeMemoryIsFree());
   format::EncodeEvent(event, event_bytes_);
   const std::size_t size = ahead + format::Frame::kMaxOverhead + event_bytes_.size();
   return journal->HasRoom(size) ? absl::OkStatus()
@@ -109,6 +117,10 @@ absl::Status Core::Write(const format::Event& event) {
 }
 
 absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
+  return Indivisibly([&] { return StoreAndApply(event, bytes); });
+}
+
+absl::Status Core::StoreAndApply(const format::Event& event, std::string_view bytes) {
   const format::FrameBuilder frame = journal->Start(format::TypeOf(event));
   const std::string_view body(frame.head(), bytes.copy(frame.head(), bytes.size()));
   const auto* ending = std::get_if<format::End>(&event);
@@ -150,6 +162,12 @@ void Core::ChangeLayout() {
 void Core::StopWrites(const absl::Status& cause) {
   journal->Fail(cause);
   visibility.WakeAll();
+}
+
+absl::Status Core::OnTornState() {
+  state_is_torn = true;
+  StopWrites(MakeError(Error::kIo, "memory ran out in the middle of a change"));
+  return UnknownOutcome();
 }
 
 absl::Status Core::OnFailedWrite() {
@@ -197,12 +215,15 @@ absl::Status Core::Settle(Lock& lock) {
 void Core::Flush(Lock& lock) {
   group_.Lead(lock);
   if (!journal->failure().ok()) return group_.Finish(lock, /*everyone=*/true);
-  storage::Flush& flush = journal->BeginFlush();
+  storage::Flush* flush = nullptr;
+  if (!HadMemoryFor([&] { flush = &journal->BeginFlush(); })) StopWrites(OutOfMemory());
+  if (flush == nullptr) return group_.Finish(lock, /*everyone=*/true);
   visibility.BeginFlush();
-  group_.Covers(flush.end);
+  group_.Covers(flush->end);
   lock.unlock();
   const os::Instant start = clock().Now();
-  const absl::Status status = flush.Run(disk->reserve, disk->manifest, disk->witness);
+  const absl::Status status =
+      OrOutOfMemory([&] { return flush->Run(disk->reserve, disk->manifest, disk->witness); });
   const os::Instant finish = clock().Now();
   NoteError(status);
   lock = Acquire();
@@ -235,13 +256,13 @@ void Core::NoteError(const absl::Status& status) {
   Lock lock = Acquire();
   ++counters.background_errors;
   const bool repeated = counters.last_background_error == MessageOf(status);
-  counters.last_background_error = MessageOf(status);
+  HadMemoryFor([&] { counters.last_background_error = MessageOf(status); });
   lock.unlock();
   if (!repeated) Tell(Severity::kError, MessageOf(status));
 }
 
 void Core::Tell(Severity severity, std::string_view message) const {
-  if (options.logger) options.logger(severity, message);
+  if (options.logger) HadMemoryFor([&] { options.logger(severity, message); });
 }
 
 }  // namespace oncelog::engine

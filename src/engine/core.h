@@ -14,6 +14,7 @@
 #include <mutex>
 #include <string>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "engine/alarm.h"
 #include "engine/environment.h"
@@ -92,6 +93,17 @@ class Core {
   // refused for lack of room, as long as the lock is held.
   absl::Status MakeRoomFor(const format::Event& event, std::size_t ahead);
 
+  // Runs `change`, which stores a frame or brings the state in line with one. If memory runs out
+  // half-way, the state is no longer that of the journal, and only recovery can tell what it should
+  // be. So that counts as a failed write, and gives kOutcomeUnknown; all later calls give kIo.
+  template <typename Change>
+  [[gnu::always_inline]] absl::Status Indivisibly(const Change& change) {
+    absl::Status status;
+    if (HadMemoryFor([&] { status = change(); })) [[likely]]
+      return status;
+    return OnTornState();
+  }
+
   // Whether a write or sync has failed, so that nothing more will be written.
   bool has_failed() const { return journal && !journal->failure().ok(); }
   // Makes it so, and wakes the polls that wait for what will not come.
@@ -164,6 +176,7 @@ class Core {
   std::unique_ptr<storage::Catalog> catalog;
   std::unique_ptr<storage::Journal> journal;  // Null on a read-only log.
   Visibility visibility;
+  bool state_is_torn = false;  // A frame is half applied, so no answer may come from the state.
   LogStats counters;
   std::uint64_t deletions = 0;  // Counts the events that leave data to clean.
   Position two_phase_end = 0;   // No event for which State::IsTwoPhase() holds lies past it.
@@ -179,9 +192,11 @@ class Core {
   }
   absl::Status ClosedError() const;
   absl::Status EnterSlowly(Lock& lock, Access access);
+  absl::Status OnTornState();
   void AcquireContended();
   absl::Status LeaveMark(std::size_t size, storage::Journal::Need need);
   absl::Status Append(const format::Event& event, std::string_view bytes);
+  absl::Status StoreAndApply(const format::Event& event, std::string_view bytes);
   void AfterEvent(const format::Event& event);
   void Flush(Lock& lock);
 

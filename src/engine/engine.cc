@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/shortage.h"
 #include "engine/recovery.h"
 
 namespace oncelog::engine {
@@ -37,13 +38,13 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const Environment& environm
   RETURN_IF_ERROR(CheckLogOptions(options));
   // In a forked child its locks may be held by threads that stayed behind, so it is left alone.
   const auto destroy = [](Engine* engine) {
-    if (!engine->core.forked()) delete engine;
+    if (engine->core.forked()) return;
+    engine->Kill();  // It is closed by now, unless opening it failed.
+    delete engine;
   };
   const std::shared_ptr<Engine> engine(new Engine(environment, path, options), destroy);
-  const absl::Status status = options.read_only ? engine->StartReading() : engine->StartWriting();
-  if (status.ok()) return engine;
-  engine->Kill();
-  return status;
+  RETURN_IF_ERROR(options.read_only ? engine->StartReading() : engine->StartWriting());
+  return engine;
 }
 
 absl::Status Engine::StartReading() {
@@ -85,7 +86,7 @@ absl::Status Engine::Close() {
   const std::lock_guard guard(close_mutex_);
   if (core.closed) return close_failure_;
   const absl::Status sent = timers.Close();
-  maintenance.TidyBeforeClose();
+  HadMemoryFor([&] { maintenance.TidyBeforeClose(); });
   Refuse();
   absl::Status status = core.journal ? SaveAll() : absl::OkStatus();
   Release();
@@ -114,13 +115,15 @@ void Engine::Refuse() {
 absl::Status Engine::SaveAll() {
   Lock lock = core.Acquire();
   RETURN_IF_ERROR(core.journal->failure());
-  core.journal->Seal();
+  HadMemoryFor([&] { core.journal->Seal(); });  // Otherwise the next opening does.
   const Position end = core.end();
   RETURN_IF_ERROR(core.Settle(lock));
   core.disk->witness.Sync();
   // The journal holds everything, so what follows only makes the next opening quicker.
-  if (core.disk->manifest.NewestCheckpoint() < end) core.NoteError(checkpointer.SaveNow());
-  core.NoteError(maintenance.SaveIndexes());
+  if (core.disk->manifest.NewestCheckpoint() < end) {
+    core.NoteError(OrOutOfMemory([&] { return checkpointer.SaveNow(); }));
+  }
+  core.NoteError(OrOutOfMemory([&] { return maintenance.SaveIndexes(); }));
   return absl::OkStatus();
 }
 
@@ -136,7 +139,7 @@ void Engine::Release() {
   follower_.Stop();
   if (core.catalog) {
     for (const storage::Listed& listed : core.catalog->segments()) listed.segment->Retire();
-    *core.catalog = storage::Catalog(core.shelf, core.mutex);
+    core.catalog->Clear();
   }
   if (core.disk) core.disk->directory_lock.reset();
   core.shelf.directory.Close();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/formatted.h"
+
 namespace oncelog::engine {
 
 void Expiry::Hold(ProducerId producer) {
@@ -46,7 +48,7 @@ absl::Status Expiry::ExpireProducers(Timestamp now) {
   if (event.ids.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(core_.Write(event));
   core_.Tell(Severity::kInfo,
-             absl::StrFormat("forgot %d idle producers and transactional ids", event.ids.size()));
+             Formatted("forgot %d idle producers and transactional ids", event.ids.size()));
   return absl::OkStatus();
 }
 
@@ -60,7 +62,7 @@ absl::Status Expiry::ExpireGroups(Timestamp now) {
       }
     } else if (group.last_used < os::Ago(now, expiry)) {
       events.emplace_back(format::DeleteGroup{name});
-      core_.Tell(Severity::kWarning, absl::StrFormat("forgot the idle group %s", Quoted(name)));
+      core_.Tell(Severity::kWarning, Formatted("forgot the idle group %s", Quoted(name)));
     }
   }
   for (const format::Event& event : events) RETURN_IF_ERROR(core_.Write(event));

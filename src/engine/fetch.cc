@@ -5,8 +5,9 @@
 #include <queue>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "format/records.h"
 #include "storage/segment_file.h"
@@ -43,10 +44,20 @@ struct Fetch::Head {
   storage::Scanner scanner;
   bool found = false;
   // Where the transactions that it has passed begin, to spare a search when they commit.
-  absl::flat_hash_map<TransactionId, storage::Spot, internal::IdHash> beginnings;
+  HashMap<TransactionId, storage::Spot, internal::IdHash> beginnings;
 };
 
 absl::Status Fetch::From(absl::Span<Source> sources) {
+  for (Source& source : sources) source.from = source.cursor->next;
+  absl::Status status;
+  if (HadMemoryFor([&] { status = Fill(sources); })) return status;
+  // The last batch may be half added, so the whole read is undone.
+  for (Source& source : sources) *source.cursor = {source.from, source.cursor->tombstone_horizon};
+  records_.Clear();
+  return OutOfMemory();
+}
+
+absl::Status Fetch::Fill(absl::Span<Source> sources) {
   if (isolation_ == Isolation::kCommitOrder) {
     // Half a transaction must not be delivered, so an error undoes the whole read.
     std::vector<Cursor> before;

@@ -36,6 +36,7 @@ struct Source {
   std::string_view topic = {};
   int partition = 0;
   Offset limit = 0;
+  Offset from = 0;         // Where the cursor was when the fetch began.
   bool delivered = false;  // Set once it has added a record.
 };
 
@@ -58,6 +59,7 @@ class Fetch {
 
   bool full() const { return out_.size() >= max_records_ || bytes_ >= kMostBytes; }
   absl::Status Resume(Source& source);
+  absl::Status Fill(absl::Span<Source> sources);
   absl::Status InOffsetOrder(Source& source);
   absl::Status InCommitOrder(absl::Span<Source> sources);
   absl::Status Advance(Head& head);

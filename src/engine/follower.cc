@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "engine/load.h"
 
 namespace oncelog::engine {
@@ -28,7 +29,13 @@ absl::Status Follower::TryCatchUp() {
                 Quoted(core_.shelf.directory.path()));
   }
   if (replay_ != nullptr && replay_->manifest().next_number == manifest->next_number) {
-    const absl::Status status = replay_->CatchUp();
+    absl::Status status;
+    if (!HadMemoryFor([&] { status = replay_->CatchUp(); })) {
+      // It may have stopped in the middle of a frame, so the next call loads the log anew.
+      core_.state_is_torn = true;
+      replay_.reset();
+      return OutOfMemory();
+    }
     core_.followed_end = replay_->end();
     return status;
   }
@@ -38,6 +45,7 @@ absl::Status Follower::TryCatchUp() {
   core_.log_id = manifest->log_id;
   replay_ = std::move(loaded.replay);
   core_.state = std::move(loaded.state);
+  core_.state_is_torn = false;
   core_.catalog = std::move(loaded.catalog);
   core_.followed_end = replay_->end();
   core_.ChangeLayout();

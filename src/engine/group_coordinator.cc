@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/formatted.h"
+#include "base/shortage.h"
+
 namespace oncelog::engine {
 namespace {
 
@@ -87,21 +90,23 @@ void Balance(std::vector<Bundle>& bundles, std::size_t members) {
 }  // namespace
 
 void GroupCoordinator::Join(Member& member) {
-  Group& group = groups_[member.group];
-  if (member.standing != Member::Standing::kActive) group.members.push_back(&member);
+  Member** const instance =
+      member.instance_id.empty() ? nullptr : &instances_[{member.group, member.instance_id}];
+  Group& group = groups_.try_emplace(member.group, Group{{&member}}).first->second;
+  if (std::ranges::count(group.members, &member) == 0) group.members.push_back(&member);
+  // Nothing from here on fails for lack of memory.
   member.standing = Member::Standing::kActive;
   NotePoll(member, core_.clock().Now());
-  if (!member.instance_id.empty()) {
-    Member* const other = std::exchange(instances_[{member.group, member.instance_id}], &member);
-    if (other != nullptr && other != &member) Remove(*other, Member::Standing::kFenced);
-  }
-  Rebalance(group);
+  Member* const other = instance != nullptr ? std::exchange(*instance, &member) : nullptr;
+  if (other != nullptr && other != &member) Remove(*other, Member::Standing::kFenced);
+  TryToRebalance(group);
 }
 
 void GroupCoordinator::Leave(Member& member) {
   if (member.standing == Member::Standing::kFenced || member.standing == Member::Standing::kOutside)
     return;
-  instances_.erase({member.group, member.instance_id});
+  const auto instance = instances_.find(ByViews::Views(member.group, member.instance_id));
+  if (instance != instances_.end()) instances_.erase(instance);
   Remove(member, Member::Standing::kOutside);
 }
 
@@ -111,7 +116,7 @@ void GroupCoordinator::Remove(Member& member, Member::Standing standing) {
   ++member.version;
   const auto group = groups_.find(member.group);
   std::erase(group->second.members, &member);
-  Rebalance(group->second);
+  TryToRebalance(group->second);
   if (group->second.members.empty()) groups_.erase(group);
 }
 
@@ -141,8 +146,8 @@ os::Instant GroupCoordinator::Evict(os::Instant now) {
   }
   for (Member* member : overdue) {
     core_.Tell(Severity::kWarning,
-               absl::StrFormat("a member of group %s lost its partitions: it did not poll in time",
-                               Quoted(member->group)));
+               Formatted("a member of group %s lost its partitions: it did not poll in time",
+                         Quoted(member->group)));
     Remove(*member, Member::Standing::kEvicted);
   }
   return next;
@@ -155,8 +160,13 @@ std::vector<std::string> GroupCoordinator::names() const {
   return names;
 }
 
+// Without memory for it, the members keep what they hold, and the next call of any tries again.
+void GroupCoordinator::TryToRebalance(Group& group) {
+  group.layout = 0;
+  if (!HadMemoryFor([&] { Rebalance(group); })) core_.visibility.WakeAll();
+}
+
 void GroupCoordinator::Rebalance(Group& group) {
-  group.layout = core_.layout;
   std::vector<Bundle> bundles = BundlesOf(group.members, core_.state->topics());
   Balance(bundles, group.members.size());
   std::vector<Leases> leases(group.members.size());
@@ -174,6 +184,7 @@ void GroupCoordinator::Rebalance(Group& group) {
     if (group.members[i]->leases != leases[i]) ++group.members[i]->version;
     group.members[i]->leases = std::move(leases[i]);
   }
+  group.layout = core_.layout;
   core_.visibility.WakeAll();
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/group_start.h"
@@ -39,7 +40,7 @@ class GroupCoordinator {
 
   // Also for a member whose topics have changed, or who was evicted. It must leave before it dies.
   void Join(Member& member);
-  void Leave(Member& member);
+  void Leave(Member& member);  // It succeeds even without memory.
 
   // Rebalances the member's group if topics have changed since it last was.
   void Refresh(Member& member);
@@ -56,15 +57,23 @@ class GroupCoordinator {
  private:
   struct Group {
     std::vector<Member*> members = {};  // The active ones, in the order of their joining.
-    std::uint64_t layout = 0;
+    std::uint64_t layout = 0;           // The log's, at the last rebalance. 0 while one is owed.
   };
+  // Finds an instance without a copy of its names, since a member leaves in its destructor.
+  struct ByViews {
+    using is_transparent = void;
+    using Views = std::pair<std::string_view, std::string_view>;
+    bool operator()(const Views& a, const Views& b) const { return a < b; }
+  };
+
   void Remove(Member& member, Member::Standing standing);
+  void TryToRebalance(Group& group);
   void Rebalance(Group& group);
 
   Core& core_;
   std::map<std::string, Group, std::less<>> groups_;
   // By group and instance id. An evicted member stays, so that its replacement still fences it.
-  std::map<std::pair<std::string, std::string>, Member*> instances_;
+  std::map<std::pair<std::string, std::string>, Member*, ByViews> instances_;
   std::uint64_t last_lease_ = 0;
   GroupStarts starts_;
 };

@@ -1,7 +1,10 @@
 #include "engine/load.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
+
+#include "base/formatted.h"
 
 namespace oncelog::engine {
 namespace {
@@ -22,7 +25,7 @@ absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded
     // A live writer has replaced it, and the follower starts again.
     if (core.options.read_only && storage::HasMovedOn(directory, manifest)) return damage;
     core.Tell(Severity::kWarning,
-              absl::StrFormat("%s is damaged; trying to do without it", directory.PathOf(name)));
+              Formatted("%s is damaged; trying to do without it", directory.PathOf(name)));
   }
   if (manifest.cleaned) {
     damage.Update(format::Corrupt(directory.PathOf(storage::kManifestName), 0, "no checkpoint"));
@@ -30,6 +33,16 @@ absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded
   }
   loaded.state = std::make_unique<state::State>();
   return absl::OkStatus();
+}
+
+// Loading a checkpoint takes time, in which a live writer may have cleaned many segments away. Any
+// later manifest that still lists the checkpoint will do as well.
+format::Manifest Freshened(const Core& core, const format::Manifest& manifest,
+                           const Loaded& loaded) {
+  if (!core.options.read_only || loaded.checkpoints.empty()) return manifest;
+  absl::StatusOr<format::Manifest> now = storage::ReadManifest(core.shelf.directory);
+  const bool fits = now.ok() && std::ranges::count(now->checkpoints, loaded.checkpoints.back()) > 0;
+  return fits ? *std::move(now) : format::Manifest(manifest);
 }
 
 }  // namespace
@@ -64,7 +77,7 @@ absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
     return state->Apply(event);
   };
   loaded.replay = std::make_unique<storage::Replay>(
-      *loaded.catalog, manifest,
+      *loaded.catalog, Freshened(core, manifest, loaded),
       loaded.checkpoints.empty() ? 0 : loaded.checkpoints.back().position,
       storage::Replay::Sink{on_batch, on_event});
   RETURN_IF_ERROR(loaded.replay->Run());

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/shortage.h"
+
 namespace oncelog::engine {
 namespace {
 
@@ -20,6 +22,7 @@ constexpr std::array<std::pair<Job, const char*>, kJobs> kJobNames = {{
 }  // namespace
 
 absl::Status Maintenance::Start() {
+  threads_.reserve(kJobs);  // A thread that found no place here would be joined before its time.
   for (const auto& [job, name] : kJobNames) {
     if (job != Job::kPrepareSpace) core_.alarm(job).WakeBy(core_.clock().Now() + kPeriod);
     if (!core_.options.background_threads) continue;
@@ -61,28 +64,30 @@ os::Instant Maintenance::TickForPoll() {
 }
 
 absl::Status Maintenance::Run(Job job) {
-  absl::Status status;
+  absl::Status status = OrOutOfMemory([&] { return Do(job); });
+  // It may have stopped before it set its alarm.
+  if (IsShortage(status)) core_.alarm(job).WakeBy(core_.clock().Now() + kPeriod);
+  if (job != Job::kSync) core_.NoteError(status);  // A flush notes its own failure.
+  return status;
+}
+
+absl::Status Maintenance::Do(Job job) {
   switch (job) {
     case Job::kSync:
-      return Sync();  // The flush notes its own failure.
+      return Sync();
     case Job::kTimers:
-      status = EnforceTimeouts();
-      break;
+      return EnforceTimeouts();
     case Job::kLinger:
       core_.alarm(job).WakeBy(parts_.timers.Fire(core_.clock().Now()));
       break;
     case Job::kPrepareSpace:
-      status = PrepareSpace();
-      break;
+      return PrepareSpace();
     case Job::kUpkeep:
-      status = Upkeep();
-      break;
+      return Upkeep();
     case Job::kClean:
-      status = Clean();
-      break;
+      return Clean();
   }
-  core_.NoteError(status);
-  return status;
+  return absl::OkStatus();
 }
 
 absl::Status Maintenance::Sync() {
@@ -141,10 +146,10 @@ absl::Status Maintenance::PrepareSpace() {
 absl::Status Maintenance::Upkeep() {
   const std::lock_guard guard(keeping_up_);
   core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + kPeriod);
-  const absl::StatusOr<bool> waiting = parts_.checkpointer.Tend();
+  const absl::StatusOr<bool> waiting = OrOutOfMemory([&] { return parts_.checkpointer.Tend(); });
   if (waiting.value_or(false)) core_.alarm(Job::kUpkeep).WakeBy(core_.clock().Now() + Duration(50));
   absl::Status status = waiting.status();
-  if (!status.ok() && ErrorOf(status) != Error::kDiskFull) return status;
+  if (!status.ok() && RemedyFor(status) != Remedy::kRetry) return status;
   status.Update(SaveIndexes());
   status.Update(core_.disk->manifest.Retry());
   status.Update(parts_.expiry.Tend());
@@ -177,7 +182,7 @@ absl::Status Maintenance::SaveIndexes() {
 
 absl::Status Maintenance::Clean() {
   const os::Instant start = core_.clock().Now();
-  absl::Status status = parts_.cleaner.Tend();
+  absl::Status status = OrOutOfMemory([&] { return parts_.cleaner.Tend(); });
   // A pass that took long, to plan or to copy, is followed by a pause as long.
   const os::Instant now = core_.clock().Now();
   core_.alarm(Job::kClean).WakeBy(now + std::max<os::Instant::duration>(kPeriod, now - start));

@@ -50,7 +50,9 @@ class Maintenance {
   absl::Status SaveIndexes();
 
  private:
+  // Does the job and notes its error. Whatever goes wrong, the job runs again.
   absl::Status Run(Job job);
+  absl::Status Do(Job job);
   absl::Status Sync();
   void EaseTrickle();
   absl::Status EnforceTimeouts();

@@ -5,6 +5,7 @@
 
 #include "base/checks.h"
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "oncelog/limits.h"
 #include "state/rules.h"
 
@@ -31,19 +32,19 @@ absl::StatusOr<ProducerIdentity> Producers::Init(std::string_view name) {
 }
 
 void Producers::InitAsync(std::string_view name, Callback<ProducerIdentity> done) {
-  if (core_.environment.interceptor) return done(Init(name));
+  if (core_.environment.interceptor) return done(OrOutOfMemory([&] { return Init(name); }));
   Lock lock;
-  const auto producer = [&]() -> absl::StatusOr<ProducerIdentity> {
+  const auto producer = OrOutOfMemory([&]() -> absl::StatusOr<ProducerIdentity> {
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
     RETURN_IF_ERROR(completions_.CheckRoom());
     RETURN_IF_ERROR(ids_.TopUp());
     return FindOrOpen(name);
-  }();
+  });
   if (producer.ok() && (!core_.IsAcknowledged() || !ids_.IsSafe(NumberOf(producer->id)))) {
     return completions_.Add(
-        StatusCallback([producer, later = std::move(done)](const absl::Status& status) mutable {
+        lock, [producer, later = std::move(done)](const absl::Status& status) mutable {
           later(status.ok() ? producer : status);
-        }));
+        });
   }
   if (lock) lock.unlock();
   done(producer);
@@ -83,18 +84,20 @@ absl::StatusOr<Sequence> Producers::NextSequence(ProducerIdentity producer,
 
 void Producers::NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
                                   Callback<Sequence> done) {
-  if (core_.environment.interceptor) return done(NextSequence(producer, partition));
+  if (core_.environment.interceptor) {
+    return done(OrOutOfMemory([&] { return NextSequence(producer, partition); }));
+  }
   Lock lock;
-  const auto next = [&]() -> absl::StatusOr<Sequence> {
+  const auto next = OrOutOfMemory([&]() -> absl::StatusOr<Sequence> {
     RETURN_IF_ERROR(core_.Enter(lock, Access::kRead));
     if (!core_.IsAcknowledged()) RETURN_IF_ERROR(completions_.CheckRoom());
     return Expected(producer, partition);
-  }();
+  });
   if (next.ok() && !core_.IsAcknowledged()) {
-    return completions_.Add(
-        StatusCallback([next, later = std::move(done)](const absl::Status& status) mutable {
-          later(status.ok() ? next : Core::Unconfirmed(status));
-        }));
+    return completions_.Add(lock,
+                            [next, later = std::move(done)](const absl::Status& status) mutable {
+                              later(status.ok() ? next : Core::Unconfirmed(status));
+                            });
   }
   if (lock) lock.unlock();
   done(next);

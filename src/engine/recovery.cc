@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/formatted.h"
 #include "engine/load.h"
 
 namespace oncelog::engine {
@@ -52,7 +53,7 @@ absl::Status RecoverForWriting(Core& core) {
   core.counters.bytes_dropped_in_recovery = static_cast<std::int64_t>(dropped);
   if (dropped > 0) {
     core.Tell(Severity::kWarning,
-              absl::StrFormat("recovery dropped %d bytes that a crash had left torn", dropped));
+              Formatted("recovery dropped %d bytes that a crash had left torn", dropped));
   }
   return absl::OkStatus();
 }

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/shortage.h"
+#include "base/status.h"
 #include "engine/alarm.h"
 
 namespace oncelog::engine {
@@ -19,8 +21,8 @@ class Timers {
   class Task {
    public:
     virtual ~Task() = default;
-    // Both are called without any of the engine's locks.
-    virtual void Fire() = 0;
+    // Both are called without any of the engine's locks. False asks for another call in a moment.
+    virtual bool Fire() = 0;
     // In place of Fire() when the log closes. Its error becomes that of Close().
     virtual absl::Status FireAtClose() = 0;
   };
@@ -44,7 +46,7 @@ class Timers {
   void KeepForClose(std::weak_ptr<Task> task) {
     const std::lock_guard lock(mutex_);
     std::erase_if(kept_, [](const auto& kept) { return kept.expired(); });
-    kept_.insert(std::move(task));
+    if (!HadMemoryFor([&] { kept_.insert(std::move(task)); })) lost_track_ = true;
   }
 
   // Fires those that are due by `now`. Returns when the next is due.
@@ -54,11 +56,14 @@ class Timers {
     std::unique_lock lock(mutex_);
     for (std::size_t left = tasks_.size(); left > 0 && !tasks_.empty(); --left) {
       if (tasks_.begin()->first > now) break;
-      std::shared_ptr<Task> task = tasks_.extract(tasks_.begin()).mapped().lock();
+      auto entry = tasks_.extract(tasks_.begin());
+      std::shared_ptr<Task> task = entry.mapped().lock();
       lock.unlock();
-      if (task) task->Fire();
+      const bool done = !task || task->Fire();
       task.reset();
       lock.lock();
+      entry.key() = now + std::chrono::milliseconds(1);
+      if (!done) tasks_.insert(std::move(entry));
     }
     return tasks_.empty() ? os::kNever : tasks_.begin()->first;
   }
@@ -69,13 +74,15 @@ class Timers {
     const std::lock_guard firing(firing_mutex_);
     std::unique_lock lock(mutex_);
     closed_ = true;
-    auto tasks = std::exchange(tasks_, {});
-    for (const std::weak_ptr<Task>& task : kept_) tasks.emplace(os::kNever, task);
+    const auto scheduled = std::exchange(tasks_, {});
+    const auto kept = std::exchange(kept_, {});
+    absl::Status status = lost_track_ ? Dropped(OutOfMemory()) : absl::OkStatus();
     lock.unlock();
-    absl::Status status;
-    for (const auto& [time, weak] : tasks) {
+    const auto fire = [&](const std::weak_ptr<Task>& weak) {
       if (const std::shared_ptr<Task> task = weak.lock()) status.Update(task->FireAtClose());
-    }
+    };
+    for (const auto& [time, task] : scheduled) fire(task);
+    for (const std::weak_ptr<Task>& task : kept) fire(task);
     return status;
   }
 
@@ -86,6 +93,7 @@ class Timers {
   std::multimap<os::Instant, std::weak_ptr<Task>> tasks_;
   std::set<std::weak_ptr<Task>, std::owner_less<>> kept_;
   std::size_t sweep_at_ = 0;
+  bool lost_track_ = false;  // Of a task that has an error for Close().
   bool closed_ = false;
 };
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "oncelog/limits.h"
 #include "state/rules.h"
 
@@ -82,10 +84,12 @@ absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
     id = TransactionId{ids_.next()};
     RETURN_IF_ERROR(core_.Write(format::Begin{id, producer.id, core_.clock().WallTime()}));
     const os::Instant deadline = os::After(now, holder.timeout);
-    running_[id] = {now, deadline};
-    by_deadline_.emplace(deadline, id);
     core_.alarm(Job::kTimers).WakeBy(deadline);
-    return absl::OkStatus();
+    return core_.Indivisibly([&] {
+      running_[id] = {now, deadline};
+      by_deadline_.emplace(deadline, id);
+      return absl::OkStatus();
+    });
   }));
   return id;
 }
@@ -112,10 +116,9 @@ std::optional<Outcome> Transactions::Expire(TransactionId id, os::Instant now) {
   const state::Transactions& known = core_.state->transactions();
   const std::string& name = known.FindHolder(known.FindOpen(id)->producer)->transactional_id;
   if (End(id, outcome).ok()) {
-    core_.Tell(
-        Severity::kWarning,
-        absl::StrFormat("aborted transaction %d of %s, which %s", NumberOf(id), Quoted(name),
-                        outcome == Outcome::kTimedOut ? "timed out" : "a restart left open"));
+    core_.Tell(Severity::kWarning,
+               Formatted("aborted transaction %d of %s, which %s", NumberOf(id), Quoted(name),
+                         outcome == Outcome::kTimedOut ? "timed out" : "a restart left open"));
     if (core_.awaits_sync) core_.alarm(Job::kSync).Wake();
   }
   return outcome;
@@ -220,7 +223,7 @@ absl::Status Transactions::Abort(TransactionId id) {
 
 void Transactions::CommitAsync(TransactionId id, StatusCallback done) {
   if (!done) done = [](const absl::Status&) {};
-  const absl::Status told = core_.Intercept({Request::Kind::kCommit, id}, [&] {
+  const auto commit = [&] {
     Lock lock;
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
     if (core_.awaits_sync) RETURN_IF_ERROR(completions_.CheckRoom());
@@ -231,15 +234,17 @@ void Transactions::CommitAsync(TransactionId id, StatusCallback done) {
     if (core_.journal->durable() == core_.end() || core_.environment.interceptor) {
       RETURN_IF_ERROR(core_.Sync(lock, core_.end()));
     } else if (answer.ok()) {
-      completions_.Add(std::exchange(done, nullptr));
+      completions_.Add(lock, std::exchange(done, nullptr));
     } else {
-      completions_.Add(StatusCallback(
-          [answer, later = std::exchange(done, nullptr)](const absl::Status& status) mutable {
+      completions_.Add(
+          lock, [answer, later = std::exchange(done, nullptr)](const absl::Status& status) mutable {
             later(status.ok() ? answer : status);
-          }));
+          });
     }
     return answer;
-  });
+  };
+  const absl::Status told =
+      OrOutOfMemory([&] { return core_.Intercept({Request::Kind::kCommit, id}, commit); });
   if (done) done(told);
 }
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "engine/completions.h"
 #include "engine/core.h"
@@ -77,7 +77,7 @@ class Transactions {
   IdSupply& ids_;
   Completions& completions_;
   // Of exactly those that are open and not prepared.
-  absl::flat_hash_map<TransactionId, Lifetime, internal::IdHash> running_;
+  HashMap<TransactionId, Lifetime, internal::IdHash> running_;
   absl::btree_set<std::pair<os::Instant, TransactionId>> by_deadline_;
 };
 

@@ -15,8 +15,8 @@ Extent Visibility::Of(const state::Partition& partition) const {
 void Visibility::Remember(const state::Partition& partition) {
   Before& before = before_[partition.stream][open_round_ % 2];
   if (before.round == open_round_) return;
-  before = {open_round_, {partition.stable(), partition.end}};
   changed_[open_round_ % 2].push_back(partition.stream);
+  before = {open_round_, {partition.stable(), partition.end}};
   Wake(partition.stream, /*only_eager=*/true);
 }
 
@@ -36,6 +36,7 @@ void Visibility::Unwatch(Watcher& watcher) {
   std::erase(all_watchers_, &watcher);
   for (const StreamId stream : watcher.streams) {
     const auto found = watchers_.find(stream);
+    if (found == watchers_.end()) continue;  // Watch() ran out of memory.
     std::erase(found->second, &watcher);
     if (found->second.empty()) watchers_.erase(found);
   }
@@ -55,7 +56,10 @@ void Visibility::WakeAll() {
 }
 
 void Visibility::ForgetDeleted(const state::Topics& topics) {
-  absl::erase_if(before_, [&](const auto& entry) { return !topics.Find(entry.first); });
+  for (auto next = before_.begin(); next != before_.end();) {
+    const auto entry = next++;
+    if (!topics.Find(entry->first)) before_.erase(entry);
+  }
 }
 
 }  // namespace oncelog::engine

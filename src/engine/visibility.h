@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "state/topics.h"
 
@@ -75,10 +75,10 @@ class Visibility {
   // open one. The arrays are indexed by a round's parity.
   std::uint64_t open_round_ = 1;
   std::uint64_t durable_round_ = 0;
-  absl::flat_hash_map<StreamId, std::array<Before, 2>, internal::IdHash> before_;
+  HashMap<StreamId, std::array<Before, 2>, internal::IdHash> before_;
   std::array<std::vector<StreamId>, 2> changed_;
 
-  absl::flat_hash_map<StreamId, std::vector<Watcher*>, internal::IdHash> watchers_;
+  HashMap<StreamId, std::vector<Watcher*>, internal::IdHash> watchers_;
   std::vector<Watcher*> all_watchers_;
 };
 

@@ -151,12 +151,14 @@ absl::StatusOr<Appended> Writer::AppendUnacknowledged(const Batch& batch, Positi
 void Writer::AppendAsync(const Batch& batch, Callback<Appended> done) {
   if (!done) done = [](const absl::StatusOr<Appended>&) {};
   // An interceptor has to see the whole call, so that it can lose the answer.
-  if (core_.environment.interceptor) return done(Append(batch));
+  if (core_.environment.interceptor) return done(OrOutOfMemory([&] { return Append(batch); }));
   Appended appended;
   Lock lock;
-  const absl::Status status = Submit(lock, batch, /*may_wait=*/false, appended);
+  absl::Status status =
+      OrOutOfMemory([&] { return Submit(lock, batch, /*may_wait=*/false, appended); });
   if (status.ok() && !core_.IsAcknowledged()) {
-    return completions_.Add(std::move(done), appended);
+    if (completions_.TryAdd<Callback<Appended>>(done, appended)) return;
+    status = core_.Acknowledge(lock);
   }
   if (lock) lock.unlock();
   status.ok() ? done(appended) : done(status);
@@ -247,16 +249,18 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
   if (!journal.HasRoom(size) || journal.size() >= max_bytes_ || core_.disk->reserve.size() == 0) {
     RETURN_IF_ERROR(MakeRoomForBatch(size));
   }
+  core_.visibility.BeforeChange(*partition.partition);
   const format::FrameBuilder frame = journal.Start(format::FrameType::kBatch);
   char* const begin = head.Put(frame.head());
   const std::string_view bytes(begin, made ? std::copy(body.bytes.begin(), body.bytes.end(), begin)
                                            : EncodeRecords(begin, batch.records));
   if (!made) head.fingerprint = format::Hash(bytes);
-  if (!journal.Advance(frame.Finish(bytes, made ? body.hash : head.fingerprint), &head)) {
-    return core_.OnFailedWrite();
-  }
-  core_.visibility.BeforeChange(*partition.partition);
-  core_.state->Apply(head, *partition.partition);
+  const std::uint32_t frame_size = frame.Finish(bytes, made ? body.hash : head.fingerprint);
+  RETURN_IF_ERROR(core_.Indivisibly([&]() __attribute__((always_inline)) {
+    if (!journal.Advance(frame_size, &head)) return core_.OnFailedWrite();
+    core_.state->Apply(head, *partition.partition);
+    return absl::OkStatus();
+  }));
   ++core_.counters.appends;
   core_.counters.records_appended += count;
   appended = {head.first};

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/per_thread.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "format/hash.h"
 
@@ -21,8 +22,9 @@ namespace {
 struct Codec {
   // Fills `out`, which has the input's size, and returns how much of it was used; 0 on failure.
   std::size_t (*compress)(std::string_view in, std::string& out) = nullptr;
-  // Allocates `size` only as far as the input bears it out.
-  bool (*decompress)(std::string_view in, std::size_t size, std::string& out) = nullptr;
+  // Allocates `size` only as far as the input bears it out. False if that is malformed.
+  absl::StatusOr<bool> (*decompress)(std::string_view in, std::size_t size,
+                                     std::string& out) = nullptr;
 };
 
 #ifdef ONCELOG_HAVE_LZ4
@@ -31,7 +33,7 @@ std::size_t CompressLz4(std::string_view in, std::string& out) {
                               static_cast<int>(out.size()));
 }
 
-bool DecompressLz4(std::string_view in, std::size_t size, std::string& out) {
+absl::StatusOr<bool> DecompressLz4(std::string_view in, std::size_t size, std::string& out) {
   if (size / 255 > in.size()) return false;  // Beyond LZ4's best ratio.
   out.resize(size);
   return LZ4_decompress_safe(in.data(), out.data(), static_cast<int>(in.size()),
@@ -46,25 +48,32 @@ constexpr Codec kLz4Codec;
 #ifdef ONCELOG_HAVE_ZSTD
 template <typename Context, Context* (*kCreate)(), std::size_t (*kFree)(Context*)>
 struct ZstdContext {
-  std::unique_ptr<Context, decltype(kFree)> context{kCreate(), kFree};
+  // This thread's. Null while there is no memory for it.
+  static Context* Get() {
+    auto& kept = PerThread<ZstdContext>().context;
+    if (kept == nullptr) kept.reset(kCreate());
+    return kept.get();
+  }
+
+  std::unique_ptr<Context, decltype(kFree)> context{nullptr, kFree};
 };
 
 std::size_t CompressZstd(std::string_view in, std::string& out) {
-  const auto& context = PerThread<ZstdContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>>().context;
+  ZSTD_CCtx* const context = ZstdContext<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>::Get();
   if (context == nullptr) return 0;
   const std::size_t size =
-      ZSTD_compressCCtx(context.get(), out.data(), out.size(), in.data(), in.size(), 1);
+      ZSTD_compressCCtx(context, out.data(), out.size(), in.data(), in.size(), 1);
   return ZSTD_isError(size) != 0 ? 0 : size;
 }
 
-bool DecompressZstd(std::string_view in, std::size_t size, std::string& out) {
-  const auto& context = PerThread<ZstdContext<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>>().context;
-  if (context == nullptr) return false;
+absl::StatusOr<bool> DecompressZstd(std::string_view in, std::size_t size, std::string& out) {
+  ZSTD_DCtx* const context = ZstdContext<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>::Get();
+  if (context == nullptr) return OutOfMemory();
   // zstd's best ratio is no bound to speak of, so room grows only while the output overflows it.
   for (std::size_t room = 32 * in.size() + (1 << 20);; room *= 4) {
     out.resize(std::min(room, size));
     const std::size_t got =
-        ZSTD_decompressDCtx(context.get(), out.data(), out.size(), in.data(), in.size());
+        ZSTD_decompressDCtx(context, out.data(), out.size(), in.data(), in.size());
     if (room >= size || ZSTD_getErrorCode(got) != ZSTD_error_dstSize_tooSmall) return got == size;
   }
 }
@@ -103,8 +112,9 @@ bool Compress(Compression codec, std::string_view records, std::string& packed) 
 absl::Status Decompress(const BatchHead& head, std::string_view packed, std::string& records) {
   RETURN_IF_ERROR(CheckCodec(head.codec));
   const auto decompress = CodecFor(head.codec).decompress;
-  if (decompress == nullptr || !decompress(packed, head.raw_size, records) ||
-      Hash(records) != head.fingerprint) {
+  ASSIGN_OR_RETURN(const bool whole,
+                   decompress != nullptr ? decompress(packed, head.raw_size, records) : false);
+  if (!whole || Hash(records) != head.fingerprint) {
     return MakeError(Error::kCorrupt, "a batch does not decompress to what was stored");
   }
   return absl::OkStatus();

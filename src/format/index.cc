@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "format/fields.h"
 
 namespace oncelog::format {
@@ -94,12 +95,14 @@ void IndexBuilder::CatchUp() const {
   for (const auto& [stream, frame] : deferred_) runs_.prefetch(stream);
   for (const auto& [stream, frame] : deferred_) {
     const auto found = runs_.find(stream);
-    if (found == runs_.end()) continue;
+    if (found == runs_.end() || found->second.empty()) continue;
     __builtin_prefetch(&found->second.back());
     __builtin_prefetch(&found->second.back() + 1, 1);
   }
-  for (const auto& [stream, frame] : deferred_) Extend(stream, frame);
-  deferred_.clear();
+  // If memory runs out on the way, the next call takes up the rest.
+  auto next = deferred_.begin();
+  const absl::Cleanup forget_done = [&] { deferred_.erase(deferred_.begin(), next); };
+  for (; next != deferred_.end(); ++next) Extend(next->first, next->second);
 }
 
 void IndexBuilder::ExpectLike(const IndexBuilder& before) {

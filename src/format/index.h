@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
@@ -95,7 +95,7 @@ class IndexBuilder final : public Index {
   void Note(StreamId stream, const Run& frame) {
     if (runs_.size() < kManyStreams) return Extend(stream, frame);
     deferred_.emplace_back(stream, frame);
-    if (deferred_.size() == kDeferredFrames) CatchUp();
+    if (deferred_.size() >= kDeferredFrames) CatchUp();
   }
 
   // Every reader of runs_ calls it first. After Seal() it changes nothing.
@@ -103,8 +103,9 @@ class IndexBuilder final : public Index {
 
   void Extend(StreamId stream, const Run& frame) const {
     if (last_runs_ == nullptr || last_stream_ != stream) {
-      last_stream_ = stream;
+      last_runs_ = nullptr;
       last_runs_ = &runs_[stream];
+      last_stream_ = stream;
     }
     if (!last_runs_->empty()) {
       Run& run = last_runs_->back();
@@ -122,11 +123,11 @@ class IndexBuilder final : public Index {
   }
 
   mutable std::vector<std::pair<StreamId, Run>> deferred_;
-  mutable absl::flat_hash_map<StreamId, std::vector<Run>, internal::IdHash> runs_;
-  absl::flat_hash_map<StreamId, std::size_t, internal::IdHash> expected_runs_;
+  mutable HashMap<StreamId, std::vector<Run>, internal::IdHash> runs_;
+  HashMap<StreamId, std::size_t, internal::IdHash> expected_runs_;
   mutable StreamId last_stream_ = 0;
   mutable std::vector<Run>* last_runs_ = nullptr;
-  absl::flat_hash_map<TransactionId, std::uint64_t, internal::IdHash> undecided_;
+  HashMap<TransactionId, std::uint64_t, internal::IdHash> undecided_;
   absl::btree_set<TransactionId> aborted_;
   std::uint64_t aborted_bytes_ = 0;
 };

@@ -2,8 +2,9 @@
 #include <string>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "inspect/examine.h"
 
@@ -92,7 +93,7 @@ class Dumper final : public Visitor {
 
   const Triage& triage_;
   const Visit& visit_;
-  absl::flat_hash_map<TransactionId, ProducerId, internal::IdHash> producers_;
+  HashMap<TransactionId, ProducerId, internal::IdHash> producers_;
   const SegmentInfo* segment_ = nullptr;
   std::string file_;
 };
@@ -113,19 +114,22 @@ namespace oncelog {
 absl::StatusOr<Inspection> DumpLog(const std::filesystem::path& directory,
                                    const std::function<absl::Status(const JournalEntry&)>& visit,
                                    const InspectOptions& options) {
-  if (!visit) {
-    return Fail(Error::kInvalidArgument,
-                "DumpLog() needs a function to call; to check a log without one, use VerifyLog()");
-  }
-  const storage::Directory files(os::PosixFileSystem(), directory);
-  inspect::Keeper nowhere;
-  ASSIGN_OR_RETURN(inspect::Examined examined,
-                   inspect::Examine(files, nowhere, inspect::HalfOf(options, 0)));
-  if (examined.triage->missed_a_segment()) return inspect::CleanedMeanwhile();
-  inspect::Dumper dumper(*examined.triage, visit);
-  RETURN_IF_ERROR(
-      inspect::Walk(examined.survey, dumper, inspect::HalfOf(options, 1), examined.end).status());
-  return std::move(examined.found);
+  return OrOutOfMemory([&]() -> absl::StatusOr<Inspection> {
+    if (!visit) {
+      return Fail(
+          Error::kInvalidArgument,
+          "DumpLog() needs a function to call; to check a log without one, use VerifyLog()");
+    }
+    const storage::Directory files(os::PosixFileSystem(), directory);
+    inspect::Keeper nowhere;
+    ASSIGN_OR_RETURN(inspect::Examined examined,
+                     inspect::Examine(files, nowhere, inspect::HalfOf(options, 0)));
+    if (examined.triage->missed_a_segment()) return inspect::CleanedMeanwhile();
+    inspect::Dumper dumper(*examined.triage, visit);
+    RETURN_IF_ERROR(
+        inspect::Walk(examined.survey, dumper, inspect::HalfOf(options, 1), examined.end).status());
+    return std::move(examined.found);
+  });
 }
 
 }  // namespace oncelog

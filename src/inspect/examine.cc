@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::inspect {
@@ -109,10 +110,12 @@ namespace oncelog {
 
 absl::StatusOr<Inspection> VerifyLog(const std::filesystem::path& directory,
                                      const InspectOptions& options) {
-  const storage::Directory files(os::PosixFileSystem(), directory);
-  inspect::Keeper nowhere;
-  ASSIGN_OR_RETURN(inspect::Examined examined, inspect::Examine(files, nowhere, options));
-  return std::move(examined.found);
+  return OrOutOfMemory([&]() -> absl::StatusOr<Inspection> {
+    const storage::Directory files(os::PosixFileSystem(), directory);
+    inspect::Keeper nowhere;
+    ASSIGN_OR_RETURN(inspect::Examined examined, inspect::Examine(files, nowhere, options));
+    return std::move(examined.found);
+  });
 }
 
 }  // namespace oncelog

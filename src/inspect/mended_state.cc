@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::inspect {
@@ -11,7 +11,7 @@ state::PartitionRef MendedState::FindOrStandIn(format::StreamId stream) {
   if (const state::PartitionRef found = state_->topics().Find(stream)) return found;
   format::StreamId next = state_->topics().next_stream();
   for (; next <= stream && stream - next < limits::kPartitions; ++next) {
-    std::string name = absl::StrFormat("salvaged-%d", next);
+    std::string name = Formatted("salvaged-%d", next);
     while (state_->topics().Find(name) != nullptr) name += '_';
     if (!state_->Apply(format::PutTopic{name, {}, next})) break;
     stand_ins_.push_back(std::move(name));

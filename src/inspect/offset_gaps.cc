@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 
 namespace oncelog::inspect {
 
@@ -54,17 +54,17 @@ std::vector<Loss> OffsetGaps::Finish(const state::State& state) {
     for (const state::Partition& listed : topic.partitions) {
       const state::PartitionRef partition = state.topics().Find(listed.stream);
       const bool open_ended = FinishPartition(*partition.partition, read_by_groups[listed.stream]);
-      const std::string label = absl::StrFormat("%s/%d", name, partition.number);
+      const std::string label = Formatted("%s/%d", name, partition.number);
       for (auto [first, end] : streams_[listed.stream].lost) {
         first = std::max(first, listed.start);
         if (first >= end) continue;
         losses.push_back({Loss::Kind::kRecords, partition.id(), first, end, std::nullopt,
-                          absl::StrFormat("%s: offsets %d to %d", label, first, end - 1)});
+                          Formatted("%s: offsets %d to %d", label, first, end - 1)});
       }
       if (!open_ended) continue;
-      losses.push_back(
-          {Loss::Kind::kRecords, partition.id(), listed.end, std::nullopt, std::nullopt,
-           absl::StrFormat("%s: offsets from %d on, if it had any", label, listed.end)});
+      losses.push_back({Loss::Kind::kRecords, partition.id(), listed.end, std::nullopt,
+                        std::nullopt,
+                        Formatted("%s: offsets from %d on, if it had any", label, listed.end)});
     }
   }
   return losses;

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/types/span.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "inspect/walk.h"
 #include "state/state.h"
@@ -40,7 +40,7 @@ class OffsetGaps {
   bool FinishPartition(state::Partition& partition, Offset read_by_groups);
 
   std::vector<Hole> holes_;
-  absl::flat_hash_map<StreamId, Stream, internal::IdHash> streams_;
+  HashMap<StreamId, Stream, internal::IdHash> streams_;
 };
 
 }  // namespace oncelog::inspect

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "oncelog/stats.h"
 
 namespace oncelog {
@@ -18,7 +18,7 @@ std::string LabelValue(std::string_view name) {
   std::string label;
   for (const char c : name) {
     if (c < ' ' || c > '~' || c == '%') {
-      absl::StrAppendFormat(&label, "%%%02X", static_cast<unsigned char>(c));
+      label += Formatted("%%%02X", static_cast<unsigned char>(c));
       continue;
     }
     if (c == '"' || c == '\\') label.push_back('\\');
@@ -30,17 +30,16 @@ std::string LabelValue(std::string_view name) {
 // Exact, and the same in every locale.
 std::string InSeconds(std::chrono::microseconds time) {
   const std::int64_t micros = std::max<std::int64_t>(time.count(), 0);
-  return absl::StrFormat("%d.%06d", micros / 1'000'000, micros % 1'000'000);
+  return Formatted("%d.%06d", micros / 1'000'000, micros % 1'000'000);
 }
 
 class Exposition {
  public:
   void Describe(std::string_view name, std::string_view type, std::string_view help) {
-    absl::StrAppendFormat(&text_, "# HELP oncelog_%s %s\n# TYPE oncelog_%s %s\n", name, help, name,
-                          type);
+    text_ += Formatted("# HELP oncelog_%s %s\n# TYPE oncelog_%s %s\n", name, help, name, type);
   }
   void Sample(std::string_view series, std::string_view value) {
-    absl::StrAppendFormat(&text_, "oncelog_%s %s\n", series, value);
+    text_ += Formatted("oncelog_%s %s\n", series, value);
   }
   void Metric(std::string_view name, std::string_view value, std::string_view help) {
     Describe(name, name.ends_with("_total") ? "counter" : "gauge", help);
@@ -68,8 +67,8 @@ class Exposition {
     Describe("group_lag", "gauge", "Offsets from a group's committed one to the partition's end.");
     for (const auto& [group, partitions] : stats.lag) {
       for (const auto& [partition, lag] : partitions) {
-        Sample(absl::StrFormat(R"(group_lag{group="%s",topic="%s",partition="%d"})",
-                               LabelValue(group), LabelValue(partition.topic), partition.partition),
+        Sample(Formatted(R"(group_lag{group="%s",topic="%s",partition="%d"})", LabelValue(group),
+                         LabelValue(partition.topic), partition.partition),
                std::to_string(lag));
       }
     }

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "inspect/examine.h"
 #include "os/clock.h"
@@ -84,9 +85,11 @@ namespace oncelog {
 absl::StatusOr<Inspection> SalvageLog(const std::filesystem::path& directory,
                                       const std::filesystem::path& target,
                                       const InspectOptions& options) {
-  const storage::Directory from(os::PosixFileSystem(), directory);
-  storage::Directory to(os::PosixFileSystem(), target);
-  return inspect::Salvage(from, to, options);
+  return OrOutOfMemory([&]() -> absl::StatusOr<Inspection> {
+    const storage::Directory from(os::PosixFileSystem(), directory);
+    storage::Directory to(os::PosixFileSystem(), target);
+    return inspect::Salvage(from, to, options);
+  });
 }
 
 }  // namespace oncelog

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "inspect/tolerant_walker.h"
@@ -205,7 +206,7 @@ absl::StatusOr<Damage> AsDamage(const storage::Directory& directory, std::string
   if (ErrorOf(failure) != Error::kCorrupt) cause = "the disk cannot read it";
   if (!opened.ok()) cause = "it is missing";
   return Damage{std::string(name), 0, static_cast<std::int64_t>(directory.SizeOf(name).value_or(0)),
-                absl::StrFormat("%s; %s", cause, consequence)};
+                Formatted("%s; %s", cause, consequence)};
 }
 
 }  // namespace oncelog::inspect

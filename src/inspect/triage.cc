@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/formatted.h"
 #include "base/status.h"
 #include "format/fields.h"
 
@@ -195,10 +196,10 @@ absl::Status Triage::Abort(const Doomed& doomed, std::vector<Loss>& losses) {
     if (doomed.loss.empty()) continue;
     losses.push_back(
         {Loss::Kind::kTransaction, partition.id(), part.first, part.end, doomed.id,
-         absl::StrFormat("%s/%d: transaction %d %s, so its records within offsets %d to %d are "
-                         "aborted",
-                         *partition.name, partition.number, static_cast<std::int64_t>(doomed.id),
-                         doomed.loss, part.first, part.end - 1)});
+         Formatted("%s/%d: transaction %d %s, so its records within offsets %d to %d are "
+                   "aborted",
+                   *partition.name, partition.number, static_cast<std::int64_t>(doomed.id),
+                   doomed.loss, part.first, part.end - 1)});
   }
   return end.markers.empty() ? absl::OkStatus() : keeper_.Keep(end);
 }
@@ -212,7 +213,7 @@ void Triage::ListStateLosses(std::vector<Loss>& losses) const {
     losses.push_back(StateLoss("a partition's name: its records are in the topic " + name));
   }
   for (const format::PutTopic& put : unplaced_topics_) {
-    losses.push_back(StateLoss(absl::StrFormat(
+    losses.push_back(StateLoss(Formatted(
         "the topic %s, of %d partitions: those added last are in the topics from salvaged-%d on",
         Quoted(put.name), put.options.partitions, put.first_stream)));
   }

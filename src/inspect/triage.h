@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "inspect/mended_state.h"
 #include "inspect/offset_gaps.h"
@@ -94,7 +94,7 @@ class Triage final : public Visitor {
   std::map<TransactionId, Pending> pending_;
   std::map<std::pair<StreamId, Offset>, TransactionId> by_first_offset_;
   std::vector<Doomed> doomed_;
-  absl::flat_hash_map<TransactionId, TransactionState, internal::IdHash> uncommitted_;
+  HashMap<TransactionId, TransactionState, internal::IdHash> uncommitted_;
   std::vector<format::PutTopic> unplaced_topics_;
   std::optional<Damage> contradiction_;
   Timestamp latest_ = {};

@@ -5,6 +5,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/escaping.h"
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "os/file_system.h"
@@ -45,13 +46,19 @@ const char* CureFor(int code) {
 
 absl::Status FileError(const char* action, const std::string& path, int code) {
   const bool full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  const std::string message =
-      absl::StrFormat("cannot %s '%s': %s; %s", action, absl::Utf8SafeCHexEscape(path),
-                      std::generic_category().message(code), CureFor(code));
-  if (code == EMFILE || code == ENFILE || code == ENOMEM) return Shortage(message);
-  absl::Status status = MakeError(full ? Error::kDiskFull : Error::kIo, message);
-  if (code == ENOENT) status.SetPayload(kMissingPayload, absl::Cord());
-  return status;
+  const bool lacking = code == EMFILE || code == ENFILE || code == ENOMEM;
+  const Error kind = full ? Error::kDiskFull : Error::kIo;
+  absl::Status status;
+  const bool described = HadMemoryFor([&] {
+    const std::string message =
+        Formatted("cannot %s '%s': %s; %s", action, absl::Utf8SafeCHexEscape(path),
+                  std::generic_category().message(code), CureFor(code));
+    status = lacking ? Shortage(message) : MakeError(kind, message);
+    if (code == ENOENT) status.SetPayload(kMissingPayload, absl::Cord());
+  });
+  if (described) return status;
+  // A failed write or sync must still be known for what it is.
+  return lacking || code == ENOENT ? OutOfMemory() : Undescribed(kind);
 }
 
 absl::Status LockedError(const std::string& directory) {

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
 
@@ -83,7 +84,7 @@ absl::StatusOr<std::unique_ptr<Thread>> Thread::Start(const char* name,
   const int code = thread->Start(job);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (code == 0) return thread;
-  return Shortage(absl::StrFormat(
+  return Shortage(Formatted(
       "cannot start the thread '%s': %s; raise the limit on threads (ulimit -u) or on memory "
       "(ulimit -v), or set background_threads to false",
       name, std::generic_category().message(code)));

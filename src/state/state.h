@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
@@ -123,7 +123,7 @@ class State {
   ProducerStateTable producers_;
   ProducerStateTable in_transactions_;
   ByName<ProducerId> named_producers_;
-  absl::flat_hash_map<ProducerId, std::string, internal::IdHash> producer_names_;
+  HashMap<ProducerId, std::string, internal::IdHash> producer_names_;
   ByName<std::string> bookmarks_;
   Lineage lineage_;  // As its bookmark holds it.
 };

@@ -10,8 +10,8 @@
 #include <tuple>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/events.h"
 #include "oncelog/backend.h"
@@ -101,8 +101,8 @@ class Topics {
 
   StreamId next_stream_ = 1;
   ByName topics_;
-  absl::flat_hash_map<std::string_view, ByName::value_type*> by_name_;
-  absl::flat_hash_map<StreamId, std::pair<ByName::value_type*, int>, internal::IdHash> by_stream_;
+  HashMap<std::string_view, ByName::value_type*> by_name_;
+  HashMap<StreamId, std::pair<ByName::value_type*, int>, internal::IdHash> by_stream_;
   mutable ByName::value_type* last_ = nullptr;  // Callers tend to stay with one topic.
 };
 

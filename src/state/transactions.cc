@@ -74,7 +74,7 @@ bool Transactions::Retire(ProducerId producer) {
 bool Transactions::Relink() {
   for (const auto& [producer, holder] : holders_) {
     if (!by_name_.try_emplace(holder.transactional_id, producer).second) return false;
-    if (holder.last) outcomes_.insert(*holder.last);
+    if (holder.last) outcomes_[holder.last->first] = holder.last->second;
     if (holder.open && !open_.contains(*holder.open)) return false;
   }
   return std::all_of(open_.begin(), open_.end(), [&](const auto& entry) {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/container/btree_map.h"
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
+#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/events.h"
 #include "oncelog/internal/sequence_window.h"
@@ -84,7 +84,7 @@ class Transactions {
   std::map<ProducerId, Holder> holders_;
   std::map<TransactionId, Transaction> open_;
   std::map<std::string, ProducerId, std::less<>> by_name_;
-  absl::flat_hash_map<TransactionId, format::Outcome, internal::IdHash> outcomes_;
+  HashMap<TransactionId, format::Outcome, internal::IdHash> outcomes_;
 };
 
 }  // namespace oncelog::state

@@ -61,50 +61,57 @@ View Catalog::Look(Position readable) const {
 }
 
 void Catalog::AddSealed(absl::Span<const SegmentInfo> segments) {
-  std::vector<Listed> listed = *listed_;
+  auto listed = std::make_shared<List>(*listed_);
   for (const SegmentInfo& info : segments) {
-    listed.push_back({info, std::make_shared<Segment>(*shelf_, info)});
+    listed->push_back({info, std::make_shared<Segment>(*shelf_, info)});
   }
   Publish(std::move(listed));
 }
 
 Segment& Catalog::StartSegment(const SegmentInfo& info) {
+  if (next_index_ == nullptr) next_index_ = std::make_shared<format::IndexBuilder>();
+  auto listed = std::make_shared<List>(*listed_);
+  listed->push_back({info, std::make_shared<Segment>(*shelf_, info, next_index_)});
   growing_index_ = std::move(next_index_);
-  if (growing_index_ == nullptr) growing_index_ = std::make_shared<format::IndexBuilder>();
-  std::vector<Listed> listed = *listed_;
-  listed.push_back({info, std::make_shared<Segment>(*shelf_, info, growing_index_)});
   Publish(std::move(listed));
   return *listed_->back().segment;
 }
 
 SegmentInfo Catalog::SealSegment(std::uint64_t length) {
-  std::vector<Listed> listed = *listed_;
+  auto listed = std::make_shared<List>(*listed_);
   next_index_ = std::make_shared<format::IndexBuilder>();
   next_index_->ExpectLike(*growing_index_);
-  std::exchange(growing_index_, nullptr)->Seal(listed.back().info, length);
-  listed.back().segment->Seal(listed.back().info);
+  growing_index_->Seal(listed->back().info, length);
+  growing_index_ = nullptr;
+  listed->back().segment->Seal(listed->back().info);
   Publish(std::move(listed));
   return listed_->back().info;
 }
 
 void Catalog::Replace(Position first, Position last, const Listed& replacement) {
-  std::vector<Listed> listed;
+  auto listed = std::make_shared<List>();
   for (const Listed& old : *listed_) {
-    if (old.info.base == first && replacement.segment) listed.push_back(replacement);
-    if (old.info.base < first || old.info.base > last) listed.push_back(old);
+    if (old.info.base == first && replacement.segment) listed->push_back(replacement);
+    if (old.info.base < first || old.info.base > last) listed->push_back(old);
   }
   Publish(std::move(listed));
 }
 
-void Catalog::Publish(std::vector<Listed> listed) {
+void Catalog::Clear() {
+  listed_ = none_;
+  growing_index_ = next_index_ = nullptr;
+  sealed_bytes_ = 0;
+}
+
+void Catalog::Publish(std::shared_ptr<List> listed) {
   auto least = static_cast<TransactionId>(INT64_MAX);
   sealed_bytes_ = 0;
-  for (auto at = listed.rbegin(); at != listed.rend(); ++at) {
+  for (auto at = listed->rbegin(); at != listed->rend(); ++at) {
     if (at->info.last_aborted != TransactionId{}) least = std::min(least, at->info.first_aborted);
     at->least_aborted = least;
     sealed_bytes_ += at->info.length;
   }
-  listed_ = std::make_shared<const std::vector<Listed>>(std::move(listed));
+  listed_ = std::move(listed);
 }
 
 }  // namespace oncelog::storage

@@ -52,7 +52,8 @@ class View {
   Position readable_ = 0;
 };
 
-// Needs the log's lock, which is `guard`. Only the last segment can be unsealed.
+// Needs the log's lock, which is `guard`. Only the last segment can be unsealed. A change that
+// runs out of memory has changed nothing.
 class Catalog {
  public:
   Catalog(Shelf& shelf, std::mutex& guard) : shelf_(&shelf), guard_(&guard) {}
@@ -74,12 +75,17 @@ class Catalog {
   // Puts `replacement`, if it has a segment, in place of those with bases from `first` to `last`.
   void Replace(Position first, Position last, const Listed& replacement);
 
+  // Lets go of all the segments. It needs no memory.
+  void Clear();
+
  private:
-  void Publish(std::vector<Listed> listed);
+  using List = std::vector<Listed>;
+  void Publish(std::shared_ptr<List> listed);
 
   Shelf* shelf_;
   std::mutex* guard_;
-  std::shared_ptr<const std::vector<Listed>> listed_ = std::make_shared<std::vector<Listed>>();
+  const std::shared_ptr<const List> none_ = std::make_shared<List>();
+  std::shared_ptr<const List> listed_ = none_;
   std::shared_ptr<format::IndexBuilder> growing_index_;
   std::shared_ptr<format::IndexBuilder> next_index_;
   std::uint64_t sealed_bytes_ = 0;

@@ -7,7 +7,7 @@
 #include <map>
 #include <string_view>
 
-#include "absl/container/flat_hash_map.h"
+#include "base/hash_map.h"
 #include "format/batch.h"
 #include "format/hash.h"
 #include "format/records.h"
@@ -59,7 +59,7 @@ class KeyMap {
   };
   std::uint64_t secret_;
   std::size_t capacity_;
-  absl::flat_hash_map<format::WideHash, Offset, LowWord> newest_;
+  HashMap<format::WideHash, Offset, LowWord> newest_;
 };
 
 // It must be durable before it is carried out, and applies to segments sealed before it was made.

@@ -2,14 +2,15 @@
 
 #include <charconv>
 
+#include "base/formatted.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
 namespace {
 
 std::string SegmentStem(const SegmentInfo& segment) {
-  if (segment.generation == 0) return absl::StrFormat("%020d", segment.base);
-  return absl::StrFormat("%020d-%d", segment.base, segment.generation);
+  if (segment.generation == 0) return Formatted("%020d", segment.base);
+  return Formatted("%020d-%d", segment.base, segment.generation);
 }
 
 std::optional<NumberedFile> ParseFileName(const std::string& name) {
@@ -32,9 +33,7 @@ std::optional<NumberedFile> ParseFileName(const std::string& name) {
 
 std::string SegmentName(const SegmentInfo& segment) { return SegmentStem(segment) + ".segment"; }
 std::string IndexName(const SegmentInfo& segment) { return SegmentStem(segment) + ".index"; }
-std::string CheckpointName(std::uint64_t number) {
-  return absl::StrFormat("%020d.checkpoint", number);
-}
+std::string CheckpointName(std::uint64_t number) { return Formatted("%020d.checkpoint", number); }
 
 std::string Directory::PathOf(std::string_view name) const {
   return std::string(path_).append("/").append(name);

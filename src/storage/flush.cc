@@ -5,9 +5,7 @@
 namespace oncelog::storage {
 
 absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witness) {
-  std::vector<SegmentInfo> to_list;
   for (Part& part : parts) {
-    if (part.to_list) to_list.push_back(part.info);
     if (part.file == nullptr) continue;
     os::File& file = part.file->file();
     RETURN_IF_ERROR(reserve.SpendOn([&] {
@@ -20,7 +18,12 @@ absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witne
     RETURN_IF_ERROR(file.CheckName());
     part.file.reset();  // Unmapping takes time, so it is done here.
   }
-  if (!to_list.empty()) RETURN_IF_ERROR(manifest.AddSegments(to_list));
+  bool listed = false;
+  for (const Part& part : parts) {
+    if (part.to_list) manifest.AddSegment(part.info);
+    listed |= part.to_list;
+  }
+  if (listed) RETURN_IF_ERROR(manifest.SaveSegments());
   witness.Write(end);
   return absl::OkStatus();
 }

@@ -28,7 +28,8 @@ struct Flush {
     bool to_list = false;  // The manifest lacks the segment, or its length.
   };
 
-  // It opens no file that it cannot do without. After any error, nothing is known of what reached
+  // It opens no file that it cannot do without, and needs memory only to write a recovered segment
+  // again. After any error, nothing is known of what reached
   // the disk.
   absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
@@ -53,7 +55,10 @@ Journal::Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options o
       options_(options),
       opened_at_(inheritance.end),
       sealed_(std::move(inheritance.unlisted)),
-      flushed_seal_(sealed_.empty() ? end_ : sealed_.front().info.base) {}
+      flushed_seal_(sealed_.empty() ? end_ : sealed_.front().info.base) {
+  // A flush that fails is final, so it should need no memory.
+  flush_.parts.reserve(sealed_.size() + most_queued_segments() + 2);
+}
 
 void Journal::Fail(const absl::Status& cause) {
   room_ = 0;
@@ -82,14 +87,16 @@ absl::Status Journal::MakeRoom(std::size_t size, Need need) {
     RETURN_IF_ERROR(status);
   }
   const std::uint64_t position = end_ - sealed_end_;
-  room_ = std::min(growing_->allocated() - position, std::max<std::uint64_t>(size, kStride));
+  const std::uint64_t room =
+      std::min(growing_->allocated() - position, std::max<std::uint64_t>(size, kStride));
   if (growing_->mapping() != nullptr) {
+    room_ = room;
     next_ = growing_->mapping()->data() + position;
     return absl::OkStatus();
   }
   const std::size_t buffered = writes_through_ ? 0 : end_ - buffered_from_;
   if (buffer_.size() < buffered + size) buffer_.resize(std::max(buffered * 2, buffered + size));
-  room_ = std::min(room_, buffer_.size() - buffered);
+  room_ = std::min(room, buffer_.size() - buffered);
   next_ = buffer_.data() + buffered;
   return absl::OkStatus();
 }
@@ -110,20 +117,28 @@ absl::Status Journal::Grow(std::size_t size, std::uint64_t extra, Need need) {
   return growing_->Allocate(GrownSize(needed, extra, growing_->capacity()));
 }
 
-// It waits for no sync, and changes nothing unless it succeeds.
+// It waits for no sync, and writes nothing unless it succeeds.
 absl::Status Journal::Roll(std::size_t size, std::uint64_t extra) {
   const format::SegmentHeader header = {
       .base = end_, .salt = clock_.Random(), .awaits_sync = options_.awaits_sync};
   const std::uint64_t capacity = std::max(options_.segment_bytes, kHeaderBytes + size);
+  const std::string name = SegmentName({header.base});
   const bool map = catalog_.shelf().use_mmap && !options_.awaits_sync;
   ASSIGN_OR_RETURN(auto file, JournalFile::Create(catalog_.shelf().directory, header,
                                                   GrownSize(kHeaderBytes + size, extra, capacity),
                                                   capacity, map));
-  Seal();
+  Segment* segment = nullptr;
+  const bool started = HadMemoryFor([&] {
+    Seal();
+    segment = &catalog_.StartSegment(file->info());
+  });
+  if (!started) {
+    catalog_.shelf().directory.Remove(name).IgnoreError();
+    return OutOfMemory();
+  }
   growing_ = std::move(file);
   growing_listed_ = false;
-  Segment& segment = catalog_.StartSegment(growing_->info());
-  if (growing_->mapping() != nullptr) segment.ShareMapping(growing_->mapping(), capacity);
+  if (growing_->mapping() != nullptr) segment->ShareMapping(growing_->mapping(), capacity);
   writes_through_ = !options_.awaits_sync && growing_->mapping() == nullptr;
   salt_ = header.salt;
   end_ += kHeaderBytes;
@@ -161,8 +176,12 @@ Unwritten Journal::TakeUnwritten() {
 
 void Journal::Seal() {
   if (growing_ == nullptr) return;
+  // Both of the steps that need memory come first, so that a lack of it changes nothing.
+  sealed_.emplace_back();
+  absl::Cleanup undo = [&] { sealed_.pop_back(); };
   const SegmentInfo info = catalog_.SealSegment(end_ - sealed_end_);
-  sealed_.push_back({std::exchange(growing_, nullptr), info, TakeUnwritten(), /*to_list=*/true});
+  std::move(undo).Cancel();
+  sealed_.back() = {std::exchange(growing_, nullptr), info, TakeUnwritten(), /*to_list=*/true};
   sealed_end_ = end_;
   room_ = 0;
   if (buffer_.size() > kLargestBufferKept) buffer_ = std::vector<char>();

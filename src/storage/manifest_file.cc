@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
@@ -16,9 +17,7 @@ bool HasMovedOn(const Directory& directory, const format::Manifest& manifest) {
   const absl::StatusOr<format::Manifest> now = ReadManifest(directory);
   if (!now.ok()) return false;
   // A checkpoint takes its number some time before it is listed.
-  const auto number = &format::CheckpointInfo::number;
-  return now->next_number != manifest.next_number ||
-         !std::ranges::equal(now->checkpoints, manifest.checkpoints, {}, number, number);
+  return now->next_number != manifest.next_number || now->checkpoints != manifest.checkpoints;
 }
 
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest) {
@@ -44,11 +43,23 @@ Position ManifestFile::NewestCheckpoint() {
   return manifest_.checkpoints.empty() ? 0 : manifest_.checkpoints.back().position;
 }
 
-absl::Status ManifestFile::AddSegments(absl::Span<const SegmentInfo> segments) {
+// A flush has to list its segments however short memory is, so the room for them is taken early.
+void ManifestFile::KeepRoomForSegments() {
+  constexpr std::size_t kAhead = 64;
+  std::vector<SegmentInfo>& listed = manifest_.segments;
+  if (listed.capacity() < listed.size() + kAhead) listed.reserve(2 * (listed.size() + kAhead));
+}
+
+void ManifestFile::AddSegment(const SegmentInfo& segment) {
   const std::lock_guard lock(mutex_);
   std::vector<SegmentInfo>& listed = manifest_.segments;
-  if (!listed.empty() && listed.back().base == segments.front().base) listed.pop_back();
-  listed.insert(listed.end(), segments.begin(), segments.end());
+  if (!listed.empty() && listed.back().base == segment.base) listed.pop_back();
+  listed.push_back(segment);
+  HadMemoryFor([&] { KeepRoomForSegments(); });
+}
+
+absl::Status ManifestFile::SaveSegments() {
+  const std::lock_guard lock(mutex_);
   // Recovery finds unlisted segments by their names, so those are all that has to be durable.
   return Write().ok() ? absl::OkStatus() : directory_.Sync();
 }
@@ -68,16 +79,15 @@ absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view sta
 }
 
 absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
-                                           const std::optional<SegmentInfo>& replacement) {
+                                           const std::optional<SegmentInfo>& replacement,
+                                           std::list<std::string> files) {
   const std::lock_guard lock(mutex_);
-  for (const SegmentInfo& old : std::exchange(manifest_.segments, {})) {
-    if (old.base == first && replacement) manifest_.segments.push_back(*replacement);
-    if (old.base < first || old.base > last) {
-      manifest_.segments.push_back(old);
-    } else {
-      unlisted_.insert(unlisted_.end(), {SegmentName(old), IndexName(old)});
-    }
-  }
+  std::vector<SegmentInfo>& listed = manifest_.segments;
+  auto begin = std::ranges::lower_bound(listed, first, {}, &SegmentInfo::base);
+  const auto end = std::ranges::upper_bound(listed, last, {}, &SegmentInfo::base);
+  if (replacement && begin != end) *begin++ = *replacement;
+  listed.erase(begin, end);
+  unlisted_.splice(unlisted_.end(), files);
   manifest_.cleaned = true;
   ++manifest_.next_number;  // Tells read-only openers to look again.
   return Write();
@@ -90,10 +100,12 @@ absl::Status ManifestFile::Retry() {
 
 absl::Status ManifestFile::Write() {
   unwritten_ = true;
-  RETURN_IF_ERROR(reserve_.SpendOn([&] { return WriteManifest(directory_, manifest_); }));
-  unwritten_ = false;
-  std::erase_if(unlisted_, [&](const std::string& name) { return directory_.Remove(name).ok(); });
-  return absl::OkStatus();
+  return OrOutOfMemory([&] {
+    RETURN_IF_ERROR(reserve_.SpendOn([&] { return WriteManifest(directory_, manifest_); }));
+    unlisted_.remove_if([&](const std::string& name) { return directory_.Remove(name).ok(); });
+    unwritten_ = false;
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace oncelog::storage

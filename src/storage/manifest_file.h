@@ -3,6 +3,7 @@
 #define ONCELOG_STORAGE_MANIFEST_FILE_H_
 
 #include <cstdint>
+#include <list>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -29,7 +30,9 @@ absl::Status WriteManifest(Directory& directory, const format::Manifest& manifes
 class ManifestFile {
  public:
   ManifestFile(Directory& directory, Reserve& reserve, format::Manifest manifest)
-      : directory_(directory), reserve_(reserve), manifest_(std::move(manifest)) {}
+      : directory_(directory), reserve_(reserve), manifest_(std::move(manifest)) {
+    KeepRoomForSegments();
+  }
 
   // For a file that is not listed yet.
   std::uint64_t NewNumber();
@@ -38,29 +41,33 @@ class ManifestFile {
   Position CleanableEnd();
   Position NewestCheckpoint();
 
-  // Lists the journal's newest segments, or their lengths. What it lists must be synced.
-  // It fails only if their names cannot be made durable; Retry() sees to the rest.
-  absl::Status AddSegments(absl::Span<const SegmentInfo> segments);
+  // Lists the journal's newest segment, or its length, which must be synced.
+  void AddSegment(const SegmentInfo& segment);
+  // Fails only if the names of those segments cannot be made durable; Retry() sees to the rest.
+  absl::Status SaveSegments();
 
   // Writes a checkpoint of the state at `position`, which must be durable.
   absl::Status AddCheckpoint(Position position, std::string_view state, std::uint64_t salt);
 
-  // Puts `replacement`, if any, in place of the segments with bases from `first` to `last`.
+  // Puts `replacement`, if any, in place of the segments with bases from `first` to `last`,
+  // and then removes `files`, which are theirs. The list changes even if memory has run out.
   absl::Status ReplaceSegments(Position first, Position last,
-                               const std::optional<SegmentInfo>& replacement);
+                               const std::optional<SegmentInfo>& replacement,
+                               std::list<std::string> files);
 
   // Writes what an earlier failure left unwritten, if anything.
   absl::Status Retry();
 
  private:
   absl::Status Write();
+  void KeepRoomForSegments();
 
   Directory& directory_;
   Reserve& reserve_;
   std::mutex mutex_;
   format::Manifest manifest_;
   bool unwritten_ = false;
-  std::vector<std::string> unlisted_;
+  std::list<std::string> unlisted_;
 };
 
 }  // namespace oncelog::storage

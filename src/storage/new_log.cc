@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "storage/manifest_file.h"
 
@@ -29,7 +30,7 @@ absl::Status FillNewDirectory(Directory& target, std::string_view verb,
   }
   RETURN_IF_ERROR(lock.status());
 
-  absl::Status status = fill();
+  absl::Status status = OrOutOfMemory(fill);
   if (status.ok()) return status;
   target.Remove(kManifestName).IgnoreError();
   for (const std::string& name : ContentsOf(target).value_or(names))

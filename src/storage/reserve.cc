@@ -1,5 +1,6 @@
 #include "storage/reserve.h"
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
@@ -23,11 +24,11 @@ absl::Status Reserve::SpendOn(absl::FunctionRef<absl::Status()> work) {
   absl::Status status = work();
   if (status.ok() || ErrorOf(status) != Error::kDiskFull) return status;
   std::unique_lock lock(mutex_);
-  if (!directory_.Remove(kReserveName).ok()) return status;
+  if (!OrOutOfMemory([&] { return directory_.Remove(kReserveName); }).ok()) return status;
   size_ = 0;
   ++spenders_;
   lock.unlock();
-  status = work();
+  status = OrOutOfMemory(work);
   lock.lock();
   --spenders_;
   return status;

@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "base/hash_map.h"
 #include "base/ids.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "format/codec.h"
 #include "storage/scanner.h"
@@ -123,7 +125,7 @@ class Sieve {
   const std::size_t first_;
   const CleanPlan& plan_;
   SegmentWriter& out_;
-  absl::flat_hash_map<StreamId, Offset, internal::IdHash> first_seen_;
+  HashMap<StreamId, Offset, internal::IdHash> first_seen_;
   std::vector<Header> headers_;
   std::string thinned_;
   std::string packed_;
@@ -151,7 +153,7 @@ absl::StatusOr<Rewritten> Rewrite(Shelf& shelf, const View& view, Merge merge,
     }
     return rewritten;
   };
-  absl::StatusOr<Rewritten> rewritten = rewrite();
+  absl::StatusOr<Rewritten> rewritten = OrOutOfMemory(rewrite);
   if (!rewritten.ok()) shelf.directory.Remove(SegmentName(identity)).IgnoreError();
   return rewritten;
 }

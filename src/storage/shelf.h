@@ -3,7 +3,7 @@
 #define ONCELOG_SRC_STORAGE_SHELF_H_
 
 #include <cstddef>
-#include <deque>
+#include <list>
 #include <mutex>
 
 #include "format/records_storage.h"
@@ -26,7 +26,7 @@ class SegmentCache {
     std::size_t heap_bytes = 0;
   };
   std::mutex mutex_;
-  std::deque<Kept> kept_;
+  std::list<Kept> kept_;
   std::size_t heap_bytes_ = 0;
 };
 

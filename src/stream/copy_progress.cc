@@ -4,7 +4,7 @@
 #include <iterator>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "stream/bookmark_words.h"
 
 namespace oncelog::stream {
@@ -87,11 +87,11 @@ bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
 std::optional<std::string> GapBetween(const CopyProgress::Partition& copied,
                                       const Watermarks& source) {
   if (source.start > copied.next) {
-    return absl::StrFormat("its offsets %d to %d were deleted", copied.next, source.start - 1);
+    return Formatted("its offsets %d to %d were deleted", copied.next, source.start - 1);
   }
   if (!copied.untouched && source.tombstone_horizon > std::max(copied.next, copied.horizon)) {
-    return absl::StrFormat("compaction removed tombstones between its offsets %d and %d",
-                           copied.next, source.tombstone_horizon - 1);
+    return Formatted("compaction removed tombstones between its offsets %d and %d", copied.next,
+                     source.tombstone_horizon - 1);
   }
   return std::nullopt;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/string_view.h"
 #include "base/status.h"
 
 namespace oncelog {
@@ -23,8 +22,8 @@ void Arena::Grow(std::size_t room) {
 void Effects::UndoLog::Undo() {
   for (std::size_t i = steps.size(); i-- > 0;) {
     const UndoStep& step = steps[i];
-    step.slot->second.value = step.before;
-    if (step.created) step.state->entries.erase(step.state->entries.find(step.slot->first));
+    step.entry->value = step.before;
+    if (step.created) step.state->entries.Erase(step.entry->key);
   }
   Clear();
 }
@@ -49,19 +48,18 @@ absl::Status Effects::Change(std::string_view key, MaybeBytes value) {
     lacked_state_ = true;
     return NoState();
   }
-  auto slot = state_->entries.find(absl::string_view(key.data(), key.size()));
-  const bool created = slot == state_->entries.end();
+  Entry* entry = state_->entries.Find(key);
+  const bool created = entry == nullptr;
   if (created && !value) return absl::OkStatus();
-  if (created) slot = state_->entries.try_emplace(std::string(key)).first;
-  std::optional<std::string>& current = slot->second.value;
-  record_.steps.push_back({state_, &*slot, record_.bytes.KeepIfSet(current), created});
-  current = value;
+  if (created) entry = &state_->entries.Add(key);
+  record_.steps.push_back({state_, entry, record_.bytes.KeepIfSet(entry->value), created});
+  entry->value = value;
   return absl::OkStatus();
 }
 
 absl::Status Effects::Release(Producer& producer) {
   for (UndoStep& step : record_.steps) {
-    if (std::exchange(step.slot->second.changed, true)) continue;
+    if (std::exchange(step.entry->changed, true)) continue;
     step.before = transaction_.bytes.KeepIfSet(step.before);
     transaction_.steps.push_back(step);
   }
@@ -91,26 +89,31 @@ void Effects::DropSends() {
 
 absl::Status Effects::ForEachChange(ChangeSink sink) const {
   for (const UndoStep& step : transaction_.steps) {
-    const auto& [key, entry] = *step.slot;
+    const Entry& entry = *step.entry;
     if (step.created && !entry.value) continue;  // It came and went.
-    RETURN_IF_ERROR(sink(*step.state, key, entry.value));
+    RETURN_IF_ERROR(sink(*step.state, entry.key, entry.value));
   }
   return absl::OkStatus();
 }
 
 void Effects::Commit() {
   for (const UndoStep& step : transaction_.steps) {
-    auto& [key, entry] = *step.slot;
-    entry.changed = false;
-    if (!entry.value) step.state->entries.erase(step.state->entries.find(key));
+    step.entry->changed = false;
+    if (!step.entry->value) step.state->entries.Erase(step.entry->key);
   }
   transaction_.Clear();
 }
 
 void Effects::RollBack() {
   Reject();
-  for (const UndoStep& step : transaction_.steps) step.slot->second.changed = false;
+  for (const UndoStep& step : transaction_.steps) step.entry->changed = false;
   transaction_.Undo();
+}
+
+void Effects::Forget() {
+  record_.Clear();
+  transaction_.Clear();
+  DropSends();
 }
 
 }  // namespace stream
@@ -127,10 +130,8 @@ absl::Status Context::Send(std::string_view topic, int partition, const Record& 
 
 std::optional<std::string> Context::Get(std::string_view key) const {
   if (effects_.state_ == nullptr) return std::nullopt;
-  const stream::State::Entries& entries = effects_.state_->entries;
-  const auto slot = entries.find(absl::string_view(key.data(), key.size()));
-  if (slot == entries.end()) return std::nullopt;
-  return slot->second.value;
+  const stream::Entry* entry = effects_.state_->entries.Find(key);
+  return entry != nullptr ? entry->value : std::nullopt;
 }
 
 absl::Status Context::Put(std::string_view key, std::string_view value) {

@@ -9,12 +9,12 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/node_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "oncelog/processor.h"
 #include "oncelog/producer.h"
 #include "oncelog/record.h"
+#include "stream/entries.h"
 
 namespace oncelog::stream {
 
@@ -45,12 +45,6 @@ class Arena {
 
 // One input partition's state.
 struct State {
-  struct Entry {
-    std::optional<std::string> value;  // None: erased in the open transaction.
-    bool changed = false;              // By an accepted record of the open transaction.
-  };
-  using Entries = absl::node_hash_map<std::string, Entry>;
-
   TopicPartition input;
   Entries entries = {};
 };
@@ -84,6 +78,8 @@ class Effects {
   // Ends the transaction.
   void Commit();
   void RollBack();
+  // In place of RollBack(), where the state is thrown away too. It needs no memory.
+  void Forget();
 
  private:
   friend class oncelog::Context;
@@ -96,7 +92,7 @@ class Effects {
   };
   struct UndoStep {
     State* state;
-    State::Entries::value_type* slot;
+    Entry* entry;
     MaybeBytes before;
     bool created;
   };

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "stream/assignment.h"
 #include "stream/effects.h"
@@ -142,7 +143,14 @@ absl::Status Processor::Impl::Join() {
 absl::Status Processor::Impl::Run(stream::Runner::Until until) {
   blame_.reset();  // The host may have removed the cause.
   return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
-    absl::StatusOr<stream::Progress> progress = Turn(until, wait);
+    absl::StatusOr<stream::Progress> progress;
+    if (!HadMemoryFor([&] { progress = Turn(until, wait); })) {
+      // The state may be half changed, so it is dropped, and restored by the next turn.
+      effects_.Forget();
+      assignment_.MarkStale();
+      interrupted_ = true;
+      return OutOfMemory();
+    }
     if (ErrorOf(progress.status()) != Error::kFenced || runner_.is_final()) return progress;
     displaced_ = interrupted_ = true;
     RETURN_IF_ERROR(Recover());

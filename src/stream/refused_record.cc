@@ -2,6 +2,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/string_view.h"
+#include "base/formatted.h"
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -9,9 +10,8 @@ namespace oncelog::stream {
 absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure,
                        std::string_view advice) {
   absl::Status located(
-      failure.code(),
-      absl::StrFormat("at offset %d of %s partition %d: %s%s", record.offset, Quoted(record.topic),
-                      record.partition, failure.message(), advice));
+      failure.code(), Formatted("at offset %d of %s partition %d: %s%s", record.offset,
+                                Quoted(record.topic), record.partition, failure.message(), advice));
   failure.ForEachPayload([&](absl::string_view type, const absl::Cord& payload) {
     located.SetPayload(type, payload);
   });

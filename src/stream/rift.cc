@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "absl/strings/str_join.h"
+#include "base/formatted.h"
 #include "base/status.h"
 #include "stream/loop_guard.h"
 
@@ -103,11 +104,11 @@ std::string ListOffsets(absl::Span<const std::optional<Offset>> offsets) {
 std::string WayOn(const std::string& topic, const Rift& rift) {
   constexpr std::size_t kMostShown = 32;
   if (std::ranges::count(rift.restart, std::optional<Offset>()) == 0) {
-    return absl::StrFormat("(--realign=%s), which goes on from the offsets %s%s", topic,
-                           ListOffsets(absl::MakeSpan(rift.restart).subspan(0, kMostShown)),
-                           rift.restart.size() > kMostShown ? ",.." : "");
+    return Formatted("(--realign=%s), which goes on from the offsets %s%s", topic,
+                     ListOffsets(absl::MakeSpan(rift.restart).subspan(0, kMostShown)),
+                     rift.restart.size() > kMostShown ? ",.." : "");
   }
-  return absl::StrFormat(
+  return Formatted(
       "(--realign=%s=%s), and for each ? give the source offset from which the destination lacks "
       "that partition's records: 0 if it has none of them",
       topic, ListOffsets(rift.restart));

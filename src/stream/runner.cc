@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -41,7 +42,7 @@ absl::StatusOr<Progress> WhyIdle(Backend& backend, Consumer& consumer,
 absl::Status Runner::Run(Until until, Step step) {
   final_ = false;
   aborts_ = 0;
-  absl::Status status = Loop(until, step);
+  absl::Status status = OrOutOfMemory([&] { return Loop(until, step); });
   stop_ = false;
   return status;
 }

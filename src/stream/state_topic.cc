@@ -26,7 +26,7 @@ void ApplyStored(const Records& records, std::string_view group, State& state,
   const std::string prefix = state.input.topic + kAfterInput;
   for (const StoredRecord& record : records) {
     if (!record.key || !record.key->starts_with(prefix)) continue;
-    std::string key(record.key->substr(prefix.size()));
+    const std::string key(record.key->substr(prefix.size()));
     foreign.erase(key);
     for (const Header& header : record.headers) {
       if (header.name == kGroupHeader && header.value != group) {
@@ -34,9 +34,9 @@ void ApplyStored(const Records& records, std::string_view group, State& state,
       }
     }
     if (record.value) {
-      state.entries[std::move(key)].value = *record.value;
+      state.entries.FindOrAdd(key).value = *record.value;
     } else {
-      state.entries.erase(key);
+      state.entries.Erase(key);
     }
   }
 }

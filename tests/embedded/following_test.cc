@@ -87,6 +87,23 @@ TEST_P(Following, CleaningDuringEveryLookNeitherStopsItNorIsCalledDamage) {
   EXPECT_EQ(Notation(records_), "payment");
 }
 
+TEST_P(Following, SegmentThatGoesAfterTheManifestWasReadIsNotMissed) {
+  Fill(kT1, 3000);
+  Put(kT0, "payment");
+  ASSERT_OK(log_->Clean());
+  ASSERT_OK(LogAccess::Checkpoint(*log_));
+  ASSERT_OK(LogAccess::Checkpoint(*log_));
+  Offset start = 0;
+  hooked_->BeforeEachMeasure([&](const std::string& path) {
+    if (!path.ends_with(".segment") || start >= 2800) return;
+    EXPECT_OK(log_->DeleteBefore(kT1, start += 130));
+    Advance(seconds(1));
+  });
+  EXPECT_OK(follower_->WatermarksOf(kT0));
+  EXPECT_GT(start, 130);
+  EXPECT_EQ(Contents(*follower_, kT0), "payment");
+}
+
 TEST_P(Following, WriterThatAlwaysOvertakesItIsNotCalledDamage) {
   Put(kT0, "payment");
   std::function<absl::Status()> replace_checkpoints = [&] {

@@ -26,6 +26,7 @@ class HookedFiles final : public os::FileSystem {
     return std::make_unique<HookedFile>(std::move(file), before_sync_);
   }
   absl::StatusOr<std::uint64_t> SizeOf(const std::string& path) override {
+    if (before_measure_) before_measure_(path);
     return files_->SizeOf(path);
   }
   absl::Status Remove(const std::string& path) override { return files_->Remove(path); }
@@ -56,6 +57,11 @@ class HookedFiles final : public os::FileSystem {
   // Runs `hook` before each sync of a segment that is opened from now on, on the syncing thread.
   void BeforeEachSync(std::function<void()> hook) { before_sync_ = std::move(hook); }
 
+  // Runs `hook` before each SizeOf().
+  void BeforeEachMeasure(std::function<void(const std::string& path)> hook) {
+    before_measure_ = std::move(hook);
+  }
+
  private:
   class HookedFile final : public os::File {
    public:
@@ -84,6 +90,7 @@ class HookedFiles final : public os::FileSystem {
   };
 
   std::function<void()> before_sync_;
+  std::function<void(const std::string&)> before_measure_;
   std::string suffix_;
   std::function<absl::Status()> hook_;
   const std::shared_ptr<os::FileSystem> files_;

@@ -15,7 +15,10 @@ class TimersTest : public testing::Test {
  protected:
   struct Task final : Timers::Task {
     explicit Task(std::function<void(bool)> body) : fire(std::move(body)) {}
-    void Fire() override { fire(false); }
+    bool Fire() override {
+      fire(false);
+      return true;
+    }
     absl::Status FireAtClose() override {
       fire(true);
       return at_close;
