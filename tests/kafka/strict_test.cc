@@ -74,6 +74,18 @@ TEST_F(Strict, ProcessorNeedsNoRightToAnUnrelatedTopic) {
   EXPECT_EQ(Drain(*Assigned(*backend_, {{state, 0}})), "a");
 }
 
+TEST_F(Strict, MirrorNeedsNoRightToAnUnrelatedTopicAtEitherEnd) {
+  AddUnrelatedTopic();
+  const auto spool = Must(Log::OpenInMemory());
+  ASSERT_OK(spool->CreateTopic(name_));
+  Put(*Must(spool->NewProducer()), partition_, "a b");
+  ASSERT_OK(Must(Mirror::Create(*spool, *backend_, {.name = name_}))->RunUntilIdle());
+  const auto copy = Must(Log::OpenInMemory());
+  ASSERT_OK(
+      Must(Mirror::Create(*backend_, *copy, {.name = "back", .topics = {name_}}))->RunUntilIdle());
+  EXPECT_EQ(Drain(*Assigned(*copy, {partition_})), "a b");
+}
+
 TEST_F(Strict, ReadingTakesOnlyTheRightToRead) {
   Put(*Must(backend_->NewProducer()), partition_, "a b");
   ASSERT_TRUE(Eventually([&] {  // The id may expire between any two calls.
