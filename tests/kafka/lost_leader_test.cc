@@ -182,8 +182,12 @@ TEST_F(CutOffLeader, PositionPastTheOldEndIsNotReset) {
   EXPECT_EQ(Drain(*consumer), "d");
 }
 
+// Several times, since a new client of a backend picks one of the brokers at random.
 TEST_F(CutOffLeader, OffsetsAreTheNewCoordinators) {
-  EXPECT_EQ(Must(misled_->CommittedOffsets("readers")), (Offsets{{{"plain", 0}, 4}}));
+  for (int i = 0; i < 8; ++i) {
+    EXPECT_EQ(Must(TwoBrokers::Shared().Through(2)->CommittedOffsets("readers")),
+              (Offsets{{{"plain", 0}, 4}}));
+  }
 }
 
 TEST_F(CutOffLeader, BookmarkIsTheNewest) {
