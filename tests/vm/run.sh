@@ -108,7 +108,8 @@ boot() {
   : >"$console"
   qemu-system-x86_64 -nodefaults -machine "accel=$accelerator" -cpu max -smp 2 -m 1G -nic none \
     -display none -no-reboot -serial "file:$console" -kernel "$debian/boot/vmlinuz-$release" \
-    -initrd "$work/initrd" -append "console=ttyS0 quiet panic=-1 STEP=$*" "${disks[@]}" </dev/null &
+    -initrd "$work/initrd" -append "console=ttyS0 quiet panic=-1 no_timer_check STEP=$*" \
+    "${disks[@]}" </dev/null &
   guest=$!
   while kill -0 "$guest" 2>/dev/null && ((SECONDS - started < patience)); do
     if [[ $1 == work ]] && (($(durable | wc -l) == 2 * $(wc -l <"$work/volumes"))); then
