@@ -126,7 +126,7 @@ boot() {
 }
 
 [[ $(uname -m) == x86_64 ]] || die "the guest runs this host's programs, so it needs x86-64"
-[[ $kills =~ ^[1-9][0-9]*$ ]] || die "ONCELOG_VM_KILLS must be a number, at least 1"
+[[ $kills =~ ^[1-9]$ ]] || die "ONCELOG_VM_KILLS must be from 1 to 9; more would fill the volumes"
 rm -rf "$work"
 mkdir -p "$work"
 for name in "$@"; do

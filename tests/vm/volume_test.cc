@@ -143,7 +143,7 @@ class KilledGuest : public testing::TestWithParam<Durability> {
       std::string count;
       if (std::getline(counts, count, ',')) acknowledged = std::stoll(count);
     }
-    progress_.last_step = INT64_MAX;
+    progress_.last_step = 20'000;  // Or a fast log would fill its volume while a slow one starts.
     options_.create_if_missing = last == nullptr;
   }
 
