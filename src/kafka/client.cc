@@ -1,5 +1,6 @@
 #include "kafka/client.h"
 
+#include <syslog.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "base/checks.h"
 #include "base/refusals.h"
 #include "base/status.h"
+#include "kafka/versions.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -122,11 +124,15 @@ Code Client::OnNewProducer(rd_kafka_t* handle, const rd_kafka_conf_t* /*config*/
 
 // A call that times out is not told why, nor is a record that is purged. Only the log has the
 // refused connection, certificate or password, and what doomed the transaction.
-void Client::OnLog(const rd_kafka_t* handle, int /*level*/, const char* facility,
-                   const char* text) {
-  const bool of_connection = std::string_view(facility) == "FAIL";
-  if (handle == nullptr || !(of_connection || std::string_view(facility) == "TXNERR")) return;
+void Client::OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text) {
+  if (handle == nullptr) return;
   auto& self = *static_cast<Client*>(rd_kafka_opaque(handle));
+  if (level == LOG_DEBUG) {
+    if (ShowsBrokerWithoutFencing(text)) self.met_broker_without_fencing_ = true;
+    return;
+  }
+  const bool of_connection = std::string_view(facility) == "FAIL";
+  if (!of_connection && std::string_view(facility) != "TXNERR") return;
   // A pinned client's failures to reach the other brokers are of our own making.
   const std::string& only_broker = self.role_.only_broker;
   if (!only_broker.empty() && !absl::StrContains(text, only_broker)) return;
@@ -156,7 +162,8 @@ absl::Status Client::Check(Code code, std::string_view what, const char* detail)
     cause = absl::StrFormat("Kafka at %s is unavailable: %s", where, cause);
     const std::lock_guard lock(mutex_);
     if (!connection_failure_.empty()) {
-      cause += "; the last connection to fail was " + connection_failure_;
+      cause += "; the last connection to fail was " + connection_failure_ +
+               AdviceOn(connection_failure_, settings_.common);
     }
   } else if (code == RD_KAFKA_RESP_ERR__PURGE_QUEUE) {
     const std::lock_guard lock(mutex_);

@@ -56,6 +56,10 @@ class Client {
   // OK unless the client has failed for good, as by being fenced.
   absl::Status CheckAlive() const;
 
+  // Whether it has talked to a broker before Kafka 2.5. librdkafka tells a broker's versions only
+  // to its log, and only if the property "debug" has "feature".
+  bool met_broker_without_fencing() const { return met_broker_without_fencing_; }
+
   // What a broker knows now of all topics, or of one. The client also learns their leaders.
   absl::StatusOr<Metadata> Describe(rd_kafka_topic_t* only, Deadline deadline) const;
 
@@ -97,6 +101,7 @@ class Client {
   const Settings& settings_;
   const ClientRole role_;
   std::atomic<std::int64_t> identity_requests_ = 0;
+  std::atomic<bool> met_broker_without_fencing_ = false;
   mutable std::mutex mutex_;
   std::string connection_failure_;
   std::string transaction_failure_;

@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/group_start.h"
 #include "kafka/client.h"
 #include "kafka/connections.h"
 #include "kafka/deadline.h"
@@ -46,6 +47,8 @@ class Cluster {
   // Counts this backend's changes to topics, so that its producers follow them at once.
   std::uint64_t topic_changes() const { return topic_changes_; }
   void NoteTopicChange() { ++topic_changes_; }
+
+  GroupStarts& group_starts() { return group_starts_; }
 
   // OK once a broker answers.
   absl::Status Ping(Deadline deadline) const;
@@ -95,6 +98,7 @@ class Cluster {
   mutable PinnedClients pinned_{settings_, connections_};
   std::atomic<bool> closed_ = false;
   std::atomic<std::uint64_t> topic_changes_ = 0;
+  GroupStarts group_starts_;
   // A client's isolation level is fixed, and decides which end of a partition it is told.
   std::shared_ptr<const Client> committed_;
   std::shared_ptr<const Client> uncommitted_;

@@ -93,8 +93,8 @@ absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
     RETURN_IF_ERROR(cluster_->PartitionCount(topic, deadline).status());
   }
   Release();
-  if (options_.reset == OffsetReset::kLatest && group_start_ == nullptr) {
-    group_start_ = std::make_shared<GroupStart>();
+  if (options_.reset == OffsetReset::kLatest) {
+    group_start_ = cluster_->group_starts().Of(options_.group);
   }
   return Restart(topics);
 }
@@ -214,10 +214,21 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   return absl::OkStatus();
 }
 
-// librdkafka waits for a dead cluster in silence, as it does for a quiet topic.
+// librdkafka waits in silence for a dead cluster, or a group's coordinator, as for a quiet topic.
 absl::Status KafkaConsumer::CheckReachable() {
   if (!next_ping_.passed()) return absl::OkStatus();
   absl::Status status = cluster_->Ping(Deadline(PingInterval()));
+  if (status.ok() && !assigned_) {
+    const absl::Status asked =
+        GroupAdmin(*cluster_, Deadline(PingInterval())).CommittedOffsets(options_.group).status();
+    if (ErrorOf(asked) == Error::kUnavailable) {
+      status =
+          Fail(Error::kUnavailable,
+               "group %s has no coordinator; if that lasts, check that the cluster has as many "
+               "brokers as 'offsets.topic.replication.factor' asks for. The cause: %s",
+               Quoted(options_.group), MessageOf(asked));
+    }
+  }
   next_ping_ = Deadline(PingInterval());
   return status;
 }
@@ -385,6 +396,11 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   }
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());
+  if (session_->client().met_broker_without_fencing()) {
+    return Fail(Error::kUnsupported,
+                "a broker is too old to refuse the offsets of a member that has lost its "
+                "partitions, so records could be processed twice; use Kafka 2.5 or later");
+  }
   // Or else Rewind() could not tell the offset that lay past the end from an equal one of ours.
   if (const Offsets detours = holdings_.Detours(); !detours.empty()) {
     const absl::Status status = session_->Commit(detours, cluster_->NewDeadline());

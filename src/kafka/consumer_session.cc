@@ -25,6 +25,7 @@ Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& o
        options.isolation == Isolation::kReadCommitted ? "read_committed" : "read_uncommitted"},
   };
   if (!subscribes) return own;
+  own["debug"] = "feature";  // For Client::met_broker_without_fencing(). Nothing is printed.
   // librdkafka allows a day between polls, and no session that is longer than that time. So a
   // short interval shortens the session, but only as far as a broker allows by default.
   const int wanted_session = settings.Number("session.timeout.ms");

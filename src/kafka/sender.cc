@@ -47,6 +47,7 @@ Properties ProducerProperties(const Settings& settings, const ProducerOptions& o
   own["partitioner"] = "murmur2_random";  // Java's, and so PartitionFor().
   own["retries"] = std::to_string(std::max(options.retries, options.idempotent ? 1 : 0));
   if (!options.idempotent) own["max.in.flight.requests.per.connection"] = "1";  // Keeps the order.
+  if (options.compression == Compression::kNone) own["compression.type"] = "none";
   if (options.compression == Compression::kLz4) own["compression.type"] = "lz4";
   if (options.compression == Compression::kZstd) own["compression.type"] = "zstd";
   return own;

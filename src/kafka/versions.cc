@@ -53,7 +53,8 @@ absl::Status CheckLogin(const Properties& properties) {
               "'sasl.oauthbearer.method' to oidc, which needs a librdkafka built with curl");
 }
 
-std::string AdviceOn(std::string_view failure, const Properties& properties, int version) {
+std::string AdviceOn(std::string_view failure, const Properties& properties) {
+  const int version = rd_kafka_version();
   const auto says = [&](std::string_view words) {
     return failure.find(words) != std::string_view::npos;
   };

@@ -16,10 +16,10 @@ namespace oncelog::kafka {
 // (kInvalidArgument), or OAUTHBEARER with nothing to fetch its token (kUnsupported).
 absl::Status CheckLogin(const Properties& properties);
 
-// For a connection that librdkafka `version`, as rd_kafka_version() gives it, lost with the words
-// `failure`: a clause to add to them if a known fault of that release may be the cause, else "".
+// For a connection that failed with the words `failure`: a clause to add to them if a known fault
+// of this librdkafka may be the cause, or else "".
 // Such a connection works with some brokers, so it cannot be refused beforehand.
-std::string AdviceOn(std::string_view failure, const Properties& properties, int version);
+std::string AdviceOn(std::string_view failure, const Properties& properties);
 
 // Whether this line of librdkafka's "feature" log shows a broker before Kafka 2.5. Such a broker
 // takes offsets into a transaction without asking whether their member still holds the partitions.

@@ -69,6 +69,8 @@ TEST_P(Conformance, EvictedMemberAndItsHeirStartWhereTheGroupBegan) {
 
   auto heir = Member(FromTheEnd());
   DrainHolding(*heir, 2);  // Which it can only once `slow` is evicted.
+  ASSERT_OK(heir->Rewind());
+  EXPECT_EQ(Drain(*heir), "a b");
   heir.reset();
   ASSERT_OK(slow->Rewind());
   EXPECT_EQ(PollSome(*slow), "a b");

@@ -15,8 +15,9 @@ usage: cluster.sh up [NODES]       start a new cluster of 1 to 9 nodes; print it
 ONCELOG_KAFKA_DIR     the cluster's directory, one for each cluster (default: build/kafka)
 ONCELOG_KAFKA_JVM     flags for the JVM, in place of those for a quick start and little load
 ONCELOG_KAFKA_OWNER   a process id: the cluster goes down when that process ends
-ONCELOG_KAFKA_SECRET  adds a SASL_SSL listener, where user "oncelog" has this password; its
-                      address and certificate are secure-address and ca.pem in the directory
+ONCELOG_KAFKA_SECRET  adds a SASL_SSL listener, where user "oncelog" has this password by PLAIN and
+                      SCRAM-SHA-256; its address and certificate are secure-address and ca.pem in
+                      the directory, and it takes clients' certificates that lead to that one
 ONCELOG_KAFKA_RELAY   a port on loopback: node 1 is the only controller, and the others reach it
                       through that port; its own address is controller-address in the directory
 ONCELOG_KAFKA_EXTRA   lines to add to each node's server.properties
@@ -85,13 +86,18 @@ configure() {
   if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
     listeners+=,SASL_SSL://127.0.0.1:$((port + 18))
     cat <<END
-sasl.enabled.mechanisms=PLAIN
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config=\
+org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.sasl_ssl.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required \
 user_oncelog="$ONCELOG_KAFKA_SECRET";
 ssl.keystore.type=PKCS12
 ssl.keystore.location=$dir/broker.p12
 ssl.keystore.password=$ONCELOG_KAFKA_SECRET
+listener.name.sasl_ssl.ssl.client.auth=requested
+ssl.truststore.type=PEM
+ssl.truststore.location=$dir/ca.pem
 END
   fi
   cat <<END
@@ -121,7 +127,6 @@ log.index.size.max.bytes=1048576
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
 group.initial.rebalance.delay.ms=0
-group.min.session.timeout.ms=1000
 transaction.abort.timed.out.transaction.cleanup.interval.ms=500
 ${ONCELOG_KAFKA_EXTRA:-}
 END
@@ -129,7 +134,7 @@ END
 
 make_certificate() {
   local store=(-keystore "$dir/broker.p12" -storepass:env ONCELOG_KAFKA_SECRET -alias broker)
-  keytool -genkeypair "${store[@]}" -keyalg EC -dname CN=127.0.0.1 -ext san=ip:127.0.0.1
+  keytool -genkeypair "${store[@]}" -keyalg EC -dname CN=127.0.0.1 -ext san=ip:127.0.0.1 -ext bc:c
   keytool -exportcert "${store[@]}" -rfc -file "$dir/ca.pem"
 }
 
@@ -190,7 +195,7 @@ down() {
 }
 
 create() {
-  local nodes=$1 base id node
+  local nodes=$1 base id node users=()
   id=A$(tr -d - </proc/sys/kernel/random/uuid | cut -c1-20)A
   mkdir -p "$dir"
   [[ -z $(ls -A "$dir") ]] || die "$dir is not empty; set ONCELOG_KAFKA_DIR to a new directory"
@@ -200,11 +205,12 @@ create() {
   if [[ -n ${ONCELOG_KAFKA_SECRET:-} ]]; then
     addresses $((base + 18)) "$nodes" >"$dir/secure-address"
     make_certificate 2>/dev/null || die "keytool could not make a certificate"
+    users=(--add-scram "SCRAM-SHA-256=[name=oncelog,password=$ONCELOG_KAFKA_SECRET]")
   fi
   for ((node = 1; node <= nodes; ++node)); do
     mkdir "$dir/$node"
     configure "$node" "$nodes" "$base" >"$dir/$node/server.properties"
-    java "${jvm[@]}" -cp "$jars/*" kafka.tools.StorageTool format -t "$id" \
+    java "${jvm[@]}" -cp "$jars/*" kafka.tools.StorageTool format -t "$id" "${users[@]}" \
       -c "$dir/$node/server.properties" >"$dir/$node/format.log" 2>&1 ||
       die "could not format node $node: $(head -n 5 "$dir/$node/format.log")"
   done

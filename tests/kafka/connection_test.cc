@@ -6,6 +6,7 @@
 
 #include "conformance/helpers.h"
 #include "kafka/local_cluster.h"
+#include "kafka/topics.h"
 
 namespace oncelog::test {
 namespace {
@@ -102,6 +103,24 @@ TEST(Connection, SessionMayBeLongerThanTheDefaultPollInterval) {
   const auto member = Must(backend->NewConsumer({.group = name}));
   ASSERT_OK(member->Subscribe({name}));
   EXPECT_EQ(Drain(*member), "a");
+}
+
+// The record fits into its topic only if it is compressed.
+TEST(Connection, CodecThatALogLacksIsUsedUnlessTheOptionsNameAnother) {
+  const std::string name = Unique("gzip");
+  const Properties properties = {{"bootstrap.servers", LocalCluster::Shared().address()},
+                                 {"compression.type", "gzip"}};
+  const auto cluster = Must(kafka::Cluster::Create(properties));
+  ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
+                .Provide(name, {}, {{"max.message.bytes", "10000"}}));
+  const auto backend = Must(kafka::Connect(properties));
+  const auto store = [&](const ProducerOptions& options) {
+    const auto producer = Must(backend->NewProducer(options));
+    EXPECT_OK(producer->Send(name, {.value = std::string(100'000, 'v')}));
+    return producer->Flush();
+  };
+  EXPECT_OK(store(Must(ProducerOptions::From(properties))));
+  EXPECT_ERROR(store({.compression = Compression::kNone}), kTooLarge);
 }
 
 // The time runs out at every stage of finding and asking the coordinator.

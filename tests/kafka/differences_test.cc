@@ -166,6 +166,22 @@ TEST_F(Differences, AlterTopicKeepsSettingsThatItDoesNotKnow) {
   EXPECT_ERROR(producer->Flush(), kTooLarge);
 }
 
+TEST_F(Differences, TopicWithLogAppendTimeReplacesTimestamps) {
+  const std::string stamping = Unique("stamping");
+  const auto cluster =
+      Must(kafka::Cluster::Create({{"bootstrap.servers", LocalCluster::Shared().address()}}));
+  ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
+                .Provide(stamping, {}, {{"message.timestamp.type", "LogAppendTime"}}));
+  const auto before = std::chrono::system_clock::now() - std::chrono::minutes(1);
+  const auto producer = Must(backend_->NewProducer());
+  ASSERT_OK(producer->Send(stamping, {.timestamp = Timestamp(Duration(1000))}));
+  ASSERT_OK(producer->Flush());
+  Timestamp stored;
+  PollToEnd(*Assigned(*backend_, {{stamping, 0}}),
+            [&](const StoredRecord& record) { stored = record.timestamp; });
+  EXPECT_TRUE(stored > before);
+}
+
 TEST_F(Differences, DeliveryCallbackMaySendButNotWait) {
   std::unique_ptr<Producer> producer;
   const auto on_delivery = [&](const TopicPartition& /*to*/, const absl::StatusOr<Offset>& offset) {

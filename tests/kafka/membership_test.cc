@@ -61,5 +61,17 @@ TEST_F(Joining, SessionThatTheBrokerRefusesIsNamed) {
   EXPECT_ERROR(PollForError(*member), kInvalidArgument, "group.min.session.timeout.ms");
 }
 
+// By default a broker wants three replicas for the groups' offsets, which a lone one cannot have.
+TEST(LoneBroker, TellsAMemberWhyItsGroupHasNoCoordinator) {
+  const LocalCluster cluster(1, {.extra_settings = "offsets.topic.replication.factor=3"});
+  ASSERT_OK(cluster.Connect()->CreateTopic("t"));
+  const auto backend = cluster.Connect({{"default.api.timeout.ms", "2000"}});
+  const auto member = Must(backend->NewConsumer({.group = "g"}));
+  ASSERT_OK(Persist([&] { return member->Subscribe({"t"}); }));
+  EXPECT_TRUE(Eventually([&] {  // On a busy machine, the broker itself may seem to be away.
+    return Is(PollForError(*member), Error::kUnavailable, "offsets.topic.replication.factor");
+  }));
+}
+
 }  // namespace
 }  // namespace oncelog::test
