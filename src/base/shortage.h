@@ -22,35 +22,37 @@ ONCELOG_API absl::Status OutOfMemory();
 // that cannot be undone half-way.
 ONCELOG_API absl::Status CheckSomeMemoryIsFree();
 
-// Runs `work`, and returns false if std::bad_alloc ended it. That is the caller's cue to undo or
-// repeat what was left half done. In a build without exceptions nothing can be caught, and a failed
-// allocation ends the process, here as everywhere in it.
-template <typename Work>
-[[gnu::always_inline]] inline bool HadMemoryFor(const Work& work) {
-#ifdef __cpp_exceptions
-  try {
-    work();
-  } catch (const std::bad_alloc&) {
-    return false;
-  }
-#else
-  work();
-#endif
-  return true;
-}
-
-// The Status or StatusOr that `work` returns, or else OutOfMemory().
-template <typename Work>
-[[gnu::always_inline]] inline auto OrOutOfMemory(const Work& work) -> decltype(work()) {
+// What `work` returns, or else, if std::bad_alloc ends it, what `fallback` does. In a build without
+// exceptions nothing can be caught, and a failed allocation ends the process, here as anywhere.
+template <typename Work, typename Fallback>
+[[gnu::always_inline]] inline auto WithMemoryOr(const Work& work,
+                                                [[maybe_unused]] const Fallback& fallback)
+    -> decltype(work()) {
 #ifdef __cpp_exceptions
   try {
     return work();
   } catch (const std::bad_alloc&) {
-    return OutOfMemory();
+    return fallback();
   }
 #else
   return work();
 #endif
+}
+
+// For `work` that returns a Status or a StatusOr.
+template <typename Work>
+[[gnu::always_inline]] inline auto OrOutOfMemory(const Work& work) {
+  return WithMemoryOr(work, [] { return OutOfMemory(); });
+}
+
+// Runs `work`. False is the caller's cue to undo or repeat what it left half done.
+template <typename Work>
+bool HadMemoryFor(const Work& work) {
+  const auto run = [&] {
+    work();
+    return true;
+  };
+  return WithMemoryOr(run, [] { return false; });
 }
 
 }  // namespace oncelog

@@ -23,11 +23,13 @@ namespace oncelog::embedded {
 
 // One partition's batch, already encoded.
 struct Lane {
-  [[gnu::always_inline]] void Add(const Record& record) {
-    const std::size_t most = format::RecordsSummary().Add(record);
+  [[gnu::always_inline]] void MakeRoom(std::size_t most) {
     if (room.size() < size + most) [[unlikely]]
       room.resize(std::max(2 * room.size(), size + most));
-    summary.Add(record);  // Only once there is room for it.
+  }
+  // It needs room, and then cannot fail.
+  [[gnu::always_inline]] void Add(const Record& record) {
+    summary.Add(record);
     size = static_cast<std::size_t>(encoder.Put(room.data() + size, record) - room.data());
   }
   void Clear();
@@ -51,7 +53,8 @@ class Outbox {
  public:
   explicit Outbox(engine::Core& core) : core_(core) {}
 
-  // Finds the record's lane: that of `partition` if there is one, else by its key.
+  // Finds the record's lane: that of `partition` if there is one, else by its key. It then
+  // has room for the record.
   // Errors: kUnknownTopic; and those of a record that could never be stored.
   [[gnu::always_inline]] absl::Status Route(std::string_view topic, std::optional<int> partition,
                                             const Record& record, Lane*& lane) {
@@ -60,7 +63,7 @@ class Outbox {
     }
     Topic& known = last_->second;
     format::RecordsSummary summary;
-    summary.Add(record);
+    const std::size_t most = summary.Add(record);
     if (!state::IsStorable(summary, known.compact)) [[unlikely]]
       return WhyRefused(record);
     const std::size_t number =
@@ -70,6 +73,7 @@ class Outbox {
     lane = known.lanes[number].get();
     if (lane == nullptr || !lane->listed) [[unlikely]]
       lane = List(number);
+    lane->MakeRoom(most);
     return absl::OkStatus();
   }
 

@@ -98,10 +98,7 @@ class Core {
   // be. So that counts as a failed write, and gives kOutcomeUnknown; all later calls give kIo.
   template <typename Change>
   [[gnu::always_inline]] absl::Status Indivisibly(const Change& change) {
-    absl::Status status;
-    if (HadMemoryFor([&] { status = change(); })) [[likely]]
-      return status;
-    return OnTornState();
+    return WithMemoryOr(change, [this] { return OnTornState(); });
   }
 
   // Whether a write or sync has failed, so that nothing more will be written.

@@ -49,15 +49,16 @@ struct Fetch::Head {
 
 absl::Status Fetch::From(absl::Span<Source> sources) {
   for (Source& source : sources) source.from = source.cursor->next;
-  absl::Status status;
-  if (HadMemoryFor([&] { status = Fill(sources); })) return status;
   // The last batch may be half added, so the whole read is undone.
-  for (Source& source : sources) *source.cursor = {source.from, source.cursor->tombstone_horizon};
-  records_.Clear();
-  return OutOfMemory();
+  const auto undo = [&] {
+    for (Source& source : sources) *source.cursor = {source.from, source.cursor->tombstone_horizon};
+    records_.Clear();
+    return OutOfMemory();
+  };
+  return WithMemoryOr([&] { return Fill(sources); }, undo);
 }
 
-absl::Status Fetch::Fill(absl::Span<Source> sources) {
+[[gnu::always_inline]] inline absl::Status Fetch::Fill(absl::Span<Source> sources) {
   if (isolation_ == Isolation::kCommitOrder) {
     // Half a transaction must not be delivered, so an error undoes the whole read.
     std::vector<Cursor> before;

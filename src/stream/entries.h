@@ -15,6 +15,8 @@
 namespace oncelog::stream {
 
 struct Entry {
+  explicit Entry(std::string_view name) : key(name) {}
+
   const std::string key;
   std::optional<std::string> value = {};  // None: erased in the open transaction.
   bool changed = false;                   // By an accepted record of the open transaction.
@@ -38,9 +40,7 @@ class Entries {
   }
 
   // For a key that is not there.
-  Entry& Add(std::string_view key) {
-    return **table_.insert(Owner(new Entry{std::string(key)})).first;
-  }
+  Entry& Add(std::string_view key) { return **table_.insert(std::make_unique<Entry>(key)).first; }
 
   void Erase(std::string_view key) { table_.erase(key); }
 
