@@ -15,6 +15,11 @@ void Assignment::Replace(absl::Span<const TopicPartition> partitions) {
   MarkStale();
 }
 
+void Assignment::DropStates() {
+  states_.clear();
+  MarkStale();
+}
+
 bool Assignment::Holds(const TopicPartition& input) const {
   return std::ranges::binary_search(held_, input);
 }

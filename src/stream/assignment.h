@@ -35,6 +35,8 @@ class Assignment {
 
   // For when memory may differ from what is committed.
   void MarkStale() { stale_ = true; }
+  // For when a state may be half changed, which nothing at the backend would show.
+  void DropStates();
 
   // Loads what is needed to work on the `records` that `member` has polled. Call it outside a
   // transaction; it may end the life of any State.

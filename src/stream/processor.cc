@@ -147,7 +147,7 @@ absl::Status Processor::Impl::Run(stream::Runner::Until until) {
     if (!HadMemoryFor([&] { progress = Turn(until, wait); })) {
       // The state may be half changed, so it is dropped, and restored by the next turn.
       effects_.Forget();
-      assignment_.MarkStale();
+      assignment_.DropStates();
       interrupted_ = true;
       return OutOfMemory();
     }
@@ -193,14 +193,16 @@ absl::Status Processor::Impl::Recover() {
 }
 
 // kFenced if a newer instance has the transactional id. Kafka tells only when a transaction reaches
-// it, so we begin one, add an offset for a consumer outside the group, and abort it.
+// it, so we begin one, add an offset for a consumer outside the group, and abort it. That is the
+// committed offset, since a request that the network delays can land in a later transaction.
 absl::Status Processor::Impl::CheckHoldsId() {
-  RETURN_IF_ERROR(transactor_.Begin());
   const TopicPartition any = {options_.inputs.front(), 0};
+  ASSIGN_OR_RETURN(Offsets committed, backend_.CommittedOffsets(options_.group));
+  RETURN_IF_ERROR(transactor_.Begin());
   const auto add_offset = [&] {
     ASSIGN_OR_RETURN(const auto outsider, backend_.NewConsumer({.group = options_.group}));
     RETURN_IF_ERROR(outsider->Assign({any}));
-    return transactor_.producer().SendOffsetsToTransaction(*outsider, {{any, 0}});
+    return transactor_.producer().SendOffsetsToTransaction(*outsider, {{any, committed[any]}});
   };
   absl::Status status = add_offset();
   status.Update(transactor_.Settle());

@@ -171,7 +171,6 @@ TEST(CallsWithoutMemory, OpenIsRefusedAndHoldsNoLock) {
 
 TEST(CallsWithoutMemory, ProcessorCountsEachRecordOnce) {
   AtEachAllocation([&](Shop& shop, Trial& trial) {
-    ASSERT_OK(shop.log->Append(kOrders, {{.value = "a"}, {.value = "b"}}));
     std::unique_ptr<Processor> processor;
     const auto create = [&] {
       const auto count = [](const StoredRecord& /*record*/, Context& context) {
@@ -187,6 +186,11 @@ TEST(CallsWithoutMemory, ProcessorCountsEachRecordOnce) {
                                           .on_retry = [&](const auto&) { processor->Stop(); }},
                                          count));
     };
+    // An earlier instance leaves state to restore.
+    ASSERT_OK(shop.log->Append(kOrders, {{.value = "a"}}));
+    create();
+    ASSERT_OK(processor->RunUntilIdle());
+    ASSERT_OK(shop.log->Append(kOrders, {{.value = "b"}, {.value = "c"}}));
     create();
     trial.Starve([&] { return processor->RunUntilIdle(); }).IgnoreError();
     if (!shop.log->Sync().ok()) {
@@ -194,7 +198,7 @@ TEST(CallsWithoutMemory, ProcessorCountsEachRecordOnce) {
       create();
     }
     ASSERT_OK(processor->RunUntilIdle());
-    EXPECT_THAT(ValuesIn(*shop.log, kStock), ElementsAre("|", "||"));
+    EXPECT_THAT(ValuesIn(*shop.log, kStock), ElementsAre("|", "||", "|||"));
   });
 }
 
