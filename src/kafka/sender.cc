@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "kafka/record_refusals.h"
 #include "kafka/text.h"
@@ -83,6 +85,7 @@ std::size_t SizeOf(std::optional<std::string_view> bytes) { return bytes ? bytes
 absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
                                                        const ProducerOptions& options) {
   std::unique_ptr<Sender> sender(new Sender(cluster, options));
+  sender->delivering_to_.topic.reserve(limits::kTopicNameBytes);
   const auto on_deliveries = [self = sender.get()](rd_kafka_event_t& event) {
     self->OnDeliveries(event);
   };
@@ -219,8 +222,8 @@ absl::Status Sender::FailureOf(const rd_kafka_message_t& message) const {
   absl::Status failure = InvalidRecordOf(message, before_1970_);
   if (failure.ok()) {
     failure = client_->Check(
-        message.err, absl::StrFormat("store a record in %s partition %d",
-                                     Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
+        message.err, Formatted("store a record in %s partition %d",
+                               Quoted(rd_kafka_topic_name(message.rkt)), message.partition));
   }
   // In a transaction it does not matter whether the record arrived, since that cannot commit now.
   if (!options_.transactional_id.empty()) return failure;
@@ -252,24 +255,41 @@ absl::Status Sender::NoteFailure(const rd_kafka_message_t& message,
   return failure;
 }
 
-// The records of one event are of one topic.
+// This runs on librdkafka's thread, where an exception would end the process. It needs no memory
+// unless a record has failed.
 void Sender::OnDeliveries(rd_kafka_event_t& event) {
   delivering_sender = this;
-  std::map<std::uintptr_t, std::int64_t> delivered;
-  TopicPartition partition;
+  std::uintptr_t counted_round = 0;
+  std::int64_t count = 0;
   while (const rd_kafka_message_t* message = rd_kafka_event_message_next(&event)) {
     const auto round = std::bit_cast<std::uintptr_t>(message->_private);
     if (round == kFillerRound) continue;
-    if (delivered.empty()) partition.topic = rd_kafka_topic_name(message->rkt);
-    partition.partition = message->partition;
-    ++delivered[round];
+    // The records of one event are of one topic.
+    if (count == 0) delivering_to_.topic = rd_kafka_topic_name(message->rkt);
+    if (count > 0 && round != counted_round) Release(counted_round, std::exchange(count, 0));
+    counted_round = round;
+    ++count;
+    delivering_to_.partition = message->partition;
     absl::StatusOr<Offset> result = std::max<Offset>(message->offset, -1);
-    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) result = NoteFailure(*message, partition);
-    if (options_.on_delivery && partition.topic != cluster_.settings().bookmark_topic) {
-      options_.on_delivery(partition, result);
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR &&
+        !HadMemoryFor([&] { result = NoteFailure(*message, delivering_to_); })) {
+      result = LoseTrack();
+    }
+    if (options_.on_delivery && delivering_to_.topic != cluster_.settings().bookmark_topic) {
+      HadMemoryFor([&] { options_.on_delivery(delivering_to_, result); });
     }
   }
-  for (const auto& [round, count] : delivered) Release(round, count);
+  if (count > 0) Release(counted_round, count);
+}
+
+// Sequence numbers may have to be skipped for this record, and nothing says how many any more.
+absl::Status Sender::LoseTrack() {
+  lost_a_record_ = true;
+  const std::lock_guard lock(mutex_);
+  lasting_failure_ = MakeError(Error::kIo,
+                               "a record failed, and memory ran out before that was noted; it may "
+                               "or may not be stored, so make a new producer and send it again");
+  return first_failure_ = lasting_failure_;
 }
 
 void Sender::Release(std::uintptr_t round, std::int64_t count) {
@@ -294,12 +314,12 @@ absl::Status Sender::Flush(Deadline deadline) {
     rd_kafka_flush(client_->get(), deadline.Within(Duration(20)).ms());
     lock.lock();
   }
-  return std::exchange(first_failure_, {});
+  return std::exchange(first_failure_, lasting_failure_);
 }
 
 void Sender::ForgetFailure() {
   const std::lock_guard lock(mutex_);
-  first_failure_ = {};
+  first_failure_ = lasting_failure_;
   lost_a_record_ = false;
 }
 

@@ -67,18 +67,21 @@ class Sender {
   void OnDeliveries(rd_kafka_event_t& event);
   absl::Status FailureOf(const rd_kafka_message_t& message) const;
   absl::Status NoteFailure(const rd_kafka_message_t& message, const TopicPartition& partition);
+  absl::Status LoseTrack();
   void Release(std::uintptr_t round, std::int64_t count);
 
   Cluster& cluster_;
   const ProducerOptions& options_;
   std::atomic<bool> lost_a_record_ = false;
   std::atomic<bool> before_1970_ = false;  // Whether an undelivered record may be from then.
+  TopicPartition delivering_to_;  // For OnDeliveries() alone. It has room for any topic's name.
 
   std::mutex mutex_;
   // Each Flush() starts a round and waits for the earlier ones, so other threads cannot starve it.
   std::uintptr_t round_ = 0;
   std::map<std::uintptr_t, std::int64_t> undelivered_;
   absl::Status first_failure_;                      // The first since the last Flush().
+  absl::Status lasting_failure_;                    // No Flush() or abort clears it.
   std::map<TopicPartition, std::int64_t> dropped_;  // By aborts, and not yet skipped.
 
   std::unique_ptr<Client> client_;

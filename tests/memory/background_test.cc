@@ -17,11 +17,14 @@ using std::chrono::seconds;
 
 // Work for a checkpoint, indexes, dropping a segment and compacting another.
 void LeaveWorkToDo(Log& log) {
-  std::minstd_rand noise;
-  std::string value(20'000, ' ');
+  static const std::string incompressible = [] {
+    std::minstd_rand noise;
+    std::string bytes(20'000, ' ');
+    for (char& byte : bytes) byte = static_cast<char>(noise());
+    return bytes;
+  }();
   for (int i = 0; i < 8; ++i) {
-    for (char& byte : value) byte = static_cast<char>(noise());  // Lest it be compressed.
-    ASSERT_OK(log.Append(i < 4 ? kOrders : kStock, {{"key", value}}));
+    ASSERT_OK(log.Append(i < 4 ? kOrders : kStock, {{"key", incompressible}}));
   }
   ASSERT_OK(log.Append(kStock, {{"key", "newest"}}));
   ASSERT_OK(log.Append(kOrders, {{.value = "kept"}}));
@@ -103,6 +106,15 @@ TEST(ThreadsWithoutMemory, DoNotEndTheHost) {
     EXPECT_TRUE(Eventually([&] { return shop.log->transactions().ListOpen().empty(); }));
     ExpectCleanable(*shop.log);
   }
+}
+
+TEST(ThreadsWithoutMemory, ThatCannotStartRefuseTheOpeningForNow) {
+  const TempDir directory;
+  {
+    const NoRoomForThreads no_room;
+    EXPECT_ERROR(Log::Open(directory / "log"), kUnavailable, "background_threads");
+  }
+  EXPECT_OK(Log::Open(directory / "log"));
 }
 
 TEST(HashMapWithoutMemory, KeepsItsEntries) {

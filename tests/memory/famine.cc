@@ -1,5 +1,7 @@
 #include "memory/famine.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
@@ -45,6 +47,14 @@ Famine::Famine(const Terms& terms) {
 }
 Famine::~Famine() { famine_is_on = began_famine = false; }
 std::int64_t Famine::refused() { return allocations_refused; }
+
+void NoRoomForThreads::SetStackBytes(std::size_t bytes) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, bytes);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
 
 Spared::Spared() { ++times_spared; }
 Spared::~Spared() { --times_spared; }

@@ -25,6 +25,18 @@ class Famine {
   static std::int64_t refused();
 };
 
+// While one of these lives no thread can start, since its stack would not fit the address space.
+class NoRoomForThreads {
+ public:
+  NoRoomForThreads() { SetStackBytes(std::size_t{1} << 60); }
+  ~NoRoomForThreads() { SetStackBytes(8 << 20); }
+  NoRoomForThreads(const NoRoomForThreads&) = delete;
+  NoRoomForThreads& operator=(const NoRoomForThreads&) = delete;
+
+ private:
+  static void SetStackBytes(std::size_t bytes);
+};
+
 // While one of these lives, this thread's allocations are the test's own, and succeed.
 class Spared {
  public:
