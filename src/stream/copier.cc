@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "stream/refused_record.h"
 
@@ -125,7 +126,11 @@ void Copier::NoteDelivery(const TopicPartition& partition, const absl::StatusOr<
   if (offset.value_or(-1) < 0) return;  // Kafka may not know a repeated batch's offsets.
   const std::lock_guard lock(landings_mutex_);
   if (last_landing_ == nullptr || last_landing_->first != partition) {
-    last_landing_ = &*landings_.try_emplace(partition, Landing{*offset}).first;
+    // Without memory it goes unnoted, which only makes the next check of the destination weaker.
+    const auto add = [&] {
+      last_landing_ = &*landings_.try_emplace(partition, Landing{*offset}).first;
+    };
+    if (!HadMemoryFor(add)) return;
   }
   last_landing_->second.end = *offset + 1;
 }

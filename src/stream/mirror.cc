@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "stream/copier.h"
 #include "stream/mirrored_topics.h"
@@ -94,7 +95,7 @@ absl::Status Mirror::Impl::Run(stream::Runner::Until until) {
   topics_.NoteNewRun();
   absl::Status status = runner_.Run(until, [&](Duration wait) -> absl::StatusOr<Progress> {
     if (ending_ && ending_->goals.empty()) return runner_.Final(ending_->why);
-    absl::StatusOr<Progress> progress = Step(wait, until);
+    absl::StatusOr<Progress> progress = OrOutOfMemory([&] { return Step(wait, until); });
     if (!progress.ok()) return Recover(progress.status());
     return progress;
   });
@@ -206,10 +207,12 @@ absl::Status Mirror::Run() { return impl_->Run(stream::Runner::Until::kStopped);
 absl::Status Mirror::RunUntilIdle() { return impl_->Run(stream::Runner::Until::kIdle); }
 
 absl::Status Mirror::Realign(std::string_view topic, const std::vector<Offset>& offsets) {
-  return impl_->Realign(std::string(topic), offsets);
+  return OrOutOfMemory([&] { return impl_->Realign(std::string(topic), offsets); });
 }
 
 void Mirror::Stop() { impl_->Stop(); }
-absl::StatusOr<Offsets> Mirror::Positions() { return impl_->Positions(); }
+absl::StatusOr<Offsets> Mirror::Positions() {
+  return OrOutOfMemory([&] { return impl_->Positions(); });
+}
 
 }  // namespace oncelog

@@ -202,5 +202,31 @@ TEST(CallsWithoutMemory, ProcessorCountsEachRecordOnce) {
   });
 }
 
+TEST(CallsWithoutMemory, SpoolCopiesEachRecordOnce) {
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    Shop far(shop.options.durability);
+    std::unique_ptr<Mirror> mirror;
+    const auto create = [&] {
+      mirror = Must(Mirror::Create(*shop.log, *far.log,
+                                   {.name = "m",
+                                    .topics = {kOrders.topic},
+                                    .delete_after_copy = true,
+                                    .on_retry = [&](const auto&) { mirror->Stop(); }}));
+    };
+    ASSERT_OK(shop.log->Append(kOrders, {{.value = "a"}}));
+    create();
+    ASSERT_OK(mirror->RunUntilIdle());
+    ASSERT_OK(shop.log->Append(kOrders, {{.value = "b"}}));
+    trial.Starve([&] { return mirror->RunUntilIdle(); }).IgnoreError();
+    if (!shop.log->Sync().ok() || !far.log->Sync().ok()) {
+      mirror.reset();
+      for (Shop* end : {&shop, &far}) end->KillAndReopen();
+      create();
+    }
+    ASSERT_OK(mirror->RunUntilIdle());
+    EXPECT_THAT(ValuesIn(*far.log, kOrders), ElementsAre("a", "b"));
+  });
+}
+
 }  // namespace
 }  // namespace oncelog::test
