@@ -103,8 +103,9 @@ absl::StatusOr<bool> Assignment::RestoreState(const TopicPartition& input, GoOn 
     return wanted && Holds(input);
   };
   ASSIGN_OR_RETURN(std::optional<RestoredState> restored, state_topic_.Restore(input, while_held));
-  if (restored) states_.emplace(input, *std::move(restored));
-  return restored.has_value();
+  if (!restored) return false;
+  states_.emplace(input, *std::move(restored));
+  return true;
 }
 
 void Assignment::AddUncommitted(const Offsets& positions, Offsets& offsets) const {
