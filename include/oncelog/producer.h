@@ -88,8 +88,7 @@ class ONCELOG_API Producer {
   // Makes the transaction's records, offsets and bookmarks durable and visible, all or none.
   // After kOutcomeUnknown, call it again; an abort is refused until the outcome is known.
   // If that gives kIo or kClosed, only the offsets or bookmarks of the reopened log can tell.
-  // After kTransactionAborted, call AbortTransaction() and do the work again. On Kafka it gives
-  // kInvalidArgument or kTooLarge if it is the first call to hear of a refused record; abort too.
+  // After kTransactionAborted, call AbortTransaction() and do the work again.
   virtual absl::Status CommitTransaction() = 0;
 
   // Discards the transaction. It does not rewind consumers: call Consumer::Rewind().

@@ -5,7 +5,6 @@
 #include "base/status.h"
 #include "kafka/bookmarks.h"
 #include "kafka/consumer.h"
-#include "kafka/record_refusals.h"
 #include "kafka/text.h"
 
 namespace oncelog::kafka {
@@ -90,12 +89,9 @@ absl::Status KafkaProducer::DoomIfFailed(absl::Status status) {
   return status;
 }
 
-// For a call that meets the failure of an earlier one. A refused record is reported as that, since
-// to abort and do the same work again would never end.
+// For a call that meets the failure of an earlier one.
 absl::Status KafkaProducer::AbortedIfFailed(absl::Status status) {
-  status = DoomIfFailed(std::move(status));
-  if (RefusesARecord(status)) return status;
-  if (!status.ok()) RETURN_IF_ERROR(CheckUsable());
+  if (!DoomIfFailed(std::move(status)).ok()) RETURN_IF_ERROR(CheckUsable());
   return Require(Phase::kOpen);
 }
 

@@ -267,12 +267,13 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
     return CheckStillHeld(*attempt.next);
   }
 
-  // On Kafka, any of these calls may be the first to hear that a broker refused a record.
-  absl::Status status = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
-  if (status.ok() && attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
-  if (status.ok()) status = CommitWith(offsets);
-  attempt.refused = IsRecordsFault(status) && IsRefusal(status);
-  return status;
+  // If it is the commit that first hears of a refused record, it says only that the transaction is
+  // aborted. The next attempt then waits for its sends here, and learns why.
+  absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
+  attempt.refused = IsRecordsFault(sent) && IsRefusal(sent);
+  RETURN_IF_ERROR(sent);
+  if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
+  return CommitWith(offsets);
 }
 
 // If the partition was lost after the poll, the restored state may be from after `record`, whose

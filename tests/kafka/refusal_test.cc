@@ -6,6 +6,7 @@
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "conformance/helpers.h"
@@ -74,22 +75,24 @@ TEST_P(Refusal, ReachesTheFlushAndEachDeliveryOfItsBatch) {
 
 TEST_P(Refusal, IsToldByWhicheverCallOfTheTransactionMeetsItFirst) {
   const auto consumer = Assigned(*backend_, {{name_, 0}}, {.group = name_});
-  const std::vector<std::function<absl::Status(Producer&)>> calls = {
-      [](Producer& producer) { return producer.Flush(); },
-      [](Producer& producer) { return producer.CommitTransaction(); },
-      [&](Producer& producer) {
-        return producer.SendOffsetsToTransaction(*consumer, {{{name_, 0}, 0}});
-      },
-      [&](Producer& producer) {
-        absl::Status status;
-        while (status.ok()) status = producer.Send(name_, RecordOf("more"));
-        return status;
-      },
+  const std::vector<std::pair<Error, std::function<absl::Status(Producer&)>>> calls = {
+      {GetParam().error, [](Producer& producer) { return producer.Flush(); }},
+      {GetParam().error,
+       [&](Producer& producer) {
+         absl::Status status;
+         while (status.ok()) status = producer.Send(name_, RecordOf("more"));
+         return status;
+       }},
+      {Error::kTransactionAborted, [](Producer& producer) { return producer.CommitTransaction(); }},
+      {Error::kTransactionAborted,
+       [&](Producer& producer) {
+         return producer.SendOffsetsToTransaction(*consumer, {{{name_, 0}, 0}});
+       }},
   };
-  for (const auto& call : calls) {
+  for (const auto& [error, call] : calls) {
     const auto producer = Begun(*backend_, {.transactional_id = name_, .batch_bytes = 1000});
     ASSERT_OK(producer->Send(name_, RecordOf("bad")));
-    ExpectRefusal(call(*producer));
+    EXPECT_TRUE(Is(call(*producer), error, GetParam().cure));
     EXPECT_ERROR(producer->CommitTransaction(), kTransactionAborted, GetParam().cure);
     ASSERT_OK(producer->AbortTransaction());
   }
