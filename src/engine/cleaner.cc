@@ -4,6 +4,7 @@
 #include <list>
 #include <string>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "engine/trimming.h"
@@ -75,6 +76,7 @@ absl::Status Cleaner::Relieve() {
 }
 
 absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
+  RemoveUnpublished();
   const absl::Status retained = ApplyRetention(core_);
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
@@ -190,7 +192,10 @@ absl::Status Cleaner::CarryOut(Round& round) {
   // Dropping needs no room, so it goes first; and one merge that fails does not stop the others.
   for (const Position base : work.dropped) RETURN_IF_ERROR(Publish(base, base, {}));
   absl::Status status;
-  for (const auto& [first, last] : work.merges) status.Update(Rewrite(round.plan, first, last));
+  for (const auto& [first, last] : work.merges) {
+    const absl::Cleanup tidy = [&] { RemoveUnpublished(); };
+    status.Update(Rewrite(round.plan, first, last));
+  }
   return status;
 }
 
@@ -202,6 +207,7 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
   const storage::Merge merge = {view.OrdinalOf(first), view.OrdinalOf(last)};
   const format::SegmentInfo identity = {.generation = core_.disk->manifest.NewNumber(),
                                         .salt = core_.clock().Random()};
+  unpublished_.push_back({first, identity.generation});
   storage::Rewritten rewritten;
   RETURN_IF_ERROR(core_.disk->reserve.SpendOn([&]() -> absl::Status {
     ASSIGN_OR_RETURN(rewritten, storage::Rewrite(core_.shelf, view, merge, plan, identity,
@@ -209,12 +215,7 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
     return absl::OkStatus();
   }));
   // Readers must be able to tell that tombstones are gone before they are.
-  absl::Status recorded =
-      OrOutOfMemory([&] { return WriteProgress({}, rewritten.tombstone_horizons); });
-  if (!recorded.ok()) {
-    core_.shelf.directory.Remove(storage::SegmentName({first, identity.generation})).IgnoreError();
-    return recorded;
-  }
+  RETURN_IF_ERROR(WriteProgress({}, rewritten.tombstone_horizons));
   for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
     rewritten_for_.erase(view.InfoOf(ordinal).salt);
   }
@@ -246,6 +247,8 @@ absl::Status Cleaner::Publish(Position first, Position last, const storage::List
   }
   core_.catalog->Replace(first, last, replacement);
   lock.unlock();
+  std::erase_if(unpublished_,
+                [&](const auto& info) { return info.generation == replacement.info.generation; });
   // The manifest must follow the catalog, so nothing between the two needs memory.
   for (std::size_t ordinal = begin; ordinal < end; ++ordinal) before.segment(ordinal).Retire();
   absl::Status status = core_.disk->manifest.ReplaceSegments(
@@ -254,6 +257,14 @@ absl::Status Cleaner::Publish(Position first, Position last, const storage::List
   core_.Tell(Severity::kInfo,
              Formatted("cleaned %d bytes of segments down to %d", bytes, replacement.info.length));
   return status;
+}
+
+// What cannot be removed now is left for the next pass.
+void Cleaner::RemoveUnpublished() {
+  std::erase_if(unpublished_, [&](const format::SegmentInfo& info) {
+    const auto remove = [&] { return core_.shelf.directory.Remove(storage::SegmentName(info)); };
+    return OrOutOfMemory(remove).ok();
+  });
 }
 
 absl::Status Cleaner::WriteProgress(const std::map<StreamId, Offset>& compacted_to,

@@ -62,6 +62,7 @@ class Cleaner {
   absl::Status CarryOut(Round& round);
   absl::Status Rewrite(const storage::CleanPlan& plan, Position first, Position last);
   absl::Status Publish(Position first, Position last, const storage::Listed& replacement);
+  void RemoveUnpublished();
   absl::Status WriteProgress(const std::map<StreamId, Offset>& compacted_to,
                              const std::map<StreamId, Offset>& tombstone_horizons);
 
@@ -76,6 +77,7 @@ class Cleaner {
   std::uint64_t weighed_at_ = 0;                      // Core::deletions when they were taken.
   std::map<std::uint64_t, storage::Weight> weights_;  // These two go by the segment's salt.
   std::map<std::uint64_t, std::uint64_t> rewritten_for_;
+  std::vector<format::SegmentInfo> unpublished_;  // Rewrites that may have left a file.
   std::optional<Activity> idle_at_;
   storage::CompactionPace pace_{core_.clock().WallTime()};
 };

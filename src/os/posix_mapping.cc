@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "os/errors.h"
 #include "os/posix.h"
 
@@ -129,7 +131,10 @@ std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path
   if (data == MAP_FAILED) return nullptr;
   // Fewer faults, where the kernel can. With larger pages, a huge one would exceed kHugePageBytes.
   if (writable && PageBytes() == kSmallestPage) madvise(data, size, MADV_HUGEPAGE);
-  return std::make_shared<PosixMapping>(path, static_cast<char*>(data), size);
+  absl::Cleanup unmap = [&] { munmap(data, size); };  // If memory runs out.
+  auto mapping = std::make_shared<PosixMapping>(path, static_cast<char*>(data), size);
+  std::move(unmap).Cancel();
+  return mapping;
 }
 
 // No call splits a cached piece, so it is dropped and read again. The kernel drops only what is

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/formatted.h"
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
@@ -37,6 +38,13 @@ std::string CheckpointName(std::uint64_t number) { return Formatted("%020d.check
 
 std::string Directory::PathOf(std::string_view name) const {
   return std::string(path_).append("/").append(name);
+}
+
+std::string Directory::PathOfNew(std::string_view name) const {
+  std::string path = PathOf(name);
+  const std::lock_guard lock(mutex_);
+  if (new_paths_) new_paths_->push_back(path);
+  return path;
 }
 
 absl::StatusOr<std::shared_ptr<os::FileSystem>> Directory::Pinned() const {
@@ -82,7 +90,7 @@ absl::StatusOr<std::vector<NumberedFile>> Directory::List() const {
 absl::StatusOr<std::unique_ptr<os::File>> Directory::Open(std::string_view name,
                                                           os::OpenMode mode) const {
   ASSIGN_OR_RETURN(const auto files, Pinned());
-  return files->Open(PathOf(name), mode);
+  return files->Open(mode == os::OpenMode::kCreate ? PathOfNew(name) : PathOf(name), mode);
 }
 
 absl::StatusOr<std::uint64_t> Directory::SizeOf(std::string_view name) const {
@@ -117,13 +125,27 @@ absl::Status Directory::Create(std::string_view name, std::string_view bytes, bo
 
 absl::Status Directory::Rename(std::string_view from, std::string_view to) const {
   ASSIGN_OR_RETURN(const auto files, Pinned());
-  return files->Rename(PathOf(from), PathOf(to));
+  return files->Rename(PathOf(from), PathOfNew(to));
 }
 
 absl::Status Directory::Remove(std::string_view name) const {
   ASSIGN_OR_RETURN(const auto files, Pinned());
-  const absl::Status status = files->Remove(PathOf(name));
+  const absl::Status status = OrOutOfMemory([&] { return files->Remove(PathOf(name)); });
   return os::IsMissing(status) ? absl::OkStatus() : status;
+}
+
+void Directory::NoteNewFiles() {
+  const std::lock_guard lock(mutex_);
+  new_paths_.emplace();
+}
+
+void Directory::RemoveNewFiles() {
+  const std::lock_guard lock(mutex_);
+  if (pinned_ == nullptr || !new_paths_) return;
+  for (; !new_paths_->empty(); new_paths_->pop_back()) {
+    // Only the message of a failure needs memory.
+    HadMemoryFor([&] { pinned_->Remove(new_paths_->back()).IgnoreError(); });
+  }
 }
 
 absl::Status Directory::Sync() {

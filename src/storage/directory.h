@@ -76,6 +76,11 @@ class Directory {
   // Succeeds if the file is already gone.
   absl::Status Remove(std::string_view name) const;
 
+  // From NoteNewFiles() on, it remembers the paths that it creates or renames to. RemoveNewFiles()
+  // removes those, the newest first, and needs neither memory nor a descriptor for that.
+  void NoteNewFiles();
+  void RemoveNewFiles();
+
   // Gives kIo for ever once it has failed, since a later success would prove nothing.
   absl::Status Sync();
 
@@ -89,6 +94,7 @@ class Directory {
 
  private:
   absl::StatusOr<std::shared_ptr<os::FileSystem>> Pinned() const;
+  std::string PathOfNew(std::string_view name) const;
   absl::Status Create(std::string_view name, std::string_view bytes, bool sync) const;
 
   const std::shared_ptr<os::FileSystem> files_;
@@ -97,6 +103,7 @@ class Directory {
 
   mutable std::mutex mutex_;  // Guards the rest.
   mutable std::shared_ptr<os::FileSystem> pinned_;
+  mutable std::optional<std::vector<std::string>> new_paths_;
   bool closed_ = false;
 };
 

@@ -30,11 +30,9 @@ absl::Status FillNewDirectory(Directory& target, std::string_view verb,
   }
   RETURN_IF_ERROR(lock.status());
 
+  target.NoteNewFiles();
   absl::Status status = OrOutOfMemory(fill);
-  if (status.ok()) return status;
-  target.Remove(kManifestName).IgnoreError();
-  for (const std::string& name : ContentsOf(target).value_or(names))
-    target.Remove(name).IgnoreError();
+  if (!status.ok()) target.RemoveNewFiles();  // The manifest is the newest, so it goes first.
   return status;
 }
 
