@@ -116,7 +116,10 @@ absl::Status SurveyUnlisted(Survey& survey) {
 
 // Finds the segment's salt, and what its frames prove, before any flaw in it is judged. So a live
 // writer cannot make a place that was read too early look damaged.
-absl::Status SurveySegment(Survey& survey, SegmentInfo& segment) {
+//
+// `reached` is where the whole frames of the segments so far end. False for an empty file that they
+// have passed: the journal failed to start it, and went on in the segment before.
+absl::StatusOr<bool> SurveySegment(Survey& survey, SegmentInfo& segment, Position& reached) {
   const bool listed = segment.salt != 0;
   if (!listed) {
     const auto opened = storage::SegmentFile::Open(survey.directory, segment);
@@ -125,23 +128,27 @@ absl::Status SurveySegment(Survey& survey, SegmentInfo& segment) {
   }
   if (segment.sealed()) {
     survey.bytes += static_cast<std::int64_t>(segment.length);
-    return absl::OkStatus();
+    return true;
   }
   const auto file = survey.directory.Open(storage::SegmentName(segment), os::OpenMode::kRead);
-  if (os::IsMissing(file.status())) return absl::OkStatus();
+  bool is_stray = !listed && segment.base < reached;
+  if (os::IsMissing(file.status())) return !is_stray;
   RETURN_IF_ERROR(file.status());
   ASSIGN_OR_RETURN(const std::uint64_t size, (*file)->Size());
   TolerantWalker walker(**file, segment.salt, size);
   while (const storage::FrameWalker* at = walker.Next()) {
     const Position position = segment.base + at->position();
     survey.proven = std::max(survey.proven, position - std::min(position, at->frame().unsynced));
+    reached = segment.base + at->next();
+    is_stray = false;
   }
+  if (is_stray) return false;
   const std::uint64_t used = std::max(walker.used(), std::min(size, kFirstFrameAt));
   survey.written = std::max(survey.written, segment.base + used);
   survey.bytes += static_cast<std::int64_t>(used);
   // The witness cannot be checked either, so nothing is dismissed as torn.
   if (!survey.manifest) survey.proven = survey.written;
-  return absl::OkStatus();
+  return true;
 }
 
 }  // namespace
@@ -186,7 +193,11 @@ absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory) {
                        again->checkpoints != manifest->checkpoints)) {
       continue;
     }
-    for (SegmentInfo& segment : survey.segments) RETURN_IF_ERROR(SurveySegment(survey, segment));
+    Position reached = 0;
+    for (SegmentInfo& segment : std::exchange(survey.segments, {})) {
+      ASSIGN_OR_RETURN(const bool belongs, SurveySegment(survey, segment, reached));
+      if (belongs) survey.segments.push_back(segment);
+    }
     return survey;
   }
   return Fail(Error::kUnavailable, "the files in %s keep changing as they are read; try again",

@@ -70,13 +70,14 @@ void Journal::Fail(const absl::Status& cause) {
 void Journal::Abandon() {
   Fail(MakeError(Error::kClosed, "it was closed"));
   growing_.reset();
+  successor_.reset();
   sealed_.clear();
 }
 
 absl::Status Journal::MakeRoom(std::size_t size, Need need) {
   RETURN_IF_ERROR(failure_);
   if (need == Need::kBatch && reserve_.size() == 0) RETURN_IF_ERROR(reserve_.Hold(ReserveFor(0)));
-  if (growing_ == nullptr || end_ - sealed_end_ + size > growing_->allocated()) {
+  if (MustRoll() || end_ - sealed_end_ + size > growing_->allocated()) {
     const std::uint64_t ample =
         WantsZeros() ? kFirstGrowth : std::clamp(bytes_written(), kFirstGrowth, kLargestGrowth);
     absl::Status status = Grow(size, ample, need);
@@ -112,35 +113,50 @@ std::uint64_t Journal::ReserveFor(std::uint64_t growth) const {
 
 absl::Status Journal::Grow(std::size_t size, std::uint64_t extra, Need need) {
   if (need == Need::kBatch) RETURN_IF_ERROR(reserve_.Hold(ReserveFor(size + extra)));
+  if (successor_ != nullptr) RETURN_IF_ERROR(StartSuccessor());
   const std::uint64_t needed = end_ - sealed_end_ + size;
-  if (growing_ == nullptr || needed > growing_->capacity()) return Roll(size, extra);
+  if (MustRoll() || needed > growing_->capacity()) return Roll(size, extra);
   return growing_->Allocate(GrownSize(needed, extra, growing_->capacity()));
 }
 
-// It waits for no sync, and writes nothing unless it succeeds.
+// It waits for no sync, and writes no frame.
 absl::Status Journal::Roll(std::size_t size, std::uint64_t extra) {
   const format::SegmentHeader header = {
       .base = end_, .salt = clock_.Random(), .awaits_sync = options_.awaits_sync};
   const std::uint64_t capacity = std::max(options_.segment_bytes, kHeaderBytes + size);
   const std::string name = SegmentName({header.base});
   const bool map = catalog_.shelf().use_mmap && !options_.awaits_sync;
-  ASSIGN_OR_RETURN(auto file, JournalFile::Create(catalog_.shelf().directory, header,
-                                                  GrownSize(kHeaderBytes + size, extra, capacity),
-                                                  capacity, map));
+  Directory& directory = catalog_.shelf().directory;
+  room_ = 0;
+  end_is_named_ = true;
+  auto file = OrOutOfMemory([&] {
+    return JournalFile::Create(directory, header, GrownSize(kHeaderBytes + size, extra, capacity),
+                               capacity, map);
+  });
+  if (!file.ok()) {
+    end_is_named_ = !directory.Remove(name).ok();
+    return file.status();
+  }
+  successor_ = *std::move(file);
+  return StartSuccessor();
+}
+
+// Without memory for this the file is kept for the next try, since a follower may have moved to it.
+absl::Status Journal::StartSuccessor() {
   Segment* segment = nullptr;
   const bool started = HadMemoryFor([&] {
     Seal();
-    segment = &catalog_.StartSegment(file->info());
+    segment = &catalog_.StartSegment(successor_->info());
   });
-  if (!started) {
-    catalog_.shelf().directory.Remove(name).IgnoreError();
-    return OutOfMemory();
-  }
-  growing_ = std::move(file);
+  if (!started) return OutOfMemory();
+  growing_ = std::exchange(successor_, nullptr);
+  end_is_named_ = false;
   growing_listed_ = false;
-  if (growing_->mapping() != nullptr) segment->ShareMapping(growing_->mapping(), capacity);
+  if (growing_->mapping() != nullptr) {
+    segment->ShareMapping(growing_->mapping(), growing_->capacity());
+  }
   writes_through_ = !options_.awaits_sync && growing_->mapping() == nullptr;
-  salt_ = header.salt;
+  salt_ = growing_->info().salt;
   end_ += kHeaderBytes;
   buffered_from_ = end_;
   return absl::OkStatus();

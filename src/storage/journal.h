@@ -158,8 +158,10 @@ class Journal {
   }
 
   bool WantsZeros() const;
+  bool MustRoll() const { return growing_ == nullptr || end_is_named_; }
   absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);
   absl::Status Roll(std::size_t size, std::uint64_t extra);
+  absl::Status StartSuccessor();
   bool WriteThrough(std::uint32_t size, Need need);
   Unwritten TakeUnwritten();
 
@@ -184,6 +186,10 @@ class Journal {
 
   std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
   bool growing_listed_ = false;
+  // A roll that failed may have left a file named after end_. Readers take that name for the end of
+  // the growing segment, so no more frames go there.
+  bool end_is_named_ = false;
+  std::shared_ptr<JournalFile> successor_;  // That file, if it is whole.
   std::vector<char> buffer_;
   std::vector<char> spare_buffer_;
   Position buffered_from_ = end_;

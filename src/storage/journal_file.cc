@@ -18,21 +18,18 @@ std::uint64_t MappableSize(std::uint64_t size) {
 absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Create(
     Directory& directory, const format::SegmentHeader& header, std::uint64_t size,
     std::uint64_t capacity, bool map) {
-  const std::string name = SegmentName({header.base});
-  ASSIGN_OR_RETURN(auto file, directory.Open(name, os::OpenMode::kCreate));
+  ASSIGN_OR_RETURN(auto file, directory.Open(SegmentName({header.base}), os::OpenMode::kCreate));
   if (map) size = MappableSize(size);
-  const auto created = std::make_shared<JournalFile>(directory, header, std::move(file),
-                                                     std::min(size, capacity), capacity);
+  auto created = std::make_shared<JournalFile>(directory, header, std::move(file),
+                                               std::min(size, capacity), capacity);
   // The header comes last: a reader takes it to mean that the segment before is complete.
-  absl::Status status = created->file_->Allocate(size);
-  if (status.ok() && map) {
+  RETURN_IF_ERROR(created->file_->Allocate(size));
+  if (map) {
     created->mapping_ =
         created->file_->Map(MappableSize(capacity), /*writable=*/true).value_or(nullptr);
   }
-  if (status.ok()) status = created->file_->Write(0, header.Encode());
-  if (status.ok()) return created;
-  directory.Remove(name).IgnoreError();
-  return status;
+  RETURN_IF_ERROR(created->file_->Write(0, header.Encode()));
+  return created;
 }
 
 absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Inherit(

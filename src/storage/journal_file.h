@@ -18,6 +18,7 @@ class JournalFile {
  public:
   // Starts with `size` bytes allocated, and may grow to `capacity`. With `map`, it is mapped for
   // writing where that is safe, and the file's size is kept a multiple of os::kMappedFileUnit.
+  // A failure may leave the file, for the caller to remove.
   static absl::StatusOr<std::shared_ptr<JournalFile>> Create(Directory& directory,
                                                              const format::SegmentHeader& header,
                                                              std::uint64_t size,

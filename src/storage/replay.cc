@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/status.h"
+#include "storage/reserve.h"
 
 namespace oncelog::storage {
 namespace {
@@ -204,8 +205,11 @@ absl::StatusOr<Inheritance> Replay::TakeOver(std::size_t most_open) {
     ASSIGN_OR_RETURN(auto file, JournalFile::Inherit(directory_, header, info.length,
                                                      proven_ - std::min(proven_, info.base)));
     if (unlisted_.size() - inheritance.unlisted.size() > most_open) {
-      RETURN_IF_ERROR(file->Finish(info.length));
-      RETURN_IF_ERROR(file->file().Sync());
+      // A second try writes it all again, so its sync does not rest on the one that failed.
+      RETURN_IF_ERROR(Reserve(directory_).SpendOn([&] {
+        RETURN_IF_ERROR(file->Finish(info.length));
+        return file->file().Sync();
+      }));
       file = nullptr;
     }
     inheritance.unlisted.push_back({.file = std::move(file), .info = info, .to_list = true});

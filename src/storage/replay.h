@@ -42,7 +42,7 @@ class Replay {
   absl::Status Reach(Position position) { return ReadUpTo(position); }
 
   // For a writer: removes the torn tail and all unlisted files. It hands over at most `most_open`
-  // segments as open files, and syncs those before them.
+  // segments as open files, and syncs those before them, for which it may spend the reserve.
   absl::StatusOr<Inheritance> TakeOver(std::size_t most_open);
 
  private:

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "crash/scenario.h"
+#include "inspect/examine.h"
 #include "support/child.h"
 #include "support/scratch.h"
 
@@ -111,6 +113,64 @@ TEST(Shortages, RecoveryOfManyUnsyncedSegmentsNeedsFewDescriptors) {
   rig.PowerCutLosingAll();
   ASSERT_OK(rig.Open());
   EXPECT_EQ(rig.Values().size(), 50U);
+}
+
+TEST(Shortages, RecoveryOfManyUnsyncedSegmentsSpendsTheReserve) {
+  Scenario rig(1, Durability::kProcessKill);
+  for (int i = 0; i < 10; ++i) ASSERT_OK(rig.Put(Numbered(i, 60'000)));
+  rig.disk->SetDescriptorLimit(8);
+  bool full = true;  // As on a copy-on-write disk, where even overwriting takes room.
+  rig.disk->SetSaboteur([&](DiskOperation operation, const std::string& path) {
+    if (operation == DiskOperation::kRemove && path.ends_with("reserve")) full = false;
+    return full && operation == DiskOperation::kWrite ? DiskFault::kNoSpace : DiskFault::kNone;
+  });
+  const absl::Status opened = rig.Open();
+  rig.disk->SetSaboteur(nullptr);
+  ASSERT_OK(opened);
+  EXPECT_EQ(rig.Values().size(), 10U);
+}
+
+TEST(Shortages, SegmentThatCannotBeRemovedEndsTheOneBefore) {
+  for (const Durability durability : kEitherDurability) {
+    Scenario rig(1, durability);
+    ASSERT_OK(rig.Put("early"));
+    rig.disk->SetSaboteur([](DiskOperation operation, const std::string& path) {
+      const bool fails =
+          operation == DiskOperation::kAllocate || operation == DiskOperation::kRemove;
+      return fails && path.ends_with(".segment") ? DiskFault::kIoError : DiskFault::kNone;
+    });
+    EXPECT_ERROR(rig.Put(Numbered(0, 70'000)), kIo);
+    rig.disk->SetSaboteur(nullptr);
+    ASSERT_OK(rig.Put("later"));
+    EXPECT_NE(Locate(rig.Files(), "early").file, Locate(rig.Files(), "later").file);
+    ASSERT_OK(rig.Open());
+    EXPECT_THAT(rig.Values(), ElementsAre("early", "later"));
+  }
+}
+
+TEST(Shortages, RemovedSegmentThatAPowerCutBringsBackHidesNothingFromSalvage) {
+  Scenario rig;
+  ASSERT_OK(rig.Put("early"));
+  std::string stray;
+  rig.disk->SetSaboteur([&](DiskOperation operation, const std::string& path) {
+    if (operation != DiskOperation::kAllocate || !path.ends_with(".segment")) {
+      return DiskFault::kNone;
+    }
+    stray = path;
+    return DiskFault::kIoError;
+  });
+  EXPECT_ERROR(rig.Put(Numbered(0, 70'000)), kIo);
+  rig.disk->SetSaboteur(nullptr);
+  ASSERT_OK(rig.Put("later"));
+  rig.PowerCutLosingAll();
+  ASSERT_OK(rig.disk->Open(stray, os::OpenMode::kCreate));
+
+  const auto copy = std::make_shared<harness::SimDisk>();
+  storage::Directory target(copy, kDirectory);
+  EXPECT_TRUE(Must(inspect::Salvage({rig.disk, kDirectory}, target, {})).damage.empty());
+  rig.disk = copy;
+  ASSERT_OK(rig.Open());
+  EXPECT_THAT(rig.Values(), ElementsAre("early", "later"));
 }
 
 TEST(Shortages, LargeTransactionCommitsUnderALowUlimit) {
