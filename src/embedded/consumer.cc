@@ -193,6 +193,11 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
     absl::Cleanup still_owed = [&] { unannounced_ = true; };  // If memory runs out.
     member_.deadline = os::kNever;                            // The callback is part of the poll.
     lock.unlock();
+    const absl::Cleanup restart_deadline = [&] {
+      if (core_.forked()) return;
+      const Lock again = core_.Acquire();
+      engine_->coordinator.NotePoll(member_, core_.clock().Now());
+    };
     std::vector<TopicPartition> partitions;
     for (const Held& held : holdings_.all()) partitions.push_back(held.id);
     options_.on_assignment(partitions);
@@ -306,7 +311,10 @@ void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
   for (const Held& held : holdings_.all()) watcher_.streams.push_back(held.stream);
   if (waits_for_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
   member_.deadline = os::kNever;  // Waiting is polling.
-  const absl::Cleanup unwatch = [&] { core_.visibility.Unwatch(watcher_); };
+  const absl::Cleanup stop_waiting = [&] {
+    core_.visibility.Unwatch(watcher_);
+    engine_->coordinator.NotePoll(member_, core_.clock().Now());
+  };
   core_.visibility.Watch(watcher_);
   core_.clock().WaitUntil(watcher_.signal, lock, until);
 }
