@@ -52,11 +52,16 @@ class SafelyGrowing : private Table {
   }
   auto& operator[](key_type key) { return try_emplace(std::move(key)).first->second; }
 
+  // The next `count` insertions then need no memory.
+  void MakeRoom(std::size_t count = 1) {
+    if (insertions_left_ < count) [[unlikely]]
+      Rebuild(size() + count);
+  }
+
  private:
   template <typename Insert>
   auto WithRoom(const Insert& insertion) {
-    if (insertions_left_ == 0) [[unlikely]]
-      Rebuild();
+    MakeRoom();
     const auto result = insertion();
     insertions_left_ -= result.second ? 1 : 0;
     return result;
@@ -64,8 +69,11 @@ class SafelyGrowing : private Table {
 
   // Abseil grows a table once seven eighths of it have been used, by entries or by their erasure.
   // A table that stays small while entries come and go is rebuilt now and then at the same size.
-  [[gnu::noinline]] void Rebuild() {
-    Table next(empty() && Table::capacity() == 0 ? 15 : std::max<std::size_t>(2 * size(), 127));
+  [[gnu::noinline]] void Rebuild(std::size_t entries) {
+    constexpr std::size_t kFirstCapacity = 15;
+    // A table that has allocated nothing has a capacity of 0 or 1, depending on Abseil's release.
+    const std::size_t least = Table::capacity() < kFirstCapacity ? kFirstCapacity : 127;
+    Table next(std::max(2 * entries, least));
     next.merge(static_cast<Table&>(*this));
     Table::swap(next);
     insertions_left_ = Table::capacity() / 8 * 7 - size();

@@ -16,7 +16,9 @@ T& PerThread() {
   if (object == nullptr) [[unlikely]] {
     static char in_this_library = 0;  // Keeps a plugin loaded until the destructor has run.
     const auto destroy = [](void* /*unused*/) { delete std::exchange(object, nullptr); };
-    object = new T;  // First: where memory has run out this throws, and the next call aborts.
+    // The C library aborts if it has no memory to note the destructor. So the object comes first,
+    // which in a shortage nearly always throws before that.
+    object = new T;
     abi::__cxa_thread_atexit(destroy, nullptr, &in_this_library);
   }
   return *object;

@@ -118,7 +118,11 @@ void Sender::WatchDurability(engine::Lock& lock, engine::Position position) {
   auto on_durable = [weak = weak_from_this()](const absl::Status&) {
     if (const auto sender = weak.lock()) sender->OnDurable();
   };
-  if (engine_.completions.TryAdd(on_durable)) return;
+  const bool added = HadMemoryFor([&] {
+    engine_.completions.ReserveSlot();
+    engine_.completions.Add(engine::StatusCallback(std::move(on_durable)), absl::OkStatus());
+  });
+  if (added) return;
   watching_ = false;
   const engine::Position awaited = to_watch_;
   const absl::Status status = engine_.core.Acknowledge(lock, awaited);

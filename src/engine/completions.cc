@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/shortage.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::engine {
 
-absl::Status Completions::CheckRoom() const {
+absl::Status Completions::CheckRoom() {
   const storage::Journal& journal = *core_.journal;
-  if (!journal.IsOverrun() && waiting_.size() < limits::kQueuedCalls) return absl::OkStatus();
+  if (!journal.IsOverrun() && waiting_.size() < limits::kQueuedCalls) {
+    ReserveSlot();
+    return absl::OkStatus();
+  }
   core_.alarm(Job::kSync).Wake();
   return Fail(Error::kUnavailable,
               "%d calls and %d bytes are waiting for the disk; retry when some have completed",
@@ -43,13 +47,13 @@ void Completions::Run(bool wait) {
   for (bool taken = false; next_due_ < due_.size() || (!std::exchange(taken, true) && TakeDue());) {
     Completion completion = std::move(due_[next_due_++]);
     const bool durable = completion.position <= durable_;
-    HadMemoryFor([&] {  // The host's own lack of it must not end this thread.
-      if (auto* append = std::get_if<Callback<Appended>>(&completion.done)) {
-        durable ? (*append)(completion.result) : (*append)(failure_);
-      } else {
-        std::get<StatusCallback>(completion.done)(durable ? absl::OkStatus() : failure_);
-      }
-    });
+    const auto give = [&]<typename Result>(Answer<Result>& answer) {
+      constexpr bool kOnlyRead = std::is_same_v<Result, absl::StatusOr<Sequence>>;
+      if (!durable) answer.result = kOnlyRead ? Core::Unconfirmed(failure_) : failure_;
+      answer.done(std::move(answer.result));
+    };
+    // The host's own lack of memory must not end this thread.
+    HadMemoryFor([&] { std::visit(give, completion.answer); });
   }
 }
 

@@ -4,11 +4,12 @@
 
 #include <cstddef>
 #include <mutex>
+#include <type_traits>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
-#include "base/shortage.h"
 #include "engine/callback_scope.h"
 #include "engine/core.h"
 
@@ -24,22 +25,18 @@ class Completions {
 
   // With the lock:
   bool empty() const { return waiting_.empty(); }
-  // kUnavailable while an asynchronous call has to be refused.
-  absl::Status CheckRoom() const;
-  // Takes `done`, which will run once all that is written so far is synced, or has failed to be.
-  // Without memory for that it returns false, and the caller keeps `done` and must wait itself.
-  template <typename Kind = StatusCallback, typename Done>
-  [[nodiscard]] bool TryAdd(Done& done, const Appended& result = {}) {
-    return HadMemoryFor([&] {
-      if (waiting_.size() == waiting_.capacity()) waiting_.reserve(2 * waiting_.size() + 16);
-      waiting_.push_back({core_.end(), result, Kind(std::move(done))});
-      core_.alarm(Job::kSync).Wake();
-    });
+  // Takes the memory for one Add(), or throws std::bad_alloc. It holds until the lock is released.
+  void ReserveSlot() {
+    if (waiting_.size() == waiting_.capacity()) waiting_.reserve(2 * waiting_.size() + 16);
   }
-  // TryAdd(), or else it waits and runs `done` itself. It may release the lock.
-  template <typename Done>
-  void Add(Lock& lock, Done done) {
-    if (!TryAdd(done)) done(core_.Sync(lock, core_.end()));
+  // kUnavailable while an asynchronous call has to be refused; otherwise ReserveSlot().
+  absl::Status CheckRoom();
+  // Fills that slot. `done` is given `result` once all that is written so far is synced, or else
+  // the reason why it is not.
+  template <typename Result>
+  void Add(absl::AnyInvocable<void(Result)> done, std::type_identity_t<Result> result) {
+    waiting_.push_back({core_.end(), Answer<Result>{std::move(done), std::move(result)}});
+    core_.alarm(Job::kSync).Wake();
   }
 
   // Without the lock: runs those that are due, in order, unless another thread is doing so; with
@@ -47,10 +44,17 @@ class Completions {
   void Run(bool wait = !CallbackScope::active());
 
  private:
+  template <typename Result>
+  struct Answer {
+    absl::AnyInvocable<void(Result)> done;
+    Result result;
+  };
+  // Each kind is held as it is, since wrapping one callback in another would need memory.
   struct Completion {
     Position position = 0;
-    Appended result = {};
-    std::variant<StatusCallback, Callback<Appended>> done = {};
+    std::variant<Answer<absl::Status>, Answer<absl::StatusOr<Appended>>,
+                 Answer<absl::StatusOr<ProducerIdentity>>, Answer<absl::StatusOr<Sequence>>>
+        answer;
   };
   bool TakeDue();
 

@@ -105,6 +105,10 @@ absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
 
 absl::Status Core::MakeRoomFor(const format::Event& event, std::size_t ahead) {
   if (!IsRoutine(event)) RETURN_IF_ERROR(CheckSomeMemoryIsFree());
+  return EncodeWithRoom(event, ahead);
+}
+
+absl::Status Core::EncodeWithRoom(const format::Event& event, std::size_t ahead) {
   format::EncodeEvent(event, event_bytes_);
   const std::size_t size = ahead + format::Frame::kMaxOverhead + event_bytes_.size();
   return journal->HasRoom(size) ? absl::OkStatus()
@@ -116,7 +120,20 @@ absl::Status Core::Write(const format::Event& event) {
   return Append(event, event_bytes_);
 }
 
+absl::Status Core::WriteSequel(const format::Event& event) {
+  RETURN_IF_ERROR(EncodeWithRoom(event, 0));
+  return Append(event, event_bytes_);
+}
+
 absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
+  // The tables grow first, while a lack of memory still passes.
+  state->MakeRoomFor(event);
+  if (const auto* ending = std::get_if<format::End>(&event)) {
+    catalog->growing_index().MakeRoomFor(*ending);
+    for (const format::Marker& marker : ending->markers) {
+      visibility.BeforeChange(*state->topics().Find(marker.stream).partition);
+    }
+  }
   return Indivisibly([&] { return StoreAndApply(event, bytes); });
 }
 
@@ -126,11 +143,6 @@ absl::Status Core::StoreAndApply(const format::Event& event, std::string_view by
   const auto* ending = std::get_if<format::End>(&event);
   if (!journal->Advance(frame.Finish(body, format::Hash(bytes)), ending)) {
     return OnFailedWrite();
-  }
-  if (ending != nullptr) {
-    for (const format::Marker& marker : ending->markers) {
-      visibility.BeforeChange(*state->topics().Find(marker.stream).partition);
-    }
   }
   if (state->IsTwoPhase(event)) two_phase_end = journal->end();
   if (!state->Apply(event)) {

@@ -89,9 +89,13 @@ class Core {
   // that changes nothing writes nothing.
   absl::Status MakeRoom(std::size_t size, storage::Journal::Need need);
   bool has_left_mark() const { return has_left_mark_; }
-  // Makes room for the event and for `ahead` bytes of frames before it. None of those is then
-  // refused for lack of room, as long as the lock is held.
+  // Makes room for the event and for `ahead` bytes of frames before it. As long as the lock is
+  // held, none of those is then refused for lack of room, unless a copy or snapshot shares the
+  // journal's blocks: see Journal::refusal().
   absl::Status MakeRoomFor(const format::Event& event, std::size_t ahead);
+  // Write() for the second and later of those frames, within Indivisibly(). It is too late to
+  // refuse them, so it does not ask whether memory is short.
+  absl::Status WriteSequel(const format::Event& event);
 
   // Runs `change`, which stores a frame or brings the state in line with one. If memory runs out
   // half-way, the state is no longer that of the journal, and only recovery can tell what it should
@@ -192,6 +196,7 @@ class Core {
   absl::Status OnTornState();
   void AcquireContended();
   absl::Status LeaveMark(std::size_t size, storage::Journal::Need need);
+  absl::Status EncodeWithRoom(const format::Event& event, std::size_t ahead);
   absl::Status Append(const format::Event& event, std::string_view bytes);
   absl::Status StoreAndApply(const format::Event& event, std::string_view bytes);
   void AfterEvent(const format::Event& event);

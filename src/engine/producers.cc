@@ -41,10 +41,7 @@ void Producers::InitAsync(std::string_view name, Callback<ProducerIdentity> done
     return FindOrOpen(name);
   });
   if (producer.ok() && (!core_.IsAcknowledged() || !ids_.IsSafe(NumberOf(producer->id)))) {
-    return completions_.Add(
-        lock, [producer, later = std::move(done)](const absl::Status& status) mutable {
-          later(status.ok() ? producer : status);
-        });
+    return completions_.Add(std::move(done), producer);
   }
   if (lock) lock.unlock();
   done(producer);
@@ -93,12 +90,7 @@ void Producers::NextSequenceAsync(ProducerIdentity producer, const TopicPartitio
     if (!core_.IsAcknowledged()) RETURN_IF_ERROR(completions_.CheckRoom());
     return Expected(producer, partition);
   });
-  if (next.ok() && !core_.IsAcknowledged()) {
-    return completions_.Add(lock,
-                            [next, later = std::move(done)](const absl::Status& status) mutable {
-                              later(status.ok() ? next : Core::Unconfirmed(status));
-                            });
-  }
+  if (next.ok() && !core_.IsAcknowledged()) return completions_.Add(std::move(done), next);
   if (lock) lock.unlock();
   done(next);
 }

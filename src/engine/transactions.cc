@@ -82,6 +82,7 @@ absl::StatusOr<TransactionId> Transactions::Begin(ProducerIdentity producer) {
     RETURN_IF_ERROR(CheckLimit(known.open().size() + 1, limits::kOpenTransactions,
                                "open transactions", "end some first"));
     id = TransactionId{ids_.next()};
+    running_.MakeRoom();
     RETURN_IF_ERROR(core_.Write(format::Begin{id, producer.id, core_.clock().WallTime()}));
     const os::Instant deadline = os::After(now, holder.timeout);
     core_.alarm(Job::kTimers).WakeBy(deadline);
@@ -144,14 +145,24 @@ absl::Status Transactions::End(TransactionId id, Outcome outcome) {
 
 absl::Status Transactions::AbortFor(const format::Event& reason,
                                     absl::Span<const TransactionId> ids, Outcome outcome) {
+  if (ids.empty()) return core_.Write(reason);
   std::size_t bytes = 0;
   for (const TransactionId id : ids) {
     const std::size_t markers = core_.state->transactions().FindOpen(id)->first_offsets.size();
     bytes += format::Frame::kMaxOverhead + format::End::MostBytes(markers);
   }
   RETURN_IF_ERROR(core_.MakeRoomFor(reason, bytes));
-  for (const TransactionId id : ids) RETURN_IF_ERROR(End(id, outcome));
-  return core_.Write(reason);
+  core_.state->MakeRoomFor(reason);
+  core_.state->MakeRoomForEnds(ids.size());
+  RETURN_IF_ERROR(End(ids.front(), outcome));
+  return core_.Indivisibly([&] {
+    const Timestamp now = core_.clock().WallTime();
+    for (const TransactionId id : ids.subspan(1)) {
+      RETURN_IF_ERROR(core_.WriteSequel(core_.state->DecideEnd(id, outcome, now)));
+      ClearDeadline(id);
+    }
+    return core_.WriteSequel(reason);
+  });
 }
 
 void Transactions::ClearDeadline(TransactionId id) {
@@ -227,19 +238,15 @@ void Transactions::CommitAsync(TransactionId id, StatusCallback done) {
     Lock lock;
     RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
     if (core_.awaits_sync) RETURN_IF_ERROR(completions_.CheckRoom());
+    completions_.ReserveSlot();  // A prepared transaction's commit waits in either mode.
     bool sync = false;
     absl::Status answer = Decide(id, Outcome::kCommitted, sync);
     // Of the refusals, only an abort after Prepare() could be undone by a crash.
     if (!sync || (!answer.ok() && OutcomeOf(id) != Outcome::kAborted)) return answer;
     if (core_.journal->durable() == core_.end() || core_.environment.interceptor) {
       RETURN_IF_ERROR(core_.Sync(lock, core_.end()));
-    } else if (answer.ok()) {
-      completions_.Add(lock, std::exchange(done, nullptr));
     } else {
-      completions_.Add(
-          lock, [answer, later = std::exchange(done, nullptr)](const absl::Status& status) mutable {
-            later(status.ok() ? answer : status);
-          });
+      completions_.Add(std::exchange(done, nullptr), answer);
     }
     return answer;
   };

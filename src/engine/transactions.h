@@ -48,8 +48,9 @@ class Transactions {
   std::optional<Duration> OldestAge() const;
   // OK if the transaction takes more records, offsets and bookmarks.
   absl::Status CheckWritable(TransactionId id);
-  // Aborts open transactions, and then writes the event that was the reason. If there is no room
-  // for all of that, it writes nothing.
+  // Aborts open transactions, and then writes the event that was the reason. After kUnavailable it
+  // has aborted none. Nor has it after kDiskFull, unless the journal's blocks are shared with a
+  // copy or snapshot: then some may stay aborted, though the reason is not written.
   absl::Status AbortFor(const format::Event& reason, absl::Span<const TransactionId> ids,
                         format::Outcome outcome);
 

@@ -154,12 +154,9 @@ void Writer::AppendAsync(const Batch& batch, Callback<Appended> done) {
   if (core_.environment.interceptor) return done(OrOutOfMemory([&] { return Append(batch); }));
   Appended appended;
   Lock lock;
-  absl::Status status =
+  const absl::Status status =
       OrOutOfMemory([&] { return Submit(lock, batch, /*may_wait=*/false, appended); });
-  if (status.ok() && !core_.IsAcknowledged()) {
-    if (completions_.TryAdd<Callback<Appended>>(done, appended)) return;
-    status = core_.Acknowledge(lock);
-  }
+  if (status.ok() && !core_.IsAcknowledged()) return completions_.Add(std::move(done), appended);
   if (lock) lock.unlock();
   status.ok() ? done(appended) : done(status);
 }
@@ -249,6 +246,7 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
   if (!journal.HasRoom(size) || journal.size() >= max_bytes_ || core_.disk->reserve.size() == 0) {
     RETURN_IF_ERROR(MakeRoomForBatch(size));
   }
+  core_.catalog->growing_index().MakeRoomFor(head);
   core_.visibility.BeforeChange(*partition.partition);
   const format::FrameBuilder frame = journal.Start(format::FrameType::kBatch);
   char* const begin = head.Put(frame.head());

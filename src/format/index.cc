@@ -109,10 +109,23 @@ void IndexBuilder::ExpectLike(const IndexBuilder& before) {
   for (const auto& [stream, runs] : before.runs_) expected_runs_[stream] = runs.size();
 }
 
-std::size_t IndexBuilder::ExpectedRuns(StreamId stream) const {
-  const auto found = expected_runs_.find(stream);
-  if (found == expected_runs_.end()) return 1;
-  return found->second + std::min<std::size_t>(found->second, 4096);
+void IndexBuilder::GrowLastRuns() const {
+  const auto found = expected_runs_.find(last_stream_);
+  const std::size_t before = found == expected_runs_.end() ? 0 : found->second;
+  const std::size_t expected = before + std::min<std::size_t>(before, 4096);
+  last_runs_->reserve(std::max({std::size_t{2}, expected, 2 * last_runs_->size()}));
+}
+
+void IndexBuilder::MakeRoomFor(const End& end) {
+  for (const Marker& marker : end.markers) {
+    if (!Defers()) RunsWithRoom(marker.stream);
+  }
+  if (Defers()) {
+    MakeRoomToDefer(end.markers.size());
+  } else if (end.markers.size() > 1) {
+    runs_.MakeRoom();  // Even a lookup that finds its stream rebuilds a full table.
+    last_runs_ = nullptr;
+  }
 }
 
 void IndexBuilder::Add(const End& end, std::uint32_t position, std::uint32_t size) {
@@ -179,7 +192,9 @@ std::vector<StreamId> IndexBuilder::streams() const {
   CatchUp();
   std::vector<StreamId> ids;
   ids.reserve(runs_.size());
-  for (const auto& entry : runs_) ids.push_back(entry.first);
+  for (const auto& [stream, runs] : runs_) {
+    if (!runs.empty()) ids.push_back(stream);  // Room may have been made for a refused frame.
+  }
   std::sort(ids.begin(), ids.end());
   return ids;
 }

@@ -3,6 +3,7 @@
 #ifndef ONCELOG_FORMAT_INDEX_H_
 #define ONCELOG_FORMAT_INDEX_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -57,6 +58,15 @@ class IndexBuilder final : public Index {
   // Each stream's runs start with room for as many as `before` has, so they seldom grow.
   void ExpectLike(const IndexBuilder& before);
 
+  // These grow the tables that Add() will put the same entry in, so that a lack of memory for that
+  // shows before the frame is stored.
+  void MakeRoomFor(const BatchHead& batch) {
+    if (!Defers()) RunsWithRoom(batch.stream);
+    if (Defers()) MakeRoomToDefer(1);
+    if (batch.transaction) undecided_.MakeRoom();
+  }
+  void MakeRoomFor(const End& end);
+
   void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
     Note(batch.stream,
          {batch.first, batch.max_time.time_since_epoch().count(), position, position + size, size,
@@ -85,30 +95,45 @@ class IndexBuilder final : public Index {
   static constexpr std::uint32_t kMaxRunBytes = 64 << 10;
   static constexpr std::uint32_t kMaxGapBytes = 2 << 10;
 
-  std::size_t ExpectedRuns(StreamId stream) const;
+  // The stream's runs, with room for one more.
+  std::vector<Run>& RunsWithRoom(StreamId stream) const {
+    if (last_runs_ == nullptr || last_stream_ != stream) {
+      last_runs_ = nullptr;
+      last_runs_ = &runs_[stream];
+      last_stream_ = stream;
+    }
+    if (last_runs_->size() == last_runs_->capacity()) [[unlikely]]
+      GrowLastRuns();
+    return *last_runs_;
+  }
+  void GrowLastRuns() const;
 
   // With many partitions each frame would wait for memory twice. Taken in groups, those waits
   // overlap.
   static constexpr std::size_t kManyStreams = 256;
   static constexpr std::size_t kDeferredFrames = 64;
 
+  bool Defers() const { return runs_.size() >= kManyStreams; }
+
+  void MakeRoomToDefer(std::size_t frames) {
+    if (deferred_.size() + frames <= deferred_.capacity()) return;
+    CatchUp();
+    deferred_.reserve(std::max(frames, kDeferredFrames));
+  }
+
   void Note(StreamId stream, const Run& frame) {
-    if (runs_.size() < kManyStreams) return Extend(stream, frame);
+    if (!Defers()) return Extend(stream, frame);
+    MakeRoomToDefer(1);
     deferred_.emplace_back(stream, frame);
-    if (deferred_.size() >= kDeferredFrames) CatchUp();
   }
 
   // Every reader of runs_ calls it first. After Seal() it changes nothing.
   void CatchUp() const;
 
   void Extend(StreamId stream, const Run& frame) const {
-    if (last_runs_ == nullptr || last_stream_ != stream) {
-      last_runs_ = nullptr;
-      last_runs_ = &runs_[stream];
-      last_stream_ = stream;
-    }
-    if (!last_runs_->empty()) {
-      Run& run = last_runs_->back();
+    std::vector<Run>& runs = RunsWithRoom(stream);
+    if (!runs.empty()) {
+      Run& run = runs.back();
       if (frame.begin - run.end <= kMaxGapBytes && frame.end - run.begin <= kMaxRunBytes &&
           frame.end_offset() - run.first <= INT32_MAX) {
         run.max_time = frame.max_time;
@@ -118,8 +143,7 @@ class IndexBuilder final : public Index {
         return;
       }
     }
-    if (last_runs_->capacity() == 0) last_runs_->reserve(ExpectedRuns(stream));
-    last_runs_->push_back(frame);
+    runs.push_back(frame);
   }
 
   mutable std::vector<std::pair<StreamId, Run>> deferred_;

@@ -41,6 +41,16 @@ format::End State::DecideEnd(TransactionId id, format::Outcome outcome, Timestam
   return end;
 }
 
+void State::MakeRoomFor(const format::Event& event) {
+  if (std::holds_alternative<format::End>(event)) {
+    MakeRoomForEnds(1);
+  } else if (const auto* opened = std::get_if<format::OpenProducer>(&event)) {
+    if (!opened->name.empty()) producer_names_.MakeRoom();
+  } else if (const auto* put = std::get_if<format::PutTopic>(&event)) {
+    topics_.MakeRoomFor(*put);
+  }
+}
+
 bool State::Apply(const format::BatchHead& batch) {
   const PartitionRef partition = topics_.Find(batch.stream);
   if (!partition || batch.first != partition->end) return false;

@@ -3,6 +3,7 @@
 #ifndef ONCELOG_STATE_STATE_H_
 #define ONCELOG_STATE_STATE_H_
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <memory>
@@ -65,6 +66,11 @@ class State {
 
   // The event that ends the open transaction `id`.
   format::End DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const;
+
+  // Grows the hash maps that Apply() will add to, so that a lack of memory for that shows before
+  // the event is stored. It changes nothing that can be seen.
+  void MakeRoomFor(const format::Event& event);
+  void MakeRoomForEnds(std::size_t count) { transactions_.MakeRoomForEnds(count); }
 
   // For a batch that was decided against this state.
   void Apply(const format::BatchHead& batch, Partition& partition) {

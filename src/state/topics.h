@@ -85,6 +85,10 @@ class Topics {
   absl::StatusOr<format::PutTopic> DecidePut(std::string_view name,
                                              const TopicOptions& options) const;
 
+  void MakeRoomFor(const format::PutTopic& event) {
+    by_name_.MakeRoom();
+    by_stream_.MakeRoom(static_cast<std::size_t>(event.options.partitions));
+  }
   bool Apply(const format::PutTopic& event);
   void Erase(const std::string& name);
 

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STATE_TRANSACTIONS_H_
 #define ONCELOG_STATE_TRANSACTIONS_H_
 
+#include <cstddef>
 #include <functional>
 #include <map>
 #include <optional>
@@ -71,6 +72,8 @@ class Transactions {
 
   bool Apply(const format::InitHolder& event);
   bool Apply(const format::Begin& event);
+  // Takes the memory for the next `count` ends.
+  void MakeRoomForEnds(std::size_t count) { outcomes_.MakeRoom(count); }
   // The transaction must be open.
   void Apply(const format::End& event);
   // False if the producer has a transaction open.
