@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/versions.h"
@@ -23,6 +24,7 @@ using ErrorText = std::array<char, 512>;
 constexpr int kLongestAdminTimeout = 3'600'000;
 constexpr int kUsualBroker = -1;  // The one that librdkafka chooses for the request.
 constexpr std::size_t kAddedBootstrapServers = 3;
+constexpr int kFirstToDropBrokers = 0x020a0000;  // librdkafka 2.10.
 constexpr std::int16_t kInitProducerIdRequest = 22;
 
 // As "bootstrap.servers" takes an address.
@@ -100,7 +102,7 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
 int Client::OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self) {
   const ClientRole& role = static_cast<Client*>(self)->role_;
   const std::string address = absl::StrReplaceAll(name, {{"[", ""}, {"]", ""}});
-  const bool admitted = role.only_broker.empty() ? role.connections->Admit(socket, address)
+  const bool admitted = role.only_broker.empty() ? role.connections->Admit(socket, address, self)
                                                  : address == role.only_broker;
   if (!admitted) return EHOSTDOWN;
   return connect(socket, to, static_cast<socklen_t>(size)) == 0 || errno == EINPROGRESS ? 0 : errno;
@@ -159,7 +161,7 @@ absl::Status Client::Check(Code code, std::string_view what, const char* detail)
   if (meaning.error == Error::kUnavailable) {
     const std::string& where =
         role_.only_broker.empty() ? settings_.common.at("bootstrap.servers") : role_.only_broker;
-    cause = absl::StrFormat("Kafka at %s is unavailable: %s", where, cause);
+    cause = Formatted("Kafka at %s is unavailable: %s", where, cause);
     const std::lock_guard lock(mutex_);
     if (!connection_failure_.empty()) {
       cause += "; the last connection to fail was " + connection_failure_ +
@@ -200,7 +202,7 @@ absl::StatusOr<View> Client::ViewOf(std::string_view topic, Deadline deadline) c
   if (handle == nullptr) return Check(rd_kafka_last_error(), what);
   ASSIGN_OR_RETURN(const Metadata metadata, Describe(handle.get(), deadline));
   for (const auto& broker : absl::MakeConstSpan(metadata->brokers, metadata->broker_cnt)) {
-    view.brokers[broker.id] = absl::StrFormat("%s:%d", broker.host, broker.port);
+    view.brokers[broker.id] = Formatted("%s:%d", broker.host, broker.port);
   }
   // There is none if "topic.blacklist" hides it.
   for (const auto& found : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
@@ -220,6 +222,13 @@ absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline dead
   RETURN_IF_ERROR(view.refusal);
   if (view.partitions.empty()) return UnknownTopic(topic);
   return view.partition_count();
+}
+
+void Client::RunProdded(absl::FunctionRef<void()> call) const {
+  const bool needed = role_.connections != nullptr && rd_kafka_version() >= kFirstToDropBrokers;
+  if (needed) role_.connections->SetWaiting(this, true);
+  call();
+  if (needed) role_.connections->SetWaiting(this, false);
 }
 
 std::string Client::ClusterId() const {

@@ -69,6 +69,11 @@ class Client {
   // Errors: kUnknownTopic, on the word of one broker. Cluster::LookUp() confirms that.
   absl::StatusOr<int> PartitionCount(std::string_view topic, Deadline deadline) const;
 
+  // Runs a call that waits for a group's coordinator without a time limit. If that broker has left
+  // the cluster, librdkafka 2.10 and later look for another only once some connection opens or
+  // ends, which may be never. So one is ended now and then while the call lasts.
+  void RunProdded(absl::FunctionRef<void()> call) const;
+
   // Empty until a broker has answered.
   std::string ClusterId() const;
 

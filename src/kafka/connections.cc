@@ -2,15 +2,25 @@
 
 #include <sys/socket.h>
 
+#include <bit>
 #include <utility>
+#include <vector>
 
 namespace oncelog::kafka {
+namespace {
 
-bool Connections::Admit(int socket, const std::string& address) {
+constexpr unsigned kMostRoundsUnprodded = 16;
+
+// Its client notices, and closes it.
+void End(int socket) { shutdown(socket, SHUT_RDWR); }
+
+}  // namespace
+
+bool Connections::Admit(int socket, const std::string& address, const void* client) {
   const std::lock_guard lock(mutex_);
   tried_.insert(address);
   if (shunned_.contains(address)) return false;
-  sockets_[socket] = address;
+  sockets_[socket] = {address, client};
   return true;
 }
 
@@ -21,7 +31,7 @@ void Connections::Forget(int socket) {
 
 Addresses Connections::TakeInUse() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [socket, address] : sockets_) tried_.insert(address);
+  for (const auto& [socket, connection] : sockets_) tried_.insert(connection.address);
   return std::exchange(tried_, {});
 }
 
@@ -44,8 +54,28 @@ void Connections::Shun(const Addresses& shunned, const Addresses& in_service) {
   shunned_ = shunned;
   if (shunned_.empty()) return;
   knowledge_.listed = in_service;
-  for (const auto& [socket, address] : sockets_) {
-    if (!in_service.contains(address)) shutdown(socket, SHUT_RDWR);  // Its owner closes it.
+  for (const auto& [socket, connection] : sockets_) {
+    if (!in_service.contains(connection.address)) End(socket);
+  }
+}
+
+void Connections::SetWaiting(const void* client, bool waiting) {
+  const std::lock_guard lock(mutex_);
+  waiting_.erase(client);
+  if (waiting) waiting_[client] = 0;
+}
+
+void Connections::Prod() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [client, rounds] : waiting_) {
+    if (++rounds == 1 || !(std::has_single_bit(rounds) || rounds % kMostRoundsUnprodded == 0))
+      continue;
+    std::vector<int> own;
+    for (const auto& [socket, connection] : sockets_) {
+      if (connection.client == client) own.push_back(socket);
+    }
+    // Each in turn, since the call may need the very one that is ended.
+    if (!own.empty()) End(own[prods_++ % own.size()]);
   }
 }
 

@@ -6,6 +6,7 @@
 #ifndef ONCELOG_KAFKA_CONNECTIONS_H_
 #define ONCELOG_KAFKA_CONNECTIONS_H_
 
+#include <cstddef>
 #include <map>
 #include <mutex>
 #include <string>
@@ -25,7 +26,7 @@ class Connections {
   };
 
   // Notes a socket that is about to connect, unless the address is shunned.
-  bool Admit(int socket, const std::string& address);
+  bool Admit(int socket, const std::string& address, const void* client);
   // Call it before any socket is closed, and its number given to another file.
   void Forget(int socket);
 
@@ -39,9 +40,22 @@ class Connections {
   // connection that is not to a broker `in_service`, since a way in may lead to a shunned one too.
   void Shun(const Addresses& shunned, const Addresses& in_service);
 
+  // For a call that may fall asleep until any connection of its client opens or ends. Prod() is
+  // called at intervals. It ends one connection of each client that is still waiting, ever more
+  // rarely, so that a call that is merely slow gets through.
+  void SetWaiting(const void* client, bool waiting);
+  void Prod();
+
  private:
+  struct Connection {
+    std::string address;
+    const void* client;
+  };
+
   mutable std::mutex mutex_;
-  std::map<int, std::string> sockets_;
+  std::map<int, Connection> sockets_;
+  std::map<const void*, unsigned> waiting_;  // With the number of Prod() calls since it began.
+  std::size_t prods_ = 0;
   Addresses tried_;
   Addresses shunned_;
   Knowledge knowledge_;

@@ -106,8 +106,12 @@ absl::Status ProducerSession::Begin() {
 
 absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const Membership& membership,
                                           Deadline deadline) {
-  rd_kafka_error_t* const error = rd_kafka_send_offsets_to_transaction(
-      handle(), ToList(offsets).get(), membership.get(), WaitUntil(deadline));
+  const PartitionList list = ToList(offsets);
+  rd_kafka_error_t* error = nullptr;
+  sender()->client().RunProdded([&] {
+    error = rd_kafka_send_offsets_to_transaction(handle(), list.get(), membership.get(),
+                                                 WaitUntil(deadline));
+  });
   // librdkafka gets a new identity when a record meets an expired id, but not when offsets do.
   forgotten_ = MeaningOf(rd_kafka_error_code(error)).error == Error::kUnknownProducer;
   return Check(error, "add offsets to the transaction");

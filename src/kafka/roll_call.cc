@@ -3,9 +3,9 @@
 #include <chrono>
 #include <csignal>
 #include <cstddef>
-#include <new>
 #include <system_error>
 
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::kafka {
@@ -45,14 +45,7 @@ RollCall::~RollCall() {
 void* RollCall::Run(void* self) {
   auto& roll_call = *static_cast<RollCall*>(self);
   while (!roll_call.StopsWithin(kRollCallInterval)) {
-#ifdef __cpp_exceptions
-    try {
-      roll_call.CallTheRoll();
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next round tries again.
-    }
-#else
-    roll_call.CallTheRoll();
-#endif
+    HadMemoryFor([&] { roll_call.CallTheRoll(); });  // If not, the next round tries again.
   }
   return nullptr;
 }
@@ -82,6 +75,7 @@ RollCall::Lists RollCall::ListsFrom(const Addresses& addresses, const std::strin
 
 void RollCall::CallTheRoll() {
   pinned_.DropIdle();
+  connections_.Prod();
   const Connections::Knowledge known = connections_.knowledge();
   Addresses in_use = connections_.TakeInUse();
   in_use.merge(deposed_);

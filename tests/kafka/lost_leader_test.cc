@@ -236,23 +236,28 @@ TEST(FrozenLeader, HandlesInUseGoOnOnceTheLeaderHasMoved) {
   EXPECT_EQ(Drain(*member), "a");
   EXPECT_OK(member->Commit());
   Put(*transactional, partition, "b");
+  EXPECT_OK(transactional->SendOffsetsToTransaction(*member));
 
   brokers.AwaitHealth();
   brokers.cluster().Pause(2);
   brokers.AwaitLeader(1, 1, 1);
   EXPECT_EQ(Must(backend->WatermarksOf(partition)), (Watermarks{.last_stable = 1, .end = 2}));
   EXPECT_EQ(Must(backend->CommittedOffsets("frozen")), (Offsets{{partition, 1}}));
+  Put(*transactional, partition, "c");
+  // By now it has heard that node 2 is gone, yet remembers that as the group's coordinator.
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  EXPECT_OK(transactional->SendOffsetsToTransaction(*member));
   EXPECT_OK(transactional->SetBookmark("frozen", "b"));
   EXPECT_OK(transactional->CommitTransaction());
   EXPECT_EQ(Must(backend->Bookmark("frozen")), "b");
-  Put(*plain, partition, "c");
-  EXPECT_EQ(Drain(*member), "b c");
+  Put(*plain, partition, "d");
+  EXPECT_EQ(Drain(*member), "b c d");
 
   // It is let in again once it is back in service.
   brokers.cluster().Resume(2);
   brokers.AwaitHealth();
-  Put(*plain, partition, "d");
-  EXPECT_EQ(Drain(*member), "d");
+  Put(*plain, partition, "e");
+  EXPECT_EQ(Drain(*member), "e");
 }
 
 }  // namespace
