@@ -13,6 +13,7 @@
 #include "base/checks.h"
 #include "base/formatted.h"
 #include "base/refusals.h"
+#include "base/shortage.h"
 #include "base/status.h"
 #include "kafka/versions.h"
 
@@ -21,10 +22,12 @@ namespace {
 
 using ErrorText = std::array<char, 512>;
 
-constexpr int kLongestAdminTimeout = 3'600'000;
+constexpr Duration kLongestAdminTimeout(3'600'000);
 constexpr int kUsualBroker = -1;  // The one that librdkafka chooses for the request.
 constexpr std::size_t kAddedBootstrapServers = 3;
-constexpr int kFirstToDropBrokers = 0x020a0000;  // librdkafka 2.10.
+constexpr int kFirstToDropBrokers = 0x020a0000;       // librdkafka 2.10.
+constexpr int kFirstToKeepInterceptors = 0x020d0000;  // librdkafka 2.13.
+constexpr std::int16_t kListOffsetsRequest = 2;
 constexpr std::int16_t kInitProducerIdRequest = 22;
 
 // As "bootstrap.servers" takes an address.
@@ -44,22 +47,21 @@ void Client::SetCallbacks(rd_kafka_conf_t* config) {
   rd_kafka_conf_set_log_cb(config, OnLog);
   rd_kafka_conf_set_events(config,
                            role_.on_deliveries ? RD_KAFKA_EVENT_DR : RD_KAFKA_EVENT_REBALANCE);
-  if (role_.on_deliveries) {
-    rd_kafka_conf_set_background_event_cb(config, OnBackgroundEvent);
-    rd_kafka_conf_interceptor_add_on_new(config, "oncelog", OnNewProducer, this);
-  }
+  if (role_.on_deliveries) rd_kafka_conf_set_background_event_cb(config, OnBackgroundEvent);
   if (role_.connections != nullptr) {
+    rd_kafka_conf_interceptor_add_on_new(config, "oncelog", OnNew, this);
     rd_kafka_conf_set_connect_cb(config, OnConnect);
     rd_kafka_conf_set_closesocket_cb(config, OnClose);
   }
 }
 
-// The brokers in service are added, since those that the user named may be frozen or shunned.
+// Brokers that answer are added, since those that the user named may be frozen or shunned.
 std::string Client::BootstrapServers() const {
   if (!role_.only_broker.empty()) return WithBrackets(role_.only_broker);
   std::string servers = settings_.common.at("bootstrap.servers");
-  const Addresses listed = role_.connections->knowledge().listed;
-  for (const std::string& address : SomeOf(listed, kAddedBootstrapServers)) {
+  const Connections::Knowledge known = role_.connections->knowledge();
+  for (const std::string& address :
+       known.witnesses.empty() ? SomeOf(known.listed, kAddedBootstrapServers) : known.witnesses) {
     if (!absl::StrContains(servers + ",", address + ",")) servers += "," + WithBrackets(address);
   }
   return servers;
@@ -90,13 +92,29 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
   }
   client->handle_.reset(rd_kafka_new(produces ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(),
                                      why.data(), why.size()));
-  if (client->handle_ == nullptr) return refused();
+  if (client->handle_ == nullptr) {
+    // It has freed a part of the configuration, so the rest cannot be. CheckSettings() makes it
+    // rare.
+    if (client->intercepts_ && rd_kafka_version() < kFirstToKeepInterceptors) {
+      std::ignore = config.release();
+    }
+    return refused();
+  }
   std::ignore = config.release();  // The handle owns it now.
   if (produces) {
     rd_kafka_queue_forward(Queue(rd_kafka_queue_get_main(client->get())).get(),
                            Queue(rd_kafka_queue_get_background(client->get())).get());
   }
   return client;
+}
+
+absl::Status Client::CheckSettings(const Settings& settings) {
+  if (rd_kafka_version() >= kFirstToKeepInterceptors) return absl::OkStatus();
+  // A client with no interceptor, and nobody to talk to.
+  Properties own = {{"bootstrap.servers", ""}};
+  constexpr const char* kTokenSource = "sasl.oauthbearer.method";
+  if (settings.common.contains(kTokenSource)) own[kTokenSource] = "default";
+  return Create(settings, own).status();
 }
 
 int Client::OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self) {
@@ -113,15 +131,40 @@ int Client::OnClose(int socket, void* self) {
   return close(socket);
 }
 
-Code Client::OnNewProducer(rd_kafka_t* handle, const rd_kafka_conf_t* /*config*/, void* self,
-                           char* /*why*/, std::size_t /*why_size*/) {
-  const auto on_sent = [](rd_kafka_t*, int /*socket*/, const char* /*broker*/, std::int32_t /*id*/,
+Code Client::OnNew(rd_kafka_t* handle, const rd_kafka_conf_t* /*config*/, void* self, char* /*why*/,
+                   std::size_t /*why_size*/) {
+  const auto on_sent = [](rd_kafka_t*, int socket, const char* broker, std::int32_t id,
                           std::int16_t request, std::int16_t /*version*/, std::int32_t /*number*/,
                           std::size_t /*size*/, void* client) {
-    if (request == kInitProducerIdRequest) ++static_cast<Client*>(client)->identity_requests_;
+    HadMemoryFor([&] { static_cast<Client*>(client)->NoteRequest(socket, broker, id, request); });
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   };
+  static_cast<Client*>(self)->intercepts_ = true;
   return rd_kafka_interceptor_add_on_request_sent(handle, "oncelog", on_sent, self);
+}
+
+// If memory runs out here, a leader seems not to have been asked, and so the call is repeated.
+void Client::NoteRequest(int socket, std::string_view broker, int id, std::int16_t request) {
+  if (request == kInitProducerIdRequest) ++identity_requests_;
+  if (request == kListOffsetsRequest) {
+    const std::lock_guard lock(mutex_);
+    last_offset_request_[id] = ++offset_requests_;
+  }
+  if (!broker.ends_with("/bootstrap")) role_.connections->NoteListed(socket);
+}
+
+std::int64_t Client::offset_requests() const {
+  const std::lock_guard lock(mutex_);
+  return offset_requests_;
+}
+
+std::set<int> Client::AskedForOffsetsSince(std::int64_t count) const {
+  const std::lock_guard lock(mutex_);
+  std::set<int> asked;
+  for (const auto& [broker, last] : last_offset_request_) {
+    if (last > count) asked.insert(broker);
+  }
+  return asked;
 }
 
 // A call that times out is not told why, nor is a record that is purged. Only the log has the
@@ -209,11 +252,14 @@ absl::StatusOr<View> Client::ViewOf(std::string_view topic, Deadline deadline) c
     if (found.err == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) continue;
     view.refusal = Check(found.err, what);
     for (const auto& partition : absl::MakeConstSpan(found.partitions, found.partition_cnt)) {
-      view.partitions[partition.id] = {
-          partition.leader, {partition.replicas, partition.replicas + partition.replica_cnt}};
+      view.partitions[partition.id] = {partition.leader, partition.replica_cnt};
     }
   }
-  if (role_.connections != nullptr) role_.connections->NoteAnswer(topic, view);
+  view.cluster_id = ClusterId();
+  // What a witness says counts only once it is believed: its address may be another cluster's.
+  if (role_.connections != nullptr && role_.only_broker.empty()) {
+    role_.connections->NoteAnswer(topic, view);
+  }
   return view;
 }
 
@@ -240,42 +286,39 @@ std::string Client::ClusterId() const {
 
 absl::StatusOr<Event> Client::Ask(rd_kafka_admin_op_t operation, std::string_view what,
                                   Deadline deadline, Request send) const {
-  ASSIGN_OR_RETURN(std::vector<Event> answers,
-                   AskEach({kUsualBroker}, operation, what, deadline, send));
-  rd_kafka_event_t* const answer = answers[0].get();
-  RETURN_IF_ERROR(Check(rd_kafka_event_error(answer), what, rd_kafka_event_error_string(answer)));
-  return std::move(answers[0]);
-}
-
-absl::StatusOr<std::vector<Event>> Client::AskEach(absl::Span<const int> brokers,
-                                                   rd_kafka_admin_op_t operation,
-                                                   std::string_view what, Deadline deadline,
-                                                   Request send) const {
-  const int timeout = std::clamp(deadline.ms(), 1, kLongestAdminTimeout - 1000);
+  const Duration timeout = std::clamp(deadline.left(), Duration(1), kLongestAdminTimeout);
   // librdkafka 2.0 crashes if it finds a coordinator for a request that has timed out. So it is we
   // who give up on those, and Cluster::AskCoordinator() then destroys the client.
   const bool for_coordinator = operation == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_DELETEGROUPS;
-  const Queue queue(rd_kafka_queue_new(get()));
-  for (const int broker : brokers) {
+  std::array usual = {kUsualBroker};
+  const Queue queue = Post(absl::MakeSpan(usual), operation,
+                           for_coordinator ? kLongestAdminTimeout : timeout, send);
+  // Its own timeout is an answer too, and says what it was waiting for.
+  const Deadline last(for_coordinator ? timeout : timeout + Duration(1000));
+  Event answer(rd_kafka_queue_poll(queue.get(), last.ms()));
+  if (answer == nullptr) return Check(RD_KAFKA_RESP_ERR__TIMED_OUT, what);
+  RETURN_IF_ERROR(
+      Check(rd_kafka_event_error(answer.get()), what, rd_kafka_event_error_string(answer.get())));
+  return answer;
+}
+
+Queue Client::Post(absl::Span<int> brokers, rd_kafka_admin_op_t operation, Duration timeout,
+                   Request send) const {
+  const Deadline limit(std::clamp(timeout, Duration(1), kLongestAdminTimeout));
+  Queue queue(rd_kafka_queue_new(get()));
+  for (int& broker : brokers) {
     const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
         rd_kafka_AdminOptions_new(get(), operation));
     ErrorText unused{};
-    rd_kafka_AdminOptions_set_request_timeout(options.get(),
-                                              for_coordinator ? kLongestAdminTimeout : timeout,
-                                              unused.data(), unused.size());
+    rd_kafka_AdminOptions_set_request_timeout(options.get(), std::max(limit.ms(), 1), unused.data(),
+                                              unused.size());
+    rd_kafka_AdminOptions_set_opaque(options.get(), &broker);
     if (broker != kUsualBroker) rd_kafka_AdminOptions_set_broker(options.get(), broker, nullptr, 0);
     send(options.get(), queue.get());
   }
-  // Its own timeout is an answer too, and says what it was waiting for.
-  const Deadline last(Duration(for_coordinator ? timeout : timeout + 1000));
-  std::vector<Event> answers;
-  while (answers.size() < brokers.size()) {
-    answers.emplace_back(rd_kafka_queue_poll(queue.get(), last.ms()));
-    if (answers.back() == nullptr) return Check(RD_KAFKA_RESP_ERR__TIMED_OUT, what);
-  }
-  return answers;
+  return queue;
 }
 
 absl::Status CheckPartition(std::string_view topic, int partition, int count) {

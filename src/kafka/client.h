@@ -8,11 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -48,6 +49,10 @@ class Client {
                                                         const Properties& own,
                                                         ClientRole role = {});
 
+  // Refuses settings that Create() would refuse, such as a certificate that cannot be read, without
+  // the memory that librdkafka before 2.13 makes Create() lose then.
+  static absl::Status CheckSettings(const Settings& settings);
+
   rd_kafka_t* get() const { return handle_.get(); }
 
   // OK if `code` is no error. `detail` is librdkafka's or the broker's explanation, or null.
@@ -80,37 +85,46 @@ class Client {
   // How often a producer has asked for its identity: at its start, and for each new epoch.
   std::int64_t identity_requests() const { return identity_requests_; }
 
+  // librdkafka does not say which brokers gave the offsets that it looked up. To find out, take the
+  // count of such requests before the call. The ids include those that other threads have asked.
+  std::int64_t offset_requests() const;
+  std::set<int> AskedForOffsetsSince(std::int64_t count) const;
+
   // Waits for the answer to the admin request that `send` makes.
   using Request = absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
   absl::StatusOr<Event> Ask(rd_kafka_admin_op_t operation, std::string_view what, Deadline deadline,
                             Request send) const;
 
-  // Puts the request to each of `brokers` at once. An answer may be an error event.
-  absl::StatusOr<std::vector<Event>> AskEach(absl::Span<const int> brokers,
-                                             rd_kafka_admin_op_t operation, std::string_view what,
-                                             Deadline deadline, Request send) const;
+  // Puts the request to each of `brokers` at once, and returns the queue that the answers come to.
+  // An answer may be an error event. Its opaque value points to its broker's id in `brokers`.
+  Queue Post(absl::Span<int> brokers, rd_kafka_admin_op_t operation, Duration timeout,
+             Request send) const;
 
  private:
   Client(const Settings& settings, ClientRole role);
 
   void SetCallbacks(rd_kafka_conf_t* config);
   std::string BootstrapServers() const;
+  void NoteRequest(int socket, std::string_view broker, int id, std::int16_t request);
 
   static int OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self);
   static int OnClose(int socket, void* self);
-  static Code OnNewProducer(rd_kafka_t* handle, const rd_kafka_conf_t* config, void* self,
-                            char* why, std::size_t why_size);
+  static Code OnNew(rd_kafka_t* handle, const rd_kafka_conf_t* config, void* self, char* why,
+                    std::size_t why_size);
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
   static void OnBackgroundEvent(rd_kafka_t* handle, rd_kafka_event_t* event, void* self);
 
   const Settings& settings_;
   const ClientRole role_;
+  bool intercepts_ = false;  // Whether librdkafka has got as far as OnNew().
   std::atomic<std::int64_t> identity_requests_ = 0;
   std::atomic<bool> met_broker_without_fencing_ = false;
   mutable std::mutex mutex_;
   std::string connection_failure_;
   std::string transaction_failure_;
-  Owned<rd_kafka_t, rd_kafka_destroy> handle_;  // Last, because its threads use the others.
+  std::int64_t offset_requests_ = 0;
+  std::map<int, std::int64_t> last_offset_request_;  // By broker, as offset_requests_ counted it.
+  Owned<rd_kafka_t, rd_kafka_destroy> handle_;       // Last, because its threads use the others.
 };
 
 // OK if the topic, with `count` partitions, has this one.

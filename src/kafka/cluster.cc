@@ -1,16 +1,17 @@
 #include "kafka/cluster.h"
 
 #include <algorithm>
-#include <map>
-#include <string>
+#include <chrono>
 #include <utility>
-#include <vector>
 
+#include "base/checks.h"
 #include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::kafka {
 namespace {
+
+constexpr Duration kSilenceRemembered = std::chrono::seconds(30);
 
 // Asks the leaders that `client` has last heard of. librdkafka's own watermark query takes one
 // partition, and can outlast its timeout.
@@ -34,58 +35,74 @@ absl::StatusOr<Offsets> AskOffsets(const Client& client,
 
 }  // namespace
 
-// One attempt's questions about topics. No broker is asked about the same topic twice, and the
-// clients that ask are those of `isolation`, which thereby learn the leaders.
+// One attempt's questions about topics. Nobody is asked about the same topic twice. The first view
+// of each comes through `client`, which thereby learns the leaders.
 class Cluster::Inquiry {
  public:
-  Inquiry(const Cluster& cluster, const Client& client, Deadline part,
-          Isolation isolation = Isolation::kReadCommitted)
-      : cluster_(cluster), client_(client), part_(part), isolation_(isolation) {}
+  Inquiry(const Cluster& cluster, const Client& client, Deadline part)
+      : cluster_(cluster), client_(client), part_(part) {}
 
   absl::StatusOr<const View*> LookUp(const TopicPartition& partition) {
     const auto& [topic, number] = partition;
-    ASSIGN_OR_RETURN(const View* const view, Ask(kAnyBroker, topic));
-    if (view->partitions.contains(number)) return view;
-    RETURN_IF_ERROR(ConfirmLack(partition, *view, AskAbout(topic)));
-    if (view->partitions.empty()) return UnknownTopic(topic);
-    return UnknownPartition(topic, number, view->partitions.size());
+    if (!CheckTopicName(topic).ok()) return UnknownTopic(topic);
+    if (!hearsay_.contains(topic)) {
+      ASSIGN_OR_RETURN(View view, client_.ViewOf(topic, part_));
+      RETURN_IF_ERROR(view.refusal);
+      hearsay_[topic] = std::move(view);
+    }
+    const View& view = hearsay_[topic];
+    if (view.partitions.contains(number)) return &view;
+    ASSIGN_OR_RETURN(const Testimony* const testimony, Hear(topic));
+    RETURN_IF_ERROR(testimony->ConfirmLack(partition, view));
+    if (view.partitions.empty()) return UnknownTopic(topic);
+    return UnknownPartition(topic, number, view.partitions.size());
   }
 
-  absl::StatusOr<Broker> LeaderOf(const TopicPartition& partition, const View& view) {
-    const auto& [leader, replicas] = view.partitions.at(partition.partition);
-    if (replicas.size() == 1 && leader >= 0) return Broker{leader};
-    return ConfirmLeader(partition, view, AskAbout(partition.topic));
+  absl::StatusOr<int> LeaderOf(const TopicPartition& partition, const View& view) {
+    const auto [leader, replicas] = view.partitions.at(partition.partition);
+    if (replicas == 1 && leader >= 0) return leader;  // No other broker could answer for it.
+    ASSIGN_OR_RETURN(const Testimony* const testimony, Hear(partition.topic));
+    return testimony->LeaderOf(partition);
+  }
+
+  // The client sends each request to the leader that it heard of last, from any broker and at any
+  // moment. So that is checked before the requests, and where they went is checked afterwards.
+  absl::StatusOr<Offsets> ListOffsets(absl::Span<const TopicPartition> partitions,
+                                      std::int64_t time) {
+    std::set<int> leaders;
+    for (const TopicPartition& partition : partitions) {
+      ASSIGN_OR_RETURN(const View* const view, LookUp(partition));
+      ASSIGN_OR_RETURN(const int leader, LeaderOf(partition, *view));
+      if (leader != view->LeaderOf(partition.partition)) return NoAgreedLeader(partition);
+      leaders.insert(leader);
+    }
+    const std::int64_t before = client_.offset_requests();
+    ASSIGN_OR_RETURN(Offsets offsets, AskOffsets(client_, partitions, time, part_));
+    if (heard_.empty()) return offsets;
+    const std::set<int> asked = client_.AskedForOffsetsSince(before);
+    if (heard_.begin()->second.Approves(asked, leaders)) return offsets;
+    return NoAgreedLeader(partitions.front());
   }
 
  private:
-  static constexpr const char* kAnyBroker = "";
-
-  absl::StatusOr<const View*> Ask(const std::string& address, const std::string& topic) {
-    if (const auto found = views_.find({address, topic}); found != views_.end()) {
-      return &found->second;
+  absl::StatusOr<const Testimony*> Hear(const std::string& topic) {
+    if (!heard_.contains(topic)) {
+      ASSIGN_OR_RETURN(Testimony testimony, cluster_.Hear(topic, part_));
+      heard_.emplace(topic, std::move(testimony));
     }
-    std::shared_ptr<const Client> pinned;
-    if (address != kAnyBroker) {
-      ASSIGN_OR_RETURN(pinned, cluster_.pinned_.For(address, isolation_));
-    }
-    ASSIGN_OR_RETURN(View view, (pinned ? *pinned : client_).ViewOf(topic, part_));
-    RETURN_IF_ERROR(view.refusal);
-    return &(views_[{address, topic}] = std::move(view));
-  }
-
-  AskBroker AskAbout(const std::string& topic) {
-    return [this, &topic](const std::string& address) { return Ask(address, topic); };
+    return &heard_.at(topic);
   }
 
   const Cluster& cluster_;
   const Client& client_;
   const Deadline part_;
-  const Isolation isolation_;
-  std::map<std::pair<std::string, std::string>, View> views_;  // By address and topic.
+  std::map<std::string, View> hearsay_;     // By topic.
+  std::map<std::string, Testimony> heard_;  // By topic.
 };
 
 absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Create(const Properties& properties) {
   ASSIGN_OR_RETURN(Settings settings, Settings::From(properties));
+  RETURN_IF_ERROR(Client::CheckSettings(settings));
   std::shared_ptr<Cluster> cluster(new Cluster(std::move(settings)));
   ASSIGN_OR_RETURN(cluster->committed_,
                    cluster->NewClient({{"isolation.level", "read_committed"}}));
@@ -137,36 +154,18 @@ absl::Status Cluster::CheckExist(absl::Span<const TopicPartition> partitions,
   });
 }
 
-absl::StatusOr<Broker> Cluster::LeaderOf(const TopicPartition& partition, const View& view,
-                                         Deadline part) const {
+absl::StatusOr<int> Cluster::LeaderOf(const TopicPartition& partition, const View& view,
+                                      Deadline part) const {
   return Inquiry(*this, admin(), part).LeaderOf(partition, view);
-}
-
-absl::StatusOr<std::shared_ptr<const Client>> Cluster::ClientOf(const Broker& leader,
-                                                                Isolation isolation) const {
-  if (!leader.address.empty()) return pinned_.For(leader.address, isolation);
-  return isolation == Isolation::kReadCommitted ? committed_ : uncommitted_;
 }
 
 absl::StatusOr<Offsets> Cluster::ListOffsets(absl::Span<const TopicPartition> partitions,
                                              Isolation isolation, std::int64_t time,
                                              Deadline deadline) const {
-  return Retry(deadline, [&](Deadline part) -> absl::StatusOr<Offsets> {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Client> any, ClientOf({}, isolation));
-    Inquiry inquiry(*this, *any, part, isolation);
-    std::map<std::string, std::vector<TopicPartition>> by_leader;
-    for (const TopicPartition& partition : partitions) {
-      ASSIGN_OR_RETURN(const View* const view, inquiry.LookUp(partition));
-      ASSIGN_OR_RETURN(const Broker leader, inquiry.LeaderOf(partition, *view));
-      by_leader[leader.address].push_back(partition);
-    }
-    Offsets offsets;
-    for (const auto& [address, led] : by_leader) {
-      ASSIGN_OR_RETURN(const auto client, ClientOf({.address = address}, isolation));
-      ASSIGN_OR_RETURN(Offsets found, AskOffsets(*client, led, time, part));
-      offsets.merge(found);
-    }
-    return offsets;
+  if (partitions.empty()) return Offsets();
+  const Client& client = isolation == Isolation::kReadCommitted ? *committed_ : *uncommitted_;
+  return Retry(deadline, [&](Deadline part) {
+    return Inquiry(*this, client, part).ListOffsets(partitions, time);
   });
 }
 
@@ -230,6 +229,23 @@ absl::Status Cluster::AskCoordinator(Deadline deadline, GroupRequest ask) {
     }
     return status;
   });
+}
+
+std::set<int> Cluster::SilentOnGroups() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(silent_on_groups_, [](const auto& entry) { return entry.second.passed(); });
+  std::set<int> silent;
+  for (const auto& [broker, until] : silent_on_groups_) silent.insert(broker);
+  return silent;
+}
+
+void Cluster::NoteAnswerOnGroups(int broker, bool answered) {
+  const std::lock_guard lock(mutex_);
+  if (answered) {
+    silent_on_groups_.erase(broker);
+  } else {
+    silent_on_groups_.try_emplace(broker, kSilenceRemembered);
+  }
 }
 
 }  // namespace oncelog::kafka

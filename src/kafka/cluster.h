@@ -4,8 +4,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
@@ -16,10 +19,10 @@
 #include "kafka/client.h"
 #include "kafka/connections.h"
 #include "kafka/deadline.h"
-#include "kafka/pinned_clients.h"
 #include "kafka/roll_call.h"
 #include "kafka/settings.h"
 #include "kafka/views.h"
+#include "kafka/witnesses.h"
 #include "oncelog/backend.h"
 
 namespace oncelog::kafka {
@@ -61,13 +64,13 @@ class Cluster {
   absl::StatusOr<View> LookUp(const Client& client, const TopicPartition& partition,
                               Deadline part) const;
 
-  // The partition's leader, for which `view` is a hint. It has no address if it is the only
-  // replica, since then no other broker could answer for it.
-  absl::StatusOr<Broker> LeaderOf(const TopicPartition& partition, const View& view,
-                                  Deadline part) const;
-  // A client whose questions about the partition reach no other broker than that leader.
-  absl::StatusOr<std::shared_ptr<const Client>> ClientOf(
-      const Broker& leader, Isolation isolation = Isolation::kReadCommitted) const;
+  // What the witnesses say now of a topic with a valid name, once any broker has answered.
+  absl::StatusOr<Testimony> Hear(const std::string& topic, Deadline part) const {
+    return witnesses_.Hear(topic, part);
+  }
+  // The id of the partition's leader. `view` is believed if it shows no other replica.
+  absl::StatusOr<int> LeaderOf(const TopicPartition& partition, const View& view,
+                               Deadline part) const;
 
   // Whether the partition's end is at `offset` or beyond. A yes takes one request.
   absl::StatusOr<bool> Reaches(const TopicPartition& partition, Offset offset,
@@ -83,6 +86,11 @@ class Cluster {
   using GroupRequest = absl::FunctionRef<absl::Status(const Client&, Deadline)>;
   absl::Status AskCoordinator(Deadline deadline, GroupRequest ask);
 
+  // The brokers that have left a question about a group unanswered in the last half minute, and
+  // have answered none since.
+  std::set<int> SilentOnGroups();
+  void NoteAnswerOnGroups(int broker, bool answered);
+
  private:
   explicit Cluster(Settings settings) : settings_(std::move(settings)) {}
 
@@ -95,7 +103,7 @@ class Cluster {
 
   const Settings settings_;
   mutable Connections connections_;
-  mutable PinnedClients pinned_{settings_, connections_};
+  mutable Witnesses witnesses_{settings_, connections_};
   std::atomic<bool> closed_ = false;
   std::atomic<std::uint64_t> topic_changes_ = 0;
   GroupStarts group_starts_;
@@ -104,7 +112,8 @@ class Cluster {
   std::shared_ptr<const Client> uncommitted_;
   std::mutex mutex_;
   std::shared_ptr<Client> for_groups_;
-  RollCall roll_call_{connections_, pinned_};  // Last, because its thread uses those.
+  std::map<int, Deadline> silent_on_groups_;      // Until when each is taken to be.
+  RollCall roll_call_{connections_, witnesses_};  // Last, because its thread uses those.
 };
 
 }  // namespace oncelog::kafka

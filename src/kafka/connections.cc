@@ -18,8 +18,10 @@ void End(int socket) { shutdown(socket, SHUT_RDWR); }
 
 bool Connections::Admit(int socket, const std::string& address, const void* client) {
   const std::lock_guard lock(mutex_);
-  tried_.insert(address);
-  if (shunned_.contains(address)) return false;
+  if (shunned_.contains(address)) {
+    misled_ = true;
+    return false;
+  }
   sockets_[socket] = {address, client};
   return true;
 }
@@ -29,16 +31,20 @@ void Connections::Forget(int socket) {
   sockets_.erase(socket);
 }
 
-Addresses Connections::TakeInUse() {
+void Connections::NoteListed(int socket) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [socket, connection] : sockets_) tried_.insert(connection.address);
-  return std::exchange(tried_, {});
+  const auto found = sockets_.find(socket);
+  if (found != sockets_.end()) knowledge_.ever_listed.insert(found->second.address);
 }
 
 void Connections::NoteAnswer(std::string_view topic, const View& view) {
   Addresses listed = view.addresses();
   const std::lock_guard lock(mutex_);
   if (view.refusal.ok() || knowledge_.topic.empty()) knowledge_.topic = topic;
+  knowledge_.cluster_id = view.cluster_id;
+  for (const std::string& address : shunned_) {
+    if (listed.contains(address)) misled_ = true;
+  }
   if (listed == knowledge_.listed) return;
   knowledge_.ever_listed.insert(listed.begin(), listed.end());
   knowledge_.listed = std::move(listed);
@@ -49,14 +55,31 @@ Connections::Knowledge Connections::knowledge() const {
   return knowledge_;
 }
 
-void Connections::Shun(const Addresses& shunned, const Addresses& in_service) {
+void Connections::Believe(const Testimony& testimony) {
+  const Addresses in_service = testimony.in_service();
   const std::lock_guard lock(mutex_);
-  shunned_ = shunned;
-  if (shunned_.empty()) return;
-  knowledge_.listed = in_service;
-  for (const auto& [socket, connection] : sockets_) {
-    if (!in_service.contains(connection.address)) End(socket);
+  knowledge_.witnesses = testimony.witnesses();
+  if (in_service != in_service_) {  // If not, another answer may be the later news.
+    knowledge_.ever_listed.insert(in_service.begin(), in_service.end());
+    knowledge_.listed = in_service;
+    in_service_ = in_service;
   }
+  std::erase_if(shunned_, [&](const std::string& address) { return in_service.contains(address); });
+  for (const std::string& address : knowledge_.ever_listed) {
+    if (!in_service.contains(address) && shunned_.insert(address).second) misled_ = true;
+  }
+  for (const auto& [socket, connection] : sockets_) {
+    const std::string& address = connection.address;
+    if (misled_ ? !in_service.contains(address) : shunned_.contains(address)) End(socket);
+  }
+  misled_ = false;
+}
+
+void Connections::BelieveNobody() {
+  const std::lock_guard lock(mutex_);
+  knowledge_.witnesses.clear();
+  shunned_.clear();
+  misled_ = false;
 }
 
 void Connections::SetWaiting(const void* client, bool waiting) {

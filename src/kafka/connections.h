@@ -20,9 +20,11 @@ namespace oncelog::kafka {
 class Connections {
  public:
   struct Knowledge {
-    Addresses listed = {};       // The brokers in service, by the latest answer.
-    Addresses ever_listed = {};  // Any other address is only a way in, such as a load balancer's.
-    std::string topic = {};      // One that was asked about, and if possible not refused.
+    Addresses listed = {};        // The brokers in service, by the latest answer.
+    Addresses ever_listed = {};   // Any other address is only a way in, such as a load balancer's.
+    std::string topic = {};       // One that was asked about, and if possible not refused.
+    std::string cluster_id = {};  // By the latest answer.
+    Addresses witnesses = {};     // Those that were believed last.
   };
 
   // Notes a socket that is about to connect, unless the address is shunned.
@@ -30,15 +32,17 @@ class Connections {
   // Call it before any socket is closed, and its number given to another file.
   void Forget(int socket);
 
-  // The addresses with a connection, and those that were tried since the last call.
-  Addresses TakeInUse();
-
+  // A client takes this socket's address for a broker's. It may have read that in an answer that
+  // only librdkafka saw, from a broker that is cut off.
+  void NoteListed(int socket);
+  // For the answer of any client but a witness's.
   void NoteAnswer(std::string_view topic, const View& view);
   Knowledge knowledge() const;
 
-  // Refuses `shunned` from now on, in place of the earlier ones. If there are any, it ends each
-  // connection that is not to a broker `in_service`, since a way in may lead to a shunned one too.
-  void Shun(const Addresses& shunned, const Addresses& in_service);
+  // Shuns each broker that was ever listed and that the testimony leaves out, and no other. While
+  // there are signs of one, connections to ways in are ended too, since they may lead to it.
+  void Believe(const Testimony& testimony);
+  void BelieveNobody();  // Shuns none.
 
   // For a call that may fall asleep until any connection of its client opens or ends. Prod() is
   // called at intervals. It ends one connection of each client that is still waiting, ever more
@@ -56,8 +60,9 @@ class Connections {
   std::map<int, Connection> sockets_;
   std::map<const void*, unsigned> waiting_;  // With the number of Prod() calls since it began.
   std::size_t prods_ = 0;
-  Addresses tried_;
+  Addresses in_service_;  // By the last testimony.
   Addresses shunned_;
+  bool misled_ = false;  // Whether a client has heard of a shunned broker since that testimony.
   Knowledge knowledge_;
 };
 

@@ -44,6 +44,9 @@ absl::Status OutcomeOf(const absl::StatusOr<T>& result) {
 // even after another has taken over.
 inline constexpr Duration kFirstPatience = std::chrono::seconds(2);
 
+// How long a call waits for a broker that it can do without.
+inline constexpr Duration kWaitForSilentBroker(500);
+
 // Repeats `attempt(deadline)` while it gives kUnavailable.
 template <typename Attempt>
 auto Retry(Deadline deadline, const Attempt& attempt) {

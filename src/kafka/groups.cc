@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "base/checks.h"
@@ -49,33 +50,56 @@ absl::StatusOr<GroupAdmin::Stored> StoredIn(rd_kafka_event_t* answer, const Clie
   return stored;
 }
 
+// Whether an error is librdkafka's word that the broker did not answer.
+bool IsSilence(Code code) {
+  return code < RD_KAFKA_RESP_ERR__END && MeaningOf(code).error == Error::kUnavailable;
+}
+
 // A coordinator that is cut off from the controller goes on giving the offsets that it last had. To
-// learn which brokers could have taken over would take a right to Kafka's own topic. So all are
-// asked, and each must either deny being the coordinator or give the same answer.
-absl::StatusOr<GroupAdmin::Stored> AskEveryBroker(const Client& client, const View& view,
+// learn which brokers could have taken over would take a right to Kafka's own topic. So all in
+// service are asked, and each that answers must deny being the coordinator or give the same
+// offsets. Once one has given them, the others get a short wait, or none if they missed the last.
+absl::StatusOr<GroupAdmin::Stored> AskEveryBroker(Cluster& cluster, const Client& client,
                                                   const std::string& what, Deadline part,
                                                   Client::Request send) {
   constexpr auto kOperation = RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS;
-  std::vector<int> brokers;
-  for (const auto& [id, address] : view.brokers) brokers.push_back(id);
-  ASSIGN_OR_RETURN(const std::vector<Event> answers,
-                   client.AskEach(brokers, kOperation, what, part, send));
+  const std::string& topic = cluster.settings().bookmark_topic;
+  RETURN_IF_ERROR(client.ViewOf(topic, part).status());  // It learns the brokers' addresses.
+  ASSIGN_OR_RETURN(const Testimony testimony, cluster.Hear(topic, part));
+  std::set<int> awaited = testimony.broker_ids();
+  std::vector<int> brokers(awaited.begin(), awaited.end());
+  for (const int broker : cluster.SilentOnGroups()) awaited.erase(broker);
+  const Queue queue = client.Post(absl::MakeSpan(brokers), kOperation, part.left(), send);
+
   std::optional<GroupAdmin::Stored> agreed;
-  for (const Event& answer : answers) {
-    if (rd_kafka_event_error(answer.get()) == RD_KAFKA_RESP_ERR_NOT_COORDINATOR) continue;
+  Deadline wait = part;
+  for (std::size_t i = 0; i < brokers.size(); ++i) {
+    if (agreed && awaited.empty()) wait = Deadline();
+    const Event answer(rd_kafka_queue_poll(queue.get(), wait.ms()));
+    if (answer == nullptr) break;
+    const int broker = *static_cast<const int*>(rd_kafka_event_opaque(answer.get()));
+    const Code code = rd_kafka_event_error(answer.get());
+    awaited.erase(broker);
+    cluster.NoteAnswerOnGroups(broker, !IsSilence(code));
+    if (IsSilence(code) || code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR) continue;
     ASSIGN_OR_RETURN(GroupAdmin::Stored stored, StoredIn(answer.get(), client, what));
-    if (agreed && (agreed->offsets != stored.offsets || agreed->pending != stored.pending)) {
+    if (!testimony.VouchesFor(broker) ||
+        (agreed && (agreed->offsets != stored.offsets || agreed->pending != stored.pending))) {
       return Fail(Error::kUnavailable,
-                  "cannot %s: two brokers claim to be its coordinator, as when one is cut off from "
-                  "the controller; try again",
+                  "cannot %s: the brokers disagree about its coordinator, as when one is cut off "
+                  "from the controller; try again",
                   what);
     }
     agreed = std::move(stored);
+    wait = wait.Within(kWaitForSilentBroker);
   }
-  if (agreed) return *std::move(agreed);
-  // A new cluster has no coordinator until a client has looked for one.
-  RETURN_IF_ERROR(client.Ask(kOperation, what, part, send).status());
-  return client.Check(RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE, what);
+  if (!agreed) {
+    // A new cluster has no coordinator until a client has looked for one.
+    RETURN_IF_ERROR(client.Ask(kOperation, what, part, send).status());
+    return client.Check(RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE, what);
+  }
+  for (const int broker : awaited) cluster.NoteAnswerOnGroups(broker, /*answered=*/false);
+  return *std::move(agreed);
 }
 
 }  // namespace
@@ -98,8 +122,7 @@ absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
           rd_kafka_ListConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
                                             options, queue);
         };
-        ASSIGN_OR_RETURN(const View view, client.ViewOf(cluster_.settings().bookmark_topic, part));
-        ASSIGN_OR_RETURN(stored, AskEveryBroker(client, view, what, part, send));
+        ASSIGN_OR_RETURN(stored, AskEveryBroker(cluster_, client, what, part, send));
         return absl::OkStatus();
       }));
   return stored;

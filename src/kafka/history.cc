@@ -68,11 +68,8 @@ absl::StatusOr<Histories::Life> Histories::ConfirmedLifeOf(const std::string& to
                                                            Deadline part) {
   ASSIGN_OR_RETURN(const View view, cluster_.LookUp(cluster_.admin(), {topic, 0}, part));
   if (!kHasTopicIds) return Life{cluster_.admin().ClusterId(), "", view.partition_count()};
-  ASSIGN_OR_RETURN(const Broker leader, cluster_.LeaderOf({topic, 0}, view, part));
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Client> client, cluster_.ClientOf(leader));
-  ASSIGN_OR_RETURN(Life life, AskLife(*client, leader.id, topic, part));
-  life.cluster_id = cluster_.admin().ClusterId();
-  return life;
+  ASSIGN_OR_RETURN(const int leader, cluster_.LeaderOf({topic, 0}, view, part));
+  return AskLife(cluster_.admin(), leader, topic, part);
 }
 
 absl::StatusOr<Histories::Life> Histories::LifeOf(const std::string& topic, Deadline deadline) {

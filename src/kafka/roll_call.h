@@ -5,18 +5,16 @@
 #include <pthread.h>
 
 #include <condition_variable>
-#include <map>
 #include <mutex>
 #include <optional>
-#include <string>
 
 #include "absl/status/status.h"
 #include "kafka/connections.h"
-#include "kafka/pinned_clients.h"
+#include "kafka/witnesses.h"
 
 namespace oncelog::kafka {
 
-// Every two seconds, it asks a few brokers which are in service, and shuns the others. That takes a
+// Every two seconds, it asks the witnesses who is in service, which shuns the others. That takes a
 // thread, because a client may wait for such a broker inside any call of librdkafka's, or between
 // calls. With a single broker it asks nothing.
 //
@@ -24,8 +22,8 @@ namespace oncelog::kafka {
 class RollCall {
  public:
   // Both must outlive it.
-  RollCall(Connections& connections, PinnedClients& pinned)
-      : connections_(connections), pinned_(pinned) {}
+  RollCall(Connections& connections, Witnesses& witnesses)
+      : connections_(connections), witnesses_(witnesses) {}
   RollCall(const RollCall&) = delete;
   RollCall& operator=(const RollCall&) = delete;
   ~RollCall();
@@ -33,17 +31,12 @@ class RollCall {
   absl::Status Start();
 
  private:
-  using Lists = std::map<std::string, Addresses>;
-
   static void* Run(void* self);
   bool StopsWithin(Duration wait);
   void CallTheRoll();
-  Lists ListsFrom(const Addresses& addresses, const std::string& topic);
 
   Connections& connections_;
-  PinnedClients& pinned_;
-  Addresses ways_in_;  // Those that answer for a broker with another address.
-  Addresses deposed_;  // Out of service, yet answering.
+  Witnesses& witnesses_;
 
   std::mutex mutex_;
   std::condition_variable stop_changed_;

@@ -1,28 +1,11 @@
 #include "kafka/views.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "base/status.h"
 
 namespace oncelog::kafka {
-namespace {
-
-// Any broker might be the one that holds a new topic, but in a large cluster a few must do.
-constexpr std::size_t kBrokersAskedAboutALack = 8;
-
-// The view of the first replica to name another leader than `own`, the leader's view, does; or
-// null.
-absl::StatusOr<const View*> Dissent(const View& own, int partition, const AskBroker& ask) {
-  const auto& [leader, replicas] = own.partitions.at(partition);
-  for (const int replica : replicas) {
-    if (replica == leader || !own.brokers.contains(replica)) continue;
-    ASSIGN_OR_RETURN(const View* const other, ask(own.brokers.at(replica)));
-    if (other->LeaderOf(partition) != leader) return other;
-  }
-  return nullptr;
-}
-
-}  // namespace
 
 Addresses View::addresses() const {
   Addresses all;
@@ -35,36 +18,82 @@ int View::LeaderOf(int partition) const {
   return found == partitions.end() ? -1 : found->second.leader;
 }
 
-absl::StatusOr<Broker> ConfirmLeader(const TopicPartition& partition, const View& hearsay,
-                                     const AskBroker& ask) {
-  std::set<int> tried;
-  for (const View* view = &hearsay;;) {
-    const int leader = view->LeaderOf(partition.partition);
-    if (!view->brokers.contains(leader) || !tried.insert(leader).second) break;
-    Broker named = {leader, view->brokers.at(leader)};
-    ASSIGN_OR_RETURN(view, ask(named.address));
-    if (view->LeaderOf(partition.partition) != leader) continue;
-    ASSIGN_OR_RETURN(view, Dissent(*view, partition.partition, ask));
-    if (view == nullptr) return named;
+absl::StatusOr<Testimony> Testimony::Of(Views views) {
+  std::map<std::string, Addresses> lists;
+  for (const auto& [address, view] : views) {
+    Addresses list = view.addresses();
+    if (list.contains(address)) lists[address] = std::move(list);
   }
+  const Addresses in_service = InService(lists).value_or(Addresses());
+  std::erase_if(views, [&](const auto& given) {
+    return !lists.contains(given.first) || !in_service.contains(given.first);
+  });
+  if (views.size() >= (in_service.size() == 1 ? 1U : 2U)) return Testimony(std::move(views));
   return Fail(Error::kUnavailable,
-              "%s partition %d has no leader that its replicas agree on, as when a broker is down "
-              "or cut off from the controller; try again",
-              Quoted(partition.topic), partition.partition);
+              "no two brokers confirm each other, as when one is down or cut off from the "
+              "controller; try again");
 }
 
-absl::Status ConfirmLack(const TopicPartition& partition, const View& hearsay,
-                         const AskBroker& ask) {
-  for (const std::string& address : SomeOf(hearsay.addresses(), kBrokersAskedAboutALack)) {
-    ASSIGN_OR_RETURN(const View* const other, ask(address));
-    if (!other->partitions.contains(partition.partition)) continue;
+Addresses Testimony::witnesses() const {
+  Addresses witnesses;
+  for (const auto& [witness, view] : views_) witnesses.insert(witness);
+  return witnesses;
+}
+
+std::set<int> Testimony::broker_ids() const {
+  std::set<int> ids;
+  for (const auto& [witness, view] : views_) {
+    for (const auto& [id, address] : view.brokers) ids.insert(id);
+  }
+  return ids;
+}
+
+Addresses Testimony::in_service() const { return ListedByAny(views_); }
+
+bool Testimony::VouchesFor(int broker) const {
+  return std::ranges::all_of(
+      views_, [&](const auto& given) { return given.second.brokers.contains(broker); });
+}
+
+absl::StatusOr<int> Testimony::LeaderOf(const TopicPartition& partition) const {
+  const int leader = views_.begin()->second.LeaderOf(partition.partition);
+  bool agreed = VouchesFor(leader);
+  for (const auto& [witness, view] : views_) {
+    RETURN_IF_ERROR(view.refusal);
+    if (view.LeaderOf(partition.partition) != leader) agreed = false;
+  }
+  if (agreed) return leader;
+  return NoAgreedLeader(partition);
+}
+
+bool Testimony::Approves(const std::set<int>& asked, const std::set<int>& leaders) const {
+  return std::ranges::includes(asked, leaders) && std::ranges::includes(broker_ids(), asked);
+}
+
+absl::Status Testimony::ConfirmLack(const TopicPartition& partition, const View& hearsay) const {
+  for (const auto& [witness, view] : views_) {
+    RETURN_IF_ERROR(view.refusal);
+    if (!view.partitions.contains(partition.partition)) continue;
     return Fail(Error::kUnavailable,
                 "the broker at %s knows of %d partitions of topic %s and another of %d, as just "
                 "after a change or when one is cut off from the controller; try again",
-                address, other->partition_count(), Quoted(partition.topic),
+                witness, view.partition_count(), Quoted(partition.topic),
                 hearsay.partition_count());
   }
   return absl::OkStatus();
+}
+
+absl::Status NoAgreedLeader(const TopicPartition& partition) {
+  return Fail(Error::kUnavailable,
+              "%s partition %d has no leader that the brokers agree on, as when one is down or cut "
+              "off from the controller; try again",
+              Quoted(partition.topic), partition.partition);
+}
+
+Addresses ListedByAny(const Views& views) {
+  Addresses listed;
+  for (const auto& [address, view] : views) listed.merge(view.addresses());
+  return listed;
 }
 
 std::optional<Addresses> InService(const std::map<std::string, Addresses>& lists) {

@@ -7,12 +7,11 @@
 #define ONCELOG_KAFKA_VIEWS_H_
 
 #include <cstddef>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -27,7 +26,7 @@ using Addresses = std::set<std::string>;
 struct View {
   struct Partition {
     int leader = -1;
-    std::vector<int> replicas = {};
+    int replicas = 0;
   };
 
   Addresses addresses() const;
@@ -37,30 +36,53 @@ struct View {
   std::map<int, std::string> brokers = {};   // The addresses of those in service, by id.
   std::map<int, Partition> partitions = {};  // Empty if it does not know the topic.
   absl::Status refusal = {};                 // Why it would not say, as for lack of a right.
+  std::string cluster_id = {};
 };
 
-// Asks the broker at an address for its view of the topic, which stays valid during a call below.
-using AskBroker = std::function<absl::StatusOr<const View*>(const std::string& address)>;
+// By the address of the broker that gave each.
+using Views = std::map<std::string, View>;
 
-// The id and address of a broker.
-struct Broker {
-  int id = -1;
-  std::string address = {};
-};
-
-// The broker that holds all that was acknowledged in the partition before this call. `hearsay` is
-// any broker's view, and only says where to begin.
+// The views of the witnesses that are believed: a few brokers that were asked at about one time.
 //
-// A leader is confirmed when it names itself, and so does each replica that it takes to be in
-// service. Only such a replica can have been in sync, and so have been elected in its place; and
-// one that was elected knows it. Errors: kUnavailable while they disagree or one does not answer.
-absl::StatusOr<Broker> ConfirmLeader(const TopicPartition& partition, const View& hearsay,
-                                     const AskBroker& ask);
+// A broker that loses the controller is put out of service, in the same step that moves its
+// partitions and groups. Every broker that has heard of that step leaves it out of its list. So one
+// witness that hears from the controller is enough to expose all that do not.
+class Testimony {
+ public:
+  // It keeps the views of those in service. There must be two, unless only one broker is.
+  // Errors: kUnavailable.
+  static absl::StatusOr<Testimony> Of(Views views);
 
-// OK if the partition, or its whole topic, is indeed missing, as `hearsay` says.
-// Errors: kUnavailable if another broker knows better, or does not answer.
-absl::Status ConfirmLack(const TopicPartition& partition, const View& hearsay,
-                         const AskBroker& ask);
+  Addresses witnesses() const;
+
+  // Those that any of the witnesses lists.
+  std::set<int> broker_ids() const;
+  Addresses in_service() const;
+
+  // Whether every witness lists the broker, so that its own answers are believed.
+  bool VouchesFor(int broker) const;
+
+  // The id of the broker that holds all that was acknowledged in the partition before the witnesses
+  // were asked. Errors: kUnavailable unless all name the same one.
+  absl::StatusOr<int> LeaderOf(const TopicPartition& partition) const;
+
+  // Whether offsets are believed that came from the brokers `asked`, which may include those of
+  // other calls. They must include all of the partitions' `leaders`, and none out of service.
+  bool Approves(const std::set<int>& asked, const std::set<int>& leaders) const;
+
+  // OK if the partition, or its whole topic, is indeed missing, as `hearsay` says.
+  // Errors: kUnavailable if a witness knows better.
+  absl::Status ConfirmLack(const TopicPartition& partition, const View& hearsay) const;
+
+ private:
+  explicit Testimony(Views views) : views_(std::move(views)) {}
+
+  Views views_;  // Never empty.
+};
+
+absl::Status NoAgreedLeader(const TopicPartition& partition);  // A kUnavailable.
+
+Addresses ListedByAny(const Views& views);
 
 // The brokers in service, from the lists that some of them gave, by their own address. A broker
 // that another leaves out is not believed. None if that leaves nobody to believe.

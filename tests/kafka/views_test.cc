@@ -1,7 +1,6 @@
 // The rules for believing brokers, on views that are written out here.
 #include "kafka/views.h"
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -11,11 +10,12 @@ namespace oncelog::test {
 namespace {
 
 using kafka::Addresses;
+using kafka::Testimony;
 using kafka::View;
 
-// The topic has one partition, on brokers 1 to 3. A broker's address is its id.
+// The topic has one partition, with three replicas. A broker's address is its id.
 View Seeing(int leader, const std::vector<int>& in_service) {
-  View view = {.partitions = {{0, {leader, {1, 2, 3}}}}};
+  View view = {.partitions = {{0, {leader, 3}}}};
   for (const int id : in_service) view.brokers[id] = std::to_string(id);
   return view;
 }
@@ -24,58 +24,71 @@ View WithoutTheTopic(const std::vector<int>& in_service) {
   return {.brokers = Seeing(0, in_service).brokers};
 }
 
-class Views : public testing::Test {
- protected:
-  absl::StatusOr<std::string> LeaderByHearsayOf(const char* address) {
-    const auto leader = kafka::ConfirmLeader({"t", 0}, views_[address], ask_);
-    if (!leader.ok()) return leader.status();
-    return leader->address;
+absl::StatusOr<int> LeaderBy(const kafka::Views& views) {
+  const auto testimony = Testimony::Of(views);
+  if (!testimony.ok()) return testimony.status();
+  return testimony->LeaderOf({"t", 0});
+}
+
+TEST(Views, OneWitnessExposesAllThatAreCutOff) {
+  const View old = Seeing(1, {1, 2, 3});
+  EXPECT_EQ(Must(LeaderBy({{"1", old}, {"2", old}, {"3", Seeing(3, {3})}})), 3);
+}
+
+TEST(Views, SilentBrokerIsDoneWithoutIfTwoOthersConfirmEachOther) {
+  const View all = Seeing(1, {1, 2, 3});
+  EXPECT_EQ(Must(LeaderBy({{"1", all}, {"2", all}})), 1);
+  EXPECT_ERROR(LeaderBy({{"1", all}}), kUnavailable, "no two brokers");
+  EXPECT_ERROR(LeaderBy({}), kUnavailable, "no two brokers");
+  // A broker that is out of service confirms nobody, even by its own word.
+  EXPECT_ERROR(LeaderBy({{"1", all}, {"2", Seeing(2, {2, 3})}}), kUnavailable, "no two brokers");
+  EXPECT_ERROR(LeaderBy({{"1", Seeing(2, {2})}}), kUnavailable, "no two brokers");
+  EXPECT_EQ(Must(LeaderBy({{"1", Seeing(1, {1})}})), 1);
+}
+
+TEST(Views, NoLeaderIsConfirmedWhileWitnessesInServiceDisagree) {
+  for (const View& other : {Seeing(2, {1, 2}), Seeing(-1, {1, 2}), WithoutTheTopic({1, 2})}) {
+    EXPECT_ERROR(LeaderBy({{"1", Seeing(1, {1, 2})}, {"2", other}}), kUnavailable, "agree");
+    EXPECT_ERROR(LeaderBy({{"2", Seeing(1, {1, 2})}, {"1", other}}), kUnavailable, "agree");
   }
-
-  std::map<std::string, View> views_;  // Of those that answer.
-  const kafka::AskBroker ask_ = [this](const std::string& address) -> absl::StatusOr<const View*> {
-    if (!views_.contains(address)) return MakeError(Error::kUnavailable, address + " is silent");
-    return &views_[address];
-  };
-};
-
-TEST_F(Views, DeposedLeaderIsFoundOutByAnyReplica) {
-  views_ = {{"1", Seeing(1, {1, 2, 3})}, {"2", Seeing(1, {1, 2, 3})}, {"3", Seeing(3, {3})}};
-  for (const char* first : {"1", "2", "3"}) EXPECT_EQ(Must(LeaderByHearsayOf(first)), "3");
 }
 
-TEST_F(Views, SilentReplicaMayBeTheLeaderUntilItIsOutOfService) {
-  views_ = {{"1", Seeing(1, {1, 2, 3})}, {"2", Seeing(1, {1, 2})}};
-  EXPECT_ERROR(LeaderByHearsayOf("2"), kUnavailable, "3 is silent");
-  views_["1"] = Seeing(1, {1, 2});
-  EXPECT_EQ(Must(LeaderByHearsayOf("2")), "1");
+// Broker 1 was cut off while 2 was down. Then 2 came back and took over.
+TEST(Views, BrokerThatIsCutOffDoesNotChooseWhoIsAsked) {
+  kafka::Views views = {{"1", Seeing(1, {1, 3})}, {"3", Seeing(2, {2, 3})}};
+  EXPECT_ERROR(LeaderBy(views), kUnavailable);
+  views["2"] = views["3"];
+  EXPECT_EQ(Must(LeaderBy(views)), 2);
+  const Testimony testimony = Must(Testimony::Of(views));
+  EXPECT_THAT(testimony.broker_ids(), testing::ElementsAre(2, 3));
+  EXPECT_FALSE(testimony.VouchesFor(1));
+  EXPECT_TRUE(testimony.VouchesFor(2));
 }
 
-TEST_F(Views, NoLeaderIsConfirmedWhileReplicasInServiceDisagree) {
-  views_ = {{"1", Seeing(1, {1, 2})}, {"2", Seeing(2, {1, 2})}};
-  EXPECT_ERROR(LeaderByHearsayOf("1"), kUnavailable, "agree");
-  views_["2"] = Seeing(-1, {1, 2});
-  EXPECT_ERROR(LeaderByHearsayOf("1"), kUnavailable, "agree");
-  views_["1"] = WithoutTheTopic({1, 2});
-  views_["2"] = Seeing(1, {1, 2});
-  EXPECT_ERROR(LeaderByHearsayOf("2"), kUnavailable, "agree");
+TEST(Views, BrokerThatOneWitnessLeavesOutIsAskedButNotBelieved) {
+  const kafka::Views views = {{"2", Seeing(1, {1, 2, 3})}, {"3", Seeing(1, {2, 3})}};
+  EXPECT_THAT(Must(Testimony::Of(views)).broker_ids(), testing::ElementsAre(1, 2, 3));
+  EXPECT_FALSE(Must(Testimony::Of(views)).VouchesFor(1));
+  EXPECT_ERROR(LeaderBy(views), kUnavailable, "agree");
 }
 
-TEST_F(Views, LackOfATopicOrPartitionNeedsEveryBrokersWord) {
+TEST(Views, OffsetsAreBelievedOnlyIfTheRequestsWentToTheLeaders) {
+  const View view = Seeing(2, {2, 3});
+  const Testimony testimony = Must(Testimony::Of({{"2", view}, {"3", view}}));
+  EXPECT_TRUE(testimony.Approves({2}, {2}));
+  EXPECT_TRUE(testimony.Approves({2, 3}, {2}));
+  EXPECT_FALSE(testimony.Approves({3}, {2}));
+  EXPECT_FALSE(testimony.Approves({1, 2}, {2}));
+}
+
+TEST(Views, LackOfATopicOrPartitionNeedsEveryWitnessesWord) {
   const View hearsay = WithoutTheTopic({1, 2});
-  views_ = {{"1", hearsay}};
-  EXPECT_ERROR(kafka::ConfirmLack({"t", 0}, hearsay, ask_), kUnavailable, "2 is silent");
-  views_["2"] = Seeing(2, {2});
-  EXPECT_ERROR(kafka::ConfirmLack({"t", 0}, hearsay, ask_), kUnavailable, "the broker at 2");
-  EXPECT_OK(kafka::ConfirmLack({"t", 1}, hearsay, ask_));
+  const Testimony testimony = Must(Testimony::Of({{"1", hearsay}, {"2", Seeing(2, {1, 2})}}));
+  EXPECT_ERROR(testimony.ConfirmLack({"t", 0}, hearsay), kUnavailable, "the broker at 2");
+  EXPECT_OK(testimony.ConfirmLack({"t", 1}, hearsay));
 }
 
-TEST_F(Views, OnlyBrokerIsAskedAgainAboutALack) {
-  views_ = {{"1", Seeing(1, {1})}};
-  EXPECT_ERROR(kafka::ConfirmLack({"t", 0}, WithoutTheTopic({1}), ask_), kUnavailable);
-}
-
-TEST_F(Views, BrokerThatAnotherLeavesOutHasNoSayInWhoIsInService) {
+TEST(Views, BrokerThatAnotherLeavesOutHasNoSayInWhoIsInService) {
   const Addresses all = {"a", "b", "c"};
   EXPECT_EQ(kafka::InService({{"a", all}, {"b", all}, {"c", {"c"}}}), Addresses{"c"});
   // b came back after a was cut off.

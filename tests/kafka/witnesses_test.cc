@@ -1,0 +1,178 @@
+// What it costs to confirm a broker's word, on librdkafka's mock cluster. Its brokers all have one
+// view, so lost_leader_test.cc and views_test.cc have the cases in which they differ.
+#include "kafka/witnesses.h"
+
+#include <librdkafka/rdkafka_mock.h>
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "conformance/helpers.h"
+#include "kafka/cluster.h"
+#include "kafka/groups.h"
+#include "kafka/local_cluster.h"
+
+namespace oncelog::test {
+namespace {
+
+// Broker i + 1 leads partition i of topic "t", and broker 1 is the coordinator of group "g".
+class MockBrokers {
+ public:
+  explicit MockBrokers(int count) : mock_(rd_kafka_mock_cluster_new(host_->get(), count)) {
+    rd_kafka_mock_topic_create(mock_.get(), "t", count, 2);
+    for (int i = 0; i < count; ++i) rd_kafka_mock_partition_set_leader(mock_.get(), "t", i, i + 1);
+    rd_kafka_mock_coordinator_set(mock_.get(), "group", "g", 1);
+  }
+
+  std::string address(int broker) const {
+    const std::vector<std::string> all =
+        absl::StrSplit(rd_kafka_mock_cluster_bootstraps(mock_.get()), ',');
+    return all[broker - 1];
+  }
+  Properties ThroughFirst() const { return {{"bootstrap.servers", address(1)}}; }
+
+  // Either way the others go on listing it, except that newer mocks leave out one that has crashed.
+  void Silence(int broker) { rd_kafka_mock_broker_set_rtt(mock_.get(), broker, 3'600'000); }
+  void Crash(int broker) { rd_kafka_mock_broker_set_down(mock_.get(), broker); }
+
+ private:
+  const kafka::Settings no_settings_ = {};
+  const std::unique_ptr<kafka::Client> host_ = Must(kafka::Client::Create(no_settings_, {}));
+  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_;
+};
+
+// Each client has one thread of this name.
+void AddClientThreads(std::set<std::filesystem::path>& threads) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (TextOf(thread.path() / "comm") == "rdk:main\n") threads.insert(thread.path());
+  }
+}
+
+TEST(ManyBrokers, AFewClientsServeForAll) {
+  constexpr int kBrokers = 20;
+  const MockBrokers brokers(kBrokers);
+  const auto backend = Must(kafka::Connect(brokers.ThroughFirst()));
+  std::set<std::filesystem::path> clients;
+  AddClientThreads(clients);
+  const auto at_first = clients.size();
+  for (int i = 0; i < 2 * kBrokers; ++i) {
+    EXPECT_EQ(Must(backend->WatermarksOf({"t", i % kBrokers})), Watermarks{});
+    AddClientThreads(clients);
+  }
+  EXPECT_GE(clients.size() - at_first, kafka::Witnesses::kMost);
+  // On a busy machine, some may seem silent and be replaced.
+  EXPECT_LE(clients.size() - at_first, 3 * kafka::Witnesses::kMost);
+}
+
+void ExpectCallsToWork(const MockBrokers& brokers) {
+  const auto backend = Must(kafka::Connect(brokers.ThroughFirst()));
+  EXPECT_EQ(Must(backend->WatermarksOf({"t", 0})), Watermarks{});
+  EXPECT_ERROR(backend->WatermarksOf({"t", 9}), kUnknownTopic);
+  EXPECT_EQ(Drain(*Assigned(*backend, {{"t", 0}}, {.group = "g"})), "");
+}
+
+TEST(UnreachableBroker, CallsThatNeedOnlyOthersWorkWhileItIsSilent) {
+  MockBrokers brokers(3);
+  brokers.Silence(3);
+  ExpectCallsToWork(brokers);
+}
+
+TEST(UnreachableBroker, CallsThatNeedOnlyOthersWorkOnceItHasCrashed) {
+  MockBrokers brokers(3);
+  brokers.Crash(3);
+  ExpectCallsToWork(brokers);
+}
+
+TEST(UnreachableBroker, IsNotAwaitedAgainForAGroupsOffsets) {
+  MockBrokers brokers(3);
+  brokers.Silence(3);
+  const auto cluster = Must(kafka::Cluster::Create(brokers.ThroughFirst()));
+  EXPECT_OK(kafka::GroupAdmin(*cluster, cluster->NewDeadline()).StableOffsets("g", {{"t", 0}}));
+  EXPECT_TRUE(cluster->SilentOnGroups().contains(3));
+  EXPECT_FALSE(cluster->SilentOnGroups().contains(1));
+}
+
+TEST(UnreachableBroker, LeavesTheOnlyOtherUnconfirmed) {
+  MockBrokers brokers(2);
+  brokers.Silence(2);
+  const auto cluster = Must(kafka::Cluster::Create(brokers.ThroughFirst()));
+  ASSERT_OK(cluster->Ping(cluster->NewDeadline()));
+  const auto soon = [] { return kafka::Deadline(std::chrono::seconds(1)); };
+  EXPECT_ERROR(cluster->WatermarksOf({"t", 0}, soon()), kUnavailable);
+  EXPECT_ERROR(kafka::GroupAdmin(*cluster, soon()).StableOffsets("g", {{"t", 0}}), kUnavailable);
+}
+
+class Witnesses : public testing::Test {
+ protected:
+  // As if a broker of that cluster had listed these.
+  void BeginWith(const MockBrokers& brokers, const std::vector<std::string>& listed) {
+    settings_ = Must(kafka::Settings::From(brokers.ThroughFirst()));
+    const auto client = Must(kafka::Client::Create(settings_, {}));
+    kafka::View view = Must(client->ViewOf("t", kafka::Deadline(std::chrono::minutes(1))));
+    view.brokers.clear();
+    for (const std::string& address : listed) view.brokers.emplace(view.brokers.size(), address);
+    connections_.NoteAnswer("t", view);
+  }
+
+  kafka::Testimony Hear() {
+    return Must(kafka::Retry(kafka::Deadline(std::chrono::minutes(1)),
+                             [&](kafka::Deadline part) { return witnesses_.Hear("t", part); }));
+  }
+
+  bool AreAfterReviews(const kafka::Addresses& wanted) {
+    return Eventually([&] {
+      witnesses_.Review("t", [] { return false; });
+      return connections_.knowledge().witnesses == wanted;
+    });
+  }
+
+  kafka::Settings settings_;
+  kafka::Connections connections_;
+  kafka::Witnesses witnesses_{settings_, connections_};
+};
+
+TEST_F(Witnesses, BrokerThatOnlyTheSecondListHasIsAskedToo) {
+  const MockBrokers brokers(2);
+  BeginWith(brokers, {brokers.address(1)});
+  EXPECT_EQ(Hear().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
+}
+
+TEST_F(Witnesses, BrokerThatOnlyLibrdkafkaHasHeardOfIsNoticed) {
+  const MockBrokers brokers(3);
+  BeginWith(brokers, {brokers.address(1)});
+  const auto client = Must(kafka::Client::Create(settings_, {}, {.connections = &connections_}));
+  const kafka::PartitionList third = kafka::ToList({{"t", 2}}, RD_KAFKA_OFFSET_END);
+  ASSERT_EQ(rd_kafka_offsets_for_times(client->get(), third.get(), 60'000),
+            RD_KAFKA_RESP_ERR_NO_ERROR);
+  EXPECT_TRUE(connections_.knowledge().ever_listed.contains(brokers.address(3)));
+  EXPECT_THAT(client->AskedForOffsetsSince(0), testing::ElementsAre(3));
+  EXPECT_THAT(client->AskedForOffsetsSince(client->offset_requests()), testing::IsEmpty());
+}
+
+TEST_F(Witnesses, SilentOneIsReplaced) {
+  MockBrokers brokers(4);
+  brokers.Silence(3);
+  BeginWith(brokers, {brokers.address(1), brokers.address(2), brokers.address(3)});
+  EXPECT_EQ(Hear().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
+  EXPECT_TRUE(AreAfterReviews({brokers.address(1), brokers.address(2), brokers.address(4)}));
+}
+
+TEST_F(Witnesses, AddressThatAnotherClusterTookOverIsShunnedAndItsListIgnored) {
+  const MockBrokers ours(2);
+  const MockBrokers theirs(2);
+  const kafka::Addresses our_own = {ours.address(1), ours.address(2)};
+  BeginWith(ours, {ours.address(1), ours.address(2), theirs.address(1)});
+  EXPECT_EQ(Hear().in_service(), our_own);
+  EXPECT_TRUE(AreAfterReviews(our_own));
+  EXPECT_EQ(connections_.knowledge().listed, our_own);
+  EXPECT_FALSE(connections_.knowledge().ever_listed.contains(theirs.address(2)));
+  EXPECT_FALSE(connections_.Admit(-1, theirs.address(1), this));
+}
+
+}  // namespace
+}  // namespace oncelog::test
