@@ -289,7 +289,8 @@ TEST_F(Produce, LineTooLongForTheMemoryIsRefusedAndALaterRunGoesOn) {
   EXPECT_TRUE(Fails("ulimit -s 1024 -v 100000; " + load, 1, "line 2: out of memory"));
   EXPECT_TRUE(Fails("ulimit -s 200000 -v 100000; " + load, 1, "cannot start the thread"));
   EXPECT_EQ(Out(load + "; oncelog consume log t | cut -c 1-5"), "first\nxxxxx\n");
-  EXPECT_TRUE(Fails("ulimit -s 1024 -v 100000; oncelog consume log t >/dev/null", 1, "out of memory"));
+  EXPECT_TRUE(
+      Fails("ulimit -s 1024 -v 100000; oncelog consume log t >/dev/null", 1, "out of memory"));
 }
 
 }  // namespace
