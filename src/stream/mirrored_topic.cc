@@ -116,7 +116,9 @@ absl::Status MirroredTopic::SetAnchors() {
       anchor.offset = copied.next;
       ASSIGN_OR_RETURN(anchor.history, route_.from.HistoryAt({name_, i}, copied.next));
     }
-    if (!copied.untouched && anchor.landed == 0) {
+    if (copied.untouched) {
+      anchor.landed = 0;  // What on_error sent there is no progress.
+    } else if (anchor.landed == 0) {
       ASSIGN_OR_RETURN(const Watermarks there, route_.to.WatermarksOf({name_, i}));
       anchor.landed = there.last_stable;
     }
@@ -229,7 +231,13 @@ absl::Status MirroredTopic::CheckSource() const {
 
 absl::Status MirroredTopic::CheckDestination() const {
   ASSIGN_OR_RETURN(const bool is_another, IsReborn(route_.to, name_, anchors_.destination));
-  return is_another ? EndChanged(name_) : absl::OkStatus();
+  if (is_another) return EndChanged(name_);
+  // Where births tell nothing, a new topic is too short, which the longest partition shows best.
+  const auto longest = std::ranges::max_element(anchors_.partitions, {}, &Anchor::landed);
+  if (longest->landed == 0) return absl::OkStatus();
+  const TopicPartition partition = {name_, static_cast<int>(longest - anchors_.partitions.begin())};
+  const absl::Status reached = route_.to.HistoryAt(partition, longest->landed).status();
+  return ErrorOf(reached) == Error::kOffsetOutOfRange ? EndChanged(name_) : reached;
 }
 
 absl::Status MirroredTopic::Advance(int partition, Offset position) {

@@ -66,10 +66,8 @@ TEST_P(ReplacedOnKafka, SourceIsRefusedUntilRealigned) {
 TEST_P(ReplacedOnKafka, EmptyDestinationIsRefusedUntilRealigned) {
   Begin(*log_, *kafka_);
   Replace("");
-  // Without topic ids, a mirror that lives on is told only by where its next record lands.
-  if (!kafka::kHasTopicIds) CreateMirrorAgain();
-  EXPECT_ERROR(mirror_->RunUntilIdle(), kInvalidState, "the destination topic");
   Append(*log_, "d");
+  EXPECT_ERROR(mirror_->RunUntilIdle(), kInvalidState, "the destination topic");
   ASSERT_OK(mirror_->Realign(name_));
   ASSERT_OK(mirror_->RunUntilIdle());
   EXPECT_EQ(Read(*kafka_), "a b c d");
