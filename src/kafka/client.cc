@@ -98,7 +98,14 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
     if (client->intercepts_ && rd_kafka_version() < kFirstToKeepInterceptors) {
       std::ignore = config.release();
     }
-    return refused();
+    // It gives no code for the thread that reports deliveries.
+    const bool lacks_thread = rd_kafka_last_error() == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE ||
+                              absl::StartsWith(why.data(), "Failed to create background thread");
+    if (!lacks_thread) return refused();
+    return Shortage(
+        Formatted("librdkafka cannot start: %s; raise the limit on threads (ulimit -u) "
+                  "or on memory (ulimit -v), then retry",
+                  why.data()));
   }
   std::ignore = config.release();  // The handle owns it now.
   if (produces) {
@@ -119,9 +126,13 @@ absl::Status Client::CheckSettings(const Settings& settings) {
 
 int Client::OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self) {
   const ClientRole& role = static_cast<Client*>(self)->role_;
-  const std::string address = absl::StrReplaceAll(name, {{"[", ""}, {"]", ""}});
-  const bool admitted = role.only_broker.empty() ? role.connections->Admit(socket, address, self)
-                                                 : address == role.only_broker;
+  bool admitted = false;
+  const bool decided = HadMemoryFor([&] {
+    const std::string address = absl::StrReplaceAll(name, {{"[", ""}, {"]", ""}});
+    admitted = role.only_broker.empty() ? role.connections->Admit(socket, address, self)
+                                        : address == role.only_broker;
+  });
+  if (!decided) return ENOMEM;  // librdkafka connects again later.
   if (!admitted) return EHOSTDOWN;
   return connect(socket, to, static_cast<socklen_t>(size)) == 0 || errno == EINPROGRESS ? 0 : errno;
 }
@@ -186,7 +197,8 @@ void Client::OnLog(const rd_kafka_t* handle, int level, const char* facility, co
     failure.remove_prefix(std::min(failure.find("]: ") + 3, failure.size()));
   }
   const std::lock_guard lock(self.mutex_);
-  (of_connection ? self.connection_failure_ : self.transaction_failure_) = failure;
+  HadMemoryFor(
+      [&] { (of_connection ? self.connection_failure_ : self.transaction_failure_) = failure; });
 }
 
 void Client::OnBackgroundEvent(rd_kafka_t* /*handle*/, rd_kafka_event_t* event, void* self) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/intervals.h"
 #include "base/refusals.h"
 #include "base/status.h"
@@ -271,10 +272,9 @@ absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
         "and make max_poll_interval no shorter than the first",
         Quoted(options_.group));
   }
-  const std::string what = place
-                               ? absl::StrFormat("read %s partition %d", Quoted(place->first.topic),
-                                                 place->first.partition)
-                               : "poll";
+  const std::string what =
+      place ? Formatted("read %s partition %d", Quoted(place->first.topic), place->first.partition)
+            : "poll";
   absl::Status status = session_->client().Check(code, what, rd_kafka_event_error_string(&event));
   const Error error = ErrorOf(status);
   // librdkafka recovers from these, and a group rebalances after a topic is deleted.

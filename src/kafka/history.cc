@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/refusals.h"
 #include "base/status.h"
 
@@ -48,7 +49,7 @@ absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client, std::op
   const auto high = static_cast<std::uint64_t>(rd_kafka_Uuid_most_significant_bits(id));
   const auto low = static_cast<std::uint64_t>(rd_kafka_Uuid_least_significant_bits(id));
   // Brokers before 2.8 have no ids, and librdkafka then gives zero.
-  if (high != 0 || low != 0) life.topic_id = absl::StrFormat("%016x%016x", high, low);
+  if (high != 0 || low != 0) life.topic_id = Formatted("%016x%016x", high, low);
   return life;
 }
 
@@ -103,8 +104,8 @@ absl::StatusOr<std::string> Histories::TokenAt(const TopicPartition& partition, 
                 "%s partition %d has no offset %d; choose one from 0 to its end",
                 Quoted(partition.topic), partition.partition, offset);
   }
-  return absl::StrFormat("%s.%s.%s.%d", kTokenKind, absl::WebSafeBase64Escape(life.cluster_id),
-                         life.topic_id, offset);
+  return Formatted("%s.%s.%s.%d", kTokenKind, absl::WebSafeBase64Escape(life.cluster_id),
+                   life.topic_id, offset);
 }
 
 absl::StatusOr<Histories::Verdict> Histories::Check(const TopicPartition& partition, Offset offset,

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
+#include "base/formatted.h"
 #include "kafka/property_values.h"
 
 namespace oncelog::kafka {
@@ -64,7 +64,7 @@ absl::Status FitNumbers(Properties& properties) {
     std::int64_t number = 0;
     if (!absl::SimpleAtoi(found->second, &number) || number < accepted) {
       const std::string bound =
-          accepted == kAnyNumber ? "" : absl::StrFormat(" of at least %d", accepted);
+          accepted == kAnyNumber ? "" : Formatted(" of at least %d", accepted);
       return BadValue(name, "a whole number" + bound + ", without quotes or a unit");
     }
     found->second = std::to_string(std::clamp(number, least, most));

@@ -23,8 +23,8 @@ absl::Status RollCall::Start() {
   const int code = pthread_create(&thread, nullptr, Run, this);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (code != 0) {
-    return Fail(Error::kIo, "cannot start a thread: %s; raise the limit on threads",
-                std::generic_category().message(code));
+    return Shortage(Formatted("cannot start a thread: %s; raise the limit on threads, then retry",
+                              std::generic_category().message(code)));
   }
   thread_ = thread;
   return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/properties_names.h"
 #include "base/status.h"
 #include "kafka/handles.h"
@@ -135,7 +136,7 @@ absl::Status TakeNumber(Properties& properties, const char* name, int least, T& 
   if (!text) return absl::OkStatus();
   int number = 0;
   if (!absl::SimpleAtoi(*text, &number) || number < least) {
-    return BadValue(name, absl::StrFormat("a whole number of at least %d", least));
+    return BadValue(name, Formatted("a whole number of at least %d", least));
   }
   setting = T(number);
   return absl::OkStatus();
@@ -230,7 +231,7 @@ std::string Settings::Redact(std::string_view text) const {
   std::string redacted(text);
   for (const std::string& secret : secrets) absl::StrReplaceAll({{secret, "[secret]"}}, &redacted);
   for (const auto& [native, given] : given_names) {
-    absl::StrReplaceAll({{native, absl::StrFormat("%s (given as %s)", native, given)}}, &redacted);
+    absl::StrReplaceAll({{native, Formatted("%s (given as %s)", native, given)}}, &redacted);
   }
   std::ranges::replace_if(redacted, absl::ascii_iscntrl, ' ');
   return redacted;

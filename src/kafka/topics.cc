@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/checks.h"
+#include "base/formatted.h"
 #include "base/status.h"
 #include "kafka/topic_config.h"
 
@@ -268,8 +269,8 @@ absl::Status TopicAdmin::Delete(const std::string& name) {
 absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset offset) {
   ASSIGN_OR_RETURN(Offsets start, cluster_.Marks({partition}, Cluster::Mark::kStart, deadline_));
   if (offset >= 0 && offset <= start[partition]) return absl::OkStatus();
-  const std::string what = absl::StrFormat("delete the records of %s partition %d before offset %d",
-                                           Quoted(partition.topic), partition.partition, offset);
+  const std::string what = Formatted("delete the records of %s partition %d before offset %d",
+                                     Quoted(partition.topic), partition.partition, offset);
   // To Kafka, -1 would mean everything.
   if (offset < 0) return client_.Check(RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE, what);
   const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> records(

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/strings/match.h"
+#include "base/formatted.h"
 #include "base/status.h"
 #include "kafka/handles.h"
 
@@ -60,13 +61,13 @@ std::string AdviceOn(std::string_view failure, const Properties& properties) {
   };
   if (says("SASL authentication error")) {
     if (version >= kScramMended || !LogsInBy(properties, "SCRAM")) return "";
-    return absl::StrFormat(
+    return Formatted(
         "; Kafka 4 refuses even the right password by SCRAM from librdkafka %s, and needs "
         "librdkafka 2.6.1 or later",
         rd_kafka_version_str());
   }
   if (version >= kChainsSent || !MayLoseChain(properties) || !says("alert")) return "";
-  return absl::StrFormat(
+  return Formatted(
       "; librdkafka %s sends only the first certificate of a chain, unless that is a PEM file in "
       "'ssl.certificate.location', so use such a file, or librdkafka 2.8.0 or later",
       rd_kafka_version_str());

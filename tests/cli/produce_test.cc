@@ -282,8 +282,8 @@ TEST_F(Produce, RealTextComesBackIdenticalUnderRepeatedKills) {
   Out("oncelog produce log t --file text --name n; oncelog consume log t | cmp - text");
 }
 
+#ifndef ONCELOG_SANITIZED  // A sanitizer cannot start under a cap on address space.
 TEST_F(Produce, LineTooLongForTheMemoryIsRefusedAndALaterRunGoesOn) {
-  if (kSanitized) GTEST_SKIP() << "a sanitizer cannot start under a cap on address space";
   Out("{ echo first; head -c 60000000 /dev/zero | tr '\\0' x; echo; } >lines");
   const std::string load = "oncelog produce log t --name n <lines";
   EXPECT_TRUE(Fails("ulimit -s 1024 -v 100000; " + load, 1, "line 2: out of memory"));
@@ -292,6 +292,7 @@ TEST_F(Produce, LineTooLongForTheMemoryIsRefusedAndALaterRunGoesOn) {
   EXPECT_TRUE(
       Fails("ulimit -s 1024 -v 100000; oncelog consume log t >/dev/null", 1, "out of memory"));
 }
+#endif
 
 }  // namespace
 }  // namespace oncelog::test

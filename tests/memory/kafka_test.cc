@@ -14,7 +14,12 @@
 
 #include "gtest/gtest.h"
 #include "memory/famine.h"
+#include "support/eventually.h"
 #include "support/status.h"
+
+// Null without LeakSanitizer.
+extern "C" [[gnu::weak]] void __lsan_disable();
+extern "C" [[gnu::weak]] void __lsan_enable();
 
 namespace oncelog::test {
 namespace {
@@ -66,6 +71,28 @@ TEST_F(KafkaWithoutMemory, FailedRecordIsNeverTakenForStored) {
   }
   EXPECT_EQ(failed_, 1);
   EXPECT_ERROR(producer_->Flush(), kIo, "memory");
+}
+
+TEST_F(KafkaWithoutMemory, ConnectionIsMadeAgainLater) {
+  rd_kafka_mock_broker_set_down(cluster_.get(), 1);
+  {
+    const Famine famine({.other_threads = true});
+    ASSERT_OK(producer_->Send(topic_, {.key = "key", .value = "waits"}));
+    EXPECT_TRUE(Eventually([] { return Famine::refused() >= 2; }));
+  }
+  rd_kafka_mock_broker_set_up(cluster_.get(), 1);
+  EXPECT_OK(producer_->Flush());
+  EXPECT_EQ(stored_, 2);
+}
+
+TEST_F(KafkaWithoutMemory, ThreadThatCannotStartIsNoFaultOfTheSettings) {
+  {
+    const NoRoomForThreads no_room;
+    if (__lsan_disable != nullptr) __lsan_disable();  // Client::Create() says why it must leak.
+    EXPECT_ERROR(backend_->NewProducer(), kUnavailable, "ulimit");
+    if (__lsan_enable != nullptr) __lsan_enable();
+  }
+  EXPECT_OK(backend_->NewProducer());
 }
 
 }  // namespace

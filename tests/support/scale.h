@@ -12,6 +12,7 @@ namespace oncelog::test {
 
 #if defined(ONCELOG_CLANG_SANITIZES) || defined(__SANITIZE_ADDRESS__) || \
     defined(__SANITIZE_THREAD__)
+#define ONCELOG_SANITIZED
 inline constexpr bool kSanitized = true;
 #else
 inline constexpr bool kSanitized = false;
