@@ -13,6 +13,7 @@
 
 #include "absl/strings/str_split.h"
 #include "conformance/helpers.h"
+#include "gmock/gmock.h"
 #include "kafka/cluster.h"
 #include "kafka/groups.h"
 #include "kafka/local_cluster.h"

@@ -13,7 +13,7 @@ class MirrorEndsByCopy : public MirrorEnds, public testing::WithParamInterface<s
   }
 };
 INSTANTIATE_TEST_SUITE_P(, MirrorEndsByCopy, testing::Values("Closed", "Snapshot", "Backup"),
-                         [](const auto& info) { return info.param; });
+                         [](const auto& how) { return how.param; });
 
 TEST_P(MirrorEndsByCopy, ASourceThatWentBackLosesNothingAndDoublesNothing) {
   GoBack([&] { TakeCopy(); });
