@@ -71,12 +71,15 @@ TEST(Matchers, NeverShowTheBytesOfAResult) {
       {Complaint(ReadAll(log, "t"), ValuesAre()), "{key 'k', value 'v'}"},
       {Complaint(log.OffsetForTime({"t", 0}, Timestamp()), SucceedsWith(7)), "0"},
       {Complaint(log.InitProducer(""), Succeeds()), "name is empty"},
-      {Complaint(log.NewProducer(), FailsWith(Error::kFenced)), "OK"},
       {Complaint(log.Stats(), Not(Succeeds())), "OK"}};
   for (const auto& [complaint, shown] : complaints) {
     EXPECT_THAT(complaint.substr(complaint.find("Actual:")), HasSubstr(shown));
     EXPECT_THAT(complaint, Not(HasSubstr("byte object")));
   }
+  // A recent Abseil prints such a result itself, as the pointer that it holds.
+  EXPECT_THAT(
+      Complaint(log.NewProducer(), FailsWith(Error::kFenced)),
+      testing::AllOf(testing::ContainsRegex("Actual: *(OK|0x)"), Not(HasSubstr("byte object"))));
 }
 
 }  // namespace
