@@ -76,12 +76,16 @@ class File {
   virtual absl::StatusOr<std::shared_ptr<Mapping>> Map(std::size_t size, bool writable) = 0;
 
   // The kernel may cache a mapped file in pieces of up to kHugePageBytes, and after a store writes
-  // the whole piece. This hint has it cache the piece at `position` page by page, up to `end`.
-  // False if it would not let go of the piece, which was dirty or mapped by others: try later.
-  virtual bool UseSmallPages(Mapping& /*writable*/, std::uint64_t /*position*/,
-                             std::uint64_t /*end*/) {
+  // the whole piece. No call splits a piece, so these two hints drop it and read it again.
+  //
+  // Drops the piece at `position`, up to `end`. False if the kernel would not let go of it, since
+  // it was dirty or in other use: try later.
+  virtual bool DropLargePages(Mapping& /*writable*/, std::uint64_t /*position*/,
+                              std::uint64_t /*end*/) {
     return true;
   }
+  // Caches page by page what is missing of the range. A fault would read ahead in growing pieces.
+  virtual void ReadSmallPages(std::uint64_t /*position*/, std::uint64_t /*end*/) {}
 };
 
 // Held until it is destroyed or the process dies. A child of fork() neither holds nor releases it.

@@ -91,9 +91,8 @@ absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const Anchor& anchor,
 std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path, std::size_t size,
                                  bool writable);
 
-// As File::UseSmallPages(), for a file that is mapped at `data`.
-bool SplitCachedPages(const Descriptor& file, char* data, std::uint64_t position,
-                      std::uint64_t end);
+// As File::DropLargePages(), for a file that is mapped at `data`.
+bool DropCachedPiece(const Descriptor& file, char* data, std::uint64_t position, std::uint64_t end);
 
 // Mapping::Load() for kernels before 5.14: has the kernel read a word of each page, from the
 // page-aligned `begin` on. False where the process itself would have got SIGBUS.

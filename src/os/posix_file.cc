@@ -87,8 +87,15 @@ class PosixFile final : public File {
     return MapFile(descriptor_, path_, size, writable);
   }
 
-  bool UseSmallPages(Mapping& writable, std::uint64_t position, std::uint64_t end) override {
-    return SplitCachedPages(descriptor_, writable.data(), position, end);
+  bool DropLargePages(Mapping& writable, std::uint64_t position, std::uint64_t end) override {
+    return DropCachedPiece(descriptor_, writable.data(), position, end);
+  }
+
+  // One call reads no more than the device's read-ahead.
+  void ReadSmallPages(std::uint64_t position, std::uint64_t end) override {
+    for (position -= position % kMappedFileUnit; position < end; position += kMappedFileUnit) {
+      posix_fadvise(number(), static_cast<off_t>(position), kMappedFileUnit, POSIX_FADV_WILLNEED);
+    }
   }
 
  private:

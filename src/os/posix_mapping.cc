@@ -137,24 +137,16 @@ std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path
   return mapping;
 }
 
-// No call splits a cached piece, so it is dropped and read again. The kernel drops only what is
-// clean and unmapped, which makes this safe while other threads store to the mapping.
-bool SplitCachedPages(const Descriptor& file, char* data, std::uint64_t position,
-                      std::uint64_t end) {
-  const auto advise = [&](std::uint64_t from, std::uint64_t length, int advice) {
-    posix_fadvise(file.number(), static_cast<off_t>(from), static_cast<off_t>(length), advice);
-  };
+// The kernel drops only what is clean and unmapped, which makes this safe while other threads store
+// to the mapping.
+bool DropCachedPiece(const Descriptor& file, char* data, std::uint64_t position,
+                     std::uint64_t end) {
   const std::uint64_t piece = position - position % kHugePageBytes;
   madvise(data + piece, end - piece, MADV_NOHUGEPAGE);
   madvise(data + piece, end - piece, MADV_DONTNEED);
-  advise(piece, end - piece, POSIX_FADV_DONTNEED);
-  position -= position % kMappedFileUnit;
-  if (IsCached(data + position)) return false;
-  // A fault would read ahead in ever larger pieces. This reads single pages, but few at a time.
-  for (; position < end; position += kMappedFileUnit) {
-    advise(position, kMappedFileUnit, POSIX_FADV_WILLNEED);
-  }
-  return true;
+  posix_fadvise(file.number(), static_cast<off_t>(piece), static_cast<off_t>(end - piece),
+                POSIX_FADV_DONTNEED);
+  return !IsCached(data + position - position % kMappedFileUnit);
 }
 
 }  // namespace oncelog::os

@@ -81,7 +81,9 @@ void JournalFile::UseSmallPages(std::uint64_t position, std::uint64_t end) {
     const std::size_t page = position / os::kHugePageBytes;
     const std::uint64_t page_end = std::min((page + 1) * os::kHugePageBytes, size);
     std::uint64_t& done = small_pages_end_[page];
-    if (done < page_end && file_->UseSmallPages(*mapping_, position, page_end)) done = page_end;
+    if (done < page_end && file_->DropLargePages(*mapping_, position, page_end)) done = page_end;
+    // Each time, since the kernel may have reclaimed them.
+    file_->ReadSmallPages(position, page_end);
     position = page_end;
   }
 }

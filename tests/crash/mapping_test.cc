@@ -1,7 +1,10 @@
 // What the journal asks of the kernel when it writes through a mapping, and what it does where
 // allocated space is no promise.
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <set>
@@ -10,6 +13,7 @@
 #include "crash/scenario.h"
 #include "state/history.h"
 #include "storage/journal_file.h"
+#include "support/eventually.h"
 #include "support/scratch.h"
 
 namespace oncelog::crash {
@@ -17,12 +21,12 @@ namespace {
 
 constexpr std::uint64_t kLargestPage = 64 << 10;
 
-std::string NewestSegment(os::FileSystem& files) {
+std::string NewestSegment(os::FileSystem& files, const std::string& directory) {
   std::string newest;
-  for (const std::string& name : Must(files.List(kDirectory))) {
+  for (const std::string& name : Must(files.List(directory))) {
     if (name.ends_with(".segment")) newest = name;
   }
-  return std::string(kDirectory) + "/" + newest;
+  return directory + "/" + newest;
 }
 
 TEST(MappedFiles, GrowByWholePagesOfAnySizeOnAFullDiskToo) {
@@ -37,7 +41,7 @@ TEST(MappedFiles, GrowByWholePagesOfAnySizeOnAFullDiskToo) {
     // Every so often, one is larger than a small segment.
     for (int i = 0; (status = rig.Put(Numbered(i, i % 90 == 9 ? 140'000 : dice.Below(3000U)))).ok();
          ++i) {
-      sizes.insert(Must(rig.disk->SizeOf(NewestSegment(*rig.disk))));
+      sizes.insert(Must(rig.disk->SizeOf(NewestSegment(*rig.disk, kDirectory))));
     }
     EXPECT_ERROR(status, kDiskFull);
     EXPECT_GT(sizes.size(), 1U);
@@ -64,32 +68,80 @@ std::int64_t BytesDirtied() {
   return usage.ru_oublock * 512;
 }
 
-// It bites where the kernel caches files in huge pages, as ext4 does from Linux 6.16.
-TEST(MappedFiles, TrickleAfterABurstDoesNotWriteAHugePageEachSecond) {
-  const test::TempDir scratch;
-  const auto clock = std::make_shared<harness::SimClock>();
-  const LogOptions options = {.durability = Durability::kProcessKill, .background_threads = false};
-  const auto log = Must(LogAccess::Open({os::PosixFileSystem(), clock}, scratch / "log", options));
-  ASSERT_OK(log->CreateTopic(kPlain.topic));
-  Strings written;
-  const auto second_with = [&](int records, std::size_t size) {
-    for (int i = 0; i < records; ++i) {
-      written.push_back(Numbered(std::ssize(written), size));
-      ASSERT_OK(log->Append(kPlain, {RecordFrom(written.back())}));
-    }
-    clock->Advance(std::chrono::seconds(1));
-    ASSERT_OK(log->Maintain());
-  };
-  for (int burst = 0; burst < 2; ++burst) {
-    second_with(60, 100'000);
-    for (int idle = 0; idle < 3; ++idle) second_with(0, 0);
-    // They take the journal into its next huge page.
-    constexpr int kSeconds = 75;
-    const std::int64_t before = BytesDirtied();
-    for (int second = 0; second < kSeconds; ++second) second_with(5, 6000);
-    EXPECT_LT((BytesDirtied() - before) / kSeconds, 128 << 10);
+// A slow writer on a real disk. Its tests bite where the kernel caches files in huge pages, as ext4
+// does from Linux 6.16.
+class Trickle : public testing::Test {
+ protected:
+  void SetUp() override {
+    const LogOptions options = {.durability = Durability::kProcessKill,
+                                .background_threads = false};
+    log_ = Must(LogAccess::Open({os::PosixFileSystem(), clock_}, scratch_ / "log", options));
+    ASSERT_OK(log_->CreateTopic(kPlain.topic));
   }
-  EXPECT_TRUE(Must(ValuesOf(*log)) == written);
+  void TearDown() override { EXPECT_TRUE(Must(ValuesOf(*log_)) == written_); }
+
+  // Lets a second of the log's time pass. True if the disk has little to write for it.
+  bool IsCheapSecond(int records, std::size_t size) {
+    const std::int64_t before = BytesDirtied();
+    for (int i = 0; i < records; ++i) {
+      written_.push_back(Numbered(std::ssize(written_), size));
+      EXPECT_OK(log_->Append(kPlain, {RecordFrom(written_.back())}));
+    }
+    clock_->Advance(std::chrono::seconds(1));
+    EXPECT_OK(log_->Maintain());
+    return BytesDirtied() - before < (128 << 10);
+  }
+
+  // The kernel may hold on to a huge page for a moment, as while it reclaims memory, and the log
+  // asks again each second. Its seconds take no real time here, so any number may pass meanwhile.
+  bool GetsCheap() {
+    return test::Eventually([&] { return IsCheapSecond(1, 10); }, std::chrono::seconds(20));
+  }
+
+  std::string SegmentPath() const {
+    return NewestSegment(*os::PosixFileSystem(), scratch_ / "log");
+  }
+
+  const test::TempDir scratch_;
+  const std::shared_ptr<harness::SimClock> clock_ = std::make_shared<harness::SimClock>();
+  std::unique_ptr<Log> log_;
+  Strings written_;
+};
+
+TEST_F(Trickle, AfterABurstItWritesAHugePageAtMostOnEnteringIt) {
+  for (int burst = 0; burst < 2; ++burst) {
+    IsCheapSecond(70, 100'000);
+    ASSERT_TRUE(GetsCheap());
+    int dear_seconds = 0;
+    for (int second = 0; second < 75; ++second) {  // They go on into the next huge page.
+      if (IsCheapSecond(5, 6000)) continue;
+      ASSERT_LE(++dear_seconds, 1) << "second " << second;
+      ASSERT_TRUE(GetsCheap());
+    }
+  }
+}
+
+TEST_F(Trickle, AsksAgainForSmallPagesUntilTheKernelLetsGo) {
+  IsCheapSecond(70, 100'000);
+  {
+    const auto file = Must(os::PosixFileSystem()->Open(SegmentPath(), os::OpenMode::kRead));
+    const std::size_t size = Must(file->Size());
+    const auto holder = Must(file->Map(size, /*writable=*/false));
+    ASSERT_OK(holder->Load(0, size));
+    for (int second = 0; second < 5; ++second) IsCheapSecond(1, 10);
+  }
+  EXPECT_TRUE(GetsCheap());
+}
+
+TEST_F(Trickle, StaysCheapWhenTheKernelReclaimsThePagesAhead) {
+  IsCheapSecond(42, 100'000);
+  ASSERT_TRUE(GetsCheap());
+  const int file = open(SegmentPath().c_str(), O_RDONLY | O_CLOEXEC);
+  EXPECT_EQ(posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED), 0);
+  close(file);
+  for (int second = 0; second < 65; ++second) {  // They stay within one huge page.
+    ASSERT_TRUE(IsCheapSecond(5, 6000)) << "second " << second;
+  }
 }
 
 // A log on a disk that refuses writes into space that it has allocated, as one does whose blocks
