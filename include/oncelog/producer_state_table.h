@@ -70,6 +70,13 @@ class ProducerStateTable {
   // Only a hint: the producer is about to be checked, so its entry should come into the cache.
   void Prefetch(ProducerId producer) const { producers_.Prefetch(producer); }
 
+  // Takes now the memory that registering the producer, or its first batch in one more stream, will
+  // need: for a host that must not fail between storing something and noting it here.
+  void MakeRoomFor(ProducerId producer) {
+    Producer* known = producers_.Find(producer);
+    known != nullptr ? known->windows.MakeRoom() : producers_.MakeRoom();
+  }
+
   Decision Check(std::uint64_t stream, const BatchStamp& batch) const {
     const Producer* known = producers_.Find(batch.producer.id);
     if (IsNext(known, stream, batch)) [[likely]]

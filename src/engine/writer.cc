@@ -246,6 +246,7 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
   if (!journal.HasRoom(size) || journal.size() >= max_bytes_ || core_.disk->reserve.size() == 0) {
     RETURN_IF_ERROR(MakeRoomForBatch(size));
   }
+  core_.state->MakeRoomFor(head);
   core_.catalog->growing_index().MakeRoomFor(head);
   core_.visibility.BeforeChange(*partition.partition);
   const format::FrameBuilder frame = journal.Start(format::FrameType::kBatch);

@@ -1,12 +1,22 @@
 #include "state/state.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/checks.h"
+#include "base/shortage.h"
 #include "format/fields.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::state {
+namespace {
+
+// Without memory for a smaller table, it stays in the one that it has.
+void ForgetProducer(ProducerStateTable& table, ProducerId producer) {
+  HadMemoryFor([&] { table.Forget(producer); });
+}
+
+}  // namespace
 
 bool State::IsTwoPhase(const format::Event& event) const {
   const auto* end = std::get_if<format::End>(&event);
@@ -45,9 +55,14 @@ void State::MakeRoomFor(const format::Event& event) {
   if (std::holds_alternative<format::End>(event)) {
     MakeRoomForEnds(1);
   } else if (const auto* opened = std::get_if<format::OpenProducer>(&event)) {
+    producers_.MakeRoomFor(opened->id);
     if (!opened->name.empty()) producer_names_.MakeRoom();
+  } else if (const auto* begin = std::get_if<format::Begin>(&event)) {
+    in_transactions_.MakeRoomFor(AsProducer(begin->transaction).id);
   } else if (const auto* put = std::get_if<format::PutTopic>(&event)) {
     topics_.MakeRoomFor(*put);
+  } else if (const auto* bookmark = std::get_if<format::SetBookmark>(&event)) {
+    if (bookmark->value) spare_value_.reserve(bookmark->value->size());
   }
 }
 
@@ -76,17 +91,17 @@ Transaction* State::FindWritable(TransactionId id) {
   return transaction != nullptr && !transaction->prepared ? transaction : nullptr;
 }
 
-void State::StoreBookmark(const std::string& name, const std::optional<std::string>& value) {
+void State::StoreBookmark(const std::string& name, std::optional<std::string> value) {
+  if (name == Lineage::kBookmark) lineage_ = Lineage::Parse(value.value_or(""));
   if (value) {
-    bookmarks_[name] = *value;
+    bookmarks_[name] = *std::move(value);
   } else {
     bookmarks_.erase(name);
   }
-  if (name == Lineage::kBookmark) lineage_ = Lineage::Parse(value.value_or(""));
 }
 
 bool State::On(const format::End& event) {
-  const Transaction* transaction = transactions_.FindOpen(event.transaction);
+  Transaction* transaction = transactions_.FindOpen(event.transaction);
   if (transaction == nullptr || transaction->first_offsets.size() != event.markers.size()) {
     return false;
   }
@@ -100,9 +115,9 @@ bool State::On(const format::End& event) {
   }
   for (const std::string& group : transaction->groups) groups_.Settle(group, event);
   if (event.committed()) {
-    for (const auto& [name, value] : transaction->bookmarks) StoreBookmark(name, value);
+    for (auto& [name, value] : transaction->bookmarks) StoreBookmark(name, std::move(value));
   }
-  in_transactions_.Forget(AsProducer(event.transaction).id);
+  ForgetProducer(in_transactions_, AsProducer(event.transaction).id);
   transactions_.Apply(event);
   return true;
 }
@@ -135,12 +150,14 @@ bool State::On(const format::SetOffsets& event) {
 }
 
 bool State::On(const format::SetBookmark& event) {
+  std::optional<std::string> value;
+  if (event.value) value = std::exchange(spare_value_.assign(*event.value), {});
   if (!event.transaction) {
-    StoreBookmark(event.name, event.value);
+    StoreBookmark(event.name, std::move(value));
     return true;
   }
   Transaction* transaction = FindWritable(*event.transaction);
-  if (transaction != nullptr) transaction->bookmarks[event.name] = event.value;
+  if (transaction != nullptr) transaction->bookmarks[event.name] = std::move(value);
   return transaction != nullptr;
 }
 
@@ -169,7 +186,7 @@ bool State::On(const format::RetireProducers& event) {
   for (const ProducerId id : event.ids) {
     if (!transactions_.Retire(id)) return false;
     if (const auto named = producer_names_.extract(id)) named_producers_.erase(named.mapped());
-    producers_.Forget(id);
+    ForgetProducer(producers_, id);
   }
   return true;
 }

@@ -67,9 +67,14 @@ class State {
   // The event that ends the open transaction `id`.
   format::End DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const;
 
-  // Grows the hash maps that Apply() will add to, so that a lack of memory for that shows before
-  // the event is stored. It changes nothing that can be seen.
+  // Grows the tables that Apply() will add to, so that a lack of memory for that shows before the
+  // frame is stored. It changes nothing that can be seen.
   void MakeRoomFor(const format::Event& event);
+  void MakeRoomFor(const format::BatchHead& batch) {
+    if ((batch.producer || batch.transaction) && batch.sequence == 0) [[unlikely]] {
+      (batch.transaction ? in_transactions_ : producers_).MakeRoomFor(StampOf(batch).producer.id);
+    }
+  }
   void MakeRoomForEnds(std::size_t count) { transactions_.MakeRoomForEnds(count); }
 
   // For a batch that was decided against this state.
@@ -99,7 +104,7 @@ class State {
 
   void Enrol(const format::BatchHead& batch, Partition& partition);
   Transaction* FindWritable(TransactionId id);
-  void StoreBookmark(const std::string& name, const std::optional<std::string>& value);
+  void StoreBookmark(const std::string& name, std::optional<std::string> value);
   bool Relink();
 
   bool On(const format::End& event);
@@ -131,7 +136,8 @@ class State {
   ByName<ProducerId> named_producers_;
   HashMap<ProducerId, std::string, internal::IdHash> producer_names_;
   ByName<std::string> bookmarks_;
-  Lineage lineage_;  // As its bookmark holds it.
+  Lineage lineage_;          // As its bookmark holds it.
+  std::string spare_value_;  // Empty, with the room that MakeRoomFor() took for a bookmark.
 };
 
 }  // namespace oncelog::state

@@ -1,6 +1,8 @@
 #include "state/topics.h"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include "base/checks.h"
 #include "base/refusals.h"
@@ -68,6 +70,8 @@ bool Topics::Apply(const format::PutTopic& event) {
   by_name_[entry.first] = &entry;
   Topic& topic = entry.second;
   topic.options = event.options;
+  std::ranges::move(topic.partitions, std::back_inserter(spare_partitions_));
+  topic.partitions = std::exchange(spare_partitions_, {});
   for (auto number = static_cast<int>(topic.partitions.size()); number < event.options.partitions;
        ++number) {
     by_stream_[next_stream_] = {&entry, number};

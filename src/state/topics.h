@@ -88,6 +88,8 @@ class Topics {
   void MakeRoomFor(const format::PutTopic& event) {
     by_name_.MakeRoom();
     by_stream_.MakeRoom(static_cast<std::size_t>(event.options.partitions));
+    // Not the topic's own vector: others point into that until the event is applied.
+    spare_partitions_.reserve(static_cast<std::size_t>(event.options.partitions));
   }
   bool Apply(const format::PutTopic& event);
   void Erase(const std::string& name);
@@ -107,6 +109,7 @@ class Topics {
   ByName topics_;
   HashMap<std::string_view, ByName::value_type*> by_name_;
   HashMap<StreamId, std::pair<ByName::value_type*, int>, internal::IdHash> by_stream_;
+  std::vector<Partition> spare_partitions_;     // Empty, with the room that MakeRoomFor() took.
   mutable ByName::value_type* last_ = nullptr;  // Callers tend to stay with one topic.
 };
 

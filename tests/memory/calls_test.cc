@@ -1,5 +1,6 @@
 // The host's calls, when any of their allocations fails. None throws, and none loses or doubles.
 #include <algorithm>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,53 @@ TEST(CallsWithoutMemory, TransactionIsWholeOrGone) {
     EXPECT_THAT(ValuesIn(*shop.log, kOrders), ElementsAre("order"));
     EXPECT_THAT(ValuesIn(*shop.log, kStock), ElementsAre("sold"));
   });
+}
+
+// Under a cap, it is the large allocations that fail: those of whatever grows with the log's use.
+TEST(CallsWithoutMemory, StateThatCannotGrowRefusesTheCallAndStopsNothing) {
+  constexpr int kMany = 1000;
+  Shop shop(Durability::kProcessKill);
+  Log& log = *shop.log;
+  TransactionManager& manager = log.transactions();
+  std::set<std::string> refused;
+  const auto starved = [&](const char* name, const auto& call) {
+    auto result = Trial({.least_bytes = 20'000}).Starve(call);
+    if (result.ok()) return result;
+    EXPECT_ERROR(result, kUnavailable, "memory") << name;
+    refused.insert(name);
+    return call();
+  };
+
+  ASSERT_OK(starved("create", [&] { return log.CreateTopic("wide", {.partitions = kMany}); }));
+  ASSERT_OK(starved("widen", [&] { return log.AlterTopic("wide", {.partitions = kMany + 1}); }));
+  const ProducerIdentity writer = Must(log.InitProducer());
+  std::vector<TransactionId> open;
+  for (int i = 0; i < kMany; ++i) {
+    ASSERT_OK(starved("init", [&] { return log.InitProducer(); }));
+    const ProducerIdentity holder = Must(manager.Init(std::to_string(i)));
+    open.push_back(Must(starved("begin", [&] { return manager.Begin(holder); })));
+    const TopicPartition to = {"wide", i};
+    ASSERT_OK(starved("append", [&] { return log.Append(writer, to, 0, {{.value = "a"}}); }));
+    ASSERT_OK(starved("enrol", [&] { return manager.Append(open[0], to, 0, {{.value = "b"}}); }));
+  }
+  const std::string large(30'000, 'l');
+  const auto set = [&] { return manager.SetBookmark(open[0], "large", large); };
+  ASSERT_OK(set());  // So that the log's buffers have grown, and each copy fails in turn.
+  absl::Status status;
+  for (int copy = 0; !(status = Trial({.after = copy, .least_bytes = 20'000}).Starve(set)).ok();
+       ++copy) {
+    ASSERT_TRUE(Is(status, Error::kUnavailable, "memory"));
+  }
+  for (const TransactionId id : open) {
+    ASSERT_OK(starved("commit", [&] { return manager.Commit(id); }));
+  }
+  EXPECT_THAT(refused, testing::IsSupersetOf({"create", "init", "begin", "append", "enrol"}));
+
+  EXPECT_EQ(Must(log.Bookmark("large")), large);
+  EXPECT_THAT(ValuesIn(log, {"wide", kMany - 1}), ElementsAre("a", "b"));
+  const std::string state = internal::LogAccess::StateBytes(log);
+  shop.KillAndReopen();
+  EXPECT_EQ(internal::LogAccess::StateBytes(*shop.log), state);
 }
 
 TEST(CallsWithoutMemory, AsyncCallIsAnsweredOnce) {

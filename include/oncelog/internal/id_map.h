@@ -33,16 +33,23 @@ class IdMap {
   }
   Value* Find(Id id) { return const_cast<Value*>(std::as_const(*this).Find(id)); }
 
+  // The next entry to be added then needs no memory.
+  void MakeRoom() {
+    size_ = size();
+    if (4 * (size_ + 1) > 3 * slots_.size()) Rebuild(size_ + 1);
+  }
+
   Value& FindOrAdd(Id id) {
     if (Value* found = Find(id)) return *found;
-    size_ = size() + 1;
-    if (4 * size_ > 3 * slots_.size()) Rebuild();
+    MakeRoom();
+    ++size_;
     Slot& slot = slots_[PlaceOf(id)];
     slot.id = id;
     slot.used = true;
     return slot.value;
   }
 
+  // Shrinking comes last, so the entry is gone even if there is no memory for that.
   void Erase(Id id) {
     if (Find(id) == nullptr) return;
     // Later entries close the gap, unless that would put them before their homes.
@@ -52,7 +59,7 @@ class IdMap {
       slots_[std::exchange(gap, at)] = std::move(slots_[at]);
     }
     slots_[gap] = {};
-    if (16 * --size_ < slots_.size() && slots_.size() > kNeverShrunk) Rebuild();
+    if (16 * --size_ < slots_.size() && slots_.size() > kNeverShrunk) Rebuild(size_);
   }
 
   // Calls visit(id, value) for each entry, in no particular order.
@@ -85,8 +92,8 @@ class IdMap {
     return at;
   }
 
-  void Rebuild() {
-    const std::size_t capacity = std::bit_ceil(size_ * 3 / 2 + 2);
+  void Rebuild(std::size_t entries) {
+    const std::size_t capacity = std::bit_ceil(entries * 3 / 2 + 2);
     Slots old = std::exchange(slots_, Slots(capacity));
     mask_ = capacity - 1;
     shift_ = 64 - std::countr_zero(capacity);

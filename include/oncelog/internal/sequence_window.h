@@ -61,6 +61,12 @@ class SequenceWindows {
     return first_.stream == stream && first_.size != 0 ? first_ : FindOrAddSlowly(stream);
   }
 
+  // The next window to be added then needs no memory.
+  void MakeRoom() {
+    if (first_.size == 0 || others_.size() < others_.capacity()) return;
+    others_.reserve(std::max<std::size_t>(1, 2 * others_.size()));
+  }
+
   template <typename Predicate>
   void EraseIf(Predicate& gone) {
     if (first_.size != 0 && gone(first_.stream)) first_ = {};
