@@ -27,6 +27,12 @@ absl::Status KeyNeeded(std::string_view compacted_topic) {
               Quoted(compacted_topic));
 }
 
+absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset,
+                          std::optional<Offset> end) {
+  return Fail(Error::kOffsetOutOfRange, "%s/%d has no offset %d; choose one from 0 to its end%s",
+              partition.topic, partition.partition, offset, end ? Formatted(", %d", *end) : "");
+}
+
 absl::Status NothingToRead() {
   return MakeError(Error::kInvalidState,
                    "this consumer has nothing to read; call Subscribe() or Assign() first");

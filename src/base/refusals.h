@@ -3,10 +3,12 @@
 #define ONCELOG_BASE_REFUSALS_H_
 
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "oncelog/backend.h"
+#include "oncelog/error.h"
 #include "oncelog/export.h"
 #include "oncelog/types.h"
 
@@ -17,6 +19,15 @@ ONCELOG_API absl::Status UnknownPartition(std::string_view topic, int number,
                                           std::size_t partitions);
 ONCELOG_API absl::Status TopicExists(std::string_view topic, const TopicOptions& existing);
 ONCELOG_API absl::Status KeyNeeded(std::string_view compacted_topic);
+
+// Whether a send failed for what a record holds, so that other records can still be stored.
+inline bool RefusesARecord(const absl::Status& failure) {
+  return ErrorOf(failure) == Error::kInvalidArgument || ErrorOf(failure) == Error::kTooLarge;
+}
+
+// For an offset that is negative, or past the partition's `end`, which the caller may not know.
+ONCELOG_API absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset,
+                                      std::optional<Offset> end);
 
 // For a consumer that has neither subscribed nor been assigned partitions.
 ONCELOG_API absl::Status NothingToRead();

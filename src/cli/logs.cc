@@ -43,8 +43,8 @@ absl::Status CheckNewTopic(std::string_view topic, const TopicOptions& options) 
 }
 
 absl::StatusOr<TopicOptions> OptionsOf(Backend& log, const std::string& topic) {
-  ASSIGN_OR_RETURN(const auto topics, log.ListTopics());
-  if (const auto found = topics.find(topic); found != topics.end()) return found->second;
+  absl::StatusOr<TopicOptions> options = log.OptionsOf(topic);
+  if (ErrorOf(options.status()) != Error::kUnknownTopic) return options;
   return Fail(Error::kUnknownTopic, "there is no topic %s; `oncelog topics` lists them",
               Quoted(topic));
 }

@@ -30,6 +30,7 @@ absl::Status NoLogAsNotFound(const absl::Status& status);
 // Whether a log would create this topic. Asked first, so that a refusal leaves no new log behind.
 absl::Status CheckNewTopic(std::string_view topic, const TopicOptions& options);
 
+// As Backend::OptionsOf(), with the tool's advice for an unknown topic.
 absl::StatusOr<TopicOptions> OptionsOf(Backend& log, const std::string& topic);
 
 // The one that `only` names, or else all the topic's partitions.

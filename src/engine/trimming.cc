@@ -32,11 +32,6 @@ absl::StatusOr<Offset> RetainedStart(const storage::View& view, const storage::D
 
 }  // namespace
 
-absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset, Offset end) {
-  return Fail(Error::kOffsetOutOfRange, "%s/%d has no offset %d; choose one from 0 to its end, %d",
-              partition.topic, partition.partition, offset, end);
-}
-
 absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset,
                           std::optional<StreamId> stream) {
   Lock lock;

@@ -12,9 +12,6 @@ namespace oncelog::engine {
 absl::Status DeleteBefore(Core& core, const TopicPartition& partition, Offset offset,
                           std::optional<StreamId> stream = {});
 
-// For an offset that is negative, or past the partition's `end`.
-absl::Status NoSuchOffset(const TopicPartition& partition, Offset offset, Offset end);
-
 // Deletes what each topic's retention, by time and by size, no longer covers.
 absl::Status ApplyRetention(Core& core);
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/checks.h"
+#include "base/refusals.h"
 #include "base/status.h"
 #include "kafka/text.h"
 
@@ -200,9 +201,7 @@ absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets)
   ASSIGN_OR_RETURN(Offsets ends, cluster_.Marks(partitions, Cluster::Mark::kEnd, deadline_));
   for (const auto& [partition, offset] : offsets) {
     RETURN_IF_ERROR(CheckOffset(offset));
-    if (offset <= ends[partition]) continue;
-    return Fail(Error::kOffsetOutOfRange, "%s partition %d has no offset %d; use 0 to %d",
-                Quoted(partition.topic), partition.partition, offset, ends[partition]);
+    if (offset > ends[partition]) return NoSuchOffset(partition, offset, ends[partition]);
   }
   RETURN_IF_ERROR(RefusePending(group, partitions));
 

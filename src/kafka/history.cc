@@ -99,11 +99,7 @@ absl::StatusOr<std::string> Histories::TokenAt(const TopicPartition& partition, 
     RETURN_IF_ERROR(cluster_.CheckExist({partition}, deadline));
   }
   ASSIGN_OR_RETURN(const bool reached, cluster_.Reaches(partition, offset, deadline));
-  if (offset < 0 || !reached) {
-    return Fail(Error::kOffsetOutOfRange,
-                "%s partition %d has no offset %d; choose one from 0 to its end",
-                Quoted(partition.topic), partition.partition, offset);
-  }
+  if (offset < 0 || !reached) return NoSuchOffset(partition, offset, std::nullopt);
   return Formatted("%s.%s.%s.%d", kTokenKind, absl::WebSafeBase64Escape(life.cluster_id),
                    life.topic_id, offset);
 }

@@ -4,18 +4,12 @@
 
 #include "absl/status/status.h"
 #include "kafka/handles.h"
-#include "oncelog/error.h"
 
 namespace oncelog::kafka {
 
 // kInvalidArgument with the cure, if the error of `message` says that a record of its batch is not
 // valid; OK for any other error. `before_1970`: whether that batch may hold such a timestamp.
 absl::Status InvalidRecordOf(const rd_kafka_message_t& message, bool before_1970);
-
-// Whether the failure is that of a record, so that other records can still be stored.
-inline bool RefusesARecord(const absl::Status& failure) {
-  return ErrorOf(failure) == Error::kInvalidArgument || ErrorOf(failure) == Error::kTooLarge;
-}
 
 }  // namespace oncelog::kafka
 

@@ -1,8 +1,6 @@
 #include "kafka/roll_call.h"
 
 #include <chrono>
-#include <csignal>
-#include <system_error>
 
 #include "base/shortage.h"
 #include "base/status.h"
@@ -15,36 +13,20 @@ constexpr Duration kRollCallInterval = std::chrono::seconds(2);
 }  // namespace
 
 absl::Status RollCall::Start() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);  // Signals are the host's. librdkafka's threads block them too.
-  pthread_t thread = {};
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int code = pthread_create(&thread, nullptr, Run, this);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (code != 0) {
-    return Shortage(Formatted("cannot start a thread: %s; raise the limit on threads, then retry",
-                              std::generic_category().message(code)));
-  }
-  thread_ = thread;
+  ASSIGN_OR_RETURN(thread_, os::Thread::Start("oncelog-roll", [this] { Run(); }));
   return absl::OkStatus();
 }
 
 RollCall::~RollCall() {
-  {
-    const std::lock_guard lock(mutex_);
-    stop_ = true;
-  }
+  const std::lock_guard lock(mutex_);
+  stop_ = true;
   stop_changed_.notify_all();
-  if (thread_) pthread_join(*thread_, nullptr);
 }
 
-void* RollCall::Run(void* self) {
-  auto& roll_call = *static_cast<RollCall*>(self);
-  while (!roll_call.StopsWithin(kRollCallInterval)) {
-    HadMemoryFor([&] { roll_call.CallTheRoll(); });  // If not, the next round tries again.
+void RollCall::Run() {
+  while (!StopsWithin(kRollCallInterval)) {
+    HadMemoryFor([&] { CallTheRoll(); });  // If not, the next round tries again.
   }
-  return nullptr;
 }
 
 bool RollCall::StopsWithin(Duration wait) {

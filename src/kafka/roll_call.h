@@ -2,15 +2,14 @@
 #ifndef ONCELOG_KAFKA_ROLL_CALL_H_
 #define ONCELOG_KAFKA_ROLL_CALL_H_
 
-#include <pthread.h>
-
 #include <condition_variable>
+#include <memory>
 #include <mutex>
-#include <optional>
 
 #include "absl/status/status.h"
 #include "kafka/connections.h"
 #include "kafka/witnesses.h"
+#include "os/process.h"
 
 namespace oncelog::kafka {
 
@@ -31,7 +30,7 @@ class RollCall {
   absl::Status Start();
 
  private:
-  static void* Run(void* self);
+  void Run();
   bool StopsWithin(Duration wait);
   void CallTheRoll();
 
@@ -41,7 +40,7 @@ class RollCall {
   std::mutex mutex_;
   std::condition_variable stop_changed_;
   bool stop_ = false;
-  std::optional<pthread_t> thread_;
+  std::unique_ptr<os::Thread> thread_;  // Last, so that it is joined first.
 };
 
 }  // namespace oncelog::kafka

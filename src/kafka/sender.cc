@@ -8,6 +8,7 @@
 
 #include "base/checks.h"
 #include "base/formatted.h"
+#include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "kafka/record_refusals.h"

@@ -86,7 +86,7 @@ absl::StatusOr<std::unique_ptr<Thread>> Thread::Start(const char* name,
   if (code == 0) return thread;
   return Shortage(Formatted(
       "cannot start the thread '%s': %s; raise the limit on threads (ulimit -u) or on memory "
-      "(ulimit -v), or set background_threads to false",
+      "(ulimit -v); a log can also do without, if background_threads is false",
       name, std::generic_category().message(code)));
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "stream/refused_record.h"
@@ -47,7 +48,7 @@ absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offset
     const std::size_t size = std::min(limit_, left);
     RETURN_IF_ERROR(Begin());
     const absl::Status sent = Flush(Send(next, size));
-    if (size > 0 && IsRefusal(sent) && IsRecordsFault(sent)) {
+    if (size > 0 && RefusesARecord(sent)) {
       RETURN_IF_ERROR(Abort());
       limit_ = (size + 1) / 2;
       if (size > 1) continue;

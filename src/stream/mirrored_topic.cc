@@ -6,7 +6,6 @@
 
 #include "base/status.h"
 #include "stream/emptied_note.h"
-#include "stream/loop_guard.h"
 
 namespace oncelog::stream {
 namespace {
@@ -31,27 +30,6 @@ absl::Status ForeignBookmark(const std::string& name, const std::string& value) 
               "the bookmark %s holds %s, which no mirror of this release wrote; give the mirror "
               "another name",
               Quoted(name), Quoted(value));
-}
-
-// One for each partition. Those before a partition's start pass if they are not to be read from.
-absl::StatusOr<std::vector<Offset>> CheckedOffsets(const TopicEnds& topic,
-                                                   std::vector<Offset> offsets, bool to_read) {
-  if (offsets == std::vector<Offset>{0}) offsets.resize(topic.marks.size());
-  if (offsets.size() != topic.marks.size()) {
-    return Fail(Error::kInvalidArgument,
-                "the source topic %s has %d partitions, not %d; give one offset for each, or a "
-                "single 0 to copy all",
-                Quoted(topic.name), topic.marks.size(), offsets.size());
-  }
-  for (int i = 0; i < std::ssize(offsets); ++i) {
-    const Watermarks& marks = topic.marks[i];
-    const Offset least = to_read ? marks.start : 0;
-    if (offsets[i] == 0 || (offsets[i] >= least && offsets[i] <= marks.end)) continue;
-    return Fail(Error::kOffsetOutOfRange,
-                "the source's %s partition %d has no offset %d; choose 0, or from %d to %d",
-                Quoted(topic.name), i, offsets[i], marks.start, marks.end);
-  }
-  return offsets;
 }
 
 }  // namespace
@@ -159,68 +137,6 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
   return SetAnchors();
 }
 
-absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loops,
-                                            const std::vector<Offset>& offsets) {
-  ASSIGN_OR_RETURN(const TopicEnds ends, ReadAll(source));
-  ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
-  const bool refused = rift.found() || loops;
-  const bool chosen = !offsets.empty();
-  if (!chosen && !refused) return false;
-  if (!chosen && loops) return LoopGuard::LoopError(name_);
-  const bool is_new = committed_.partitions.empty();
-  if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
-  progress_.identity = ends.identity;
-  progress_.partitions.resize(source.partitions);
-  anchors_.partitions.resize(source.partitions);
-  if (chosen) {
-    ASSIGN_OR_RETURN(const std::vector<Offset> checked,
-                     CheckedOffsets(ends, offsets, refused || is_new));
-    rift.restart.assign(checked.begin(), checked.end());
-  }
-  bool moved = false;
-  for (int i = 0; i < source.partitions; ++i) {
-    if (!rift.restart[i]) return RiftError(name_, rift);
-    // Going back would double records, each time that the same call is repeated.
-    if (!refused && !is_new && rift.restart[i] <= progress_.partitions[i].next) continue;
-    RETURN_IF_ERROR(Restart(i, ends.marks[i], rift, chosen));
-    moved = true;
-  }
-  if (!moved) return false;
-  RETURN_IF_ERROR(Provide(ends));
-  RETURN_IF_ERROR(SetAnchors());
-  return true;
-}
-
-absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, const Rift& rift,
-                                    bool chosen) {
-  CopyProgress::Partition& copied = progress_.partitions[partition];
-  const Offset next = *rift.restart[partition];
-  const bool moves = next != copied.next;
-  if (next == 0 && (moves || chosen)) {
-    // What a source deleted before it was ever copied is a gap, unless the caller asks for all.
-    copied = {chosen || rift.at_destination ? marks.start : 0, marks.tombstone_horizon};
-  } else {
-    copied.horizon =
-        chosen ? marks.tombstone_horizon : std::min(copied.horizon, marks.tombstone_horizon);
-    copied.untouched &= !moves;
-    copied.next = next;
-  }
-
-  Anchor old = std::exchange(anchors_.partitions[partition], {});
-  if (!old.history.empty()) old.left_behind.emplace_back(old.offset, old.history);
-  if (rift.at_destination && moves) old.left_behind.clear();
-  auto& kept = anchors_.partitions[partition].left_behind;
-  for (const auto& [offset, history] : old.left_behind) {
-    ASSIGN_OR_RETURN(const auto shared,
-                     SharedWith(route_.from, {name_, partition}, offset, history));
-    // Unless it is part of the present past, or the caller wants it copied again.
-    if (offset > 0 && shared != offset && shared <= copied.next) kept.emplace_back(offset, history);
-  }
-  if (kept.size() > Anchor::kMostLeftBehind) kept.erase(kept.begin());
-  unsaved_shards_.insert(Anchors::ShardOf(partition));
-  return absl::OkStatus();
-}
-
 absl::Status MirroredTopic::CheckSource() const {
   ASSIGN_OR_RETURN(const std::string identity, route_.from.IdentityOf(name_));
   const Anchor& first = anchors_.partitions[0];
@@ -267,7 +183,6 @@ absl::Status MirroredTopic::Advance(int partition, Offset position) {
 void MirroredTopic::NoteLanded(int partition, Offset first, Offset end) {
   if (partition >= std::ssize(anchors_.partitions)) return;
   Offset& landed = anchors_.partitions[partition].landed;
-  astray_ |= first < landed;
   landed = first < landed ? Anchor::kAstray : end;
   unsaved_shards_.insert(Anchors::ShardOf(partition));
 }
@@ -286,7 +201,8 @@ absl::Status MirroredTopic::SetBookmarks(Producer& producer) const {
 absl::Status MirroredTopic::NoteCommitted() {
   committed_ = progress_;
   unsaved_shards_.clear();
-  return astray_ ? EndChanged(name_) : absl::OkStatus();
+  const bool astray = std::ranges::count(anchors_.partitions, Anchor::kAstray, &Anchor::landed) > 0;
+  return astray ? EndChanged(name_) : absl::OkStatus();
 }
 
 absl::Status MirroredTopic::DeleteCopied() {

@@ -72,7 +72,6 @@ class MirroredTopic {
   CopyProgress committed_;
   Anchors anchors_;  // They go with `progress_`.
   std::set<int> unsaved_shards_;
-  bool astray_ = false;
   std::set<int> read_since_seek_;
   std::vector<Offset> deleted_;  // For each partition, where the source is known to start.
   bool noted_emptied_ = false;

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "stream/assignment.h"
@@ -270,7 +271,7 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
   // If it is the commit that first hears of a refused record, it says only that the transaction is
   // aborted. The next attempt then waits for its sends here, and learns why.
   absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
-  attempt.refused = IsRecordsFault(sent) && IsRefusal(sent);
+  attempt.refused = RefusesARecord(sent);
   RETURN_IF_ERROR(sent);
   if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
   return CommitWith(offsets);

@@ -3,6 +3,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/string_view.h"
 #include "base/formatted.h"
+#include "base/refusals.h"
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -19,14 +20,11 @@ absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure,
 }
 
 bool IsRecordsFault(const absl::Status& failure) {
-  const Error error = ErrorOf(failure);
-  return error == Error::kOther || error == Error::kTooLarge || error == Error::kInvalidArgument;
+  return RefusesARecord(failure) || ErrorOf(failure) == Error::kOther;
 }
 
 bool IsRefusal(const absl::Status& status) {
-  const Error error = ErrorOf(status);
-  return error == Error::kTooLarge || error == Error::kUnknownTopic ||
-         error == Error::kInvalidArgument;
+  return RefusesARecord(status) || ErrorOf(status) == Error::kUnknownTopic;
 }
 
 }  // namespace oncelog::stream
