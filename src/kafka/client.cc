@@ -67,6 +67,16 @@ std::string Client::BootstrapServers() const {
   return servers;
 }
 
+// A client that no broker has answered yet may know only of one that is shunned by now.
+void Client::AddWaysIn() const {
+  if (role_.connections == nullptr || !ClusterId().empty()) return;
+  const std::string servers = BootstrapServers();
+  std::unique_lock lock(mutex_);
+  if (std::exchange(ways_in_, servers) == servers) return;  // Each list is kept for good.
+  lock.unlock();                                            // Logging takes it.
+  rd_kafka_brokers_add(get(), servers.c_str());
+}
+
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
                                                        const Properties& own, ClientRole role) {
   const bool produces = role.on_deliveries != nullptr;
@@ -75,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(const Settings& settings,
   client->SetCallbacks(config.get());
   Properties servers;
   if (client->role_.connections != nullptr) {
-    servers["bootstrap.servers"] = client->BootstrapServers();
+    servers["bootstrap.servers"] = client->ways_in_ = client->BootstrapServers();
   }
 
   ErrorText why{};
@@ -242,6 +252,7 @@ absl::Status Client::CheckAlive() const {
 }
 
 absl::StatusOr<Metadata> Client::Describe(rd_kafka_topic_t* only, Deadline deadline) const {
+  AddWaysIn();
   const rd_kafka_metadata_t* metadata = nullptr;
   const Code code =
       rd_kafka_metadata(get(), only == nullptr ? 1 : 0, only, &metadata, deadline.ms());

@@ -105,6 +105,7 @@ class Client {
 
   void SetCallbacks(rd_kafka_conf_t* config);
   std::string BootstrapServers() const;
+  void AddWaysIn() const;
   void NoteRequest(int socket, std::string_view broker, int id, std::int16_t request);
 
   static int OnConnect(int socket, const sockaddr* to, int size, const char* name, void* self);
@@ -120,6 +121,7 @@ class Client {
   std::atomic<std::int64_t> identity_requests_ = 0;
   std::atomic<bool> met_broker_without_fencing_ = false;
   mutable std::mutex mutex_;
+  mutable std::string ways_in_;  // The bootstrap servers that it was last given.
   std::string connection_failure_;
   std::string transaction_failure_;
   std::int64_t offset_requests_ = 0;

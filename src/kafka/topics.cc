@@ -16,6 +16,8 @@ using Resource = Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destro
 
 // A broker that has just died is still listed, and must not fail a change that was made.
 constexpr Duration kWaitForBroker = std::chrono::seconds(3);
+// One that answers may be slow to hear of the change, or another client may have undone it.
+constexpr Duration kWaitForNews = std::chrono::seconds(15);
 
 bool IsKafkasOwn(std::string_view topic) {
   return topic == "__consumer_offsets" || topic == "__transaction_state" ||
@@ -135,9 +137,10 @@ void TopicAdmin::AwaitBrokers(const std::string& name,
   const TopicHandle topic(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
   const absl::StatusOr<Metadata> metadata = client_.Describe(topic.get(), deadline_);
   for (int i = 0; metadata.ok() && i < (*metadata)->broker_cnt; ++i) {
-    for (const Deadline wait = deadline_.Within(kWaitForBroker); !wait.passed();
+    for (const Deadline wait = deadline_.Within(kWaitForNews); !wait.passed();
          wait.SleepAtMost(Duration(5))) {
-      const absl::StatusOr<Configs> view = ConfigsOf({name}, wait, (*metadata)->brokers[i].id);
+      const absl::StatusOr<Configs> view =
+          ConfigsOf({name}, wait.Within(kWaitForBroker), (*metadata)->brokers[i].id);
       if (!view.ok() || knows(view->empty() ? nullptr : &view->begin()->second)) break;
     }
   }

@@ -80,6 +80,7 @@ TEST_F(Strict, MirrorNeedsNoRightToAnUnrelatedTopicAtEitherEnd) {
   ASSERT_OK(spool->CreateTopic(name_));
   Put(*Must(spool->NewProducer()), partition_, "a b");
   ASSERT_OK(Must(Mirror::Create(*spool, *backend_, {.name = name_}))->RunUntilIdle());
+  ASSERT_EQ(Drain(*Assigned(*backend_, {partition_})), "a b");  // The commit's markers come later.
   const auto copy = Must(Log::OpenInMemory());
   ASSERT_OK(
       Must(Mirror::Create(*backend_, *copy, {.name = "back", .topics = {name_}}))->RunUntilIdle());

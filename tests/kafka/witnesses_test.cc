@@ -5,9 +5,8 @@
 #include <librdkafka/rdkafka_mock.h>
 
 #include <chrono>
-#include <filesystem>
+#include <cstddef>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -41,33 +40,40 @@ class MockBrokers {
   void Silence(int broker) { rd_kafka_mock_broker_set_rtt(mock_.get(), broker, 3'600'000); }
   void Crash(int broker) { rd_kafka_mock_broker_set_down(mock_.get(), broker); }
 
+  // The mock's brokers all answer for any group. A real one that is not the coordinator says so.
+  void DenyBeingCoordinator(int broker) {
+    constexpr int kOffsetFetch = 9;
+    for (int attempt = 0; attempt < 20; ++attempt) {
+      rd_kafka_mock_broker_push_request_error_rtts(mock_.get(), broker, kOffsetFetch, 1,
+                                                   RD_KAFKA_RESP_ERR_NOT_COORDINATOR, 0);
+    }
+  }
+
  private:
   const kafka::Settings no_settings_ = {};
   const std::unique_ptr<kafka::Client> host_ = Must(kafka::Client::Create(no_settings_, {}));
   const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_;
 };
 
-// Each client has one thread of this name.
-void AddClientThreads(std::set<std::filesystem::path>& threads) {
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (TextOf(thread.path() / "comm") == "rdk:main\n") threads.insert(thread.path());
-  }
+// librdkafka numbers the clients of a process, as in "rdkafka#consumer-7".
+std::size_t NumberOfANewClient() {
+  const kafka::Settings none = {};
+  const std::string name = rd_kafka_name(Must(kafka::Client::Create(none, {}))->get());
+  return std::stoul(name.substr(name.rfind('-') + 1));
 }
 
 TEST(ManyBrokers, AFewClientsServeForAll) {
   constexpr int kBrokers = 20;
   const MockBrokers brokers(kBrokers);
   const auto backend = Must(kafka::Connect(brokers.ThroughFirst()));
-  std::set<std::filesystem::path> clients;
-  AddClientThreads(clients);
-  const auto at_first = clients.size();
+  const std::size_t before = NumberOfANewClient();
   for (int i = 0; i < 2 * kBrokers; ++i) {
     EXPECT_EQ(Must(backend->WatermarksOf({"t", i % kBrokers})), Watermarks{});
-    AddClientThreads(clients);
   }
-  EXPECT_GE(clients.size() - at_first, kafka::Witnesses::kMost);
+  const std::size_t made = NumberOfANewClient() - before - 1;
+  EXPECT_GE(made, kafka::Witnesses::kMost);
   // On a busy machine, some may seem silent and be replaced.
-  EXPECT_LE(clients.size() - at_first, 3 * kafka::Witnesses::kMost);
+  EXPECT_LE(made, 3 * kafka::Witnesses::kMost);
 }
 
 void ExpectCallsToWork(const MockBrokers& brokers) {
@@ -92,6 +98,7 @@ TEST(UnreachableBroker, CallsThatNeedOnlyOthersWorkOnceItHasCrashed) {
 TEST(UnreachableBroker, IsNotAwaitedAgainForAGroupsOffsets) {
   MockBrokers brokers(3);
   brokers.Silence(3);
+  brokers.DenyBeingCoordinator(2);
   const auto cluster = Must(kafka::Cluster::Create(brokers.ThroughFirst()));
   EXPECT_OK(kafka::GroupAdmin(*cluster, cluster->NewDeadline()).StableOffsets("g", {{"t", 0}}));
   EXPECT_TRUE(cluster->SilentOnGroups().contains(3));
@@ -153,6 +160,18 @@ TEST_F(Witnesses, BrokerThatOnlyLibrdkafkaHasHeardOfIsNoticed) {
   EXPECT_TRUE(connections_.knowledge().ever_listed.contains(brokers.address(3)));
   EXPECT_THAT(client->AskedForOffsetsSince(0), testing::ElementsAre(3));
   EXPECT_THAT(client->AskedForOffsetsSince(client->offset_requests()), testing::IsEmpty());
+}
+
+TEST_F(Witnesses, ClientWhoseOnlyWayInWasLostBeforeItsFirstAnswerIsGivenOthers) {
+  MockBrokers brokers(3);
+  brokers.Crash(3);
+  const kafka::Settings through_third =
+      Must(kafka::Settings::From({{"bootstrap.servers", brokers.address(3)}}));
+  const auto client =
+      Must(kafka::Client::Create(through_third, {}, {.connections = &connections_}));
+  BeginWith(brokers, {brokers.address(1), brokers.address(2)});
+  EXPECT_OK(kafka::Retry(kafka::Deadline(std::chrono::minutes(1)),
+                         [&](kafka::Deadline part) { return client->ViewOf("t", part); }));
 }
 
 TEST_F(Witnesses, SilentOneIsReplaced) {
