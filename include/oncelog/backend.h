@@ -126,6 +126,11 @@ class ONCELOG_API Backend {
   virtual absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
                                                   std::string_view token);
 
+  // Whether tokens tell records from others that have taken their offsets in the same topic. If
+  // not, as on Kafka and by default, a partition that has lost its newest records differs only
+  // until it has grown back: whoever gets kDiffers must remember that.
+  virtual bool HistoryCoversRecords() const;
+
   // After kDiffers, the offset from which the partition holds other records than the token's did: 0
   // in a topic that has nothing to do with it, and at most `offset`. None if it cannot tell.
   virtual absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition,

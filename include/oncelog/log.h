@@ -205,6 +205,7 @@ class ONCELOG_API Log final : public Backend {
   absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset) override;
   absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
                                           std::string_view token) override;
+  bool HistoryCoversRecords() const override { return true; }
   absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition, Offset offset,
                                                    std::string_view token) override;
   absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,

@@ -26,6 +26,8 @@ absl::StatusOr<Continuity> Backend::CheckHistory(const TopicPartition& /*partiti
   return Continuity::kUnknown;
 }
 
+bool Backend::HistoryCoversRecords() const { return false; }
+
 absl::StatusOr<std::optional<Offset>> Backend::DivergedAt(const TopicPartition& /*partition*/,
                                                           Offset /*offset*/,
                                                           std::string_view /*token*/) {

@@ -46,6 +46,9 @@ absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offset
   Records::Iterator next = records.begin();
   for (std::size_t left = records.size();;) {
     const std::size_t size = std::min(limit_, left);
+    Records::Iterator after = next;
+    ASSIGN_OR_RETURN(const Stride stride,
+                     topics_.StrideTo(size == left ? positions : Pass(after, size)));
     RETURN_IF_ERROR(Begin());
     const absl::Status sent = Flush(Send(next, size));
     if (size > 0 && RefusesARecord(sent)) {
@@ -59,8 +62,9 @@ absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offset
       limit_ = std::min(2 * limit_, largest);
     }
     left -= size;
-    RETURN_IF_ERROR(Commit(left == 0 ? positions : Pass(next, size)));
+    RETURN_IF_ERROR(Commit(stride));
     if (left == 0 || runner_.stopping()) return Copied{.all = left == 0};
+    next = after;
   }
 }
 
@@ -113,11 +117,11 @@ absl::StatusOr<std::optional<Copier::Stuck>> Copier::SetAside(const StoredRecord
   return stuck(sent, " (for what on_error sent)");
 }
 
-absl::Status Copier::Commit(const Offsets& positions) {
+absl::Status Copier::Commit(const Stride& stride) {
   std::unique_lock lock(landings_mutex_);
   const Landings landings = landings_;
   lock.unlock();
-  RETURN_IF_ERROR(topics_.SetBookmarks(transactor_.producer(), positions, landings));
+  RETURN_IF_ERROR(topics_.SetBookmarks(transactor_.producer(), stride, landings));
   RETURN_IF_ERROR(transactor_.Commit());
   open_since_.reset();
   return topics_.NoteCommitted();

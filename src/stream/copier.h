@@ -55,7 +55,7 @@ class Copier {
   absl::Status Flush(absl::Status sent);
   absl::StatusOr<std::optional<Stuck>> SetAside(const StoredRecord& record,
                                                 const absl::Status& why);
-  absl::Status Commit(const Offsets& positions);
+  absl::Status Commit(const Stride& stride);
   void NoteDelivery(const TopicPartition& partition, const absl::StatusOr<Offset>& offset);
 
   const MirrorOptions& options_;

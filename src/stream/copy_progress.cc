@@ -30,6 +30,10 @@ bool TakeLeftBehind(const std::string& field, Anchor& anchor) {
 
 }  // namespace
 
+CopyProgress::Partition CopyProgress::Of(int partition) const {
+  return partition < std::ssize(partitions) ? partitions[partition] : Partition();
+}
+
 bool CopyProgress::touched() const {
   return !std::ranges::all_of(partitions, &Partition::untouched);
 }
@@ -70,11 +74,11 @@ std::string Anchors::ToBookmark(int shard) const {
 
 bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
   const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 4);
-  if (!words) return false;
+  if (!words || words->entries.size() > kInShard) return false;
   if (shard == 0) destination = words->head;
   int i = shard * kInShard;
+  WidenTo(i + words->entries.size());
   for (const std::vector<std::string>& fields : words->entries) {
-    if (i >= std::ssize(partitions)) break;
     Anchor& anchor = partitions[i++];
     if (!absl::SimpleAtoi(fields[0], &anchor.offset) || !FromField(fields[1], anchor.history) ||
         !absl::SimpleAtoi(fields[2], &anchor.landed) || !TakeLeftBehind(fields[3], anchor)) {

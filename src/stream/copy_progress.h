@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STREAM_COPY_PROGRESS_H_
 #define ONCELOG_STREAM_COPY_PROGRESS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <limits>
 #include <optional>
@@ -28,7 +29,8 @@ struct CopyProgress {
   std::string identity = {};  // Of the source topic.
   std::vector<Partition> partitions = {};
 
-  bool touched() const;  // Whether anything was read.
+  Partition Of(int partition) const;  // Untouched, for one that it lacks.
+  bool touched() const;               // Whether anything was read.
   bool operator==(const CopyProgress&) const = default;
 };
 
@@ -40,14 +42,18 @@ std::optional<CopyProgress> FromBookmark(std::string_view bookmark);
 struct Anchor {
   // As `landed`: records landed before earlier ones had, so the destination has lost those.
   static constexpr Offset kAstray = std::numeric_limits<Offset>::max();
+  // As `offset`: the source was seen to end before the progress, and no token would show that once
+  // it has grown again. There is no `history` then.
+  static constexpr Offset kFellShort = std::numeric_limits<Offset>::max();
 
   Offset offset = 0;         // The progress, unless release 1.0 has copied since.
   std::string history = {};  // The source's, before that offset.
   Offset landed = 0;         // Where the copied records end at the destination.
   // Offsets and tokens of other pasts of the source that the destination holds too, oldest first.
-  // A few are kept, in case one returns.
+  // A few are kept, in case one returns. Without a token, one can never be ruled out.
   static constexpr std::size_t kMostLeftBehind = 4;
-  std::vector<std::pair<Offset, std::string>> left_behind = {};
+  using Pasts = std::vector<std::pair<Offset, std::string>>;
+  Pasts left_behind = {};
 
   bool operator==(const Anchor&) const = default;
 };
@@ -58,13 +64,15 @@ struct Anchors {
   static constexpr int kInShard = 128;
   static int ShardOf(int partition) { return partition / kInShard; }
 
-  std::string destination = {};  // The destination topic's history before its first offset.
-  std::vector<Anchor> partitions = {};
+  std::string destination = {};         // The destination topic's history before its first offset.
+  std::vector<Anchor> partitions = {};  // Also for those that the source no longer has.
+
+  void WidenTo(std::size_t count) { partitions.resize(std::max(partitions.size(), count)); }
 
   // "v1 'DESTINATION'", then " OFFSET:'HISTORY':LANDED:'LEFT_BEHIND'" for each partition of the
   // shard. The last is in turn "v1 ''", then " OFFSET:'HISTORY'" for each, or else empty.
   std::string ToBookmark(int shard) const;
-  // Fills in those of `partitions` that the bookmark has. False if it is malformed.
+  // Fills in, or adds, those of `partitions` that the bookmark has. False if it is malformed.
   [[nodiscard]] bool TakeBookmark(int shard, std::string_view bookmark);
 };
 

@@ -7,11 +7,16 @@
 #include <utility>
 
 #include "base/status.h"
+#include "stream/bookmark_words.h"
 
 namespace oncelog::stream {
 namespace {
 
 std::string OriginsBookmark(const std::string& topic) { return "mirror-origins/" + topic; }
+
+std::string RelayBookmark(const Route& route, const std::string& topic) {
+  return route.BookmarkName("mirror-relay", topic);
+}
 
 // A bookmark outlives its topic.
 absl::StatusOr<Origins> OriginsIn(Backend& backend, const std::string& topic,
@@ -42,9 +47,12 @@ absl::StatusOr<std::vector<std::string>> NamesOf(Backend& backend, const std::st
 
 }  // namespace
 
-absl::StatusOr<bool> IsFilledByAMirror(const Route& route, const std::string& topic) {
+// The source's own bookmark goes with the records, when it is restored or its topic is deleted.
+absl::StatusOr<bool> WasFilledByAMirror(const Route& route, const std::string& topic) {
   ASSIGN_OR_RETURN(const Origins origins, OriginsAtSource(route, topic));
-  return !origins.upstream.empty();
+  if (!origins.upstream.empty()) return true;
+  ASSIGN_OR_RETURN(const auto note, route.to.Bookmark(RelayBookmark(route, topic)));
+  return note.has_value();
 }
 
 absl::Status LoopGuard::LoopError(const std::string& topic) {
@@ -87,6 +95,7 @@ absl::StatusOr<bool> LoopGuard::Look(const std::string& topic, bool take_turn) {
   for (const std::string& name : upstream) changed |= ours.Add(name);
   if (changed) unsaved_[topic] = std::move(ours);
   known_[topic].upstream = std::move(upstream);
+  known_[topic].is_relay = !theirs.upstream.empty();
   return loops;
 }
 
@@ -106,18 +115,17 @@ absl::StatusOr<bool> LoopGuard::TakeTurn(const std::string& topic) {
   return Look(topic, /*take_turn=*/true);
 }
 
-// Other mirrors may have added to a bookmark since the look. All are read before any is set, since
-// on Kafka a read waits for the transactions that have set one.
-absl::Status LoopGuard::SetBookmarks(Producer& producer) const {
+// Other mirrors may have added to a bookmark since the look.
+absl::StatusOr<std::map<std::string, std::string>> LoopGuard::Bookmarks() const {
   std::map<std::string, std::string> bookmarks;
   for (const auto& [topic, ours] : unsaved_) {
     ASSIGN_OR_RETURN(Origins merged, OriginsAtDestination(route_, topic));
     ASSIGN_OR_RETURN(merged.birth, BirthOf(route_.to, topic));
     for (const auto& [name, turn] : ours.upstream) merged.Add(name, turn);
     bookmarks[OriginsBookmark(topic)] = merged.ToBookmark();
+    if (known_.at(topic).is_relay) bookmarks[RelayBookmark(route_, topic)] = BookmarkWords().Join();
   }
-  for (const auto& [name, value] : bookmarks) RETURN_IF_ERROR(producer.SetBookmark(name, value));
-  return absl::OkStatus();
+  return bookmarks;
 }
 
 // An opposite mirror that looked just before this commit may commit for as long as its transaction

@@ -18,8 +18,9 @@
 
 namespace oncelog::stream {
 
-// Whether a mirror has brought records into the topic at the source.
-absl::StatusOr<bool> IsFilledByAMirror(const Route& route, const std::string& topic);
+// Whether a mirror has brought records into the topic at the source, or had when this one copied
+// it.
+absl::StatusOr<bool> WasFilledByAMirror(const Route& route, const std::string& topic);
 
 // Not thread-safe.
 class LoopGuard {
@@ -38,8 +39,8 @@ class LoopGuard {
   // for after an abort the topic would be lost no more.
   bool has_unsaved_turn() const { return has_unsaved_turn_; }
 
-  // Before the transaction's other bookmarks.
-  absl::Status SetBookmarks(Producer& producer) const;
+  // What the next transaction has to set, by name. Ask just before it begins.
+  absl::StatusOr<std::map<std::string, std::string>> Bookmarks() const;
   void NoteCommitted();
 
   // Makes the next Check() of each topic look at the source; and at the destination.
@@ -50,6 +51,7 @@ class LoopGuard {
   using Clock = std::chrono::steady_clock;
   struct Known {
     std::vector<std::string> upstream = {};  // What the destination names, or is about to.
+    bool is_relay = false;                   // Whether a mirror fills the source.
     Clock::time_point due = {};
     Clock::time_point wary_until = {};
   };

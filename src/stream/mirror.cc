@@ -47,6 +47,7 @@ class Mirror::Impl {
   absl::Status CopyPolled();
   absl::Status NoteStuck(const stream::Copier::Stuck& stuck);
   absl::Status Recover(const absl::Status& failure);
+  absl::Status CommitBookmarks();
 
   const MirrorOptions options_;
   const stream::Route route_;
@@ -71,7 +72,10 @@ absl::Status Mirror::Impl::Start() {
 absl::Status Mirror::Impl::Resume() {
   RETURN_IF_ERROR(copier_.Connect());
   consumer_.reset();
-  RETURN_IF_ERROR(topics_.Load());
+  if (absl::Status loaded = topics_.Load(); !loaded.ok()) {
+    if (topics_.must_note_rift()) RETURN_IF_ERROR(CommitBookmarks());
+    return loaded;
+  }
   ASSIGN_OR_RETURN(consumer_, route_.from.NewConsumer(
                                   {.reset = OffsetReset::kFail,
                                    .max_poll_records = options_.max_records_per_transaction}));
@@ -181,6 +185,10 @@ absl::Status Mirror::Impl::Realign(const std::string& topic, const std::vector<O
   ASSIGN_OR_RETURN(const bool needed, topics_.Realign(topic, offsets));
   if (!needed) return absl::OkStatus();
   RETURN_IF_ERROR(route_.from.Sync());
+  return CommitBookmarks();
+}
+
+absl::Status Mirror::Impl::CommitBookmarks() {
   const absl::Status committed = copier_.Copy(Records(), {}).status();
   return committed.ok() ? committed : copier_.Recover(committed);
 }

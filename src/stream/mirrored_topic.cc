@@ -49,14 +49,28 @@ absl::StatusOr<CopyProgress> MirroredTopic::ReadProgress() const {
 absl::StatusOr<TopicEnds> MirroredTopic::ReadAll(const TopicOptions& source) {
   ASSIGN_OR_RETURN(committed_, ReadProgress());
   progress_ = committed_;
-  anchors_.partitions.resize(committed_.partitions.size());
-  for (int shard = 0; shard * Anchors::kInShard < std::ssize(anchors_.partitions); ++shard) {
+  anchors_.WidenTo(committed_.partitions.size());
+  // A full shard may have another after it, of partitions that the progress no longer has.
+  for (int shard = 0; !committed_.partitions.empty() &&
+                      shard * Anchors::kInShard <= std::ssize(anchors_.partitions);
+       ++shard) {
     ASSIGN_OR_RETURN(const auto bookmark, route_.to.Bookmark(ShardName(shard)));
     if (bookmark && !anchors_.TakeBookmark(shard, *bookmark)) {
       return ForeignBookmark(ShardName(shard), *bookmark);
     }
   }
+  anchors_.WidenTo(source.partitions);
   return TopicEnds::Of(route_, name_, source);
+}
+
+absl::StatusOr<Rift> MirroredTopic::Examine(const TopicEnds& ends) {
+  ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
+  for (const int partition : rift.fell_short) {
+    anchors_.partitions[partition].offset = Anchor::kFellShort;
+    anchors_.partitions[partition].history.clear();
+    unsaved_shards_.insert(Anchors::ShardOf(partition));
+  }
+  return rift;
 }
 
 // Two handles on one log or cluster would copy for ever. The watermarks tell simulations apart,
@@ -86,7 +100,6 @@ absl::Status MirroredTopic::SetAnchors() {
   if (!birth.empty() && std::exchange(anchors_.destination, birth) != birth) {
     unsaved_shards_.insert(0);
   }
-  anchors_.partitions.resize(progress_.partitions.size());
   for (int i = 0; i < std::ssize(progress_.partitions); ++i) {
     const CopyProgress::Partition& copied = progress_.partitions[i];
     Anchor anchor = anchors_.partitions[i];
@@ -111,8 +124,14 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
   ASSIGN_OR_RETURN(const TopicEnds ends, ReadAll(source));
   const bool is_new = committed_.partitions.empty();
   if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
-  ASSIGN_OR_RETURN(const Rift rift, FindRift(route_, ends, committed_, anchors_));
-  if (rift.found()) return RiftError(name_, rift);
+  ASSIGN_OR_RETURN(const Rift rift, Examine(ends));
+  must_note_rift_ = !rift.fell_short.empty();
+  if (rift.at_source) return RiftError(name_, rift);
+  if (rift.at_destination()) {
+    ASSIGN_OR_RETURN(const bool afresh, MayStartAfresh(route_, ends, committed_, anchors_));
+    if (!afresh) return RiftError(name_, rift);
+    progress_.partitions.clear();
+  }
 
   compact_ = source.compact;
   progress_.identity = ends.identity;
@@ -156,32 +175,35 @@ absl::Status MirroredTopic::CheckDestination() const {
   return ErrorOf(reached) == Error::kOffsetOutOfRange ? EndChanged(name_) : reached;
 }
 
-absl::Status MirroredTopic::Advance(int partition, Offset position) {
-  CopyProgress::Partition& copied = progress_.partitions[partition];
-  if (position == copied.next) return absl::OkStatus();
+absl::StatusOr<std::string> MirroredTopic::TokenAt(int partition, Offset position) {
   const TopicPartition id = {name_, partition};
   // The consumer reports removed tombstones itself, but only from its first read on.
   if (compact_ && read_since_seek_.insert(partition).second) {
     ASSIGN_OR_RETURN(const Watermarks marks, route_.from.WatermarksOf(id));
-    if (const auto gap = GapBetween(copied, marks)) return SourceHasGap(id, *gap, false);
+    if (const auto gap = GapBetween(progress_.partitions[partition], marks)) {
+      return SourceHasGap(id, *gap, false);
+    }
   }
   // In this order: if the old token holds last, the records and the new token are of its history.
-  Anchor& anchor = anchors_.partitions[partition];
-  ASSIGN_OR_RETURN(std::string history, route_.from.HistoryAt(id, position));
+  const Anchor& anchor = anchors_.partitions[partition];
+  ASSIGN_OR_RETURN(std::string token, route_.from.HistoryAt(id, position));
   ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, id, anchor.offset, anchor.history));
   if (differs) return EndChanged(name_);
-  anchor.offset = position;
-  anchor.history = std::move(history);
+  return token;
+}
+
+void MirroredTopic::Advance(int partition, Offset position, std::string token) {
+  anchors_.partitions[partition].offset = position;
+  anchors_.partitions[partition].history = std::move(token);
   unsaved_shards_.insert(Anchors::ShardOf(partition));
-  copied.next = position;
-  copied.untouched = false;
-  return absl::OkStatus();
+  progress_.partitions[partition].next = position;
+  progress_.partitions[partition].untouched = false;
 }
 
 // Where the destination has no tokens, this is the only sign that it went back during a run. It is
 // committed, since these very records may make the partition long enough again.
 void MirroredTopic::NoteLanded(int partition, Offset first, Offset end) {
-  if (partition >= std::ssize(anchors_.partitions)) return;
+  if (partition >= std::ssize(progress_.partitions)) return;
   Offset& landed = anchors_.partitions[partition].landed;
   landed = first < landed ? Anchor::kAstray : end;
   unsaved_shards_.insert(Anchors::ShardOf(partition));

@@ -27,6 +27,8 @@ class MirroredTopic {
   // Starts from the bookmarks, and creates or widens the destination's topic.
   // Errors: kInvalidState for a rift; kOffsetOutOfRange for a gap.
   absl::Status Load(const TopicOptions& source);
+  // Whether it found a rift that would heal unseen. Its bookmarks are then to be committed.
+  bool must_note_rift() const { return must_note_rift_; }
 
   // In place of Load(): as Mirror::Realign(). False if nothing moves; otherwise the bookmarks are
   // to be committed.
@@ -43,8 +45,10 @@ class MirroredTopic {
   absl::Status CheckSource() const;
   absl::Status CheckDestination() const;
 
-  // The partition is read up to `position`, if its records are those that were read before.
-  absl::Status Advance(int partition, Offset position);
+  // The source's token at `position`, if the partition's records are those that were read before.
+  absl::StatusOr<std::string> TokenAt(int partition, Offset position);
+  // The partition is read up to `position`, which has that token.
+  void Advance(int partition, Offset position, std::string token);
   // The open transaction's records lie from `first` to before `end` at the destination.
   void NoteLanded(int partition, Offset first, Offset end);
   // The consumer has been moved, and so reports removed tombstones only from its next read on.
@@ -58,11 +62,15 @@ class MirroredTopic {
 
  private:
   absl::StatusOr<TopicEnds> ReadAll(const TopicOptions& source);
+  // As FindRift(), and notes in the anchors which partitions fell short.
+  absl::StatusOr<Rift> Examine(const TopicEnds& ends);
   absl::Status RefuseCopyOntoItself(const TopicEnds& ends) const;
   absl::Status Provide(const TopicEnds& ends) const;
   absl::Status SetAnchors();
   // Moves the progress to the rift's offset for it, which the caller may have `chosen`.
   absl::Status Restart(int partition, const Watermarks& marks, const Rift& rift, bool chosen);
+  // Empties the partition's anchor, and returns the pasts that the destination holds of it.
+  Anchor::Pasts Unanchor(int partition);
   std::string ShardName(int shard) const;
 
   const Route route_;
@@ -72,6 +80,7 @@ class MirroredTopic {
   CopyProgress committed_;
   Anchors anchors_;  // They go with `progress_`.
   std::set<int> unsaved_shards_;
+  bool must_note_rift_ = false;
   std::set<int> read_since_seek_;
   std::vector<Offset> deleted_;  // For each partition, where the source is known to start.
   bool noted_emptied_ = false;

@@ -31,8 +31,22 @@ absl::Status MirroredTopics::Load() {
   topics_.clear();
   guard_.Forget();
   ASSIGN_OR_RETURN(const Listing sources, Sources());
-  for (const auto& [name, options] : sources) RETURN_IF_ERROR(Add(name).Load(options));
-  return absl::OkStatus();
+  absl::Status first;
+  for (const auto& [name, options] : sources) {
+    const absl::Status loaded = Add(name).Load(options);
+    first.Update(loaded);
+    // What caused one topic's rift may have caused others, which must be noted before they heal.
+    if (!loaded.ok() && ErrorOf(loaded) != Error::kInvalidState) break;
+  }
+  if (!first.ok()) {
+    std::erase_if(topics_, [](const auto& entry) { return !entry.second.must_note_rift(); });
+  }
+  return first;
+}
+
+bool MirroredTopics::must_note_rift() const {
+  return std::ranges::any_of(topics_,
+                             [](const auto& entry) { return entry.second.must_note_rift(); });
 }
 
 absl::StatusOr<bool> MirroredTopics::Realign(const std::string& name,
@@ -94,11 +108,25 @@ absl::StatusOr<bool> MirroredTopics::Prepare(const Offsets& positions) {
   return any;
 }
 
-absl::Status MirroredTopics::SetBookmarks(Producer& producer, const Offsets& positions,
-                                          const Landings& landings) {
-  RETURN_IF_ERROR(guard_.SetBookmarks(producer));
+absl::StatusOr<Stride> MirroredTopics::StrideTo(const Offsets& positions) {
+  Stride stride;
   for (const auto& [partition, position] : positions) {
-    RETURN_IF_ERROR(topics_.at(partition.topic).Advance(partition.partition, position));
+    MirroredTopic& topic = topics_.at(partition.topic);
+    if (position == topic.progress().partitions[partition.partition].next) continue;
+    ASSIGN_OR_RETURN(std::string token, topic.TokenAt(partition.partition, position));
+    stride.ends[partition] = {position, std::move(token)};
+  }
+  ASSIGN_OR_RETURN(stride.bookmarks, guard_.Bookmarks());
+  return stride;
+}
+
+absl::Status MirroredTopics::SetBookmarks(Producer& producer, const Stride& stride,
+                                          const Landings& landings) {
+  for (const auto& [name, value] : stride.bookmarks) {
+    RETURN_IF_ERROR(producer.SetBookmark(name, value));
+  }
+  for (const auto& [partition, end] : stride.ends) {
+    topics_.at(partition.topic).Advance(partition.partition, end.first, end.second);
   }
   for (const auto& [partition, landing] : landings) {
     const auto topic = topics_.find(partition.topic);  // on_error may send to any.

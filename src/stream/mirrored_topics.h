@@ -4,6 +4,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -21,6 +22,13 @@ struct Landing {
 };
 using Landings = std::map<TopicPartition, Landing>;
 
+// What a transaction will note of its progress. It is found out before the transaction begins: that
+// takes requests for each topic and partition, and many could outlast its timeout.
+struct Stride {
+  std::map<TopicPartition, std::pair<Offset, std::string>> ends = {};  // Positions and tokens.
+  std::map<std::string, std::string> bookmarks = {};                   // The loop guard's.
+};
+
 // After any failure, Load() it again. Not thread-safe, except for StoredPositions().
 class MirroredTopics {
  public:
@@ -28,6 +36,9 @@ class MirroredTopics {
 
   // Starts afresh from the bookmarks, and creates or widens the destination's topics.
   absl::Status Load();
+  // Whether it failed at a rift that would heal unseen, unless a transaction without records now
+  // notes it.
+  bool must_note_rift() const;
 
   // In place of Load(): as MirroredTopic::Realign(), for that topic alone.
   absl::StatusOr<bool> Realign(const std::string& name, const std::vector<Offset>& offsets);
@@ -48,9 +59,10 @@ class MirroredTopics {
   // Whether, after that, a transaction without records has to come first.
   bool must_commit_first() const { return guard_.has_unsaved_turn(); }
 
-  // Puts into the open transaction that it has copied up to `positions`. NoteCommitted() follows
-  // its commit.
-  absl::Status SetBookmarks(Producer& producer, const Offsets& positions, const Landings& landings);
+  // For a transaction that will copy up to `positions`.
+  absl::StatusOr<Stride> StrideTo(const Offsets& positions);
+  // Puts the progress into that transaction. NoteCommitted() follows its commit.
+  absl::Status SetBookmarks(Producer& producer, const Stride& stride, const Landings& landings);
   absl::Status NoteCommitted();
 
   // Under delete_after_copy, deletes from the source what is committed at the destination.

@@ -37,7 +37,7 @@ absl::StatusOr<std::vector<Offset>> CheckedOffsets(const TopicEnds& topic,
 absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loops,
                                             const std::vector<Offset>& offsets) {
   ASSIGN_OR_RETURN(const TopicEnds ends, ReadAll(source));
-  ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
+  ASSIGN_OR_RETURN(Rift rift, Examine(ends));
   const bool refused = rift.found() || loops;
   const bool chosen = !offsets.empty();
   if (!chosen && !refused) return false;
@@ -45,8 +45,12 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
   const bool is_new = committed_.partitions.empty();
   if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
   progress_.identity = ends.identity;
+  // Partitions that the source has lost may come back with their pasts.
+  for (int i = source.partitions; refused && i < std::ssize(anchors_.partitions); ++i) {
+    Anchor::Pasts pasts = Unanchor(i);
+    if (!rift.lost.contains(i)) anchors_.partitions[i].left_behind = std::move(pasts);
+  }
   progress_.partitions.resize(source.partitions);
-  anchors_.partitions.resize(source.partitions);
   if (chosen) {
     ASSIGN_OR_RETURN(const std::vector<Offset> checked,
                      CheckedOffsets(ends, offsets, refused || is_new));
@@ -66,6 +70,17 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
   return true;
 }
 
+Anchor::Pasts MirroredTopic::Unanchor(int partition) {
+  Anchor old = std::exchange(anchors_.partitions[partition], {});
+  unsaved_shards_.insert(Anchors::ShardOf(partition));
+  if (old.offset == Anchor::kFellShort) {
+    old.left_behind.emplace_back(committed_.Of(partition).next, "");
+  } else if (!old.history.empty() && !committed_.Of(partition).untouched) {
+    old.left_behind.emplace_back(old.offset, old.history);
+  }
+  return std::move(old.left_behind);
+}
+
 absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, const Rift& rift,
                                     bool chosen) {
   CopyProgress::Partition& copied = progress_.partitions[partition];
@@ -73,7 +88,7 @@ absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, cons
   const bool moves = next != copied.next;
   if (next == 0 && (moves || chosen)) {
     // What a source deleted before it was ever copied is a gap, unless the caller asks for all.
-    copied = {chosen || rift.at_destination ? marks.start : 0, marks.tombstone_horizon};
+    copied = {chosen || rift.at_destination() ? marks.start : 0, marks.tombstone_horizon};
   } else {
     copied.horizon =
         chosen ? marks.tombstone_horizon : std::min(copied.horizon, marks.tombstone_horizon);
@@ -81,18 +96,16 @@ absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, cons
     copied.next = next;
   }
 
-  Anchor old = std::exchange(anchors_.partitions[partition], {});
-  if (!old.history.empty()) old.left_behind.emplace_back(old.offset, old.history);
-  if (rift.at_destination && moves) old.left_behind.clear();
+  Anchor::Pasts pasts = Unanchor(partition);
+  if (rift.lost.contains(partition) && (moves || next == 0)) pasts.clear();
   auto& kept = anchors_.partitions[partition].left_behind;
-  for (const auto& [offset, history] : old.left_behind) {
+  for (const auto& [offset, history] : pasts) {
     ASSIGN_OR_RETURN(const auto shared,
                      SharedWith(route_.from, {name_, partition}, offset, history));
     // Unless it is part of the present past, or the caller wants it copied again.
     if (offset > 0 && shared != offset && shared <= copied.next) kept.emplace_back(offset, history);
   }
   if (kept.size() > Anchor::kMostLeftBehind) kept.erase(kept.begin());
-  unsaved_shards_.insert(Anchors::ShardOf(partition));
   return absl::OkStatus();
 }
 

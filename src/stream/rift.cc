@@ -16,11 +16,12 @@ absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
                                                       const TopicPartition& partition,
                                                       const CopyProgress::Partition& copied,
                                                       const Anchor& anchor) {
-  std::optional<Offset> restart = 0;
-  if (!copied.untouched) {
-    ASSIGN_OR_RETURN(restart, SharedWith(source, partition, anchor.offset, anchor.history));
-    // The anchor says nothing of what was copied past it.
-    if (!restart || (restart == anchor.offset && anchor.offset != copied.next)) return std::nullopt;
+  ASSIGN_OR_RETURN(std::optional<Offset> restart,
+                   SharedWith(source, partition, anchor.offset, anchor.history));
+  if (copied.untouched) {
+    if (restart != copied.next) restart = 0;
+  } else if (!restart || (restart == anchor.offset && anchor.offset != copied.next)) {
+    return std::nullopt;  // The anchor says nothing of what was copied past it.
   }
   for (const auto& [offset, history] : anchor.left_behind) {
     ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
@@ -34,7 +35,7 @@ absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
 absl::StatusOr<bool> Holds(Backend& source, const TopicPartition& partition, Offset next,
                            const Anchor& anchor) {
   ASSIGN_OR_RETURN(const bool differs, Differs(source, partition, anchor.offset, anchor.history));
-  if (differs) return false;
+  if (differs || anchor.offset == Anchor::kFellShort) return false;
   for (const auto& [offset, history] : anchor.left_behind) {
     if (offset <= next) continue;
     ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
@@ -43,25 +44,43 @@ absl::StatusOr<bool> Holds(Backend& source, const TopicPartition& partition, Off
   return true;
 }
 
+// For a partition that ends before the progress: whether the anchor would still show that something
+// is wrong once it has grown.
+absl::StatusOr<bool> WillAlwaysDiffer(Backend& source, const TopicPartition& partition,
+                                      const Anchor& anchor) {
+  if (anchor.offset == Anchor::kFellShort) return true;
+  if (source.HistoryCoversRecords()) {
+    return Differs(source, partition, anchor.offset, anchor.history);
+  }
+  ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, anchor.offset, anchor.history));
+  return shared && shared < anchor.offset;  // It is another topic.
+}
+
 absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const CopyProgress& progress,
                            const Anchors& anchors, Rift& rift) {
   rift.is_other_backend = topic.identity != progress.identity;
   const bool is_another = rift.is_other_backend || topic.marks.size() < progress.partitions.size();
   rift.at_source = is_another;
   std::vector<int> moved;
-  for (int i = 0; i < std::min(std::ssize(topic.marks), std::ssize(progress.partitions)); ++i) {
-    const CopyProgress::Partition& copied = progress.partitions[i];
+  for (int i = 0; i < std::ssize(topic.marks); ++i) {
+    const CopyProgress::Partition copied = progress.Of(i);
     const Anchor& anchor = anchors.partitions[i];
     rift.restart[i] = copied.next;
     ASSIGN_OR_RETURN(const bool holds, Holds(route.from, {topic.name, i}, copied.next, anchor));
-    if (holds && !is_another && copied.next <= topic.marks[i].end) continue;
+    const bool is_short = topic.marks[i].end < copied.next;
+    if (holds && !is_another && !is_short) continue;
     rift.at_source = true;
     ASSIGN_OR_RETURN(rift.restart[i], RestartAtSource(route.from, {topic.name, i}, copied, anchor));
-    if (rift.restart[i] != copied.next && !copied.untouched) moved.push_back(i);
+    if (copied.untouched) continue;
+    if (rift.restart[i] != copied.next) moved.push_back(i);
+    if (is_short && !is_another) {
+      ASSIGN_OR_RETURN(const bool lasts, WillAlwaysDiffer(route.from, {topic.name, i}, anchor));
+      if (!lasts) rift.fell_short.insert(i);
+    }
   }
   if (moved.empty()) return absl::OkStatus();
   // A mirror that fills the source brings the same records again, at offsets that look new.
-  ASSIGN_OR_RETURN(const bool is_filled, IsFilledByAMirror(route, topic.name));
+  ASSIGN_OR_RETURN(const bool is_filled, WasFilledByAMirror(route, topic.name));
   if (is_filled) std::ranges::for_each(moved, [&](int i) { rift.restart[i].reset(); });
   return absl::OkStatus();
 }
@@ -82,14 +101,16 @@ absl::Status ExamineDestination(const Route& route, const TopicEnds& topic,
   if (topic.destination && !is_another) {
     ASSIGN_OR_RETURN(is_another, IsReborn(route.to, topic.name, anchors.destination));
   }
-  for (int i = 0; i < std::min(std::ssize(topic.marks), std::ssize(progress.partitions)); ++i) {
-    if (progress.partitions[i].untouched) continue;
+  for (int i = 0; i < std::ssize(anchors.partitions); ++i) {
+    const Anchor& anchor = anchors.partitions[i];
+    if (progress.Of(i).untouched && anchor.left_behind.empty()) continue;
     Watermarks there;
     if (i < partitions_there) {
       ASSIGN_OR_RETURN(there, route.to.WatermarksOf({topic.name, i}));
-      if (!is_another && there.end >= anchors.partitions[i].landed) continue;
+      if (!is_another && there.end >= anchor.landed) continue;
     }
-    rift.at_destination = true;
+    rift.lost.insert(i);
+    if (i >= std::ssize(rift.restart)) continue;
     rift.restart[i] = there.end == 0 ? std::optional<Offset>(0) : std::nullopt;
   }
   return absl::OkStatus();
@@ -137,6 +158,13 @@ absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
   return rift;
 }
 
+absl::StatusOr<bool> MayStartAfresh(const Route& route, const TopicEnds& topic,
+                                    const CopyProgress& progress, const Anchors& anchors) {
+  const auto is_whole = [](const Watermarks& marks) { return marks.start == 0; };
+  if (!topic.destination || !std::ranges::all_of(topic.marks, is_whole)) return false;
+  return LacksUnanchored(route, topic, progress, anchors);
+}
+
 absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPartition& partition,
                                                  Offset offset, const std::string& token) {
   if (token.empty()) return std::nullopt;
@@ -146,16 +174,16 @@ absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPar
 }
 
 absl::Status RiftError(const std::string& topic, const Rift& rift) {
-  const char* const end = !rift.at_destination ? "source"
-                          : rift.at_source     ? "source and destination"
-                                               : "destination";
+  const char* const end = !rift.at_destination() ? "source"
+                          : rift.at_source       ? "source and destination"
+                                                 : "destination";
   return Fail(Error::kInvalidState,
               "the %s topic %s was replaced or went back since the mirror copied it, so nothing "
               "more is copied or deleted%s. To go on without copying a record twice, call "
               "Realign() for this topic %s. Under another name the mirror would copy every topic "
               "again%s",
               end, Quoted(topic),
-              rift.at_destination ? "; what the source has deleted cannot be sent again" : "",
+              rift.at_destination() ? "; what the source has deleted cannot be sent again" : "",
               WayOn(topic, rift),
               rift.is_other_backend ? ", which is right only if this is a second source" : "");
 }

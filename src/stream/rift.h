@@ -3,6 +3,7 @@
 #define ONCELOG_STREAM_RIFT_H_
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,17 +29,27 @@ struct TopicEnds {
 // How the progress has stopped holding, if it has.
 struct Rift {
   bool at_source = false;
-  bool at_destination = false;
   bool is_other_backend = false;  // As far as identities tell, which a backup changes too.
+  // The partitions whose anchors must now say Anchor::kFellShort.
+  std::set<int> fell_short = {};
+  // Those whose records the destination no longer has where they landed.
+  std::set<int> lost = {};
   // For each source partition, from where on the destination lacks its records, if that is known.
   std::vector<std::optional<Offset>> restart = {};
 
-  bool found() const { return at_source || at_destination; }
+  bool at_destination() const { return !lost.empty(); }
+  bool found() const { return at_source || at_destination(); }
 };
 
-// `anchors` has one for each partition of `progress`.
+// `anchors` has at least one for each partition of `progress` and of the source.
 absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
                               const CopyProgress& progress, const Anchors& anchors);
+
+// Whether release 1.0 left the progress, the destination's topic was never written, and the source
+// has deleted nothing. All that was read may have been aborted, and reading it again doubles
+// nothing.
+absl::StatusOr<bool> MayStartAfresh(const Route& route, const TopicEnds& topic,
+                                    const CopyProgress& progress, const Anchors& anchors);
 
 // How far the partition has the past that a token stands for: `offset` if all of it, 0 if nothing.
 // None if that cannot be proven.

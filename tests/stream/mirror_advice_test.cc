@@ -32,6 +32,66 @@ TEST_F(MirrorAdvice, ARelayThatWentBackAndWasFilledAgain) {
   EXPECT_EQ(third.Has(), "a b c");
 }
 
+TEST_F(MirrorAdvice, ARelayThatLostAllAndIsNotYetFilledAgain) {
+  Site third;
+  from_.Give("a b");
+  ASSERT_OK(Copy());
+  Follow(to_, third);
+  ASSERT_OK(to_.log().DeleteTopic("t"));
+  ASSERT_OK(Start()->Realign("t"));
+  EXPECT_ERROR(Between(to_, third)->Realign("t"), kInvalidState, "--realign=t=?");
+  ASSERT_OK(Copy());
+  Follow(to_, third);
+  EXPECT_EQ(third.Has(), "a b");
+}
+
+TEST_F(MirrorAdvice, PartitionsThatTheSourceLostAndGetsBack) {
+  constexpr int kLast = 200;  // In another bookmark than partition 0.
+  ASSERT_OK(from_.log().CreateTopic("t"));
+  from_.Copy("narrow");
+  ASSERT_OK(from_.log().AlterTopic("t", {.partitions = kLast + 1}));
+  from_.GiveTo(1, "a");
+  from_.GiveTo(kLast, "b");
+  ASSERT_OK(Copy());
+  from_.Copy("wide");
+  from_.PutBack("narrow");
+  Follow(from_, to_);
+  from_.PutBack("wide");
+  from_.GiveTo(kLast, "c");
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "a b c");
+}
+
+TEST_F(MirrorAdvice, APastThatTheDestinationHasLostSince) {
+  for (const int partition : {0, 1}) {  // The second is one that the source lacks meanwhile.
+    ASSERT_OK(from_.log().CreateTopic("t", {.partitions = 2}));
+    from_.GiveTo(partition, "a");
+    ASSERT_OK(Copy());
+    from_.Backup();
+    ASSERT_OK(from_.log().DeleteTopic("t"));
+    ASSERT_OK(from_.log().CreateTopic("t"));
+    Follow(from_, to_);
+    ASSERT_OK(to_.log().DeleteTopic("t"));
+    Follow(from_, to_);
+    from_.PutBack();
+    from_.GiveTo(partition, "b");
+    Follow(from_, to_);
+    EXPECT_EQ(to_.Has(), "a b");
+    for (Site* site : {&from_, &to_}) site->PutBack();
+  }
+}
+
+TEST_F(MirrorAdvice, ABackupOfASourceThatWasEmptyWhenTheMirrorBegan) {
+  from_.Give("a b");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 2));
+  ASSERT_OK(Copy());
+  from_.Backup();
+  from_.PutBack();
+  from_.Give("x");
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "x");
+}
+
 TEST_F(MirrorAdvice, AStandbyThatTakesTheSourcesPlace) {
   Site standby;
   from_.Give("a b");

@@ -204,6 +204,35 @@ TEST_F(MirrorEnds, ASpoolThatTheFirstReleaseLeftGoesOnAndIsCheckedFromThen) {
   EXPECT_EQ(to_.Has(topic), copied + " a b x");
 }
 
+TEST_F(MirrorEnds, TheFirstReleasesProgressOverAbortedRecordsAloneGoesOn) {
+  ASSERT_OK(from_.log().CreateTopic("t"));
+  TransactionManager& transactions = from_.log().transactions();
+  const TransactionId id = Must(transactions.Begin(Must(transactions.Init("aborter"))));
+  ASSERT_OK(transactions.Append(id, {"t", 0}, 0, {{.value = "aborted"}}));
+  ASSERT_OK(transactions.Abort(id));
+  options_.delete_after_copy = false;
+  ASSERT_OK(Copy());
+  ASSERT_OK(to_.log().DeleteBookmark("mirror-ends/m/t/0"));  // That release wrote none.
+  from_.Give("a");
+  ASSERT_OK(Copy());
+  EXPECT_EQ(to_.Has(), "a");
+}
+
+// On Kafka each takes requests, and with many topics they would outlast every transaction.
+TEST_F(MirrorEnds, NothingIsLookedUpWhileATransactionIsOpen) {
+  for (const char* topic : {"t", "u"}) from_.Give("a", topic);
+  Remote from(from_.log(), Remote::kWithHistory);
+  Remote to(to_.log(), Remote::kWithHistory);
+  int look_ups = 0;
+  from.before_look_up = to.before_look_up = [&] {
+    ++look_ups;
+    EXPECT_TRUE(to_.log().transactions().ListOpen().empty());
+  };
+  ASSERT_OK(Must(Mirror::Create(from, to, options_))->RunUntilIdle());
+  EXPECT_GT(look_ups, 0);
+  EXPECT_EQ(to_.Has("u"), "a");
+}
+
 TEST_F(MirrorEnds, EveryPartitionOfAWideTopicIsChecked) {
   ASSERT_OK(from_.log().CreateTopic("t", {.partitions = 300}));
   from_.Copy();

@@ -23,6 +23,10 @@ class Site {
   }
   std::string Has(const std::string& topic = "t") { return WordsIn(*log_, topic); }
 
+  void GiveTo(int partition, std::string_view word) {
+    ASSERT_OK(log_->Append({"t", partition}, {{.value = word}}));
+  }
+
   void Reopen() {
     log_.reset();
     log_ = Open();

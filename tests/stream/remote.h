@@ -8,7 +8,7 @@
 
 namespace oncelog::test {
 
-class Remote final : public Backend {
+class Remote : public Backend {
   Log& log_;
   const bool with_history_;
 
@@ -28,6 +28,7 @@ class Remote final : public Backend {
   std::function<void()> before_delete = [] {};
   std::function<void()> before_sync = [] {};
   std::function<void()> before_new_consumer = [] {};
+  std::function<void()> before_look_up = [] {};  // Of a bookmark or a history.
 
   absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options) override {
     return Reach(&Log::NewProducer, options);
@@ -65,6 +66,7 @@ class Remote final : public Backend {
     return Reach(&Log::ResetOffsets, group, offsets);
   }
   absl::StatusOr<std::optional<std::string>> Bookmark(std::string_view name) override {
+    before_look_up();
     return Reach(&Log::Bookmark, name);
   }
   absl::Status Sync() override {
@@ -76,12 +78,14 @@ class Remote final : public Backend {
     return with_history_ ? Reach(&Log::IdentityOf, topic) : identity;
   }
   absl::StatusOr<std::string> HistoryAt(const TopicPartition& partition, Offset offset) override {
+    before_look_up();
     return with_history_ ? Reach(&Log::HistoryAt, partition, offset) : std::string();
   }
   absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
                                           std::string_view token) override {
     return Reach(&Log::CheckHistory, partition, offset, token);
   }
+  bool HistoryCoversRecords() const override { return with_history_; }
   absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                   std::string_view token) override {
     before_delete();
