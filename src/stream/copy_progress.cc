@@ -10,21 +10,27 @@
 namespace oncelog::stream {
 namespace {
 
+std::vector<std::string> FieldsOf(const Past& past) {
+  return {std::to_string(past.offset), ToField(past.history), std::to_string(past.skipped)};
+}
+
+bool TakePast(const std::vector<std::string>& fields, Past& past) {
+  return absl::SimpleAtoi(fields[0], &past.offset) && FromField(fields[1], past.history) &&
+         absl::SimpleAtoi(fields[2], &past.skipped);
+}
+
 std::string LeftBehindField(const Anchor& anchor) {
   BookmarkWords words;
-  for (const auto& [offset, history] : anchor.left_behind) {
-    words.entries.push_back({std::to_string(offset), ToField(history)});
-  }
+  for (const Past& past : anchor.left_behind) words.entries.push_back(FieldsOf(past));
   return ToField(words.entries.empty() ? "" : words.Join());
 }
 
 bool TakeLeftBehind(const std::string& field, Anchor& anchor) {
   std::string text;
   if (!FromField(field, text)) return false;
-  const auto words = text.empty() ? BookmarkWords() : BookmarkWords::Split(text, 2);
+  const auto words = text.empty() ? BookmarkWords() : BookmarkWords::Split(text, 3);
   return words && std::ranges::all_of(words->entries, [&](const auto& fields) {
-           auto& [offset, history] = anchor.left_behind.emplace_back();
-           return absl::SimpleAtoi(fields[0], &offset) && FromField(fields[1], history);
+           return TakePast(fields, anchor.left_behind.emplace_back());
          });
 }
 
@@ -66,22 +72,22 @@ std::string Anchors::ToBookmark(int shard) const {
   BookmarkWords words = {destination};
   for (int i = shard * kInShard; i < std::ssize(partitions) && ShardOf(i) == shard; ++i) {
     const Anchor& anchor = partitions[i];
-    words.entries.push_back({std::to_string(anchor.offset), ToField(anchor.history),
-                             std::to_string(anchor.landed), LeftBehindField(anchor)});
+    std::vector<std::string>& fields = words.entries.emplace_back(FieldsOf(anchor.source));
+    fields.insert(fields.end(), {std::to_string(anchor.landed), LeftBehindField(anchor)});
   }
   return words.Join();
 }
 
 bool Anchors::TakeBookmark(int shard, std::string_view bookmark) {
-  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 4);
+  const std::optional<BookmarkWords> words = BookmarkWords::Split(bookmark, 5);
   if (!words || words->entries.size() > kInShard) return false;
   if (shard == 0) destination = words->head;
   int i = shard * kInShard;
   WidenTo(i + words->entries.size());
   for (const std::vector<std::string>& fields : words->entries) {
     Anchor& anchor = partitions[i++];
-    if (!absl::SimpleAtoi(fields[0], &anchor.offset) || !FromField(fields[1], anchor.history) ||
-        !absl::SimpleAtoi(fields[2], &anchor.landed) || !TakeLeftBehind(fields[3], anchor)) {
+    if (!TakePast(fields, anchor.source) || !absl::SimpleAtoi(fields[3], &anchor.landed) ||
+        !TakeLeftBehind(fields[4], anchor)) {
       return false;
     }
   }

@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "oncelog/backend.h"
@@ -38,22 +37,31 @@ struct CopyProgress {
 std::string ToBookmark(const CopyProgress& progress);
 std::optional<CopyProgress> FromBookmark(std::string_view bookmark);
 
+// A history of a source partition that the destination holds.
+struct Past {
+  Offset offset = 0;
+  std::string history = {};  // The source's token at that offset.
+  // The source had deleted records before this offset when the mirror came to them. A restored copy
+  // may have them again.
+  Offset skipped = 0;
+
+  bool operator==(const Past&) const = default;
+};
+
 // What ties one partition's progress to the records at both ends.
 struct Anchor {
   // As `landed`: records landed before earlier ones had, so the destination has lost those.
   static constexpr Offset kAstray = std::numeric_limits<Offset>::max();
-  // As `offset`: the source was seen to end before the progress, and no token would show that once
-  // it has grown again. There is no `history` then.
+  // As the offset of `source`, which then has no token: the source was seen to end before the
+  // progress, and no token would show that once it has grown again.
   static constexpr Offset kFellShort = std::numeric_limits<Offset>::max();
 
-  Offset offset = 0;         // The progress, unless release 1.0 has copied since.
-  std::string history = {};  // The source's, before that offset.
-  Offset landed = 0;         // Where the copied records end at the destination.
-  // Offsets and tokens of other pasts of the source that the destination holds too, oldest first.
-  // A few are kept, in case one returns. Without a token, one can never be ruled out.
+  Past source = {};   // Its offset is the progress, unless release 1.0 has copied since.
+  Offset landed = 0;  // Where the copied records end at the destination.
+  // The source's other pasts, oldest first. A few are kept, in case one returns. One without a
+  // token can never be ruled out.
   static constexpr std::size_t kMostLeftBehind = 4;
-  using Pasts = std::vector<std::pair<Offset, std::string>>;
-  Pasts left_behind = {};
+  std::vector<Past> left_behind = {};
 
   bool operator==(const Anchor&) const = default;
 };
@@ -69,8 +77,8 @@ struct Anchors {
 
   void WidenTo(std::size_t count) { partitions.resize(std::max(partitions.size(), count)); }
 
-  // "v1 'DESTINATION'", then " OFFSET:'HISTORY':LANDED:'LEFT_BEHIND'" for each partition of the
-  // shard. The last is in turn "v1 ''", then " OFFSET:'HISTORY'" for each, or else empty.
+  // "v1 'DESTINATION'", then " OFFSET:'HISTORY':SKIPPED:LANDED:'LEFT_BEHIND'" for each partition of
+  // the shard. The last is empty, or "v1 ''" and " OFFSET:'HISTORY':SKIPPED" for each past.
   std::string ToBookmark(int shard) const;
   // Fills in, or adds, those of `partitions` that the bookmark has. False if it is malformed.
   [[nodiscard]] bool TakeBookmark(int shard, std::string_view bookmark);

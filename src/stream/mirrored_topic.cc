@@ -66,8 +66,8 @@ absl::StatusOr<TopicEnds> MirroredTopic::ReadAll(const TopicOptions& source) {
 absl::StatusOr<Rift> MirroredTopic::Examine(const TopicEnds& ends) {
   ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
   for (const int partition : rift.fell_short) {
-    anchors_.partitions[partition].offset = Anchor::kFellShort;
-    anchors_.partitions[partition].history.clear();
+    anchors_.partitions[partition].source.offset = Anchor::kFellShort;
+    anchors_.partitions[partition].source.history.clear();
     unsaved_shards_.insert(Anchors::ShardOf(partition));
   }
   return rift;
@@ -103,9 +103,9 @@ absl::Status MirroredTopic::SetAnchors() {
   for (int i = 0; i < std::ssize(progress_.partitions); ++i) {
     const CopyProgress::Partition& copied = progress_.partitions[i];
     Anchor anchor = anchors_.partitions[i];
-    if (anchor.offset != copied.next || anchor.history.empty()) {
-      anchor.offset = copied.next;
-      ASSIGN_OR_RETURN(anchor.history, route_.from.HistoryAt({name_, i}, copied.next));
+    if (anchor.source.offset != copied.next || anchor.source.history.empty()) {
+      anchor.source.offset = copied.next;
+      ASSIGN_OR_RETURN(anchor.source.history, route_.from.HistoryAt({name_, i}, copied.next));
     }
     if (copied.untouched) {
       anchor.landed = 0;  // What on_error sent there is no progress.
@@ -148,7 +148,8 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
       // What went before the mirror began is no gap.
       if (!is_new || *emptied) return SourceHasGap({name_, i}, *gap, *emptied);
     }
-    copied.next = std::max(copied.next, marks.start);
+    if (copied.next < marks.start)
+      copied.next = anchors_.partitions[i].source.skipped = marks.start;
     copied.horizon = marks.tombstone_horizon;
     deleted_.push_back(marks.start);
   }
@@ -159,8 +160,7 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
 absl::Status MirroredTopic::CheckSource() const {
   ASSIGN_OR_RETURN(const std::string identity, route_.from.IdentityOf(name_));
   const Anchor& first = anchors_.partitions[0];
-  ASSIGN_OR_RETURN(const bool differs,
-                   Differs(route_.from, {name_, 0}, first.offset, first.history));
+  ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, {name_, 0}, first.source));
   return differs || identity != progress_.identity ? EndChanged(name_) : absl::OkStatus();
 }
 
@@ -187,14 +187,14 @@ absl::StatusOr<std::string> MirroredTopic::TokenAt(int partition, Offset positio
   // In this order: if the old token holds last, the records and the new token are of its history.
   const Anchor& anchor = anchors_.partitions[partition];
   ASSIGN_OR_RETURN(std::string token, route_.from.HistoryAt(id, position));
-  ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, id, anchor.offset, anchor.history));
+  ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, id, anchor.source));
   if (differs) return EndChanged(name_);
   return token;
 }
 
 void MirroredTopic::Advance(int partition, Offset position, std::string token) {
-  anchors_.partitions[partition].offset = position;
-  anchors_.partitions[partition].history = std::move(token);
+  anchors_.partitions[partition].source.offset = position;
+  anchors_.partitions[partition].source.history = std::move(token);
   unsaved_shards_.insert(Anchors::ShardOf(partition));
   progress_.partitions[partition].next = position;
   progress_.partitions[partition].untouched = false;
@@ -230,23 +230,22 @@ absl::Status MirroredTopic::NoteCommitted() {
 absl::Status MirroredTopic::DeleteCopied() {
   bool checked = false;
   for (int i = 0; i < std::ssize(committed_.partitions); ++i) {
-    const Anchor& anchor = anchors_.partitions[i];
-    if (anchor.offset != committed_.partitions[i].next || anchor.offset <= deleted_[i]) continue;
+    const Past& copied = anchors_.partitions[i].source;
+    if (copied.offset != committed_.partitions[i].next || copied.offset <= deleted_[i]) continue;
     // A source that may be emptied but takes no transaction goes without the note.
     if (!std::exchange(noted_emptied_, true)) NoteEmptied(route_, name_).IgnoreError();
     // The commit may have waited out an outage, in which either end may have been replaced.
     if (!checked) RETURN_IF_ERROR(CheckDestination());
-    if (!checked || anchor.history.empty()) RETURN_IF_ERROR(CheckSource());
+    if (!checked || copied.history.empty()) RETURN_IF_ERROR(CheckSource());
     checked = true;
     const absl::Status deleted =
-        route_.from.DeleteBeforeIfSame({name_, i}, anchor.offset, anchor.history);
+        route_.from.DeleteBeforeIfSame({name_, i}, copied.offset, copied.history);
     if (ErrorOf(deleted) == Error::kInvalidState) {
-      ASSIGN_OR_RETURN(const bool differs,
-                       Differs(route_.from, {name_, i}, anchor.offset, anchor.history));
+      ASSIGN_OR_RETURN(const bool differs, Differs(route_.from, {name_, i}, copied));
       if (differs) return EndChanged(name_);
     }
     RETURN_IF_ERROR(deleted);
-    deleted_[i] = anchor.offset;
+    deleted_[i] = copied.offset;
   }
   return absl::OkStatus();
 }

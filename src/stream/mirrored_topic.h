@@ -70,7 +70,7 @@ class MirroredTopic {
   // Moves the progress to the rift's offset for it, which the caller may have `chosen`.
   absl::Status Restart(int partition, const Watermarks& marks, const Rift& rift, bool chosen);
   // Empties the partition's anchor, and returns the pasts that the destination holds of it.
-  Anchor::Pasts Unanchor(int partition);
+  std::vector<Past> Unanchor(int partition);
   std::string ShardName(int shard) const;
 
   const Route route_;

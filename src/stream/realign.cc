@@ -47,7 +47,7 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
   progress_.identity = ends.identity;
   // Partitions that the source has lost may come back with their pasts.
   for (int i = source.partitions; refused && i < std::ssize(anchors_.partitions); ++i) {
-    Anchor::Pasts pasts = Unanchor(i);
+    std::vector<Past> pasts = Unanchor(i);
     if (!rift.lost.contains(i)) anchors_.partitions[i].left_behind = std::move(pasts);
   }
   progress_.partitions.resize(source.partitions);
@@ -70,13 +70,14 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
   return true;
 }
 
-Anchor::Pasts MirroredTopic::Unanchor(int partition) {
+std::vector<Past> MirroredTopic::Unanchor(int partition) {
   Anchor old = std::exchange(anchors_.partitions[partition], {});
   unsaved_shards_.insert(Anchors::ShardOf(partition));
-  if (old.offset == Anchor::kFellShort) {
-    old.left_behind.emplace_back(committed_.Of(partition).next, "");
-  } else if (!old.history.empty() && !committed_.Of(partition).untouched) {
-    old.left_behind.emplace_back(old.offset, old.history);
+  const CopyProgress::Partition copied = committed_.Of(partition);
+  if (old.source.offset == Anchor::kFellShort) {
+    old.left_behind.push_back({copied.next});
+  } else if (!old.source.history.empty() && !copied.untouched) {
+    old.left_behind.push_back(std::move(old.source));
   }
   return std::move(old.left_behind);
 }
@@ -96,15 +97,19 @@ absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, cons
     copied.next = next;
   }
 
-  Anchor::Pasts pasts = Unanchor(partition);
+  bool has_skipped = copied.untouched || anchors_.partitions[partition].source.skipped > 0;
+  std::vector<Past> pasts = Unanchor(partition);
   if (rift.lost.contains(partition) && (moves || next == 0)) pasts.clear();
-  auto& kept = anchors_.partitions[partition].left_behind;
-  for (const auto& [offset, history] : pasts) {
-    ASSIGN_OR_RETURN(const auto shared,
-                     SharedWith(route_.from, {name_, partition}, offset, history));
+  std::vector<Past>& kept = anchors_.partitions[partition].left_behind;
+  for (const Past& past : pasts) {
+    has_skipped |= past.skipped > 0;
+    ASSIGN_OR_RETURN(const auto shared, SharedWith(route_.from, {name_, partition}, past));
     // Unless it is part of the present past, or the caller wants it copied again.
-    if (offset > 0 && shared != offset && shared <= copied.next) kept.emplace_back(offset, history);
+    if (past.offset > 0 && shared != past.offset && shared <= copied.next) kept.push_back(past);
   }
+  // What the source has now is settled. Of the records before those, any may be missing.
+  if (has_skipped)
+    anchors_.partitions[partition].source.skipped = std::min(marks.start, copied.next);
   if (kept.size() > Anchor::kMostLeftBehind) kept.erase(kept.begin());
   return absl::OkStatus();
 }

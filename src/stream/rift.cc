@@ -11,21 +11,28 @@
 namespace oncelog::stream {
 namespace {
 
+// Whether, of its first `shared` offsets, the source has records again that the mirror never saw.
+bool HasSkipped(const Watermarks& marks, const Past& past, Offset shared) {
+  return marks.start < std::min(past.skipped, shared);
+}
+
 // The destination holds each past that the mirror has copied, so it lacks what none of them shares.
 absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
                                                       const TopicPartition& partition,
+                                                      const Watermarks& marks,
                                                       const CopyProgress::Partition& copied,
                                                       const Anchor& anchor) {
-  ASSIGN_OR_RETURN(std::optional<Offset> restart,
-                   SharedWith(source, partition, anchor.offset, anchor.history));
+  const Past& latest = anchor.source;
+  ASSIGN_OR_RETURN(std::optional<Offset> restart, SharedWith(source, partition, latest));
   if (copied.untouched) {
-    if (restart != copied.next) restart = 0;
-  } else if (!restart || (restart == anchor.offset && anchor.offset != copied.next)) {
-    return std::nullopt;  // The anchor says nothing of what was copied past it.
+    if (restart != copied.next || marks.start < copied.next) restart = 0;
+  } else if (!restart || HasSkipped(marks, latest, *restart) ||
+             (restart == latest.offset && latest.offset != copied.next)) {
+    return std::nullopt;  // In the last case, the anchor says nothing of what was copied past it.
   }
-  for (const auto& [offset, history] : anchor.left_behind) {
-    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
-    if (!shared) return std::nullopt;
+  for (const Past& past : anchor.left_behind) {
+    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, past));
+    if (!shared || HasSkipped(marks, past, *shared)) return std::nullopt;
     restart = std::max(restart, shared);
   }
   return restart;
@@ -34,26 +41,24 @@ absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
 // Whether the progress is of the partition's past, and no further back than the destination is.
 absl::StatusOr<bool> Holds(Backend& source, const TopicPartition& partition, Offset next,
                            const Anchor& anchor) {
-  ASSIGN_OR_RETURN(const bool differs, Differs(source, partition, anchor.offset, anchor.history));
-  if (differs || anchor.offset == Anchor::kFellShort) return false;
-  for (const auto& [offset, history] : anchor.left_behind) {
-    if (offset <= next) continue;
-    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, offset, history));
+  ASSIGN_OR_RETURN(const bool differs, Differs(source, partition, anchor.source));
+  if (differs || anchor.source.offset == Anchor::kFellShort) return false;
+  for (const Past& past : anchor.left_behind) {
+    if (past.offset <= next) continue;
+    ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, past));
     if (shared > next) return false;
   }
   return true;
 }
 
-// For a partition that ends before the progress: whether the anchor would still show that something
+// For a partition that ends before the progress: whether its anchor would still show that something
 // is wrong once it has grown.
 absl::StatusOr<bool> WillAlwaysDiffer(Backend& source, const TopicPartition& partition,
-                                      const Anchor& anchor) {
-  if (anchor.offset == Anchor::kFellShort) return true;
-  if (source.HistoryCoversRecords()) {
-    return Differs(source, partition, anchor.offset, anchor.history);
-  }
-  ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, anchor.offset, anchor.history));
-  return shared && shared < anchor.offset;  // It is another topic.
+                                      const Past& latest) {
+  if (latest.offset == Anchor::kFellShort) return true;
+  if (source.HistoryCoversRecords()) return Differs(source, partition, latest);
+  ASSIGN_OR_RETURN(const auto shared, SharedWith(source, partition, latest));
+  return shared && shared < latest.offset;  // It is another topic.
 }
 
 absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const CopyProgress& progress,
@@ -66,15 +71,19 @@ absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const Cop
     const CopyProgress::Partition copied = progress.Of(i);
     const Anchor& anchor = anchors.partitions[i];
     rift.restart[i] = copied.next;
-    ASSIGN_OR_RETURN(const bool holds, Holds(route.from, {topic.name, i}, copied.next, anchor));
-    const bool is_short = topic.marks[i].end < copied.next;
-    if (holds && !is_another && !is_short) continue;
+    const TopicPartition partition = {topic.name, i};
+    const Watermarks& marks = topic.marks[i];
+    ASSIGN_OR_RETURN(const bool holds, Holds(route.from, partition, copied.next, anchor));
+    const bool is_short = marks.end < copied.next;
+    if (holds && !is_another && !is_short && !HasSkipped(marks, anchor.source, copied.next))
+      continue;
     rift.at_source = true;
-    ASSIGN_OR_RETURN(rift.restart[i], RestartAtSource(route.from, {topic.name, i}, copied, anchor));
+    ASSIGN_OR_RETURN(rift.restart[i],
+                     RestartAtSource(route.from, partition, marks, copied, anchor));
     if (copied.untouched) continue;
     if (rift.restart[i] != copied.next) moved.push_back(i);
     if (is_short && !is_another) {
-      ASSIGN_OR_RETURN(const bool lasts, WillAlwaysDiffer(route.from, {topic.name, i}, anchor));
+      ASSIGN_OR_RETURN(const bool lasts, WillAlwaysDiffer(route.from, partition, anchor.source));
       if (!lasts) rift.fell_short.insert(i);
     }
   }
@@ -88,7 +97,7 @@ absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const Cop
 // Progress that has no anchors yet says only that something was copied.
 absl::StatusOr<bool> LacksUnanchored(const Route& route, const TopicEnds& topic,
                                      const CopyProgress& progress, const Anchors& anchors) {
-  const auto is_set = [](const Anchor& anchor) { return anchor.offset > 0; };
+  const auto is_set = [](const Anchor& anchor) { return anchor.source.offset > 0; };
   if (!progress.touched() || std::ranges::any_of(anchors.partitions, is_set)) return false;
   return WasNeverWritten(route.to, topic.name);
 }
@@ -166,9 +175,10 @@ absl::StatusOr<bool> MayStartAfresh(const Route& route, const TopicEnds& topic,
 }
 
 absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPartition& partition,
-                                                 Offset offset, const std::string& token) {
-  if (token.empty()) return std::nullopt;
-  const absl::StatusOr<std::optional<Offset>> fork = source.DivergedAt(partition, offset, token);
+                                                 const Past& past) {
+  if (past.history.empty()) return std::nullopt;
+  const absl::StatusOr<std::optional<Offset>> fork =
+      source.DivergedAt(partition, past.offset, past.history);
   if (ErrorOf(fork.status()) == Error::kInvalidArgument) return std::nullopt;  // Another backend's.
   return fork;
 }

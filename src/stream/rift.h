@@ -51,10 +51,10 @@ absl::StatusOr<Rift> FindRift(const Route& route, const TopicEnds& topic,
 absl::StatusOr<bool> MayStartAfresh(const Route& route, const TopicEnds& topic,
                                     const CopyProgress& progress, const Anchors& anchors);
 
-// How far the partition has the past that a token stands for: `offset` if all of it, 0 if nothing.
-// None if that cannot be proven.
+// How far the partition has that past: its offset if all of it, 0 if nothing. None if that cannot
+// be proven.
 absl::StatusOr<std::optional<Offset>> SharedWith(Backend& source, const TopicPartition& partition,
-                                                 Offset offset, const std::string& token);
+                                                 const Past& past);
 
 // The error for a rift that was found, with the way on.
 absl::Status RiftError(const std::string& topic, const Rift& rift);

@@ -11,10 +11,10 @@ absl::StatusOr<std::optional<std::string>> Route::SourceBookmark(const std::stri
   return std::nullopt;
 }
 
-absl::StatusOr<bool> Differs(Backend& backend, const TopicPartition& partition, Offset offset,
-                             const std::string& token) {
-  if (token.empty()) return false;
-  const absl::StatusOr<Continuity> continuity = backend.CheckHistory(partition, offset, token);
+absl::StatusOr<bool> Differs(Backend& backend, const TopicPartition& partition, const Past& past) {
+  if (past.history.empty()) return false;
+  const absl::StatusOr<Continuity> continuity =
+      backend.CheckHistory(partition, past.offset, past.history);
   if (ErrorOf(continuity.status()) == Error::kInvalidArgument) return true;
   RETURN_IF_ERROR(continuity.status());
   return *continuity == Continuity::kDiffers;
@@ -26,7 +26,7 @@ absl::StatusOr<std::string> BirthOf(Backend& backend, const std::string& topic) 
 
 absl::StatusOr<bool> IsReborn(Backend& backend, const std::string& topic,
                               const std::string& birth) {
-  return Differs(backend, {topic, 0}, 0, birth);
+  return Differs(backend, {topic, 0}, {0, birth});
 }
 
 absl::StatusOr<bool> WasNeverWritten(Backend& backend, const std::string& topic) {

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "oncelog/backend.h"
 #include "oncelog/mirror.h"
+#include "stream/copy_progress.h"
 
 namespace oncelog::stream {
 
@@ -25,9 +26,8 @@ struct Route {
   absl::StatusOr<std::optional<std::string>> SourceBookmark(const std::string& name) const;
 };
 
-// Whether the token's history is known not to be the partition's, as with another backend's token.
-absl::StatusOr<bool> Differs(Backend& backend, const TopicPartition& partition, Offset offset,
-                             const std::string& token);
+// Whether that past is known not to be the partition's, as with another backend's token.
+absl::StatusOr<bool> Differs(Backend& backend, const TopicPartition& partition, const Past& past);
 
 // A token for the topic itself, whatever it comes to hold; and whether this is another topic.
 absl::StatusOr<std::string> BirthOf(Backend& backend, const std::string& topic);

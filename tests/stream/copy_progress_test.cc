@@ -20,13 +20,13 @@ TEST(MirrorBookmark, HasAFixedFormAndRefusesAnyOther) {
 
 TEST(MirrorBookmark, AnchorsAndOriginsHaveFixedForms) {
   stream::Anchors anchors = {"id", std::vector<stream::Anchor>(stream::Anchors::kInShard + 1)};
-  anchors.partitions.back() = {12, "id", 40, {{5, "id"}}};
-  EXPECT_EQ(anchors.ToBookmark(1), "v1 'aWQ' 12:'aWQ':40:'djEgJycgNTonYVdRJw'");
+  anchors.partitions.back() = {{12, "id", 3}, 40, {{5, "id", 1}}};
+  EXPECT_EQ(anchors.ToBookmark(1), "v1 'aWQ' 12:'aWQ':3:40:'djEgJycgNTonYVdRJzox'");
   stream::Anchors read = {"", std::vector<stream::Anchor>(anchors.partitions.size())};
   for (const int shard : {0, 1}) ASSERT_TRUE(read.TakeBookmark(shard, anchors.ToBookmark(shard)));
   EXPECT_EQ(read.destination, "id");
   EXPECT_EQ(read.partitions, anchors.partitions);
-  EXPECT_FALSE(read.TakeBookmark(1, "v1 'aWQ' 12:x:40:''"));
+  EXPECT_FALSE(read.TakeBookmark(1, "v1 'aWQ' 12:x:3:40:''"));
 
   const stream::Origins origins = {"id", {{"id", 2}}};
   EXPECT_EQ(origins.ToBookmark(), "v1 'aWQ' 'aWQ':2");

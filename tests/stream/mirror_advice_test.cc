@@ -92,6 +92,29 @@ TEST_F(MirrorAdvice, ABackupOfASourceThatWasEmptyWhenTheMirrorBegan) {
   EXPECT_EQ(to_.Has(), "x");
 }
 
+TEST_F(MirrorAdvice, ASpoolRestoredToRecoverWhatTheDestinationLost) {
+  options_.delete_after_copy = true;
+  from_.Give("a b");
+  for (const char* copy : {"first", "second"}) from_.Copy(copy);
+  ASSERT_OK(Copy());
+  ASSERT_OK(to_.log().DeleteTopic("t"));
+  Follow(from_, to_);
+  from_.PutBack("first");
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "a b");
+
+  // Once it has copied records from after those, only a person can tell what is missing.
+  to_.PutBack();
+  from_.Give("c");
+  options_.skip_gaps = true;
+  ASSERT_OK(Copy());
+  from_.PutBack("second");
+  EXPECT_ERROR(Copy(), kInvalidState, "--realign=t=?");
+  ASSERT_OK(Start()->Realign("t", {0}));
+  ASSERT_OK(Copy());
+  EXPECT_EQ(to_.Has(), "c a b");
+}
+
 TEST_F(MirrorAdvice, AStandbyThatTakesTheSourcesPlace) {
   Site standby;
   from_.Give("a b");

@@ -38,7 +38,7 @@ class Site {
     std::filesystem::copy(std::filesystem::path(ONCELOG_FROZEN_V1) / name, root_ / "copy");
     PutBack();
   }
-  void Backup() { ASSERT_OK(log_->Backup(root_ / "copy")); }
+  void Backup(const std::string& name = "copy") { ASSERT_OK(log_->Backup(root_ / name)); }
   // Without a copy, a new log takes its place.
   void PutBack(const std::string& name = "copy") {
     log_.reset();
