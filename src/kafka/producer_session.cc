@@ -89,12 +89,20 @@ absl::Status ProducerSession::Check(rd_kafka_error_t* error, std::string_view wh
 absl::Status ProducerSession::Initialize(Deadline deadline) {
   // Without a connection, librdkafka would look for the coordinator only after a pause.
   const auto connect = [&](Deadline part) {
-    return sender()->client().PartitionCount(cluster_.settings().bookmark_topic, part);
+    return sender()->client().ViewOf(cluster_.settings().bookmark_topic, part);
   };
-  absl::Status connected = Retry(deadline, connect).status();
-  if (ErrorOf(connected) == Error::kUnavailable) return connected;
-  RETURN_IF_ERROR(
-      Check(rd_kafka_init_transactions(handle(), WaitUntil(deadline)), "set up transactions"));
+  const absl::StatusOr<View> view = Retry(deadline, connect);
+  if (ErrorOf(view.status()) == Error::kUnavailable) return view.status();
+  const absl::Status status =
+      Check(rd_kafka_init_transactions(handle(), WaitUntil(deadline)), "set up transactions");
+  if (ErrorOf(status) == Error::kUnavailable && view.ok() && view->brokers.size() < 3) {
+    return Fail(
+        Error::kUnavailable,
+        "%s. On fewer than three brokers, transactions need the brokers' settings "
+        "transaction.state.log.replication.factor and transaction.state.log.min.isr lowered",
+        MessageOf(status));
+  }
+  RETURN_IF_ERROR(status);
   initialized_ = true;
   return absl::OkStatus();
 }

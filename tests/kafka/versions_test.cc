@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "conformance/helpers.h"
 #include "kafka/client.h"
@@ -95,6 +96,26 @@ TEST(Versions, BrokerThatCannotFenceAMemberGetsNoneOfItsOffsets) {
   const auto producer = Begun(*backend, {.transactional_id = "p"});
   EXPECT_ERROR(producer->SendOffsetsToTransaction(*member, {{{"t", 0}, 0}}), kUnsupported,
                "Kafka 2.5 or later");
+}
+
+// By default a broker wants three replicas of its transactions' topic, and names no coordinator.
+TEST(Versions, LoneBrokerWithoutTransactionsNamesTheSettings) {
+  const kafka::Settings no_settings = {};
+  const auto host = Must(kafka::Client::Create(no_settings, {}));
+  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock(
+      rd_kafka_mock_cluster_new(host->get(), 1));
+  constexpr int kFindCoordinator = 10;
+  const std::vector<kafka::Code> answers(10'000, RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE);
+  rd_kafka_mock_push_request_errors_array(mock.get(), kFindCoordinator, answers.size(),
+                                          answers.data());
+  const auto backend =
+      Must(kafka::Connect({{"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(mock.get())}}));
+  const auto producer =
+      Must(backend->NewProducer({.transactional_id = "p", .call_timeout = Duration(500)}));
+  EXPECT_TRUE(Eventually([&] {  // Until it has connected, that is what it lacks.
+    return static_cast<bool>(
+        Is(producer->InitTransactions(), Error::kUnavailable, "log.replication.factor"));
+  }));
 }
 
 }  // namespace
