@@ -47,6 +47,7 @@ class Mirror::Impl {
   absl::Status CopyPolled();
   absl::Status NoteStuck(const stream::Copier::Stuck& stuck);
   absl::Status Recover(const absl::Status& failure);
+  absl::Status NoteRifts(absl::Status loaded);
   absl::Status CommitBookmarks();
 
   const MirrorOptions options_;
@@ -72,10 +73,7 @@ absl::Status Mirror::Impl::Start() {
 absl::Status Mirror::Impl::Resume() {
   RETURN_IF_ERROR(copier_.Connect());
   consumer_.reset();
-  if (absl::Status loaded = topics_.Load(); !loaded.ok()) {
-    if (topics_.must_note_rift()) RETURN_IF_ERROR(CommitBookmarks());
-    return loaded;
-  }
+  RETURN_IF_ERROR(NoteRifts(topics_.Load()));
   ASSIGN_OR_RETURN(consumer_, route_.from.NewConsumer(
                                   {.reset = OffsetReset::kFail,
                                    .max_poll_records = options_.max_records_per_transaction}));
@@ -182,10 +180,19 @@ absl::Status Mirror::Impl::Recover(const absl::Status& failure) {
 absl::Status Mirror::Impl::Realign(const std::string& topic, const std::vector<Offset>& offsets) {
   resumed_ = false;
   RETURN_IF_ERROR(copier_.Connect());
-  ASSIGN_OR_RETURN(const bool needed, topics_.Realign(topic, offsets));
-  if (!needed) return absl::OkStatus();
+  const absl::StatusOr<bool> needed = topics_.Realign(topic, offsets);
+  RETURN_IF_ERROR(NoteRifts(needed.status()));
+  if (!*needed) return absl::OkStatus();
   RETURN_IF_ERROR(route_.from.Sync());
   return CommitBookmarks();
+}
+
+// Passes on the result of loading the topics. A refusal that would not last by itself is stored.
+absl::Status Mirror::Impl::NoteRifts(absl::Status loaded) {
+  if (loaded.ok() || !topics_.KeepRiftsToNote()) return loaded;
+  RETURN_IF_ERROR(CommitBookmarks());
+  RETURN_IF_ERROR(route_.to.Sync());
+  return loaded;
 }
 
 absl::Status Mirror::Impl::CommitBookmarks() {

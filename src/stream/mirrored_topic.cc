@@ -60,11 +60,16 @@ absl::StatusOr<TopicEnds> MirroredTopic::ReadAll(const TopicOptions& source) {
     }
   }
   anchors_.WidenTo(source.partitions);
+  for (int i = 0; i < std::ssize(committed_.partitions); ++i) {  // Release 1.0 did not note this.
+    const CopyProgress::Partition& copied = committed_.partitions[i];
+    if (copied.untouched) anchors_.partitions[i].source.skipped = copied.next;
+  }
   return TopicEnds::Of(route_, name_, source);
 }
 
 absl::StatusOr<Rift> MirroredTopic::Examine(const TopicEnds& ends) {
   ASSIGN_OR_RETURN(Rift rift, FindRift(route_, ends, committed_, anchors_));
+  must_note_rift_ = !rift.fell_short.empty();
   for (const int partition : rift.fell_short) {
     anchors_.partitions[partition].source.offset = Anchor::kFellShort;
     anchors_.partitions[partition].source.history.clear();
@@ -125,7 +130,6 @@ absl::Status MirroredTopic::Load(const TopicOptions& source) {
   const bool is_new = committed_.partitions.empty();
   if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
   ASSIGN_OR_RETURN(const Rift rift, Examine(ends));
-  must_note_rift_ = !rift.fell_short.empty();
   if (rift.at_source) return RiftError(name_, rift);
   if (rift.at_destination()) {
     ASSIGN_OR_RETURN(const bool afresh, MayStartAfresh(route_, ends, committed_, anchors_));

@@ -27,13 +27,14 @@ class MirroredTopic {
   // Starts from the bookmarks, and creates or widens the destination's topic.
   // Errors: kInvalidState for a rift; kOffsetOutOfRange for a gap.
   absl::Status Load(const TopicOptions& source);
-  // Whether it found a rift that would heal unseen. Its bookmarks are then to be committed.
-  bool must_note_rift() const { return must_note_rift_; }
 
   // In place of Load(): as Mirror::Realign(). False if nothing moves; otherwise the bookmarks are
   // to be committed.
   absl::StatusOr<bool> Realign(const TopicOptions& source, bool loops,
                                const std::vector<Offset>& offsets);
+
+  // Whether either failed at a rift that would heal unseen. The bookmarks are then to be committed.
+  bool must_note_rift() const { return must_note_rift_; }
 
   const CopyProgress& progress() const { return progress_; }
   bool is_saved() const { return progress_ == committed_ && unsaved_shards_.empty(); }

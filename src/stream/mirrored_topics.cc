@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/status.h"
+#include "stream/runner.h"
 
 namespace oncelog::stream {
 
@@ -35,18 +36,16 @@ absl::Status MirroredTopics::Load() {
   for (const auto& [name, options] : sources) {
     const absl::Status loaded = Add(name).Load(options);
     first.Update(loaded);
-    // What caused one topic's rift may have caused others, which must be noted before they heal.
-    if (!loaded.ok() && ErrorOf(loaded) != Error::kInvalidState) break;
-  }
-  if (!first.ok()) {
-    std::erase_if(topics_, [](const auto& entry) { return !entry.second.must_note_rift(); });
+    // What stops one topic may have caused rifts in others, which must be noted before they heal.
+    if (IsOutage(loaded)) break;
   }
   return first;
 }
 
-bool MirroredTopics::must_note_rift() const {
-  return std::ranges::any_of(topics_,
-                             [](const auto& entry) { return entry.second.must_note_rift(); });
+bool MirroredTopics::KeepRiftsToNote() {
+  guard_.Forget();
+  std::erase_if(topics_, [](const auto& entry) { return !entry.second.must_note_rift(); });
+  return !topics_.empty();
 }
 
 absl::StatusOr<bool> MirroredTopics::Realign(const std::string& name,

@@ -36,12 +36,13 @@ class MirroredTopics {
 
   // Starts afresh from the bookmarks, and creates or widens the destination's topics.
   absl::Status Load();
-  // Whether it failed at a rift that would heal unseen, unless a transaction without records now
-  // notes it.
-  bool must_note_rift() const;
 
   // In place of Load(): as MirroredTopic::Realign(), for that topic alone.
   absl::StatusOr<bool> Realign(const std::string& name, const std::vector<Offset>& offsets);
+
+  // After either has failed: drops all but the topics whose rifts would heal unseen. True if there
+  // are any; a transaction without records must then note them.
+  bool KeepRiftsToNote();
 
   // The offsets from which to read the source. The consumer must then be moved to them.
   Offsets Rewind();

@@ -44,6 +44,14 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
   if (!chosen && loops) return LoopGuard::LoopError(name_);
   const bool is_new = committed_.partitions.empty();
   if (is_new) RETURN_IF_ERROR(RefuseCopyOntoItself(ends));
+  if (chosen) {
+    ASSIGN_OR_RETURN(const std::vector<Offset> checked,
+                     CheckedOffsets(ends, offsets, refused || is_new));
+    rift.restart.assign(checked.begin(), checked.end());
+  }
+  if (!rift.is_proven()) return RiftError(name_, rift);
+
+  must_note_rift_ = false;  // From here on the progress is only fit to commit as a whole.
   progress_.identity = ends.identity;
   // Partitions that the source has lost may come back with their pasts.
   for (int i = source.partitions; refused && i < std::ssize(anchors_.partitions); ++i) {
@@ -51,14 +59,8 @@ absl::StatusOr<bool> MirroredTopic::Realign(const TopicOptions& source, bool loo
     if (!rift.lost.contains(i)) anchors_.partitions[i].left_behind = std::move(pasts);
   }
   progress_.partitions.resize(source.partitions);
-  if (chosen) {
-    ASSIGN_OR_RETURN(const std::vector<Offset> checked,
-                     CheckedOffsets(ends, offsets, refused || is_new));
-    rift.restart.assign(checked.begin(), checked.end());
-  }
   bool moved = false;
   for (int i = 0; i < source.partitions; ++i) {
-    if (!rift.restart[i]) return RiftError(name_, rift);
     // Going back would double records, each time that the same call is repeated.
     if (!refused && !is_new && rift.restart[i] <= progress_.partitions[i].next) continue;
     RETURN_IF_ERROR(Restart(i, ends.marks[i], rift, chosen));
@@ -93,23 +95,26 @@ absl::Status MirroredTopic::Restart(int partition, const Watermarks& marks, cons
   } else {
     copied.horizon =
         chosen ? marks.tombstone_horizon : std::min(copied.horizon, marks.tombstone_horizon);
-    copied.untouched &= !moves;
+    copied.untouched &= !moves || (!chosen && next <= marks.start);
     copied.next = next;
   }
 
-  bool has_skipped = copied.untouched || anchors_.partitions[partition].source.skipped > 0;
+  const bool lost = rift.lost.contains(partition);
+  Anchor& anchor = anchors_.partitions[partition];
+  Offset skipped = anchor.source.skipped;
   std::vector<Past> pasts = Unanchor(partition);
-  if (rift.lost.contains(partition) && (moves || next == 0)) pasts.clear();
-  std::vector<Past>& kept = anchors_.partitions[partition].left_behind;
+  if (lost && (moves || next == 0)) pasts.clear();
+  std::vector<Past>& kept = anchor.left_behind;
   for (const Past& past : pasts) {
-    has_skipped |= past.skipped > 0;
+    skipped = std::max(skipped, past.skipped);
     ASSIGN_OR_RETURN(const auto shared, SharedWith(route_.from, {name_, partition}, past));
+    if (next > 0 && shared == next) copied.untouched = false;
     // Unless it is part of the present past, or the caller wants it copied again.
     if (past.offset > 0 && shared != past.offset && shared <= copied.next) kept.push_back(past);
   }
-  // What the source has now is settled. Of the records before those, any may be missing.
-  if (has_skipped)
-    anchors_.partitions[partition].source.skipped = std::min(marks.start, copied.next);
+  // What the source still has is settled now. Of the rest, the destination may have none.
+  if (lost || copied.untouched) skipped = marks.start;
+  anchor.source.skipped = std::min({skipped, marks.start, copied.next});
   if (kept.size() > Anchor::kMostLeftBehind) kept.erase(kept.begin());
   return absl::OkStatus();
 }

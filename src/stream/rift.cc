@@ -25,7 +25,7 @@ absl::StatusOr<std::optional<Offset>> RestartAtSource(Backend& source,
   const Past& latest = anchor.source;
   ASSIGN_OR_RETURN(std::optional<Offset> restart, SharedWith(source, partition, latest));
   if (copied.untouched) {
-    if (restart != copied.next || marks.start < copied.next) restart = 0;
+    restart = std::min(restart.value_or(0), marks.start);
   } else if (!restart || HasSkipped(marks, latest, *restart) ||
              (restart == latest.offset && latest.offset != copied.next)) {
     return std::nullopt;  // In the last case, the anchor says nothing of what was copied past it.
@@ -133,7 +133,7 @@ std::string ListOffsets(absl::Span<const std::optional<Offset>> offsets) {
 
 std::string WayOn(const std::string& topic, const Rift& rift) {
   constexpr std::size_t kMostShown = 32;
-  if (std::ranges::count(rift.restart, std::optional<Offset>()) == 0) {
+  if (rift.is_proven()) {
     return Formatted("(--realign=%s), which goes on from the offsets %s%s", topic,
                      ListOffsets(absl::MakeSpan(rift.restart).subspan(0, kMostShown)),
                      rift.restart.size() > kMostShown ? ",.." : "");

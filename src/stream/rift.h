@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STREAM_RIFT_H_
 #define ONCELOG_STREAM_RIFT_H_
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string>
@@ -38,6 +39,7 @@ struct Rift {
   std::vector<std::optional<Offset>> restart = {};
 
   bool at_destination() const { return !lost.empty(); }
+  bool is_proven() const { return std::ranges::count(restart, std::optional<Offset>()) == 0; }
   bool found() const { return at_source || at_destination(); }
 };
 

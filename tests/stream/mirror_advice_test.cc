@@ -115,6 +115,65 @@ TEST_F(MirrorAdvice, ASpoolRestoredToRecoverWhatTheDestinationLost) {
   EXPECT_EQ(to_.Has(), "c a b");
 }
 
+TEST_F(MirrorAdvice, ASpoolRestoredAfterTheDestinationLostAPart) {
+  options_.delete_after_copy = true;
+  from_.Give("a b c");
+  from_.Copy();
+  ASSERT_OK(Copy());
+  ASSERT_OK(to_.log().DeleteTopic("t"));
+  to_.Give("a");
+  ASSERT_OK(Start()->Realign("t", {3}));
+  from_.PutBack();
+  EXPECT_ERROR(Copy(), kInvalidState, "--realign=t=?");
+  ASSERT_OK(Start()->Realign("t", {1}));
+  ASSERT_OK(Copy());
+  EXPECT_EQ(to_.Has(), "a b c");
+}
+
+TEST_F(MirrorAdvice, ACopyWithSomeOfWhatWentBeforeTheMirrorBegan) {
+  from_.Give("a b c");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 1));
+  from_.Copy();
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 3));
+  ASSERT_OK(Copy());
+  ASSERT_OK(to_.log().DeleteBookmark("mirror-ends/m/t/0"));  // As if release 1.0 had begun.
+  ASSERT_OK(Copy());
+  from_.PutBack();
+  Follow(from_, to_);
+  EXPECT_EQ(to_.Has(), "b c");
+}
+
+TEST_F(MirrorAdvice, RealigningTakesNoCopiedRecordForSkipped) {
+  options_.delete_after_copy = true;
+  from_.Give("a b c");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 1));
+  from_.Backup("older");
+  ASSERT_OK(Copy());
+  from_.Backup("newer");
+  for (const char* backup : {"newer", "older"}) {
+    from_.PutBack(backup);
+    ASSERT_OK(Start()->Realign("t"));
+    ASSERT_OK(Copy());
+  }
+  EXPECT_EQ(to_.Has(), "b c");
+}
+
+TEST_F(MirrorAdvice, APastThatReturnsJustWhereAnEmptyTopicStood) {
+  options_.skip_gaps = true;
+  from_.Give("a b");
+  ASSERT_OK(Copy());
+  for (const char* backup : {"first", "second"}) from_.Backup(backup);
+  ASSERT_OK(from_.log().DeleteTopic("t"));
+  from_.Give("x y");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 2));
+  Follow(from_, to_);
+  for (const char* backup : {"first", "second"}) {
+    from_.PutBack(backup);
+    Follow(from_, to_);
+  }
+  EXPECT_EQ(to_.Has(), "a b");
+}
+
 TEST_F(MirrorAdvice, AStandbyThatTakesTheSourcesPlace) {
   Site standby;
   from_.Give("a b");

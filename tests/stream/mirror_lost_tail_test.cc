@@ -61,6 +61,23 @@ TEST_F(MirrorLostTail, RefusalOutlastsThePartitionsGrowingBack) {
   for (const char* topic : {"t", "u"}) EXPECT_EQ(to_.Has(topic), "a b c x y z");
 }
 
+TEST_F(MirrorLostTail, RefusalByRealignAloneLastsToo) {
+  ASSERT_OK(Realign("u", {1}));
+  EXPECT_ERROR(Realign("t"), kInvalidState, "--realign=t=?");
+  from_.Give("x y z");
+  EXPECT_ERROR(Run(), kInvalidState, "--realign=t=?");
+}
+
+TEST_F(MirrorLostTail, IsNotedThoughAnEarlierTopicStopsTheRun) {
+  ASSERT_OK(Realign("t", {1}));
+  from_.Give("x y");
+  ASSERT_OK(from_.log().DeleteBefore({"t", 0}, 2));
+  EXPECT_ERROR(Run(), kOffsetOutOfRange);
+  from_.Give("x y z", "u");
+  options_.skip_gaps = true;
+  EXPECT_ERROR(Run(), kInvalidState, "--realign=u=?");
+}
+
 TEST_F(MirrorLostTail, GrowingBackAfterRealignIsNotTakenForTheOldPast) {
   for (const char* topic : {"t", "u"}) ASSERT_OK(Realign(topic, {1}));
   from_.Give("x y z");
