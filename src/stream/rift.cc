@@ -75,8 +75,8 @@ absl::Status ExamineSource(const Route& route, const TopicEnds& topic, const Cop
     const Watermarks& marks = topic.marks[i];
     ASSIGN_OR_RETURN(const bool holds, Holds(route.from, partition, copied.next, anchor));
     const bool is_short = marks.end < copied.next;
-    if (holds && !is_another && !is_short && !HasSkipped(marks, anchor.source, copied.next))
-      continue;
+    const bool has_skipped = HasSkipped(marks, anchor.source, copied.next);
+    if (holds && !is_another && !is_short && !has_skipped) continue;
     rift.at_source = true;
     ASSIGN_OR_RETURN(rift.restart[i],
                      RestartAtSource(route.from, partition, marks, copied, anchor));
