@@ -8,6 +8,13 @@
 namespace oncelog::test {
 namespace {
 
+// With settings of Kafka's that TopicOptions lacks.
+absl::Status CreateTopicWith(const std::string& name, const Properties& settings) {
+  const auto cluster =
+      Must(kafka::Cluster::Create({{"bootstrap.servers", LocalCluster::Shared().address()}}));
+  return kafka::TopicAdmin(*cluster, cluster->NewDeadline()).Provide(name, {}, settings).status();
+}
+
 class Differences : public testing::Test {
  protected:
   void SetUp() override { ASSERT_OK(backend_->CreateTopic(name_)); }
@@ -156,10 +163,7 @@ TEST_F(Differences, BookmarkTopicMustNotExpire) {
 
 TEST_F(Differences, AlterTopicKeepsSettingsThatItDoesNotKnow) {
   const std::string small = Unique("small");
-  const auto cluster =
-      Must(kafka::Cluster::Create({{"bootstrap.servers", LocalCluster::Shared().address()}}));
-  ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
-                .Provide(small, {}, {{"max.message.bytes", "1000"}}));
+  ASSERT_OK(CreateTopicWith(small, {{"max.message.bytes", "1000"}}));
   ASSERT_OK(backend_->AlterTopic(small, {.retention = std::chrono::days(1)}));
   const auto producer = Must(backend_->NewProducer());
   ASSERT_OK(producer->Send(small, {.value = std::string(2000, 'v')}));
@@ -168,10 +172,7 @@ TEST_F(Differences, AlterTopicKeepsSettingsThatItDoesNotKnow) {
 
 TEST_F(Differences, TopicWithLogAppendTimeReplacesTimestamps) {
   const std::string stamping = Unique("stamping");
-  const auto cluster =
-      Must(kafka::Cluster::Create({{"bootstrap.servers", LocalCluster::Shared().address()}}));
-  ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
-                .Provide(stamping, {}, {{"message.timestamp.type", "LogAppendTime"}}));
+  ASSERT_OK(CreateTopicWith(stamping, {{"message.timestamp.type", "LogAppendTime"}}));
   const auto before = std::chrono::system_clock::now() - std::chrono::minutes(1);
   const auto producer = Must(backend_->NewProducer());
   ASSERT_OK(producer->Send(stamping, {.timestamp = Timestamp(Duration(1000))}));

@@ -1,8 +1,6 @@
 // Producers whose librdkafka client has failed for good, or has given up on a commit.
 #include "kafka/producer.h"
 
-#include <librdkafka/rdkafka_mock.h>
-
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -12,6 +10,7 @@
 
 #include "conformance/helpers.h"
 #include "kafka/local_cluster.h"
+#include "kafka/mock_cluster.h"
 
 namespace oncelog::test {
 namespace {
@@ -92,12 +91,8 @@ class GivenUpCommit : public testing::Test {
     EXPECT_OK(producer_->CommitTransaction());
   }
 
-  const kafka::Settings no_settings_ = {};
-  const std::unique_ptr<kafka::Client> host_ = Must(kafka::Client::Create(no_settings_, {}));
-  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_{
-      rd_kafka_mock_cluster_new(host_->get(), 1)};
-  const std::unique_ptr<Backend> backend_ =
-      Must(kafka::Connect({{"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(mock_.get())}}));
+  const MockCluster mock_{1};
+  const std::unique_ptr<Backend> backend_ = mock_.Connect();
   std::unique_ptr<Producer> producer_;
 };
 

@@ -1,6 +1,4 @@
 // What only some releases of librdkafka or of Kafka can do either works, or names the one needed.
-#include <librdkafka/rdkafka_mock.h>
-
 #include <cstdlib>
 #include <memory>
 #include <string>
@@ -9,6 +7,7 @@
 #include "conformance/helpers.h"
 #include "kafka/client.h"
 #include "kafka/local_cluster.h"
+#include "kafka/mock_cluster.h"
 
 namespace oncelog::test {
 namespace {
@@ -74,16 +73,12 @@ TEST(Versions, CertificateChainWorksOrNamesTheLibrdkafkaThatItNeeds) {
 
 // librdkafka's mock broker stands in for one before Kafka 2.5.
 TEST(Versions, BrokerThatCannotFenceAMemberGetsNoneOfItsOffsets) {
-  const kafka::Settings no_settings = {};
-  const auto host = Must(kafka::Client::Create(no_settings, {}));
-  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock(
-      rd_kafka_mock_cluster_new(host->get(), 1));
+  const MockCluster mock(1);
   ASSERT_EQ(rd_kafka_mock_topic_create(mock.get(), "t", 1, 1), RD_KAFKA_RESP_ERR_NO_ERROR);
   constexpr int kTxnOffsetCommit = 28;
   ASSERT_EQ(rd_kafka_mock_set_apiversion(mock.get(), kTxnOffsetCommit, 0, 2),
             RD_KAFKA_RESP_ERR_NO_ERROR);
-  const auto backend =
-      Must(kafka::Connect({{"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(mock.get())}}));
+  const auto backend = mock.Connect();
   bool assigned = false;
   const auto member =
       Must(backend->NewConsumer({.group = "g", .on_assignment = [&](auto) { assigned = true; }}));
@@ -100,16 +95,12 @@ TEST(Versions, BrokerThatCannotFenceAMemberGetsNoneOfItsOffsets) {
 
 // By default a broker wants three replicas of its transactions' topic, and names no coordinator.
 TEST(Versions, LoneBrokerWithoutTransactionsNamesTheSettings) {
-  const kafka::Settings no_settings = {};
-  const auto host = Must(kafka::Client::Create(no_settings, {}));
-  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock(
-      rd_kafka_mock_cluster_new(host->get(), 1));
+  const MockCluster mock(1);
   constexpr int kFindCoordinator = 10;
   const std::vector<kafka::Code> answers(10'000, RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE);
   rd_kafka_mock_push_request_errors_array(mock.get(), kFindCoordinator, answers.size(),
                                           answers.data());
-  const auto backend =
-      Must(kafka::Connect({{"bootstrap.servers", rd_kafka_mock_cluster_bootstraps(mock.get())}}));
+  const auto backend = mock.Connect();
   const auto producer =
       Must(backend->NewProducer({.transactional_id = "p", .call_timeout = Duration(500)}));
   EXPECT_TRUE(Eventually([&] {  // Until it has connected, that is what it lacks.

@@ -2,8 +2,6 @@
 // view, so lost_leader_test.cc and views_test.cc have the cases in which they differ.
 #include "kafka/witnesses.h"
 
-#include <librdkafka/rdkafka_mock.h>
-
 #include <chrono>
 #include <cstddef>
 #include <memory>
@@ -16,6 +14,7 @@
 #include "kafka/cluster.h"
 #include "kafka/groups.h"
 #include "kafka/local_cluster.h"
+#include "kafka/mock_cluster.h"
 
 namespace oncelog::test {
 namespace {
@@ -23,7 +22,7 @@ namespace {
 // Broker i + 1 leads partition i of topic "t", and broker 1 is the coordinator of group "g".
 class MockBrokers {
  public:
-  explicit MockBrokers(int count) : mock_(rd_kafka_mock_cluster_new(host_->get(), count)) {
+  explicit MockBrokers(int count) : mock_(count) {
     rd_kafka_mock_topic_create(mock_.get(), "t", count, 2);
     for (int i = 0; i < count; ++i) rd_kafka_mock_partition_set_leader(mock_.get(), "t", i, i + 1);
     rd_kafka_mock_coordinator_set(mock_.get(), "group", "g", 1);
@@ -50,9 +49,7 @@ class MockBrokers {
   }
 
  private:
-  const kafka::Settings no_settings_ = {};
-  const std::unique_ptr<kafka::Client> host_ = Must(kafka::Client::Create(no_settings_, {}));
-  const kafka::Owned<rd_kafka_mock_cluster_t, rd_kafka_mock_cluster_destroy> mock_;
+  const MockCluster mock_;
 };
 
 // librdkafka numbers the clients of a process, as in "rdkafka#consumer-7".
