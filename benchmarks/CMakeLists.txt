@@ -1,4 +1,4 @@
-oncelog_sources(sources . suite stores)
+oncelog_sources(sources .)
 add_executable(oncelog_bench ${sources})
 oncelog_configure(oncelog_bench)
 set_target_properties(oncelog_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -31,9 +31,9 @@ function(oncelog_configure_library target)
   endif()
 endfunction()
 
-# The source files of the given folders, relative to the calling one.
+# The source files in and under the given folders, which are relative to the calling one.
 function(oncelog_sources result)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()

@@ -289,7 +289,7 @@ absl::Status LogConsumer::CheckNotStuck() {
 }
 
 absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& failures) {
-  const storage::View view = core_.Look();
+  const storage::View view = core_.Snapshot();
   lock.unlock();
   const absl::Status status =
       engine::Fetch(view, options_.isolation, options_.max_poll_records, records)
@@ -316,7 +316,9 @@ void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
     engine_->coordinator.NotePoll(member_, core_.clock().Now());
   };
   core_.visibility.Watch(watcher_);
-  core_.clock().WaitUntil(watcher_.signal, lock, until);
+  lock.unlock();
+  core_.clock().Wait(watcher_.signal, until);
+  lock.lock();
 }
 
 absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {

@@ -27,10 +27,10 @@ void Deliveries::Reach(engine::Position position, const absl::Status& status) {
 
 void Deliveries::RunDue(bool wait) {
   std::unique_lock lock(mutex_);
-  if (runner_ == std::this_thread::get_id()) return;  // Its caller goes on when this one returns.
-  if (wait) idle_.wait(lock, [&] { return runner_ == std::thread::id(); });
-  if (runner_ != std::thread::id()) return;
-  runner_ = std::this_thread::get_id();
+  if (runner_ == os::ThisThread()) return;  // Its caller goes on when this one returns.
+  while (wait && runner_ != nullptr) idle_.Wait(mutex_);
+  if (runner_ != nullptr) return;
+  runner_ = os::ThisThread();
   const engine::CallbackScope scope;
   while (!queue_.empty() && (queue_.front().position <= reached_ || !failure_.ok())) {
     Delivery delivery = std::move(queue_.front());
@@ -44,7 +44,7 @@ void Deliveries::RunDue(bool wait) {
     lock.lock();
   }
   runner_ = {};
-  idle_.notify_all();
+  idle_.NotifyAll();
 }
 
 }  // namespace oncelog::embedded

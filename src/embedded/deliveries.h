@@ -2,7 +2,6 @@
 #ifndef ONCELOG_EMBEDDED_DELIVERIES_H_
 #define ONCELOG_EMBEDDED_DELIVERIES_H_
 
-#include <condition_variable>
 #include <cstddef>
 #include <list>
 #include <mutex>
@@ -10,6 +9,7 @@
 
 #include "engine/core.h"
 #include "oncelog/producer.h"
+#include "os/sync.h"
 
 namespace oncelog::embedded {
 
@@ -50,12 +50,12 @@ class Deliveries {
   void RunDue(bool wait);
 
   const Callback callback_;
-  std::mutex mutex_;
-  std::condition_variable idle_;
+  os::Mutex mutex_;
+  os::CondVar idle_;
   std::list<Delivery> queue_;
   engine::Position reached_ = 0;
   absl::Status failure_;  // Of all that lies past reached_.
-  std::thread::id runner_;
+  const void* runner_ = nullptr;
 };
 
 }  // namespace oncelog::embedded

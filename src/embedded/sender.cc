@@ -18,16 +18,16 @@ absl::Status Sender::Linger() {
 }
 
 void Sender::SendAll() {
-  for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
+  for (const std::shared_ptr<Lane>& lane : accumulator_.filled()) {
     if (lane->size > 0) Send(*lane);
     lane->listed = false;
   }
-  outbox_.filled().clear();
+  accumulator_.filled().clear();
 }
 
 void Sender::FailAll(const absl::Status& cause) {
   if (transaction) error.Update(cause);
-  for (const std::shared_ptr<Lane>& lane : outbox_.filled()) {
+  for (const std::shared_ptr<Lane>& lane : accumulator_.filled()) {
     if (lane->size > 0) deliveries.Add(lane->ticket, lane->summary.count, cause, 0);
     lane->Clear();
   }
@@ -95,10 +95,8 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
     if (kind == Error::kOutcomeUnknown) unknown.Update(status);
     if (kind != Error::kOutcomeUnknown && kind != Error::kUnavailable) break;
     if (retries >= options_.retries || clock.Now() >= deadline) break;
-    std::mutex idle;
-    std::unique_lock lock(idle);
-    std::condition_variable never;
-    clock.WaitUntil(never, lock, std::min(deadline, clock.Now() + pause));
+    os::Signal never;
+    clock.Wait(never, std::min(deadline, clock.Now() + pause));
     status = OrOutOfMemory(call);
   }
   // That a transaction has ended settles it. Any other refusal says nothing of the earlier try.

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
+#include "embedded/accumulator.h"
 #include "embedded/deliveries.h"
-#include "embedded/outbox.h"
 #include "engine/engine.h"
 #include "oncelog/limits.h"
 #include "oncelog/producer.h"
@@ -23,14 +23,17 @@ namespace oncelog::embedded {
 class Sender final : public engine::Timers::Task, public std::enable_shared_from_this<Sender> {
  public:
   Sender(engine::Engine& engine, const ProducerOptions& options)
-      : deliveries(options.on_delivery), engine_(engine), options_(options), outbox_(engine.core) {}
+      : deliveries(options.on_delivery),
+        engine_(engine),
+        options_(options),
+        accumulator_(engine.core) {}
 
   // Sets `sent` if a batch left, so that there may be callbacks to run.
   // An error means that the record was not accepted.
   [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
                                           const Record& record, bool& sent) {
     Lane* lane = nullptr;
-    RETURN_IF_ERROR(outbox_.Route(topic, partition, record, lane));
+    RETURN_IF_ERROR(accumulator_.Route(topic, partition, record, lane));
     if (!lingering_) [[unlikely]]
       RETURN_IF_ERROR(Linger());
     if (lane->size == 0) deliveries.Prepare(lane->id, lane->ticket);
@@ -62,7 +65,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   bool Fire() override;
   absl::Status FireAtClose() override;
 
-  os::LightMutex mutex;
+  os::LightMutex mutex{os::LockRank::kProducer};
   Deliveries deliveries;
   std::optional<TransactionId> transaction;  // That batches belong to.
   absl::Status error;                        // The first of any batch, until the owner clears it.
@@ -83,7 +86,7 @@ class Sender final : public engine::Timers::Task, public std::enable_shared_from
   engine::Engine& engine_;
   const ProducerOptions options_;
   const std::size_t send_at_ = options_.linger > Duration::zero() ? options_.batch_bytes : 0;
-  Outbox outbox_;
+  Accumulator accumulator_;
   std::optional<ProducerIdentity> identity_;
   bool lingering_ = false;
   engine::Position sent_ = 0;

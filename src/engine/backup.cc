@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "storage/new_log.h"
-#include "storage/segment_file.h"
+#include "storage/recovery/new_log.h"
+#include "storage/segments/segment_file.h"
 
 namespace oncelog::engine {
 namespace {
@@ -13,8 +13,8 @@ absl::Status CopySegment(const Core& core, const format::SegmentInfo& info,
                          const storage::Directory& target) {
   ASSIGN_OR_RETURN(const auto file, target.Open(storage::SegmentName(info), os::OpenMode::kCreate));
   const auto keep_going = [&] { return core.CheckOpen(); };
-  ASSIGN_OR_RETURN(const auto source, storage::SegmentFile::OpenListed(core.shelf.directory, info));
-  RETURN_IF_ERROR(storage::CopyFrames(core.shelf.directory, info, *source.file,
+  ASSIGN_OR_RETURN(const auto source, storage::SegmentFile::OpenListed(core.files.directory, info));
+  RETURN_IF_ERROR(storage::CopyFrames(core.files.directory, info, *source.file,
                                       {info.base, info.generation, info.salt}, 0, *file,
                                       keep_going));
   return file->Sync();
@@ -25,7 +25,7 @@ absl::Status CopyLog(Core& core, storage::Directory& target, storage::View& view
   RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
   const std::string state = core.state->Serialize();
   const Position end = core.end();
-  view = core.catalog->Look(end);
+  view = core.catalog->Snapshot(end);
   RETURN_IF_ERROR(core.Confirm(lock));
 
   format::Manifest manifest = {.log_id = core.clock().Random(), .cleaned = true};

@@ -2,7 +2,35 @@
 #ifndef ONCELOG_SRC_ENGINE_CALLBACK_SCOPE_H_
 #define ONCELOG_SRC_ENGINE_CALLBACK_SCOPE_H_
 
+#include <atomic>
+
+#include "os/sync.h"
+
 namespace oncelog::engine {
+
+// A mutex that its holder may take again, since a callback may call the log.
+class RecursiveMutex {
+ public:
+  void lock() {
+    if (owner_ != os::ThisThread()) mutex_.lock();
+    Enter();
+  }
+  bool try_lock() { return (owner_ == os::ThisThread() || mutex_.try_lock()) && Enter(); }
+  void unlock() {
+    if (--depth_ > 0) return;
+    owner_ = nullptr;
+    mutex_.unlock();
+  }
+
+ private:
+  bool Enter() {
+    owner_ = os::ThisThread();
+    return ++depth_ > 0;
+  }
+  os::Mutex mutex_{os::LockRank::kLinger};
+  std::atomic<const void*> owner_ = nullptr;
+  int depth_ = 0;
+};
 
 // Such a thread does not wait for the callbacks of another, which may be waiting for its own.
 class CallbackScope {

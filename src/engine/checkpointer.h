@@ -8,6 +8,7 @@
 #include <string>
 
 #include "engine/core.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
@@ -37,7 +38,7 @@ class Checkpointer {
   absl::Status Save(const Capture& capture);
 
   Core& core_;
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::deque<Capture> waiting_;
   std::uint64_t last_size_ = 0;
 };

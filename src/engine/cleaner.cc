@@ -8,8 +8,8 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "engine/trimming.h"
-#include "storage/retention.h"
-#include "storage/rewrite.h"
+#include "storage/cleaning/retention.h"
+#include "storage/cleaning/rewrite.h"
 
 namespace oncelog::engine {
 namespace {
@@ -114,7 +114,7 @@ absl::Status Cleaner::Plan(Round& round) {
   const Position sealed_end = std::min(core_.journal->sealed_end(), round.limit);
   RETURN_IF_ERROR(core_.Acknowledge(lock));  // So that the view shows all that the plan knows.
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-  round.view = core_.Look();
+  round.view = core_.Snapshot();
   lock.unlock();
   round.sealed = round.view.OrdinalOf(sealed_end);
   for (auto& [id, stream] : round.plan.streams) {
@@ -202,7 +202,7 @@ absl::Status Cleaner::CarryOut(Round& round) {
 absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Position last) {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-  const storage::View view = core_.Look();
+  const storage::View view = core_.Snapshot();
   lock.unlock();
   const storage::Merge merge = {view.OrdinalOf(first), view.OrdinalOf(last)};
   const format::SegmentInfo identity = {.generation = core_.disk->manifest.NewNumber(),
@@ -210,7 +210,7 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
   unpublished_.push_back({first, identity.generation});
   storage::Rewritten rewritten;
   RETURN_IF_ERROR(core_.disk->reserve.SpendOn([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(rewritten, storage::Rewrite(core_.shelf, view, merge, plan, identity,
+    ASSIGN_OR_RETURN(rewritten, storage::Rewrite(core_.files, view, merge, plan, identity,
                                                  [&] { return core_.CheckOpen(); }));
     return absl::OkStatus();
   }));
@@ -223,7 +223,7 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
   if (rewritten.listed.segment == nullptr) return absl::OkStatus();
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   core_.counters.bytes_rewritten += static_cast<std::int64_t>(rewritten.listed.info.length);
-  const storage::View after = core_.Look();
+  const storage::View after = core_.Snapshot();
   lock.unlock();
   ASSIGN_OR_RETURN(const auto weight, storage::Weigh(after, merge.first, plan));
   rewritten_for_[identity.salt] = weight.signature;
@@ -235,7 +235,7 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
 absl::Status Cleaner::Publish(Position first, Position last, const storage::Listed& replacement) {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
-  const storage::View before = core_.Look();
+  const storage::View before = core_.Snapshot();
   const std::size_t begin = before.OrdinalOf(first);
   const std::size_t end = before.OrdinalOf(last) + 1;
   std::list<std::string> files;
@@ -262,7 +262,7 @@ absl::Status Cleaner::Publish(Position first, Position last, const storage::List
 // What cannot be removed now is left for the next pass.
 void Cleaner::RemoveUnpublished() {
   std::erase_if(unpublished_, [&](const format::SegmentInfo& info) {
-    const auto remove = [&] { return core_.shelf.directory.Remove(storage::SegmentName(info)); };
+    const auto remove = [&] { return core_.files.directory.Remove(storage::SegmentName(info)); };
     return OrOutOfMemory(remove).ok();
   });
 }

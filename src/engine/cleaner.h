@@ -10,8 +10,9 @@
 
 #include "engine/checkpointer.h"
 #include "engine/core.h"
-#include "storage/clean_choice.h"
-#include "storage/compaction_pace.h"
+#include "os/sync.h"
+#include "storage/cleaning/choice.h"
+#include "storage/cleaning/compaction_pace.h"
 
 namespace oncelog::engine {
 
@@ -33,7 +34,7 @@ class Cleaner {
   absl::Status Relieve();
 
   // No file is removed while this is held.
-  std::unique_lock<std::mutex> Hold() { return std::unique_lock(mutex_); }
+  std::unique_lock<os::Mutex> Hold() { return std::unique_lock(mutex_); }
 
  private:
   using Effort = storage::Effort;
@@ -73,7 +74,7 @@ class Cleaner {
   bool pressed_ = false;
   std::optional<Activity> relieved_at_;
 
-  std::mutex mutex_;
+  os::Mutex mutex_;
   std::uint64_t weighed_at_ = 0;                      // Core::deletions when they were taken.
   std::map<std::uint64_t, storage::Weight> weights_;  // These two go by the segment's salt.
   std::map<std::uint64_t, std::uint64_t> rewritten_for_;

@@ -12,6 +12,7 @@
 #include "absl/functional/any_invocable.h"
 #include "engine/callback_scope.h"
 #include "engine/core.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
@@ -61,7 +62,7 @@ class Completions {
   Core& core_;
   std::vector<Completion> waiting_;
 
-  std::recursive_mutex runner_mutex_;  // A callback may call Sync().
+  RecursiveMutex runner_mutex_;  // A callback may call Sync().
   std::vector<Completion> due_;
   std::size_t next_due_ = 0;
   Position durable_ = 0;

@@ -39,7 +39,7 @@ Core::Core(const Environment& outside, const std::string& path, const LogOptions
     : environment(outside),
       options(chosen),
       awaits_sync(!chosen.read_only && chosen.durability == Durability::kPowerLoss),
-      shelf{{outside.files, path}, chosen.use_mmap, chosen.read_only},
+      files{{outside.files, path}, chosen.use_mmap, chosen.read_only},
       serial(NextSerial()),
       visibility(awaits_sync) {}
 
@@ -62,16 +62,6 @@ absl::Status Core::EnterSlowly(Lock& lock, Access access) {
   }
   if (!status.ok()) lock.unlock();
   return status;
-}
-
-// The lock is held for well under a microsecond, which is less than moving its data to another core
-// takes. So a waiter stands back for a while, and the holder gets on with its next calls.
-void Core::AcquireContended() {
-  for (int pauses = 4; pauses <= 1024; pauses *= 2) {
-    for (int i = 0; i < pauses; ++i) os::Pause();
-    if (mutex.try_lock()) return;
-  }
-  mutex.lock();
 }
 
 absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
@@ -260,7 +250,7 @@ absl::Status Core::CheckRetry(const storage::View& view, const absl::Status& fai
 absl::Status Core::KeepsChanging() const {
   return Fail(Error::kUnavailable,
               "the writer of %s keeps cleaning its files away as they are read; try again",
-              Quoted(shelf.directory.path()));
+              Quoted(files.directory.path()));
 }
 
 void Core::NoteError(const absl::Status& status) {

@@ -21,9 +21,9 @@
 #include "engine/group_commit.h"
 #include "engine/visibility.h"
 #include "oncelog/log.h"
-#include "os/process.h"
+#include "os/fork_detector.h"
 #include "state/state.h"
-#include "storage/journal.h"
+#include "storage/journal/journal.h"
 
 namespace oncelog::engine {
 
@@ -69,15 +69,12 @@ class Core {
     return absl::OkStatus();
   }
 
-  Lock Acquire() {
-    if (!mutex.try_lock()) [[unlikely]]
-      AcquireContended();
-    return {mutex, std::adopt_lock};
-  }
+  Lock Acquire() { return Lock(mutex); }
 
   bool forked() const { return fork_detector_.forked(); }
   [[gnu::always_inline]] absl::Status CheckOpen() const {
     Touch();
+    os::Interleave();
     return forked() || closed ? ClosedError() : absl::OkStatus();
   }
 
@@ -116,7 +113,9 @@ class Core {
   Position end() const { return journal ? journal->end() : followed_end; }
   // Whether all that is written so far has the log's durability.
   bool IsAcknowledged() const { return !awaits_sync || journal->durable() == journal->end(); }
-  storage::View Look() const { return catalog->Look(journal ? journal->readable() : followed_end); }
+  storage::View Snapshot() const {
+    return catalog->Snapshot(journal ? journal->readable() : followed_end);
+  }
 
   // These four release the lock, and wait until all that is written so far ...
   // ... has the log's durability. Errors: kOutcomeUnknown.
@@ -164,13 +163,13 @@ class Core {
   const Environment environment;
   const LogOptions options;
   const bool awaits_sync;  // A writable log under kPowerLoss.
-  storage::Shelf shelf;
+  storage::LogFiles files;
   std::unique_ptr<Disk> disk;
   std::uint64_t log_id = 0;
   const std::uint64_t serial;  // Tells this opening from all others in the process.
 
   // The lock guards the rest. The atomic ones may be read without it.
-  std::mutex mutex;
+  os::BusyMutex mutex{os::LockRank::kStore};
   std::atomic<bool> closed = false;
   std::atomic<std::uint64_t> layout = 1;
   std::unique_ptr<state::State> state;
@@ -194,7 +193,6 @@ class Core {
   absl::Status ClosedError() const;
   absl::Status EnterSlowly(Lock& lock, Access access);
   absl::Status OnTornState();
-  void AcquireContended();
   absl::Status LeaveMark(std::size_t size, storage::Journal::Need need);
   absl::Status EncodeWithRoom(const format::Event& event, std::size_t ahead);
   absl::Status Append(const format::Event& event, std::string_view bytes);

@@ -142,7 +142,7 @@ void Engine::Release() {
     core.catalog->Clear();
   }
   if (core.disk) core.disk->directory_lock.reset();
-  core.shelf.directory.Close();
+  core.files.directory.Close();
 }
 
 }  // namespace oncelog::engine

@@ -20,6 +20,7 @@
 #include "engine/timers.h"
 #include "engine/transactions.h"
 #include "engine/writer.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
@@ -63,7 +64,7 @@ class Engine {
   void Release();
 
   Follower follower_{core};
-  std::mutex close_mutex_;
+  os::Mutex close_mutex_;
   absl::Status close_failure_;  // For a repeated Close(), which can mend nothing.
 };
 

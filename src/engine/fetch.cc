@@ -10,7 +10,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "format/records.h"
-#include "storage/segment_file.h"
+#include "storage/segments/segment_file.h"
 
 namespace oncelog::engine {
 namespace {
@@ -30,7 +30,7 @@ std::size_t SkipBefore(internal::Slice& slice, const format::BatchHead& batch, O
 
 void Pass(Cursor& cursor, const storage::Scanner& scanner) {
   cursor.next = scanner.end_offset();
-  cursor.spot = scanner.spot_after();
+  cursor.location = scanner.location_after();
 }
 
 }  // namespace
@@ -38,13 +38,13 @@ void Pass(Cursor& cursor, const storage::Scanner& scanner) {
 // The next plain batch or commit of one partition.
 struct Fetch::Head {
   Head(const storage::View& view, Source& from)
-      : source(from), scanner(view, from.stream, from.cursor->next, from.cursor->spot) {}
+      : source(from), scanner(view, from.stream, from.cursor->next, from.cursor->location) {}
 
   Source& source;
   storage::Scanner scanner;
   bool found = false;
   // Where the transactions that it has passed begin, to spare a search when they commit.
-  HashMap<TransactionId, storage::Spot, internal::IdHash> beginnings;
+  HashMap<TransactionId, storage::Location, internal::IdHash> beginnings;
 };
 
 absl::Status Fetch::From(absl::Span<Source> sources) {
@@ -81,14 +81,15 @@ absl::Status Fetch::From(absl::Span<Source> sources) {
 absl::Status Fetch::Resume(Source& source) {
   Cursor& cursor = *source.cursor;
   if (cursor.rest.count == 0) return absl::OkStatus();
-  const std::size_t ordinal = view_.OrdinalOf(cursor.spot.base);
-  if (ordinal < view_.size() && view_.InfoOf(ordinal).salt == cursor.spot.salt) {
+  const std::size_t ordinal = view_.OrdinalOf(cursor.location.base);
+  if (ordinal < view_.size() && view_.InfoOf(ordinal).salt == cursor.location.salt) {
     // If the file was shortened meanwhile, this gives an error where the records would a signal.
-    const std::uint64_t end = cursor.spot.position;
+    const std::uint64_t end = cursor.location.position;
     RETURN_IF_ERROR(view_.segment(ordinal).Fetch(end - 1, end).status());
   }
   if (AddRest(source)) return absl::OkStatus();
-  return storage::MalformedFrame(view_.directory(), {cursor.spot.base}, cursor.spot.position);
+  return storage::MalformedFrame(view_.directory(), {cursor.location.base},
+                                 cursor.location.position);
 }
 
 absl::Status Fetch::InOffsetOrder(Source& source) {
@@ -101,7 +102,7 @@ absl::Status Fetch::InOffsetOrder(Source& source) {
   };
   RETURN_IF_ERROR(Resume(source));
   if (!goes_on()) return absl::OkStatus();
-  storage::Scanner scanner(view_, source.stream, cursor.next, cursor.spot);
+  storage::Scanner scanner(view_, source.stream, cursor.next, cursor.location);
   const bool all = isolation_ == Isolation::kReadUncommitted;
   while (goes_on()) {
     if (!scanner.Next() || scanner.first_offset() >= source.limit) {
@@ -135,9 +136,9 @@ absl::Status Fetch::AddBatch(Source& source, storage::Scanner& scanner) {
   cursor.rest = {slice, count, batch.has_headers, batch.end, *pin};
   if (!AddRest(source)) {
     return storage::MalformedFrame(view_.directory(), view_.InfoOf(scanner.ordinal()),
-                                   scanner.spot().position);
+                                   scanner.location().position);
   }
-  cursor.spot = scanner.spot_after();
+  cursor.location = scanner.location_after();
   return absl::OkStatus();
 }
 
@@ -175,8 +176,8 @@ absl::Status Fetch::InCommitOrder(absl::Span<Source> sources) {
     if (full()) return absl::OkStatus();
   }
   const auto later = [](const Head* a, const Head* b) {
-    return std::pair(a->scanner.spot(), a->source.stream) >
-           std::pair(b->scanner.spot(), b->source.stream);
+    return std::pair(a->scanner.location(), a->source.stream) >
+           std::pair(b->scanner.location(), b->source.stream);
   };
   std::deque<Head> heads;
   std::priority_queue<Head*, std::vector<Head*>, decltype(later)> queue(later);
@@ -185,10 +186,11 @@ absl::Status Fetch::InCommitOrder(absl::Span<Source> sources) {
     if (heads.back().found) queue.push(&heads.back());
   }
   // The markers of one commit share a frame, so they come out of the queue together.
-  for (storage::Spot last; !queue.empty() && (!full() || queue.top()->scanner.spot() == last);) {
+  for (storage::Location last;
+       !queue.empty() && (!full() || queue.top()->scanner.location() == last);) {
     Head& head = *queue.top();
     queue.pop();
-    last = head.scanner.spot();
+    last = head.scanner.location();
     RETURN_IF_ERROR(head.scanner.at_batch() ? AddBatch(head.source, head.scanner)
                                             : AddTransaction(head));
     if (head.source.cursor->rest.count > 0) break;
@@ -208,7 +210,7 @@ absl::Status Fetch::Advance(Head& head) {
     if (!scanner.at_batch()) {
       head.beginnings.erase(scanner.end().transaction);
     } else if (scanner.batch().sequence == 0) {
-      head.beginnings[*scanner.batch().transaction] = scanner.spot();
+      head.beginnings[*scanner.batch().transaction] = scanner.location();
     }
     Pass(cursor, scanner);
   }
@@ -223,7 +225,7 @@ absl::Status Fetch::AddTransaction(Head& head) {
   const format::Marker& marker = head.scanner.marker();
   const auto known = head.beginnings.extract(id);
   storage::Scanner scanner(view_, marker.stream, marker.first(),
-                           known ? known.mapped() : storage::Spot());
+                           known ? known.mapped() : storage::Location());
   while (scanner.Next() && scanner.first_offset() < marker.offset) {
     if (!scanner.at_batch() || scanner.batch().transaction != id) continue;
     internal::Slice slice;

@@ -8,7 +8,7 @@
 
 #include "absl/types/span.h"
 #include "format/records_storage.h"
-#include "storage/scanner.h"
+#include "storage/segments/scanner.h"
 
 namespace oncelog::engine {
 
@@ -25,7 +25,7 @@ struct Cursor {
 
   Offset next = 0;
   std::optional<Offset> tombstone_horizon = {};  // As of its last read.
-  storage::Spot spot = {};                       // No entry past `rest` lies before it.
+  storage::Location location = {};               // No entry past `rest` lies before it.
   Rest rest = {};
 };
 

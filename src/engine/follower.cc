@@ -22,11 +22,11 @@ absl::Status Follower::CatchUp() {
 }
 
 absl::Status Follower::TryCatchUp() {
-  ASSIGN_OR_RETURN(const auto manifest, FindManifest(core_.shelf.directory));
+  ASSIGN_OR_RETURN(const auto manifest, FindManifest(core_.files.directory));
   if (!manifest) return NoLog(core_);
   if (core_.state != nullptr && manifest->log_id != core_.log_id) {
     return Fail(Error::kClosed, "the log in %s was replaced by another; open it again",
-                Quoted(core_.shelf.directory.path()));
+                Quoted(core_.files.directory.path()));
   }
   if (replay_ != nullptr && replay_->manifest().next_number == manifest->next_number) {
     absl::Status status;
@@ -54,7 +54,7 @@ absl::Status Follower::TryCatchUp() {
 
 absl::Status Follower::Sync() {
   if (synced_ >= core_.followed_end) return absl::OkStatus();
-  storage::Directory& directory = core_.shelf.directory;
+  storage::Directory& directory = core_.files.directory;
   ASSIGN_OR_RETURN(const Position witnessed, storage::Witness::Read(directory, core_.log_id));
   synced_ = std::max(synced_, witnessed);
   if (synced_ >= core_.followed_end) return absl::OkStatus();

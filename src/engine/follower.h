@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "engine/core.h"
-#include "storage/replay.h"
+#include "storage/recovery/replay.h"
 
 namespace oncelog::engine {
 

@@ -3,8 +3,6 @@
 #include <thread>
 #include <utility>
 
-#include "os/process.h"
-
 namespace oncelog::engine {
 
 void GroupCommit::Follow(Lock& lock, format::Position position) {
@@ -12,7 +10,7 @@ void GroupCommit::Follow(Lock& lock, format::Position position) {
   const std::uint32_t turn = queue.turn;
   ++queue.sleepers;
   lock.unlock();
-  os::WaitWhileEqual(queue.turn, turn);
+  queue.turn.WaitWhile(turn);
 }
 
 void GroupCommit::Lead(Lock& lock) {
@@ -22,7 +20,7 @@ void GroupCommit::Lead(Lock& lock) {
   for (int seen = -1; joined < expected_ && joined != seen;) {
     seen = joined;
     lock.unlock();
-    std::this_thread::yield();
+    os::Yield();
     lock.lock();
   }
 }
@@ -38,8 +36,8 @@ void GroupCommit::Finish(Lock& lock, bool everyone) {
   ++done.turn;
   ++next.turn;
   lock.unlock();
-  if (covered > 0) os::WakeAll(done.turn);
-  if (waiting > 0) everyone ? os::WakeAll(next.turn) : os::WakeOne(next.turn);
+  if (covered > 0) done.turn.WakeAll();
+  if (waiting > 0) everyone ? next.turn.WakeAll() : next.turn.WakeOne();
 }
 
 }  // namespace oncelog::engine

@@ -9,10 +9,11 @@
 #include <mutex>
 
 #include "format/files.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
-using Lock = std::unique_lock<std::mutex>;
+using Lock = std::unique_lock<os::BusyMutex>;
 
 // Needs the log's lock.
 class GroupCommit {
@@ -32,7 +33,7 @@ class GroupCommit {
 
  private:
   struct Queue {
-    std::atomic<std::uint32_t> turn = 0;
+    os::Futex turn;
     int sleepers = 0;
   };
 

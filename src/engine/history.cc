@@ -5,7 +5,7 @@
 #include "base/refusals.h"
 #include "engine/trimming.h"
 #include "state/history.h"
-#include "storage/scanner.h"
+#include "storage/segments/scanner.h"
 
 namespace oncelog::engine {
 namespace {
@@ -42,7 +42,7 @@ absl::StatusOr<Present> PresentOf(Core& core, const TopicPartition& partition, O
         {found->stream, offset, core.state->lineage().SpansOf(*found.partition, core.log_id)},
         !core.options.read_only && !core.has_left_mark()};
     const bool is_kept = offset > found->start && offset <= found->end;
-    const storage::View view = core.catalog->Look(core.end());
+    const storage::View view = core.catalog->Snapshot(core.end());
     RETURN_IF_ERROR(core.Confirm(lock));
     if (!is_kept) return now;
     const auto landmark = LandmarkAt(view, now.history.stream, offset - 1);

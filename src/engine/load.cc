@@ -11,7 +11,7 @@ namespace {
 
 // The newest checkpoint that is whole, or the empty state where no frame was ever cleaned away.
 absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded& loaded) {
-  const storage::Directory& directory = core.shelf.directory;
+  const storage::Directory& directory = core.files.directory;
   absl::Status damage;
   for (loaded.checkpoints = manifest.checkpoints; !loaded.checkpoints.empty();
        loaded.checkpoints.pop_back()) {
@@ -40,7 +40,7 @@ absl::Status LoadCheckpoint(Core& core, const format::Manifest& manifest, Loaded
 format::Manifest Freshened(const Core& core, const format::Manifest& manifest,
                            const Loaded& loaded) {
   if (!core.options.read_only || loaded.checkpoints.empty()) return manifest;
-  absl::StatusOr<format::Manifest> now = storage::ReadManifest(core.shelf.directory);
+  absl::StatusOr<format::Manifest> now = storage::ReadManifest(core.files.directory);
   const bool fits = now.ok() && std::ranges::count(now->checkpoints, loaded.checkpoints.back()) > 0;
   return fits ? *std::move(now) : format::Manifest(manifest);
 }
@@ -49,7 +49,7 @@ format::Manifest Freshened(const Core& core, const format::Manifest& manifest,
 
 absl::Status NoLog(const Core& core) {
   return Fail(Error::kInvalidArgument, "there is no log in %s; check the path, or create one",
-              Quoted(core.shelf.directory.path()));
+              Quoted(core.files.directory.path()));
 }
 
 absl::StatusOr<std::optional<format::Manifest>> FindManifest(const storage::Directory& directory) {
@@ -66,7 +66,7 @@ absl::StatusOr<std::optional<format::Manifest>> FindManifest(const storage::Dire
 absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
   Loaded loaded;
   RETURN_IF_ERROR(LoadCheckpoint(core, manifest, loaded));
-  loaded.catalog = std::make_unique<storage::Catalog>(core.shelf, core.mutex);
+  loaded.catalog = std::make_unique<storage::Catalog>(core.files, core.mutex);
   state::State* const state = loaded.state.get();
   const auto on_batch = [state](const format::BatchHead& batch) { return state->Apply(batch); };
   const auto on_event = [state, &core](const format::Event& event) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/core.h"
-#include "storage/replay.h"
+#include "storage/recovery/replay.h"
 
 namespace oncelog::engine {
 

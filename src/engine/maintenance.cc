@@ -170,7 +170,7 @@ void Maintenance::RenewReserve() {
 absl::Status Maintenance::SaveIndexes() {
   Lock lock = core_.Acquire();
   // An index that is lost is rebuilt from the file, so that must hold all of the segment first.
-  const storage::View view = core_.Look();
+  const storage::View view = core_.Snapshot();
   const std::size_t written = view.OrdinalOf(core_.awaits_sync ? core_.journal->flushed_seal()
                                                                : core_.journal->sealed_end());
   lock.unlock();

@@ -14,7 +14,8 @@
 #include "engine/group_coordinator.h"
 #include "engine/timers.h"
 #include "engine/transactions.h"
-#include "os/process.h"
+#include "os/fork_detector.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
@@ -65,8 +66,8 @@ class Maintenance {
   const Parts parts_;
   std::vector<std::unique_ptr<os::Thread>> threads_;
   // Each is held by its job, since any number of the host's threads may be in Tick().
-  std::mutex preparing_;
-  std::mutex keeping_up_;
+  os::Mutex preparing_;
+  os::Mutex keeping_up_;
   std::atomic<os::Instant> witness_due_ = os::Instant();
 };
 

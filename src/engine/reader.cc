@@ -137,7 +137,7 @@ absl::StatusOr<Offset> Read(Core& core, const TopicPartition& partition, Offset 
       // What a read that finds no record gives.
       absl::Status at_limit = CheckNotStuck(core, *found.partition, options.isolation);
       if (next >= source.limit) return at_limit;
-      const storage::View view = core.Look();
+      const storage::View view = core.Snapshot();
       lock.unlock();
       const absl::Status status =
           Fetch(view, options.isolation, options.max_records, records).From({&source, 1});
@@ -178,7 +178,7 @@ absl::StatusOr<Offset> OffsetForTime(Core& core, const TopicPartition& partition
     const StreamId stream = found->stream;
     const Offset start = found->start;
     const Offset stable = std::max(start, core.visibility.Of(*found.partition).stable);
-    const storage::View view = core.Look();
+    const storage::View view = core.Snapshot();
     lock.unlock();
     absl::StatusOr<Offset> offset = FirstAtTime(view, stream, start, stable, at);
     if (offset.ok()) return offset;

@@ -9,11 +9,11 @@ namespace oncelog::engine {
 namespace {
 
 absl::StatusOr<format::Manifest> FindOrCreateManifest(Core& core) {
-  ASSIGN_OR_RETURN(auto found, FindManifest(core.shelf.directory));
+  ASSIGN_OR_RETURN(auto found, FindManifest(core.files.directory));
   if (found) return *std::move(found);
   if (!core.options.create_if_missing) return NoLog(core);
   const format::Manifest manifest = {.log_id = core.clock().Random()};
-  RETURN_IF_ERROR(storage::WriteManifest(core.shelf.directory, manifest));
+  RETURN_IF_ERROR(storage::WriteManifest(core.files.directory, manifest));
   return manifest;
 }
 
@@ -30,14 +30,14 @@ storage::Journal::Options JournalOptionsOf(const Core& core) {
 }  // namespace
 
 absl::Status RecoverForWriting(Core& core) {
-  storage::Directory& directory = core.shelf.directory;
+  storage::Directory& directory = core.files.directory;
   if (core.options.create_if_missing) RETURN_IF_ERROR(directory.Make());
   auto lock = directory.Lock();
   RETURN_IF_ERROR(os::IsMissing(lock.status()) ? NoLog(core) : lock.status());
   ASSIGN_OR_RETURN(format::Manifest manifest, FindOrCreateManifest(core));
   ASSIGN_OR_RETURN(Loaded loaded, Load(core, manifest));
   const storage::Journal::Options options = JournalOptionsOf(core);
-  ASSIGN_OR_RETURN(storage::Inheritance inheritance,
+  ASSIGN_OR_RETURN(storage::RecoveredTail recovered,
                    loaded.replay->TakeOver(options.most_unsynced_segments));
 
   core.log_id = manifest.log_id;
@@ -47,7 +47,7 @@ absl::Status RecoverForWriting(Core& core) {
   core.state = std::move(loaded.state);
   core.catalog = std::move(loaded.catalog);
   core.journal = std::make_unique<storage::Journal>(*core.catalog, core.disk->reserve, core.clock(),
-                                                    options, std::move(inheritance));
+                                                    options, std::move(recovered));
   core.two_phase_end = std::min(core.two_phase_end, core.end());
   const std::uint64_t dropped = loaded.replay->bytes_dropped();
   core.counters.bytes_dropped_in_recovery = static_cast<std::int64_t>(dropped);

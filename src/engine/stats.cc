@@ -42,13 +42,13 @@ absl::StatusOr<LogStats> GatherStats(Core& core, const Transactions& transaction
   if (core.journal) stats.bytes_written = static_cast<std::int64_t>(core.journal->bytes_written());
   CountState(*core.state, stats);
   stats.oldest_open_transaction = transactions.OldestAge();
-  const storage::View view = core.catalog->Look(core.end());
+  const storage::View view = core.catalog->Snapshot(core.end());
   lock.unlock();
   stats.segments = static_cast<std::int64_t>(view.size());
   for (std::size_t ordinal = 0; ordinal < view.size(); ++ordinal) {
     stats.journal_bytes += static_cast<std::int64_t>(view.InfoOf(ordinal).length);
   }
-  RETURN_IF_ERROR(CountFiles(core.shelf.directory, stats));
+  RETURN_IF_ERROR(CountFiles(core.files.directory, stats));
   return stats;
 }
 

@@ -12,6 +12,8 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "engine/alarm.h"
+#include "engine/callback_scope.h"
+#include "os/sync.h"
 
 namespace oncelog::engine {
 
@@ -88,8 +90,8 @@ class Timers {
 
  private:
   Alarm& alarm_;
-  std::recursive_mutex firing_mutex_;  // A task's callback may call Maintain().
-  std::mutex mutex_;
+  RecursiveMutex firing_mutex_;  // A task's callback may call Maintain().
+  os::Mutex mutex_;
   std::multimap<os::Instant, std::weak_ptr<Task>> tasks_;
   std::set<std::weak_ptr<Task>, std::owner_less<>> kept_;
   std::size_t sweep_at_ = 0;

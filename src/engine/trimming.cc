@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/refusals.h"
-#include "storage/retention.h"
+#include "storage/cleaning/retention.h"
 
 namespace oncelog::engine {
 namespace {
@@ -61,7 +61,7 @@ absl::Status ApplyRetention(Core& core) {
       if (range.start < range.stable) ranges.emplace_back(range, topic.options);
     }
   }
-  const storage::View view = core.Look();
+  const storage::View view = core.Snapshot();
   lock.unlock();
   const Timestamp now = core.clock().WallTime();
   absl::Status first_error;  // Damage in one partition must not keep the others from shrinking.

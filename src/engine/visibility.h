@@ -10,6 +10,7 @@
 
 #include "base/hash_map.h"
 #include "base/ids.h"
+#include "os/sync.h"
 #include "state/topics.h"
 
 namespace oncelog::engine {
@@ -28,11 +29,11 @@ struct Watcher {
 
   std::vector<StreamId> streams = {};
   bool eager = false;  // It syncs appends by itself, so it wants to hear of them at once.
-  std::condition_variable signal = {};
+  os::Signal signal = {};
   bool woken = false;
 
   void Wake() {
-    if (!std::exchange(woken, true)) signal.notify_one();
+    if (!std::exchange(woken, true)) signal.Notify();
   }
 };
 

@@ -45,17 +45,14 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   std::uint64_t Random() override { return clock_->Random(); }
 
   // Stands in for the background threads, which may end the wait. Long waits take long strides.
-  void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                 os::Instant deadline) override {
+  void Wait(os::Signal& signal, os::Instant deadline) override {
     waited_ = deadline == last_deadline_ ? std::min<Duration>(2 * waited_, std::chrono::hours(1))
                                          : Duration(10);
     last_deadline_ = deadline;
-    clock_->WaitUntil(signal, lock, std::min(deadline, os::After(Now(), waited_)));
+    clock_->Wait(signal, std::min(deadline, os::After(Now(), waited_)));
     if (machine_ == nullptr) return;
-    lock.unlock();
     machine_->Maintain();
     machine_->director_.Waited();
-    lock.lock();
   }
 
  private:

@@ -31,8 +31,7 @@ class SimClock final : public os::Clock {
 
   // Nobody else could signal, so it jumps to the deadline. Without one it lets a second pass, in
   // case the caller waits for a timeout.
-  void WaitUntil(std::condition_variable& /*signal*/, std::unique_lock<std::mutex>& /*lock*/,
-                 os::Instant deadline) override {
+  void Wait(os::Signal& /*signal*/, os::Instant deadline) override {
     now_ = deadline == os::kNever ? now_ + std::chrono::seconds(1) : std::max(now_, deadline);
   }
 

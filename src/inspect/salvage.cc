@@ -7,8 +7,8 @@
 #include "base/status.h"
 #include "inspect/examine.h"
 #include "os/clock.h"
-#include "storage/new_log.h"
-#include "storage/segment_writer.h"
+#include "storage/recovery/new_log.h"
+#include "storage/segments/segment_writer.h"
 
 namespace oncelog::inspect {
 namespace {

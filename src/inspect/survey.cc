@@ -7,8 +7,8 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "inspect/tolerant_walker.h"
-#include "storage/manifest_file.h"
-#include "storage/segment_file.h"
+#include "storage/segments/manifest_file.h"
+#include "storage/segments/segment_file.h"
 
 namespace oncelog::inspect {
 namespace {

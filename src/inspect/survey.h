@@ -11,7 +11,7 @@
 
 #include "oncelog/inspect.h"
 #include "state/state.h"
-#include "storage/directory.h"
+#include "storage/segments/directory.h"
 
 namespace oncelog::inspect {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "storage/segment_file.h"
+#include "storage/segments/segment_file.h"
 
 namespace oncelog::inspect {
 

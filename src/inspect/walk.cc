@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 #include <utility>
 
 #include "base/status.h"
@@ -143,7 +142,7 @@ class JournalWalk {
     const std::string name = storage::IndexName(segment);
     absl::Status failure;
     for (int look = 0; look < 3; ++look) {  // A live writer may be half-way through it.
-      std::this_thread::sleep_for(std::chrono::milliseconds(20) * look);
+      os::SleepUntil(os::Now() + std::chrono::milliseconds(20) * look);
       absl::StatusOr<std::string> bytes = survey_.directory.Read(name);
       if (os::IsMissing(bytes.status()) || (bytes.ok() && bytes->empty())) return absl::OkStatus();
       failure = bytes.ok() ? MakeError(Error::kCorrupt, "") : bytes.status();

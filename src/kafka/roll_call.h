@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "kafka/connections.h"
 #include "kafka/witnesses.h"
-#include "os/process.h"
+#include "os/sync.h"
 
 namespace oncelog::kafka {
 

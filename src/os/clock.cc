@@ -17,18 +17,8 @@ class PosixClock final : public Clock {
     return Timestamp(Duration(std::int64_t{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000));
   }
 
-  Instant Now() override { return std::chrono::steady_clock::now(); }
-
-  // NOLINTBEGIN(bugprone-spuriously-wake-up-functions): the caller loops.
-  void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                 Instant deadline) override {
-    if (deadline == kNever) {
-      signal.wait(lock);
-    } else {
-      signal.wait_until(lock, deadline);
-    }
-  }
-  // NOLINTEND(bugprone-spuriously-wake-up-functions)
+  Instant Now() override { return os::Now(); }
+  void Wait(Signal& signal, Instant deadline) override { signal.Wait(deadline); }
 
   std::uint64_t Random() override {
     std::uint64_t value = 0;

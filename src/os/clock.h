@@ -3,19 +3,14 @@
 #define ONCELOG_OS_CLOCK_H_
 
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
 #include "oncelog/export.h"
 #include "oncelog/types.h"
+#include "os/sync.h"
 
 namespace oncelog::os {
-
-// On the monotonic clock.
-using Instant = std::chrono::steady_clock::time_point;
-inline constexpr Instant kNever = Instant::max();
 
 // `from + wait`, for any wait that a user may pass.
 inline Instant After(Instant from, Duration wait) {
@@ -38,8 +33,7 @@ class Clock {
   virtual Instant Now() = 0;
 
   // Waits for `signal` or `deadline`, and may return early. A simulated clock jumps ahead instead.
-  virtual void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                         Instant deadline) = 0;
+  virtual void Wait(Signal& signal, Instant deadline) = 0;
 
   // For ids and salts that must differ between logs and files.
   virtual std::uint64_t Random() = 0;

@@ -8,12 +8,13 @@
 #include "os/errors.h"
 #include "os/file_image.h"
 #include "os/file_system.h"
+#include "os/sync.h"
 
 namespace oncelog::os {
 namespace {
 
 struct MemoryNode {
-  std::mutex mutex;
+  Mutex mutex;
   FileImage image;
 };
 
@@ -135,7 +136,7 @@ class MemoryFiles final : public FileSystem {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   DirectoryTree<MemoryNode> tree_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "os/errors.h"
 #include "os/posix.h"
+#include "os/sync.h"
 
 namespace oncelog::os {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 // A flock lasts while any copy of its descriptor does, so a child of fork() closes its copies:
 // otherwise it would keep the log locked after its parent died.
 struct HeldLocks {
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Descriptor*> descriptors;
 
   static HeldLocks& Get() {

@@ -70,7 +70,7 @@ absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offset
 
 absl::Status Copier::Begin() {
   RETURN_IF_ERROR(transactor_.Begin());
-  open_since_ = std::chrono::steady_clock::now();
+  open_since_ = os::Now();
   const std::lock_guard lock(landings_mutex_);
   landings_.clear();
   last_landing_ = nullptr;
@@ -142,8 +142,7 @@ void Copier::NoteDelivery(const TopicPartition& partition, const absl::StatusOr<
 
 absl::Status Copier::Recover(const absl::Status& failure) {
   const bool fenced = ErrorOf(failure) == Error::kFenced;
-  if (fenced && open_since_ &&
-      std::chrono::steady_clock::now() - *open_since_ >= options_.transaction_timeout) {
+  if (fenced && open_since_ && os::Now() - *open_since_ >= options_.transaction_timeout) {
     // Kafka fences a producer whose transaction timed out, as in a long outage, just as if another
     // had taken over. Only progress that is not ours tells the two apart.
     ASSIGN_OR_RETURN(const bool overtaken, topics_.Overtaken());

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "oncelog/records.h"
+#include "os/sync.h"
 #include "stream/effects.h"
 #include "stream/mirrored_topics.h"
 #include "stream/route.h"
@@ -63,9 +64,9 @@ class Copier {
   const Runner& runner_;
   Effects effects_;
   std::size_t limit_;  // Records in the next transaction.
-  std::optional<std::chrono::steady_clock::time_point> open_since_;
+  std::optional<os::Instant> open_since_;
 
-  std::mutex landings_mutex_;  // Deliveries may come on the backend's threads.
+  os::Mutex landings_mutex_;  // Deliveries may come on the backend's threads.
   Landings landings_;
   Landings::value_type* last_landing_ = nullptr;
 

@@ -102,12 +102,12 @@ absl::StatusOr<bool> LoopGuard::Look(const std::string& topic, bool take_turn) {
 absl::Status LoopGuard::Check(const std::string& topic) {
   // A look takes microseconds on a Log and far longer on Kafka, so it is given a share of the time.
   constexpr int kWorkPerLook = 50;
-  const Clock::time_point start = Clock::now();
+  const os::Instant start = os::Now();
   Known& known = known_[topic];
   if (start < known.due && start >= known.wary_until) return absl::OkStatus();
   ASSIGN_OR_RETURN(const bool loops, Look(topic, /*take_turn=*/false));
   if (loops) return LoopError(topic);
-  known.due = start + (Clock::now() - start) * kWorkPerLook * std::ssize(known_);
+  known.due = start + (os::Now() - start) * kWorkPerLook * std::ssize(known_);
   return absl::OkStatus();
 }
 
@@ -133,7 +133,7 @@ absl::StatusOr<std::map<std::string, std::string>> LoopGuard::Bookmarks() const 
 void LoopGuard::NoteCommitted() {
   const Duration wary =
       std::min<Duration>(route_.options.transaction_timeout, std::chrono::days(1));
-  for (const auto& [topic, origins] : unsaved_) known_[topic].wary_until = Clock::now() + wary;
+  for (const auto& [topic, origins] : unsaved_) known_[topic].wary_until = os::Now() + wary;
   unsaved_.clear();
   has_unsaved_turn_ = false;
 }

@@ -13,6 +13,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "os/sync.h"
 #include "stream/origins.h"
 #include "stream/route.h"
 
@@ -48,12 +49,11 @@ class LoopGuard {
   void Forget();
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Known {
     std::vector<std::string> upstream = {};  // What the destination names, or is about to.
     bool is_relay = false;                   // Whether a mirror fills the source.
-    Clock::time_point due = {};
-    Clock::time_point wary_until = {};
+    os::Instant due = {};
+    os::Instant wary_until = {};
   };
 
   // Prepares the destination's bookmark, and tells whether copying would be a loop.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 
 #include "base/shortage.h"
 #include "base/status.h"
+#include "os/sync.h"
 
 namespace oncelog::stream {
 namespace {
@@ -100,7 +100,7 @@ void Runner::Pause(const absl::Status& failure, int failures_in_a_row) {
   if (doublings < 0) return;
   // In slices, because a signal handler could not wake a condition variable.
   const int slices = std::min(1 << std::min(doublings, 30), kLongestPauseInShortest);
-  for (int i = 0; i < slices && !stop_; ++i) std::this_thread::sleep_for(kShortestPause);
+  for (int i = 0; i < slices && !stop_; ++i) os::SleepUntil(os::Now() + kShortestPause);
 }
 
 }  // namespace oncelog::stream

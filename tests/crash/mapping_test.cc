@@ -12,7 +12,7 @@
 
 #include "crash/scenario.h"
 #include "state/history.h"
-#include "storage/journal_file.h"
+#include "storage/journal/journal_file.h"
 #include "support/eventually.h"
 #include "support/scratch.h"
 

@@ -110,10 +110,9 @@ TEST(StoppedReaders, PollThatIsWaitingIsWoken) {
     Timestamp WallTime() override { return real->WallTime(); }
     os::Instant Now() override { return frozen; }
     std::uint64_t Random() override { return real->Random(); }
-    void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                   os::Instant /*deadline*/) override {
+    void Wait(os::Signal& signal, os::Instant /*deadline*/) override {
       waited = true;
-      if (signal.wait_for(lock, std::chrono::seconds(30)) == std::cv_status::timeout) missed = true;
+      if (!signal.Wait(os::Now() + std::chrono::seconds(30))) missed = true;
     }
     std::shared_ptr<os::Clock> real = os::SystemClock();
     os::Instant frozen = real->Now();

@@ -33,10 +33,9 @@ class Surroundings final : public os::Clock, public engine::Interceptor {
  public:
   Timestamp WallTime() override { return clock_->WallTime(); }
   os::Instant Now() override { return clock_->Now(); }
-  void WaitUntil(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                 os::Instant deadline) override {
+  void Wait(os::Signal& signal, os::Instant deadline) override {
     ++waits;
-    clock_->WaitUntil(signal, lock, deadline);
+    clock_->Wait(signal, deadline);
   }
   std::uint64_t Random() override {
     if (Gate* gate = before_new_file) gate->Pass();

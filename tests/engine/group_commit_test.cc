@@ -42,7 +42,7 @@ class GroupCommitTest : public testing::Test {
     }
   }
 
-  std::mutex mutex_;
+  os::BusyMutex mutex_;
   GroupCommit group_;
   format::Position written_ = 0;
   format::Position durable_ = 0;

@@ -10,7 +10,7 @@
 #include "fuzz/fuzz.h"
 #include "harness/sim_clock.h"
 #include "inspect/examine.h"
-#include "storage/directory.h"
+#include "storage/segments/directory.h"
 
 namespace oncelog::fuzz {
 namespace {

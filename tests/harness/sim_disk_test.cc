@@ -156,10 +156,8 @@ TEST(SimDiskTest, AFaultStrikesTheChosenOperationOnce) {
 TEST(SimClockTest, WaitingJumpsAndStepsMoveOnlyTheWallClock) {
   SimClock clock;
   const os::Instant start = clock.Now();
-  std::mutex mutex;
-  std::condition_variable signal;
-  std::unique_lock lock(mutex);
-  clock.WaitUntil(signal, lock, start + Duration(5));
+  os::Signal signal;
+  clock.Wait(signal, start + Duration(5));
   clock.Advance(Duration(2));
   clock.StepWallClock(Duration(-100));
   EXPECT_EQ(clock.Now(), start + Duration(7));

@@ -13,7 +13,7 @@
 
 #include "gtest/gtest.h"
 #include "os/clock.h"
-#include "os/process.h"
+#include "os/fork_detector.h"
 #include "support/child.h"
 #include "support/files.h"
 #include "support/scratch.h"
@@ -109,15 +109,14 @@ TEST_F(PosixTest, AChildNeitherReleasesTheLockNorKeepsItAfterItsParentDies) {
 }
 
 TEST(ThreadTest, RunsWithSignalsBlockedAndWakesAWaiter) {
-  std::atomic<std::uint32_t> word = 0;
+  Futex word;
   sigset_t theirs;
   auto thread = Must(Thread::Start("test", [&] {
     pthread_sigmask(SIG_SETMASK, nullptr, &theirs);
-    word = 1;
-    WakeAll(word);
+    word.store(1);
+    word.WakeAll();
   }));
-  while (word == 0) WaitWhileEqual(word, 0);
-  EXPECT_FALSE(thread->IsCurrent());
+  while (word == 0) word.WaitWhile(0);
   thread = nullptr;
   sigset_t ours;
   pthread_sigmask(SIG_SETMASK, nullptr, &ours);
@@ -133,12 +132,10 @@ TEST(SystemClockTest, TellsTheTimeWaitsAndDoesNotRepeat) {
   EXPECT_GT(told, before - std::chrono::minutes(1));
   EXPECT_LT(told, std::chrono::system_clock::now() + std::chrono::minutes(1));
   EXPECT_NE(clock->Random(), clock->Random());
-  std::mutex mutex;
-  std::condition_variable signal;
-  std::unique_lock lock(mutex);
+  os::Signal signal;
   const Instant deadline = After(clock->Now(), Duration(3));
   int wakes = 0;
-  for (; clock->Now() < deadline; ++wakes) clock->WaitUntil(signal, lock, deadline);
+  for (; clock->Now() < deadline; ++wakes) clock->Wait(signal, deadline);
   EXPECT_LT(wakes, 10);
   EXPECT_EQ(After(deadline, Duration::max()), kNever);
 }

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "gmock/gmock.h"
-#include "storage/clean_choice.h"
-#include "storage/compaction_pace.h"
+#include "storage/cleaning/choice.h"
+#include "storage/cleaning/compaction_pace.h"
 
 namespace oncelog::storage {
 namespace {

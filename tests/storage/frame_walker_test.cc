@@ -1,12 +1,12 @@
 // Walking a segment file, and searching one that is damaged.
-#include "storage/frame_walker.h"
+#include "storage/segments/frame_walker.h"
 
 #include <string>
 #include <vector>
 
 #include "format/hash.h"
 #include "gmock/gmock.h"
-#include "storage/directory.h"
+#include "storage/segments/directory.h"
 #include "support/status.h"
 
 namespace oncelog::storage {

@@ -1,0 +1,138 @@
+#include "os/sync.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <string>
+#include <system_error>
+#include <tuple>
+#include <utility>
+
+#include "base/formatted.h"
+#include "base/shortage.h"
+#include "os/cpu.h"
+#include "os/fork_detector.h"
+
+namespace oncelog::os {
+namespace {
+
+// Owned by its thread, which may outlive the Thread by destroying it.
+struct ThreadJob {
+  std::string name;
+  std::function<void()> body;
+
+  static void* Run(void* argument) {
+    const std::unique_ptr<ThreadJob> job(static_cast<ThreadJob*>(argument));
+    pthread_setname_np(pthread_self(), job->name.c_str());
+    job->body();
+    return nullptr;
+  }
+};
+
+class PosixThread final : public Thread {
+ public:
+  // Returns 0 and takes the job, or else an errno value.
+  int Start(std::unique_ptr<ThreadJob>& job) {
+    const int code = pthread_create(&thread_, nullptr, ThreadJob::Run, job.get());
+    started_ = code == 0;
+    if (started_) std::ignore = job.release();
+    return code;
+  }
+
+  ~PosixThread() override {
+    if (!started_ || process_.forked()) return;  // After a fork the thread stayed with the parent.
+    if (pthread_equal(pthread_self(), thread_) != 0) {
+      pthread_detach(thread_);
+    } else {
+      pthread_join(thread_, nullptr);
+    }
+  }
+
+ private:
+  pthread_t thread_ = {};
+  bool started_ = false;
+  const ForkDetector process_;
+};
+
+}  // namespace
+
+void BackingOff::LockContended() {
+  for (int pauses = 4; pauses <= 1024; pauses *= 2) {
+    for (int i = 0; i < pauses; ++i) Pause();
+    if (try_lock()) return;
+  }
+  std::mutex::lock();
+}
+
+void Futex::WaitWhile(std::uint32_t seen, Instant deadline) const {
+  if (Scheduler* scheduler = Scheduler::Current()) {
+    scheduler->Switch();
+    if (load() == seen) scheduler->Block(this, deadline);
+    return;
+  }
+  const std::int64_t nanoseconds = std::chrono::nanoseconds(deadline.time_since_epoch()).count();
+  const timespec until = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  // Unlike FUTEX_WAIT, this one takes a time on the monotonic clock and not a span.
+  syscall(SYS_futex, this, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == kNever ? nullptr : &until,
+          nullptr, FUTEX_BITSET_MATCH_ANY);
+}
+
+void Futex::Wake(int most) const {
+  if (Scheduler* scheduler = Scheduler::Current()) return scheduler->Wake(this, most);
+  syscall(SYS_futex, this, FUTEX_WAKE_PRIVATE, most, nullptr, nullptr, 0);
+}
+
+bool Signal::Wait(Instant deadline) {
+  if (std::uint32_t quiet = kQuiet; state_.compare_exchange_strong(quiet, kSleeping)) {
+    state_.WaitWhile(kSleeping, deadline);
+  }
+  return state_.exchange(kQuiet) == kNotified;
+}
+
+absl::StatusOr<std::unique_ptr<Thread>> Thread::Start(const char* name,
+                                                      std::function<void()> body) {
+  if (Scheduler* scheduler = Scheduler::Current()) return scheduler->Start(name, std::move(body));
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  // A thread's own faults cannot go elsewhere; blocking them would bypass the host's crash handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGSYS, SIGTRAP}) {
+    sigdelset(&blocked, fault);
+  }
+  auto job = std::make_unique<ThreadJob>(ThreadJob{name, std::move(body)});
+  auto thread = std::make_unique<PosixThread>();
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  const int code = thread->Start(job);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (code == 0) return thread;
+  return Shortage(Formatted(
+      "cannot start the thread '%s': %s; raise the limit on threads (ulimit -u) or on memory "
+      "(ulimit -v); a log can also do without, if background_threads is false",
+      name, std::generic_category().message(code)));
+}
+
+const void* ThisThread() {
+  thread_local const char own = 0;
+  return &own;
+}
+
+Instant Now() {
+  Scheduler* scheduler = Scheduler::Current();
+  return scheduler != nullptr ? scheduler->Now() : std::chrono::steady_clock::now();
+}
+
+void SleepUntil(Instant deadline) {
+  const Futex never;
+  while (Now() < deadline) never.WaitWhile(0, deadline);
+}
+
+void Yield() {
+  if (Scheduler* scheduler = Scheduler::Current()) return scheduler->Yield();
+  sched_yield();
+}
+
+}  // namespace oncelog::os

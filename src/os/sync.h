@@ -1,0 +1,173 @@
+// Every lock, wait, thread and sleep of the embedded library. Each goes to the thread's Scheduler
+// if it has one, so a simulation runs the code that is shipped. `./dev lint` allows no other
+// threading, and has clang check the annotations.
+#ifndef ONCELOG_OS_SYNC_H_
+#define ONCELOG_OS_SYNC_H_
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "oncelog/export.h"
+#include "os/invariant.h"
+#include "os/lock_order.h"
+#include "os/scheduler.h"
+
+namespace oncelog::os {
+
+// `Native` does the excluding. The names are those that the standard library's guards call.
+template <typename Native>
+class ABSL_LOCKABLE BasicMutex {
+ public:
+  explicit BasicMutex(LockRank rank = LockRank::kLeaf) : rank_(rank) {}
+
+  [[gnu::always_inline]] void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
+    if (Scheduler* scheduler = Scheduler::Current()) scheduler->Acquire(this, rank_);
+    native_.lock();
+  }
+  bool try_lock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
+    Scheduler* scheduler = Scheduler::Current();
+    return (scheduler == nullptr || scheduler->TryAcquire(this, rank_)) && native_.try_lock();
+  }
+  [[gnu::always_inline]] void unlock() ABSL_UNLOCK_FUNCTION() {
+    native_.unlock();
+    if (Scheduler* scheduler = Scheduler::Current()) scheduler->Release(this);
+  }
+
+  // For code that clang cannot follow, such as a lambda. A simulation checks it instead.
+  void AssertHeld() const ABSL_ASSERT_EXCLUSIVE_LOCK() {
+    ONCELOG_INVARIANT(Scheduler::Current() == nullptr || Scheduler::Current()->Holds(this));
+  }
+
+ private:
+  Native native_;
+  const LockRank rank_;
+};
+
+using Mutex = BasicMutex<std::mutex>;
+
+// For a lock that is held well under a microsecond, which is less than moving its data to another
+// core takes. A waiter stands back for a while, and the holder gets on with its next calls.
+class ONCELOG_API BackingOff : public std::mutex {
+ public:
+  void lock() {
+    if (!try_lock()) [[unlikely]]
+      LockContended();
+  }
+
+ private:
+  void LockContended();
+};
+using BusyMutex = BasicMutex<BackingOff>;
+
+// Holds a mutex until the end of its scope.
+template <typename AnyMutex>
+class ABSL_SCOPED_LOCKABLE Lock {
+ public:
+  [[gnu::always_inline]] explicit Lock(AnyMutex& mutex) ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex)
+      : mutex_(mutex) {
+    mutex.lock();
+  }
+  // After a try_lock() that succeeded.
+  Lock(AnyMutex& mutex, std::adopt_lock_t /*unused*/) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex)
+      : mutex_(mutex) {}
+  [[gnu::always_inline]] ~Lock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+ private:
+  AnyMutex& mutex_;
+};
+
+// Runs `work` without a mutex that the caller holds, and has it again afterwards.
+template <typename AnyMutex, typename Work>
+auto Without(AnyMutex& mutex, const Work& work)
+    ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+  const auto relock = [](AnyMutex* unlocked) ABSL_NO_THREAD_SAFETY_ANALYSIS { unlocked->lock(); };
+  mutex.unlock();
+  const std::unique_ptr<AnyMutex, decltype(relock)> guard(&mutex);
+  return work();
+}
+
+// A word that threads can sleep on. It needs no mutex, so a crowd of waiters wakes without queueing
+// for one.
+class ONCELOG_API Futex : public std::atomic<std::uint32_t> {
+ public:
+  Futex() : std::atomic<std::uint32_t>(0) {}
+
+  // Sleeps while the word is `seen`, until `deadline` at most. It may return early.
+  void WaitWhile(std::uint32_t seen, Instant deadline = kNever) const;
+  void WakeOne() const { Wake(1); }
+  void WakeAll() const { Wake(INT32_MAX); }
+
+ private:
+  void Wake(int most) const;
+};
+
+class CondVar {
+ public:
+  // It may return early.
+  void Wait(Mutex& mutex) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
+    const std::uint32_t seen = turn_;
+    ++waiters_;
+    Without(mutex, [&] { turn_.WaitWhile(seen); });
+    --waiters_;
+  }
+
+  // With the same mutex.
+  void NotifyAll() {
+    if (waiters_ == 0) return;
+    ++turn_;
+    turn_.WakeAll();
+  }
+
+ private:
+  Futex turn_;
+  int waiters_ = 0;
+};
+
+// Wakes one particular thread. A Notify() that comes before the Wait() is kept for it. The signal
+// must outlive every call of Notify().
+class ONCELOG_API Signal {
+ public:
+  void Notify() {
+    if (state_.exchange(kNotified) == kSleeping) state_.WakeOne();
+  }
+
+  // Waits until `deadline` at most, and may return early. Returns whether it took a notification.
+  bool Wait(Instant deadline);
+
+ private:
+  enum State : std::uint32_t { kQuiet, kSleeping, kNotified };
+  Futex state_;
+};
+
+// Runs with signals blocked, so the host's handlers stay on its own threads. Destruction joins it.
+class ONCELOG_API Thread {
+ public:
+  // `name` has at most 15 characters. Errors: kUnavailable if the system has no thread to give.
+  static absl::StatusOr<std::unique_ptr<Thread>> Start(const char* name,
+                                                       std::function<void()> body);
+  virtual ~Thread() = default;
+};
+
+// Differs between any two threads that are alive, and is never null.
+ONCELOG_API const void* ThisThread();
+
+ONCELOG_API Instant Now();
+ONCELOG_API void SleepUntil(Instant deadline);
+// Lets other threads run, for a caller that waits for them in a loop.
+ONCELOG_API void Yield();
+
+// Marks a read of what another thread may change, where no lock is taken.
+[[gnu::always_inline]] inline void Interleave() {
+  if (Scheduler* scheduler = Scheduler::Current()) scheduler->Switch();
+}
+
+}  // namespace oncelog::os
+
+#endif  // ONCELOG_OS_SYNC_H_

@@ -1,0 +1,111 @@
+#include "storage/segments/manifest_file.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/shortage.h"
+#include "base/status.h"
+
+namespace oncelog::storage {
+
+absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory) {
+  ASSIGN_OR_RETURN(const std::string bytes, directory.Read(kManifestName));
+  return format::Manifest::Parse(bytes, directory.PathOf(kManifestName));
+}
+
+bool HasMovedOn(const Directory& directory, const format::Manifest& manifest) {
+  const absl::StatusOr<format::Manifest> now = ReadManifest(directory);
+  if (!now.ok()) return false;
+  // A checkpoint takes its number some time before it is listed.
+  return now->next_number != manifest.next_number || now->checkpoints != manifest.checkpoints;
+}
+
+absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest) {
+  constexpr std::string_view kDraft = "manifest.new";
+  RETURN_IF_ERROR(directory.Sync());
+  RETURN_IF_ERROR(directory.WriteAndSync(kDraft, manifest.Encode()));
+  RETURN_IF_ERROR(directory.Rename(kDraft, kManifestName));
+  return directory.Sync();
+}
+
+std::uint64_t ManifestFile::NewNumber() {
+  const std::lock_guard lock(mutex_);
+  return manifest_.next_number++;
+}
+
+Position ManifestFile::CleanableEnd() {
+  const std::lock_guard lock(mutex_);
+  return manifest_.checkpoints.size() == 2 ? manifest_.checkpoints.front().position : 0;
+}
+
+Position ManifestFile::NewestCheckpoint() {
+  const std::lock_guard lock(mutex_);
+  return manifest_.checkpoints.empty() ? 0 : manifest_.checkpoints.back().position;
+}
+
+// A flush has to list its segments however short memory is, so the room for them is taken early.
+void ManifestFile::KeepRoomForSegments() {
+  constexpr std::size_t kAhead = 64;
+  std::vector<SegmentInfo>& listed = manifest_.segments;
+  if (listed.capacity() < listed.size() + kAhead) listed.reserve(2 * (listed.size() + kAhead));
+}
+
+void ManifestFile::AddSegment(const SegmentInfo& segment) {
+  const std::lock_guard lock(mutex_);
+  std::vector<SegmentInfo>& listed = manifest_.segments;
+  if (!listed.empty() && listed.back().base == segment.base) listed.pop_back();
+  listed.push_back(segment);
+  HadMemoryFor([&] { KeepRoomForSegments(); });
+}
+
+absl::Status ManifestFile::SaveSegments() {
+  const std::lock_guard lock(mutex_);
+  // Recovery finds unlisted segments by their names, so those are all that has to be durable.
+  return Write().ok() ? absl::OkStatus() : directory_.Sync();
+}
+
+absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view state,
+                                         std::uint64_t salt) {
+  const format::CheckpointInfo checkpoint = {NewNumber(), position, salt};
+  RETURN_IF_ERROR(reserve_.SpendOn([&] { return directory_.WriteCheckpoint(checkpoint, state); }));
+  const std::lock_guard lock(mutex_);
+  std::vector<format::CheckpointInfo>& listed = manifest_.checkpoints;
+  if (listed.size() == 2) {
+    unlisted_.push_back(CheckpointName(listed.front().number));
+    listed.erase(listed.begin());
+  }
+  listed.push_back(checkpoint);
+  return Write();
+}
+
+absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
+                                           const std::optional<SegmentInfo>& replacement,
+                                           std::list<std::string> files) {
+  const std::lock_guard lock(mutex_);
+  std::vector<SegmentInfo>& listed = manifest_.segments;
+  auto begin = std::ranges::lower_bound(listed, first, {}, &SegmentInfo::base);
+  const auto end = std::ranges::upper_bound(listed, last, {}, &SegmentInfo::base);
+  if (replacement && begin != end) *begin++ = *replacement;
+  listed.erase(begin, end);
+  unlisted_.splice(unlisted_.end(), files);
+  manifest_.cleaned = true;
+  ++manifest_.next_number;  // Tells read-only openers to look again.
+  return Write();
+}
+
+absl::Status ManifestFile::Retry() {
+  const std::lock_guard lock(mutex_);
+  return unwritten_ ? Write() : absl::OkStatus();
+}
+
+absl::Status ManifestFile::Write() {
+  unwritten_ = true;
+  return OrOutOfMemory([&] {
+    RETURN_IF_ERROR(reserve_.SpendOn([&] { return WriteManifest(directory_, manifest_); }));
+    unlisted_.remove_if([&](const std::string& name) { return directory_.Remove(name).ok(); });
+    unwritten_ = false;
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace oncelog::storage

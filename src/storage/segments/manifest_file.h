@@ -1,0 +1,76 @@
+// The manifest on disk, and the removal of the files that it no longer lists.
+#ifndef ONCELOG_STORAGE_SEGMENTS_MANIFEST_FILE_H_
+#define ONCELOG_STORAGE_SEGMENTS_MANIFEST_FILE_H_
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "os/sync.h"
+#include "storage/journal/reserve.h"
+#include "storage/segments/directory.h"
+
+namespace oncelog::storage {
+
+// Errors: IsMissing(); kCorrupt; kUnsupported; kIo.
+absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory);
+
+// Whether a writer may have removed files that `manifest` lists, since that was read.
+bool HasMovedOn(const Directory& directory, const format::Manifest& manifest);
+
+// Atomically, and only after the names of the files that it lists are durable.
+absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest);
+
+// Thread-safe. Its calls may wait for the disk, so they are made without the log's lock.
+//
+// A change whose write fails still stands, and goes out with the next one. Until then the files of
+// both the old and the new list are kept, since a crash may leave either.
+class ManifestFile {
+ public:
+  ManifestFile(Directory& directory, Reserve& reserve, format::Manifest manifest)
+      : directory_(directory), reserve_(reserve), manifest_(std::move(manifest)) {
+    KeepRoomForSegments();
+  }
+
+  // For a file that is not listed yet.
+  std::uint64_t NewNumber();
+
+  // Recovery could start from this position or later, so all before it may be cleaned.
+  Position CleanableEnd();
+  Position NewestCheckpoint();
+
+  // Lists the journal's newest segment, or its length, which must be synced.
+  void AddSegment(const SegmentInfo& segment);
+  // Fails only if the names of those segments cannot be made durable; Retry() sees to the rest.
+  absl::Status SaveSegments();
+
+  // Writes a checkpoint of the state at `position`, which must be durable.
+  absl::Status AddCheckpoint(Position position, std::string_view state, std::uint64_t salt);
+
+  // Puts `replacement`, if any, in place of the segments with bases from `first` to `last`,
+  // and then removes `files`, which are theirs. The list changes even if memory has run out.
+  absl::Status ReplaceSegments(Position first, Position last,
+                               const std::optional<SegmentInfo>& replacement,
+                               std::list<std::string> files);
+
+  // Writes what an earlier failure left unwritten, if anything.
+  absl::Status Retry();
+
+ private:
+  absl::Status Write();
+  void KeepRoomForSegments();
+
+  Directory& directory_;
+  Reserve& reserve_;
+  os::Mutex mutex_;
+  format::Manifest manifest_;
+  bool unwritten_ = false;
+  std::list<std::string> unlisted_;
+};
+
+}  // namespace oncelog::storage
+
+#endif  // ONCELOG_STORAGE_SEGMENTS_MANIFEST_FILE_H_
