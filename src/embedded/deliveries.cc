@@ -25,7 +25,7 @@ void Deliveries::Reach(engine::Position position, const absl::Status& status) {
   failure_.Update(status);
 }
 
-void Deliveries::RunDue(bool wait) {
+void Deliveries::RunDue(bool wait) ABSL_NO_THREAD_SAFETY_ANALYSIS {
   std::unique_lock lock(mutex_);
   if (runner_ == os::ThisThread()) return;  // Its caller goes on when this one returns.
   while (wait && runner_ != nullptr) idle_.Wait(mutex_);

@@ -11,12 +11,12 @@ namespace oncelog::engine {
 // A mutex that its holder may take again, since a callback may call the log.
 class RecursiveMutex {
  public:
-  void lock() {
+  void lock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (owner_ != os::ThisThread()) mutex_.lock();
     Enter();
   }
-  bool try_lock() { return (owner_ == os::ThisThread() || mutex_.try_lock()) && Enter(); }
-  void unlock() {
+  bool try_lock() ABSL_NO_THREAD_SAFETY_ANALYSIS { return (owner_ == os::ThisThread() || mutex_.try_lock()) && Enter(); }
+  void unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     if (--depth_ > 0) return;
     owner_ = nullptr;
     mutex_.unlock();

@@ -24,7 +24,10 @@ struct HeldLocks {
     return *locks;
   }
 
-  static void CloseInChild() {
+  // The mutex is held across a fork(), by these three.
+  static void BeforeFork() ABSL_NO_THREAD_SAFETY_ANALYSIS { Get().mutex.lock(); }
+  static void InParent() ABSL_NO_THREAD_SAFETY_ANALYSIS { Get().mutex.unlock(); }
+  static void CloseInChild() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     for (Descriptor* descriptor : Get().descriptors) descriptor->Close();
     Get().mutex.unlock();
   }
@@ -55,8 +58,7 @@ absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const Anchor& anchor,
                                                         const std::string& directory) {
   HeldLocks& locks = HeldLocks::Get();
   static const int failure =
-      pthread_atfork([] { HeldLocks::Get().mutex.lock(); }, [] { HeldLocks::Get().mutex.unlock(); },
-                     HeldLocks::CloseInChild);
+      pthread_atfork(HeldLocks::BeforeFork, HeldLocks::InParent, HeldLocks::CloseInChild);
   if (failure != 0) return FileError("lock", directory, failure);
 
   const std::lock_guard guard(locks.mutex);

@@ -10,7 +10,7 @@ namespace oncelog::os {
 namespace {
 
 TEST(LightMutex, RefusesASecondHolderUntilItIsUnlocked) {
-  LightMutex mutex;
+  Unfenced mutex;
   ASSERT_TRUE(mutex.try_lock());
   EXPECT_FALSE(mutex.try_lock());
   mutex.unlock();
