@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "harness/dice.h"
 #include "harness/sim_disk_file.h"
+#include "harness/threads/seeded_scheduler.h"
 #include "os/directory_tree.h"
 #include "os/errors.h"
 
@@ -27,6 +28,7 @@ struct NameChange {
   std::string from;
   std::string to;
   std::shared_ptr<SimNode> node;
+  std::int64_t operation;  // Its number among all the disk's operations.
 
   void ApplyTo(SimTree::Files& files) const {
     const auto old = files.find(from);
@@ -62,16 +64,40 @@ constexpr auto kDiskOperations = std::to_array<OperationTraits>({
     {"sync", false},
 });
 
+const OperationTraits& TraitsOf(DiskOperation operation) {
+  return kDiskOperations[static_cast<std::size_t>(operation)];
+}
+
 }  // namespace
 
 struct SimDisk::Device {
   explicit Device(std::uint64_t seed) : dice(seed) {}
 
+  // Lets other threads run, and the time pass that the operation takes.
+  void Pause(DiskOperation operation, const std::string& path) const {
+    if (SeededScheduler* scheduler = SeededScheduler::Current()) {
+      if (operation != DiskOperation::kWrite || writable_mappings) {
+        scheduler->ForbidLocks(os::LockRank::kStore, os::LockRank::kStore,
+                               TraitsOf(operation).action + (" " + path));
+      }
+      scheduler->Switch();
+    }
+    // A copy, as the delay may be replaced while it blocks.
+    if (const Delay wait = delay) wait(operation, path);
+  }
+
+  // The time between the start of a sync and its end, which the process may not live to see.
+  absl::Status AwaitSync(DiskOperation operation, const std::string& path) const {
+    const std::int64_t caller = life;
+    Pause(operation, path);
+    return caller == life ? absl::OkStatus() : os::FileError("sync", path, EIO);
+  }
+
   // Starts an operation for the process of life `caller`. `in_part` does what a failure leaves.
   template <typename InPart>
   absl::Status Start(DiskOperation operation, const std::string& path, std::int64_t caller,
                      InPart in_part) {
-    const OperationTraits& traits = kDiskOperations[static_cast<std::size_t>(operation)];
+    const OperationTraits& traits = TraitsOf(operation);
     if (dead || caller != life) return os::FileError(traits.action, path, EIO);
     ++operations;
     const DiskFault fault = FaultFor(operation, path);
@@ -95,7 +121,9 @@ struct SimDisk::Device {
 
   absl::Status Start(DiskOperation operation, const std::string& path,
                      std::optional<std::int64_t> caller = {}) {
-    return Start(operation, path, caller.value_or(life), [](DiskFault /*fault*/) {});
+    if (!caller) caller = life;
+    Pause(operation, path);
+    return Start(operation, path, *caller, [](DiskFault /*fault*/) {});
   }
 
   DiskFault FaultFor(DiskOperation operation, const std::string& path) {
@@ -175,6 +203,7 @@ struct SimDisk::Device {
   std::int64_t power_cuts = 0;
   std::vector<PendingFault> pending;
   Saboteur saboteur;
+  Delay delay;
 };
 
 class SimDisk::OpenFile final : public os::File {
@@ -198,6 +227,7 @@ class SimDisk::OpenFile final : public os::File {
 
   absl::Status Write(std::uint64_t position, std::string_view bytes) override {
     RETURN_IF_ERROR(CheckWritable());
+    device_->Pause(DiskOperation::kWrite, path_);
     const std::uint64_t largest = device_->LargestSizeOf(*node_);
     const std::string_view fitting = bytes.substr(0, largest - std::min(largest, position));
     RETURN_IF_ERROR(device_->Start(DiskOperation::kWrite, path_, life_, [&](DiskFault /*fault*/) {
@@ -226,12 +256,15 @@ class SimDisk::OpenFile final : public os::File {
   }
 
   absl::Status Sync() override {
+    os::Interleave();
     RETURN_IF_ERROR(device_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
       if (fault != DiskFault::kKill && fault != DiskFault::kPowerCut) {
         node_->GiveUp(device_->dice, device_->dice.Percent(70) ? 0 : 50);
       }
     }));
-    node_->Sync();
+    const std::uint64_t covered = node_->BeginSync();
+    RETURN_IF_ERROR(device_->AwaitSync(DiskOperation::kSync, path_));
+    node_->EndSync(covered);
     return absl::OkStatus();
   }
 
@@ -299,7 +332,10 @@ absl::StatusOr<std::shared_ptr<os::Mapping>> SimDisk::OpenFile::Map(std::size_t 
 }
 
 SimDisk::SimDisk(std::uint64_t seed) : device_(std::make_shared<Device>(seed)) {}
-SimDisk::~SimDisk() { device_->saboteur = nullptr; }
+SimDisk::~SimDisk() {
+  device_->saboteur = nullptr;
+  device_->delay = nullptr;
+}
 
 void SimDisk::Kill() { device_->Kill(); }
 void SimDisk::PowerCut() { device_->PowerCut(/*lose_all=*/false); }
@@ -325,6 +361,7 @@ void SimDisk::FailAfter(std::int64_t count, DiskFault fault, std::optional<DiskO
 }
 void SimDisk::CancelFaults() { device_->pending.clear(); }
 void SimDisk::SetSaboteur(Saboteur saboteur) { device_->saboteur = std::move(saboteur); }
+void SimDisk::SetDelay(Delay delay) { device_->delay = std::move(delay); }
 
 absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
                                                         os::OpenMode mode) {
@@ -335,7 +372,7 @@ absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
   const bool existed = tree.files().contains(path);
   ASSIGN_OR_RETURN(auto node, create ? tree.FindOrCreate(path) : tree.Find(path));
   if (create) node->Resize(0);
-  if (!existed) device_->unsynced_names.push_back({"", path, node});
+  if (!existed) device_->unsynced_names.push_back({"", path, node, operations()});
   return std::make_unique<OpenFile>(device_, std::move(node), path, mode != os::OpenMode::kRead);
 }
 
@@ -349,7 +386,7 @@ absl::Status SimDisk::Remove(const std::string& path) {
   RETURN_IF_ERROR(device_->Start(DiskOperation::kRemove, path));
   ASSIGN_OR_RETURN(auto node, device_->tree.Find(path));
   device_->Unlink(path);
-  device_->unsynced_names.push_back({path, "", std::move(node)});
+  device_->unsynced_names.push_back({path, "", std::move(node), operations()});
   return device_->tree.Remove(path);
 }
 
@@ -357,7 +394,7 @@ absl::Status SimDisk::Rename(const std::string& from, const std::string& to) {
   RETURN_IF_ERROR(device_->Start(DiskOperation::kRename, from));
   ASSIGN_OR_RETURN(auto node, device_->tree.Find(from));
   if (from != to) device_->Unlink(to);
-  device_->unsynced_names.push_back({from, to, std::move(node)});
+  device_->unsynced_names.push_back({from, to, std::move(node), operations()});
   return device_->tree.Rename(from, to);
 }
 
@@ -377,16 +414,21 @@ absl::Status SimDisk::CreateDirectory(const std::string& directory) {
 }
 
 absl::Status SimDisk::SyncDirectory(const std::string& directory) {
-  RETURN_IF_ERROR(device_->Start(DiskOperation::kSyncDirectory, directory));
-  std::vector<NameChange> elsewhere;
+  os::Interleave();
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kSyncDirectory, directory, device_->life,
+                                 [](DiskFault /*fault*/) {}));
+  const std::int64_t start = operations();
+  RETURN_IF_ERROR(device_->AwaitSync(DiskOperation::kSyncDirectory, directory));
+  std::vector<NameChange> uncovered;
   for (NameChange& change : device_->unsynced_names) {
-    if (os::ParentOf(change.to.empty() ? change.from : change.to) == directory) {
+    const std::string& path = change.to.empty() ? change.from : change.to;
+    if (change.operation < start && os::ParentOf(path) == directory) {
       change.ApplyTo(device_->synced_names);
     } else {
-      elsewhere.push_back(std::move(change));
+      uncovered.push_back(std::move(change));
     }
   }
-  device_->unsynced_names = std::move(elsewhere);
+  device_->unsynced_names = std::move(uncovered);
   return device_->tree.CheckDirectory(directory);
 }
 

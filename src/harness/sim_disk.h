@@ -42,8 +42,12 @@ enum class DiskFault : std::uint8_t {
   kNoDescriptor,  // As kIoError, except where a file is opened or created.
 };
 
-// The same seed and calls give the same run. For one thread. Its files, mappings and locks may
-// outlive it. Paths are compared as they are spelled.
+// The same seed and calls give the same run. Its files, mappings and locks may outlive it. Paths
+// are compared as they are spelled.
+//
+// For one thread, or for those of one SeededScheduler. There others may run before each operation,
+// and between the start and the end of a sync, which covers only what came before its start. An
+// operation under the store's lock fails the run, except a write where there is no mapping to use.
 class ONCELOG_API SimDisk final : public os::FileSystem {
  public:
   explicit SimDisk(std::uint64_t seed = 1);
@@ -98,6 +102,11 @@ class ONCELOG_API SimDisk final : public os::FileSystem {
   // Asked before each operation that no pending fault strikes. It must not call the disk.
   using Saboteur = std::function<DiskFault(DiskOperation, const std::string& path)>;
   void SetSaboteur(Saboteur saboteur);
+
+  // Called before each operation, but for a sync between its start and its end. It may block or
+  // sleep, as a slow disk would, and it may kill the disk or cut its power.
+  using Delay = std::function<void(DiskOperation, const std::string& path)>;
+  void SetDelay(Delay delay);
 
   absl::StatusOr<std::unique_ptr<os::File>> Open(const std::string& path,
                                                  os::OpenMode mode) override;

@@ -95,15 +95,19 @@ void SimFile::Scramble(const Change& change, std::uint64_t from, Dice& dice) {
   platter_.Write(begin, garbage);
 }
 
-void SimFile::Sync() {
+std::uint64_t SimFile::BeginSync() {
   NoticeStores();
-  for (const Change& change : unsynced_) {
-    Persist(change, 0, change.length);
-    platter_.Resize(change.size_after);
+  return earlier_changes_ + unsynced_.size();
+}
+
+void SimFile::EndSync(std::uint64_t covered) {
+  auto change = unsynced_.begin();
+  for (; earlier_changes_ < covered; ++earlier_changes_, ++change) {
+    Persist(*change, 0, change->length);
+    synced_size_ = change->size_after;
+    platter_.Resize(synced_size_);
   }
-  unsynced_.clear();
-  synced_size_ = cache_.size();
-  platter_.Resize(synced_size_);
+  unsynced_.erase(unsynced_.begin(), change);
 }
 
 void SimFile::GiveUp(Dice& dice, int percent_kept) {

@@ -23,7 +23,9 @@ class SimFile {
   void Resize(std::uint64_t size);
   std::shared_ptr<char> Map(std::size_t size, bool writable);
 
-  void Sync();
+  // A sync covers the changes that were made before its start. BeginSync() returns their number.
+  std::uint64_t BeginSync();
+  void EndSync(std::uint64_t covered);
 
   // A failed sync: each unsynced sector arrives with the given chance, or never.
   void GiveUp(Dice& dice, int percent_kept);
@@ -57,6 +59,7 @@ class SimFile {
   os::FileImage platter_;  // May be longer than synced_size_, which hides the rest.
   std::uint64_t synced_size_ = 0;
   std::vector<Change> unsynced_;
+  std::uint64_t earlier_changes_ = 0;     // How many came before those.
   std::optional<os::FileImage> noticed_;  // While mapped for writing: the cache as last seen.
   bool mapped_ = false;
   bool differs_ = false;  // A sync has failed, so the cache and the platter may differ for good.
