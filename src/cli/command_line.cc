@@ -8,7 +8,8 @@
 
 #include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/text/units.h"
 #include "oncelog/limits.h"
 #include "oncelog/version.h"
 
@@ -60,66 +61,71 @@ absl::StatusOr<std::optional<T>> OrNone(std::string_view text) {
   return std::optional(value);
 }
 
-// CLI11 takes a refusal as an exception, which Grammar::Parse() catches.
+// CLI11 takes a refusal as an exception, which Grammar::Run() catches.
 template <typename T>
 T Accepted(const std::string& flag, absl::StatusOr<T> value) {
   if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
   return *std::move(value);
 }
 
+// Declares the commands to CLI11. Each flag writes its value into `arguments_` as it is parsed.
 class Grammar {
  public:
   Grammar();
-  absl::StatusOr<Invocation> Parse(int argc, const char* const* argv);
+  absl::Status Run(int argc, const char* const* argv, Output& out);
 
  private:
-  // Makes the new command the one that the following calls add to.
-  CLI::App& Add(CLI::App& parent, const std::string& name, Command* command,
-                const std::string& purpose, const std::string& examples) {
+  // Adds a command, and makes it the one to which the following calls add arguments and flags.
+  void AddBare(CLI::App& parent, const std::string& name, Command* command,
+               const std::string& purpose, const std::string& examples) {
     current_ = parent.add_subcommand(name, purpose)->footer("Examples:\n" + examples);
     current_->require_subcommand(0, 1);
     commands_[current_] = command;
+  }
+  // The same, for a command whose first argument is DIR. If `parent` is a command too, DIR follows
+  // the verb, as in `topics create DIR`. So the parent cannot require it, and Run() checks instead.
+  CLI::App& Add(CLI::App& parent, const std::string& name, Command* command,
+                const std::string& purpose, const std::string& examples) {
+    AddBare(parent, name, command, purpose, examples);
+    Positional("DIR", arguments_.directory, "The log's directory")->required();
+    if (&parent != &app_) parent.get_option("DIR")->required(false);
     return *current_;
   }
 
   template <typename Target, typename T>
-  CLI::Option* Value(const std::string& flag, const std::string& type, Target& target,
-                     Parser<T>* parse, const std::string& help) {
+  CLI::Option* Option(const std::string& flag, const std::string& type, Target& target,
+                      Parser<T>* parse, const std::string& help) {
     const auto assign = [flag, &target, parse](const std::string& text) {
       target = Accepted(flag, parse(text));
     };
     return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
   }
 
-  CLI::Option* Word(const std::string& name, std::string& target, const std::string& help) {
-    return Value(name, "", target, ParseName, help);
+  CLI::Option* Positional(const std::string& name, std::string& target, const std::string& help) {
+    return Option(name, "", target, ParseName, help);
   }
-  CLI::Option* Switch(const std::string& flag, bool& target, const std::string& help) {
+  CLI::Option* Flag(const std::string& flag, bool& target, const std::string& help) {
     return current_->add_flag(flag, target, help);
   }
-  CLI::Option* Directory() { return Word("DIR", a_.directory, "The log's directory"); }
   CLI::Option* Json(const std::string& help = "JSON for scripts") {
-    return Switch("--json", a_.json, help);
+    return Flag("--json", arguments_.json, help);
   }
   CLI::Option* Partition(const std::string& help) {
-    return Value("--partition", "N", a_.partition, ParsePartition, help);
+    return Option("--partition", "N", arguments_.partition, ParsePartition, help);
   }
-  void DirectoryAndTopic() {
-    Directory()->required();
-    Word("TOPIC", a_.topic, "The topic")->required();
-  }
+  void Topic() { Positional("TOPIC", arguments_.topic, "The topic")->required(); }
   void Formats(const std::string& raw, const std::string& separator) {
     CLI::Option* json = Json("JSON Lines, which carry any record exactly");
-    CLI::Option* exact = Switch("--raw", a_.raw, raw)->excludes(json);
-    Value("--key-separator", "TEXT", a_.key_separator, ParseSeparator, separator)
+    CLI::Option* exact = Flag("--raw", arguments_.raw, raw)->excludes(json);
+    Option("--key-separator", "TEXT", arguments_.key_separator, ParseSeparator, separator)
         ->excludes(json)
         ->excludes(exact);
   }
   void PlaceFlags(const std::string& way) {
-    CLI::Option* offset = Value("--" + way + "-offset", "N|start|end", a_.place.offset, ParseOffset,
-                                "An offset in each partition");
-    Value("--" + way + "-time", "TIME", a_.place.time, ParseTime,
-          "The first record at or after 2030-01-31T12:00:00Z, a date, or ms since 1970")
+    CLI::Option* offset = Option("--" + way + "-offset", "N|start|end", arguments_.place.offset,
+                                 ParseOffset, "An offset in each partition");
+    Option("--" + way + "-time", "TIME", arguments_.place.time, ParseTime,
+           "The first record at or after 2030-01-31T12:00:00Z, a date, or ms since 1970")
         ->excludes(offset);
   }
   void TopicFlags();
@@ -132,7 +138,7 @@ class Grammar {
   void AddMirrorCommand();
   void AllowVerbOnlyAfterCommand(int argc, const char* const* argv);
 
-  Arguments a_;
+  Arguments arguments_;
   CLI::App app_{"Loads, reads, checks and mends an exactly-once log.", "oncelog"};
   CLI::App* current_ = nullptr;
   std::map<const CLI::App*, Command*> commands_;
@@ -164,45 +170,46 @@ void Grammar::AddRecordCommands() {
   oncelog produce ./log orders --file orders.txt --name monday   # Safe to run again.
   echo 'alice=10' | oncelog produce ./log balances --key-separator =
   echo '{"key":"alice","value":null}' | oncelog produce ./log balances --json)");
-  DirectoryAndTopic();
-  Value("--file", "FILE", a_.file, ParseName, "Read this, not standard input");
-  Value("--name", "NAME", a_.name, ParseName,
-        "Store each line once: another run with this name and topic resumes");
+  Topic();
+  Option("--file", "FILE", arguments_.file, ParseName, "Read this, not standard input");
+  Option("--name", "NAME", arguments_.name, ParseName,
+         "Store each line once: another run with this name and topic resumes");
   Formats("Exact bytes: each value keeps its line's ending",
           "Each line is a key, this text (\\t for a tab), and a value");
-  Switch("--whole-lines", a_.whole_lines, "Leave out a last line that has no newline yet");
+  Flag("--whole-lines", arguments_.whole_lines, "Leave out a last line that has no newline yet");
   CLI::Option* partition = Partition("Store everything in this partition");
-  Switch("--repartition", a_.repartition, "Place by key, whatever partition the JSON names")
+  Flag("--repartition", arguments_.repartition, "Place by key, whatever partition the JSON names")
       ->excludes(partition);
-  Value("--partitions", "N", a_.partitions, ParsePartition, "For a topic that is created");
-  Value("--compression", "none|lz4|zstd", a_.compression, ParseCompression,
-        "For a topic that is created");
+  Option("--partitions", "N", arguments_.partitions, ParsePartition, "For a topic that is created");
+  Option("--compression", "none|lz4|zstd", arguments_.compression, ParseCompression,
+         "For a topic that is created");
 
   Add(app_, "consume", Consume, "Print a topic's committed values, one to a line",
       R"(  oncelog consume ./log orders
   oncelog consume ./log orders --partition 0 --from-offset 100 --count 10 --json
   oncelog consume ./log orders --from-offset end --follow)");
-  DirectoryAndTopic();
+  Topic();
   Formats("Exact bytes: nothing is added after a value",
           "Print the key and this text (\\t for a tab) before each value");
   Partition("Only this partition");
   PlaceFlags("from");
-  Value("--count", "N", a_.count, ParseCount, "Stop after so many records");
-  Value("--isolation", "LEVEL", a_.isolation, ParseIsolation,
-        "read_committed (the default), read_uncommitted or commit_order");
-  Switch("--follow", a_.follow, "Wait for more at the end");
+  Option("--count", "N", arguments_.count, ParseCount, "Stop after so many records");
+  Option("--isolation", "LEVEL", arguments_.isolation, ParseIsolation,
+         "read_committed (the default), read_uncommitted or commit_order");
+  Flag("--follow", arguments_.follow, "Wait for more at the end");
 }
 
 void Grammar::TopicFlags() {
-  DirectoryAndTopic();
-  Value("--partitions", "N", a_.partitions, ParsePartition, "It can only grow");
-  Value("--retention", "DURATION|none", a_.retention, OrNone<Duration, ParseDuration>,
-        "Delete records older than this: 30s, 15m, 12h, 7d");
-  Value("--retention-bytes", "SIZE|none", a_.retention_bytes, OrNone<std::int64_t, ParseBytes>,
-        "Keep about this much of each partition: 500MB, 2GiB");
-  Value("--tombstone-retention", "DURATION", a_.tombstone_retention, ParseDuration,
-        "How long compaction keeps a delete");
-  Value("--compression", "none|lz4|zstd", a_.compression, ParseCompression, "For new batches");
+  Topic();
+  Option("--partitions", "N", arguments_.partitions, ParsePartition, "It can only grow");
+  Option("--retention", "DURATION|none", arguments_.retention, OrNone<Duration, ParseDuration>,
+         "Delete records older than this: 30s, 15m, 12h, 7d");
+  Option("--retention-bytes", "SIZE|none", arguments_.retention_bytes,
+         OrNone<std::int64_t, ParseBytes>, "Keep about this much of each partition: 500MB, 2GiB");
+  Option("--tombstone-retention", "DURATION", arguments_.tombstone_retention, ParseDuration,
+         "How long compaction keeps a delete");
+  Option("--compression", "none|lz4|zstd", arguments_.compression, ParseCompression,
+         "For new batches");
 }
 
 void Grammar::AddTopicCommands() {
@@ -210,43 +217,39 @@ void Grammar::AddTopicCommands() {
                          R"(  oncelog topics ./log
   oncelog topics ./log orders --json
   oncelog topics create ./log orders --partitions 8)");
-  Directory();
-  Word("TOPIC", a_.topic, "List this topic's partitions and their offsets");
+  Positional("TOPIC", arguments_.topic, "List this topic's partitions and their offsets");
   Json();
   Add(topics, "create", CreateTopic, "Create a topic, and the log if it is missing",
       R"(  oncelog topics create ./log orders --partitions 8 --retention 7d
   oncelog topics create ./log balances --compact)");
   TopicFlags();
-  Switch("--compact", a_.compact, "Keep only each key's newest record");
+  Flag("--compact", arguments_.compact, "Keep only each key's newest record");
   Add(topics, "alter", AlterTopic, "Change the options that are given, and keep the others",
       "  oncelog topics alter ./log orders --retention none --retention-bytes 2GiB");
   TopicFlags();
   Add(topics, "delete", DeleteTopic, "Delete a topic and its records",
       "  oncelog topics delete ./log orders");
-  DirectoryAndTopic();
+  Topic();
 }
 
 void Grammar::AddGroupCommands() {
   CLI::App& groups = Add(app_, "groups", ListGroups, "Show groups' lag, or reset or delete one",
                          R"(  oncelog groups ./log
   oncelog groups reset ./log billing --to-offset start)");
-  Directory();
-  Word("GROUP", a_.group, "Only this group");
+  Positional("GROUP", arguments_.group, "Only this group");
   Json();
   Add(groups, "reset", ResetGroup, "Move a group's offsets",
       R"(  oncelog groups reset ./log billing --to-time 2030-01-31T12:00:00Z
   oncelog groups reset ./log billing --topic orders --partition 2 --to-offset 1500)");
-  Directory()->required();
-  Word("GROUP", a_.group, "The group")->required();
-  CLI::Option* topic = Value("--topic", "TOPIC", a_.topic, ParseName,
-                             "This topic, not wherever the group has offsets");
+  Positional("GROUP", arguments_.group, "The group")->required();
+  CLI::Option* topic = Option("--topic", "TOPIC", arguments_.topic, ParseName,
+                              "This topic, not wherever the group has offsets");
   Partition("Only this partition")->needs(topic);
   PlaceFlags("to");
   Json();
   Add(groups, "delete", DeleteGroup, "Forget a group's offsets",
       "  oncelog groups delete ./log billing");
-  Directory()->required();
-  Word("GROUP", a_.group, "The group")->required();
+  Positional("GROUP", arguments_.group, "The group")->required();
 }
 
 void Grammar::AddTransactionCommands() {
@@ -254,14 +257,12 @@ void Grammar::AddTransactionCommands() {
                                "List open transactions, or decide a prepared one",
                                R"(  oncelog transactions ./log
   oncelog transactions commit ./log 1042)");
-  Directory();
   Json();
   for (const std::string verb : {"commit", "abort"}) {
     Add(transactions, verb, verb == "commit" ? CommitTransaction : AbortTransaction,
         "Decide to " + verb + " a prepared transaction",
         "  oncelog transactions " + verb + " ./log 1042");
-    Directory()->required();
-    Value("ID", "", a_.transaction, ParseCount, "The transaction, as listed")->required();
+    Option("ID", "", arguments_.transaction, ParseCount, "The transaction, as listed")->required();
   }
 }
 
@@ -269,16 +270,13 @@ void Grammar::AddUpkeepCommands() {
   Add(app_, "stats", ShowStats, "Show disk use, lag and open transactions",
       R"(  oncelog stats ./log
   oncelog stats ./log --prometheus > oncelog.prom)");
-  Directory()->required();
-  Switch("--prometheus", a_.prometheus, "Prometheus's text format")->excludes(Json());
+  Flag("--prometheus", arguments_.prometheus, "Prometheus's text format")->excludes(Json());
 
   Add(app_, "backup", Backup, "Copy the log as of one instant", "  oncelog backup ./log ./copy");
-  Directory()->required();
-  Word("TO", a_.destination, "A missing or empty directory")->required();
+  Positional("TO", arguments_.destination, "A missing or empty directory")->required();
   Json();
 
   Add(app_, "clean", Clean, "Apply retention and compaction now", "  oncelog clean ./log");
-  Directory()->required();
   Json();
 }
 
@@ -286,49 +284,48 @@ void Grammar::AddInspectionCommands() {
   Add(app_, "dump", Dump, "Print batches and markers with producer, sequence and outcome",
       R"(  oncelog dump ./log
   oncelog dump ./log orders --partition 0 --json)");
-  Directory()->required();
-  CLI::Option* topic = Word("TOPIC", a_.topic, "Only this topic");
+  CLI::Option* topic = Positional("TOPIC", arguments_.topic, "Only this topic");
   Partition("Only this partition")->needs(topic);
   Json("JSON Lines for scripts");
 
   Add(app_, "verify", Verify, "Check every checksum", "  oncelog verify ./log");
-  Directory()->required();
   Json();
 
   Add(app_, "salvage", Salvage, "Copy what is whole in a damaged log, and say what was lost",
       "  oncelog salvage ./log ./mended");
-  Directory()->required();
-  Word("TO", a_.destination, "A missing or empty directory")->required();
+  Positional("TO", arguments_.destination, "A missing or empty directory")->required();
   Json();
 }
 
 void Grammar::AddMirrorCommand() {
-  Add(app_, "mirror", RunMirror, "Copy committed records exactly once, between logs and Kafka",
-      R"(  oncelog mirror ./log ./copy
+  AddBare(app_, "mirror", RunMirror, "Copy committed records exactly once, between logs and Kafka",
+          R"(  oncelog mirror ./log ./copy
   oncelog mirror ./log kafka://broker:9092 --config client.properties --follow
   oncelog mirror kafka://broker:9092 ./log --topic orders --topic refunds)");
-  Word("FROM", a_.directory, "A directory, or kafka://HOST:PORT[,HOST:PORT...]")->required();
-  Word("TO", a_.destination, "Likewise")->required();
-  current_->add_option("--topic", a_.topics, "Only these topics; repeat it, or use commas")
+  Positional("FROM", arguments_.directory, "A directory, or kafka://HOST:PORT[,HOST:PORT...]")
+      ->required();
+  Positional("TO", arguments_.destination, "Likewise")->required();
+  current_->add_option("--topic", arguments_.topics, "Only these topics; repeat it, or use commas")
       ->type_name("TOPIC")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->each([](const std::string& topic) { Accepted("--topic", ParseName(topic)); });
-  Value("--name", "NAME", a_.name, ParseName,
-        "Tells this mirror from others with the same destination (default: oncelog)");
-  Value("--config", "FILE", a_.config, ParseName, "Kafka client settings, as a .properties file");
-  Switch("--follow", a_.follow, "Keep copying as records arrive");
-  Switch("--delete-after-copy", a_.delete_after_copy, "Empty the source, like a spool");
-  Switch("--skip-gaps", a_.skip_gaps,
-         "Go on if the source deleted records before they were copied");
+  Option("--name", "NAME", arguments_.name, ParseName,
+         "Tells this mirror from others with the same destination (default: oncelog)");
+  Option("--config", "FILE", arguments_.config, ParseName,
+         "Kafka client settings, as a .properties file");
+  Flag("--follow", arguments_.follow, "Keep copying as records arrive");
+  Flag("--delete-after-copy", arguments_.delete_after_copy, "Empty the source, like a spool");
+  Flag("--skip-gaps", arguments_.skip_gaps,
+       "Go on if the source deleted records before they were copied");
   current_->add_option("--realign", "Go on with a topic that was replaced or went back; repeat it")
       ->type_name("TOPIC[=OFFSET,...]")
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
       ->each([this](const std::string& text) {
-        a_.realignments.push_back(Accepted("--realign", ParseRealignment(text)));
+        arguments_.realignments.push_back(Accepted("--realign", ParseRealignment(text)));
       });
-  Value("--set-aside", "FILE", a_.set_aside, ParseName,
-        "Append each record that TO refuses to this file, as a JSON line, and go on");
+  Option("--set-aside", "FILE", arguments_.set_aside, ParseName,
+         "Append each record that TO refuses to this file, as a JSON line, and go on");
   Json();
 }
 
@@ -343,15 +340,17 @@ void Grammar::AllowVerbOnlyAfterCommand(int argc, const char* const* argv) {
   }
 }
 
-absl::StatusOr<Invocation> Grammar::Parse(int argc, const char* const* argv) {
+absl::Status Grammar::Run(int argc, const char* const* argv, Output& out) {
   AllowVerbOnlyAfterCommand(argc, argv);
   std::string problem;
   try {
     app_.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
-    return Invocation{nullptr, {}, app_.help()};
+    out.Write(app_.help());
+    return absl::OkStatus();
   } catch (const CLI::CallForVersion& version) {
-    return Invocation{nullptr, {}, std::string(version.what()) + "\n"};
+    out.Write(std::string(version.what()) + "\n");
+    return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
     problem = error.what();
   }
@@ -362,15 +361,15 @@ absl::StatusOr<Invocation> Grammar::Parse(int argc, const char* const* argv) {
     words += " " + chosen->get_name();
   }
   if (problem.empty() && chosen == &app_) problem = "a command is required";
-  if (problem.empty() && a_.directory.empty()) problem = "DIR is required";
-  if (problem.empty()) return Invocation{commands_[chosen], a_, ""};
+  if (problem.empty() && arguments_.directory.empty()) problem = "DIR is required";
+  if (problem.empty()) return commands_[chosen](arguments_, out);
   return Fail(Error::kInvalidArgument, "%s; see `%s --help`", problem, words);
 }
 
 }  // namespace
 
-absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv) {
-  return Grammar().Parse(argc, argv);
+absl::Status RunCommandLine(int argc, const char* const* argv, Output& out) {
+  return Grammar().Run(argc, argv, out);
 }
 
 }  // namespace oncelog::cli

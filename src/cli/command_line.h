@@ -1,22 +1,15 @@
-// From argv to a command and its arguments.
+// The tool's commands and flags, and their help.
 #ifndef ONCELOG_CLI_COMMAND_LINE_H_
 #define ONCELOG_CLI_COMMAND_LINE_H_
 
-#include <string>
-
-#include "absl/status/statusor.h"
-#include "cli/commands.h"
+#include "absl/status/status.h"
+#include "cli/io/console.h"
 
 namespace oncelog::cli {
 
-struct Invocation {
-  Command* command = nullptr;  // Null if all that is wanted is `text`.
-  Arguments arguments;
-  std::string text;  // The help, or the version.
-};
-
-// Errors: kInvalidArgument.
-absl::StatusOr<Invocation> ParseCommandLine(int argc, const char* const* argv);
+// Runs the command that `argv` names, or prints the help or the version that it asks for.
+// Errors: kInvalidArgument if `argv` cannot be parsed; otherwise those of the command.
+absl::Status RunCommandLine(int argc, const char* const* argv, Output& out);
 
 }  // namespace oncelog::cli
 

@@ -7,7 +7,7 @@
 #include "base/shortage.h"
 #include "base/status.h"
 #include "cli/command_line.h"
-#include "cli/console.h"
+#include "cli/io/console.h"
 
 namespace oncelog::cli {
 namespace {
@@ -55,20 +55,13 @@ void OccupyStandardDescriptors() {
   }
 }
 
-absl::Status RunCommandLine(int argc, const char* const* argv, Output& out) {
-  ASSIGN_OR_RETURN(const Invocation invocation, ParseCommandLine(argc, argv));
-  if (invocation.command != nullptr) return invocation.command(invocation.arguments, out);
-  out.Write(invocation.text);
-  return absl::OkStatus();
-}
-
 }  // namespace
 }  // namespace oncelog::cli
 
 int main(int argc, char** argv) {
   namespace cli = oncelog::cli;
   cli::OccupyStandardDescriptors();
-  // As errors, these let the log be closed and the cause be told.
+  // Ignored, these become failed writes, so that the log is closed and the cause is reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
 
@@ -78,6 +71,6 @@ int main(int argc, char** argv) {
   const absl::Status flushed = oncelog::OrOutOfMemory([&] { return out.Flush(); });
   status.Update(flushed);
   if (out.reader_left() && status == flushed) return cli::kExitReaderLeft;
-  if (!status.ok()) cli::Tell(oncelog::MessageOf(status));
+  if (!status.ok()) cli::PrintMessage(oncelog::MessageOf(status));
   return cli::ExitCodeOf(status);
 }

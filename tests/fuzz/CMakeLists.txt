@@ -22,8 +22,7 @@ endif()
 
 # These parsers live in programs, so their files are compiled again.
 if(ONCELOG_BUILD_TOOL)
-  set(sources escape.cc line_decoder.cc record_json.cc units.cc)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
+  oncelog_sources(sources ${PROJECT_SOURCE_DIR}/src/cli/text)
   oncelog_add_fuzzer(tool_input absl::strings absl::time nlohmann_json::nlohmann_json)
   target_sources(tool_input_fuzzer PRIVATE ${sources})
 endif()

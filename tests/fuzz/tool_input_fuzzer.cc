@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <string>
 
-#include "cli/line_decoder.h"
-#include "cli/record_json.h"
-#include "cli/units.h"
+#include "cli/text/line_decoder.h"
+#include "cli/text/record_json.h"
+#include "cli/text/units.h"
 #include "fuzz/fuzz.h"
 
 namespace oncelog::fuzz {
@@ -19,11 +19,10 @@ void FuzzUnits(Input& input) {
 }
 
 void FuzzLines(Input& input) {
-  cli::Arguments arguments;
-  arguments.json = input.ConsumeBool();
-  if (!arguments.json && input.ConsumeBool()) arguments.key_separator = ":";
+  cli::LineFormat format = {.json = input.ConsumeBool()};
+  if (!format.json && input.ConsumeBool()) format.key_separator = ":";
   const std::string text = input.ConsumeRemainingBytesAsString();
-  cli::LineDecoder decoder(arguments);
+  cli::LineDecoder decoder(format);
   if (text.empty() || !decoder.Start(text).ok()) return;
   for (std::size_t begin = 0, end = 0; begin < text.size(); begin = end) {
     end = std::min(text.find('\n', begin), text.size() - 1) + 1;

@@ -1,4 +1,4 @@
-#include "cli/units.h"
+#include "cli/text/units.h"
 
 #include <algorithm>
 #include <array>
@@ -44,11 +44,12 @@ std::string Lower(std::string_view text) {
   return absl::AsciiStrToLower({text.data(), text.size()});
 }
 
-absl::Status Unlike(std::string_view text, std::string_view wanted) {
+absl::Status NotA(std::string_view text, std::string_view wanted) {
   return Fail(Error::kInvalidArgument, "%s is not %s", Quoted(text), wanted);
 }
 
-std::optional<std::int64_t> Scaled(std::string_view text, absl::Span<const Scale> scales) {
+// A whole number and one of the suffixes in `scales`, multiplied out.
+std::optional<std::int64_t> ParseScaled(std::string_view text, absl::Span<const Scale> scales) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || number < 0) return std::nullopt;
@@ -66,28 +67,28 @@ absl::StatusOr<Enum> OneOf(std::string_view text, const std::array<std::string_v
   std::ranges::replace(name, '-', '_');
   const auto found = std::ranges::find(names, name);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  return Unlike(text, Formatted("%s, %s or %s", names[0], names[1], names[2]));
+  return NotA(text, Formatted("%s, %s or %s", names[0], names[1], names[2]));
 }
 
 }  // namespace
 
 absl::StatusOr<std::int64_t> ParseCount(std::string_view text) {
-  if (const auto count = Scaled(text, {{"", 1}})) return *count;
-  return Unlike(text, "a whole number, 0 or more");
+  if (const auto count = ParseScaled(text, {{"", 1}})) return *count;
+  return NotA(text, "a whole number, 0 or more");
 }
 
 absl::StatusOr<std::int64_t> ParseBytes(std::string_view text) {
-  if (const auto bytes = Scaled(text, kByteScales)) return *bytes;
-  return Unlike(text, "a size such as 4096, 500MB or 2GiB");
+  if (const auto bytes = ParseScaled(text, kByteScales)) return *bytes;
+  return NotA(text, "a size such as 4096, 500MB or 2GiB");
 }
 
 absl::StatusOr<Duration> ParseDuration(std::string_view text) {
-  if (const auto ms = Scaled(text, kTimeScales)) return Duration(*ms);
-  return Unlike(text, "a duration such as 250ms, 30s, 15m, 12h or 7d");
+  if (const auto ms = ParseScaled(text, kTimeScales)) return Duration(*ms);
+  return NotA(text, "a duration such as 250ms, 30s, 15m, 12h or 7d");
 }
 
 absl::StatusOr<Timestamp> ParseTime(std::string_view text) {
-  if (const auto ms = Scaled(text, {{"", 1}})) return Timestamp(Duration(*ms));
+  if (const auto ms = ParseScaled(text, {{"", 1}})) return Timestamp(Duration(*ms));
   std::string spelled(text);
   std::ranges::replace(spelled, ' ', 'T');
   for (const char* format : {"%Y-%m-%d%ET%H:%M:%E*S%Ez", "%Y-%m-%d%ET%H:%M:%E*S",
@@ -97,7 +98,7 @@ absl::StatusOr<Timestamp> ParseTime(std::string_view text) {
       return Timestamp(Duration(absl::ToUnixMillis(time)));
     }
   }
-  return Unlike(text, "a time such as 2030-01-31T12:00:00Z, 2030-01-31 or milliseconds since 1970");
+  return NotA(text, "a time such as 2030-01-31T12:00:00Z, 2030-01-31 or milliseconds since 1970");
 }
 
 absl::StatusOr<Compression> ParseCompression(std::string_view text) {

@@ -1,7 +1,7 @@
-// Stores records in a topic a chunk at a time, each chunk all or none, and for a named load
-// together with how much of the input they cover.
-#ifndef ONCELOG_CLI_TOPIC_WRITER_H_
-#define ONCELOG_CLI_TOPIC_WRITER_H_
+// Stores records in a topic a chunk at a time, each chunk all or none. With --name the same
+// transaction sets a bookmark that says how much of the input is now stored.
+#ifndef ONCELOG_CLI_COMMANDS_TOPIC_WRITER_H_
+#define ONCELOG_CLI_COMMANDS_TOPIC_WRITER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -11,13 +11,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "cli/arguments.h"
-#include "cli/line_decoder.h"
+#include "cli/commands/arguments.h"
+#include "cli/text/line_decoder.h"
 #include "oncelog/log.h"
 
 namespace oncelog::cli {
 
-// The input's first bytes.
+// How much of the input is stored. The hash shows a later run whether those bytes have changed.
 struct InputPrefix {
   std::int64_t bytes = 0;
   std::uint64_t hash = 0;
@@ -40,7 +40,7 @@ class TopicWriter {
   absl::StatusOr<std::int64_t> Store(const InputPrefix& loaded);
 
  private:
-  struct Mark;
+  struct Bookmark;
   absl::StatusOr<int> PartitionOf(const DecodedLine& line);
   absl::Status StoreInTransaction(const InputPrefix& loaded);
   std::string BookmarkName() const;
@@ -62,4 +62,4 @@ TopicOptions NewTopicOptions(const Arguments& arguments);
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_TOPIC_WRITER_H_
+#endif  // ONCELOG_CLI_COMMANDS_TOPIC_WRITER_H_

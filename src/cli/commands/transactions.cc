@@ -7,10 +7,10 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/table.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/table.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
@@ -42,7 +42,7 @@ absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
   }
   RETURN_IF_ERROR(outcome == TransactionState::kCommitted ? transactions.Commit(id)
                                                           : transactions.Abort(id));
-  Tell(Formatted("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
+  PrintMessage(Formatted("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
   return log->Close();
 }
 

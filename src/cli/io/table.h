@@ -1,6 +1,6 @@
 // One description of a result, shown as a table for people or as JSON for scripts.
-#ifndef ONCELOG_CLI_TABLE_H_
-#define ONCELOG_CLI_TABLE_H_
+#ifndef ONCELOG_CLI_IO_TABLE_H_
+#define ONCELOG_CLI_IO_TABLE_H_
 
 #include <cstdint>
 #include <optional>
@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/console.h"
+#include "cli/io/console.h"
 #include "oncelog/types.h"
 
 namespace oncelog::cli {
@@ -40,4 +40,4 @@ void PrintRows(Output& out, const std::vector<Row>& rows, bool json, std::string
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_TABLE_H_
+#endif  // ONCELOG_CLI_IO_TABLE_H_

@@ -1,19 +1,16 @@
 // The tool's standard output and standard error.
-#ifndef ONCELOG_CLI_CONSOLE_H_
-#define ONCELOG_CLI_CONSOLE_H_
-
-#include <pthread.h>
+#ifndef ONCELOG_CLI_IO_CONSOLE_H_
+#define ONCELOG_CLI_IO_CONSOLE_H_
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "os/sync.h"
 
 namespace oncelog::cli {
 
@@ -25,7 +22,7 @@ class Output {
   void Write(std::string_view bytes);
   // For one record's bytes: on a terminal, a newline inside it cannot pass for the next record.
   void WriteValue(std::string_view bytes);
-  // Gives the first failure so far.
+  // Writes out the buffer. Returns the first failure of any write so far.
   absl::Status Flush();
   const absl::Status& status() const { return status_; }
   // Fails at once if nobody reads the pipe any more, rather than at the next write.
@@ -44,7 +41,7 @@ class Output {
 };
 
 // Writes a line for people to standard error, with control characters escaped. Thread-safe.
-void Tell(std::string_view message);
+void PrintMessage(std::string_view message);
 
 // A line on standard error that shows how long work is going, while this object lives. It appears
 // only on a terminal, and only once the work has taken a moment.
@@ -70,12 +67,10 @@ class Progress {
   const std::function<std::int64_t()> probe_;
   std::atomic<std::int64_t> done_ = 0;
   std::atomic<std::int64_t> total_ = 0;
-  std::mutex mutex_;
-  std::condition_variable stop_;
-  bool stopping_ = false;
-  std::optional<pthread_t> thread_;
+  os::Signal stop_;
+  std::unique_ptr<os::Thread> thread_;
 };
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_CONSOLE_H_
+#endif  // ONCELOG_CLI_IO_CONSOLE_H_

@@ -1,6 +1,6 @@
 // Lines from a file or a pipe, in bounded memory.
-#ifndef ONCELOG_CLI_LINE_READER_H_
-#define ONCELOG_CLI_LINE_READER_H_
+#ifndef ONCELOG_CLI_IO_LINE_READER_H_
+#define ONCELOG_CLI_IO_LINE_READER_H_
 
 #include <chrono>
 #include <cstddef>
@@ -56,4 +56,4 @@ class LineReader {
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_LINE_READER_H_
+#endif  // ONCELOG_CLI_IO_LINE_READER_H_

@@ -1,4 +1,4 @@
-#include "cli/set_aside.h"
+#include "cli/io/dead_letter_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -10,8 +10,8 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
-#include "cli/console.h"
-#include "cli/record_json.h"
+#include "cli/io/console.h"
+#include "cli/text/record_json.h"
 
 namespace oncelog::cli {
 namespace {
@@ -29,26 +29,26 @@ bool SyncDirectoryOf(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<SetAsideFile>> SetAsideFile::Open(const std::string& path) {
+absl::StatusOr<std::unique_ptr<DeadLetterFile>> DeadLetterFile::Open(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  std::unique_ptr<SetAsideFile> file(new SetAsideFile(path, descriptor));
+  std::unique_ptr<DeadLetterFile> file(new DeadLetterFile(path, descriptor));
   if (descriptor >= 0 && fsync(descriptor) == 0 && SyncDirectoryOf(path)) return file;
   return Fail(Error::kInvalidArgument, "cannot keep records in %s: %s; name a file on a disk",
               Quoted(path), std::generic_category().message(errno));
 }
 
-SetAsideFile::~SetAsideFile() {
+DeadLetterFile::~DeadLetterFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-// As a crash, a full disk or an editor leaves it.
-bool SetAsideFile::EndsInMidLine() const {
+// A crash, a full disk or an editor may have left the last line without its newline.
+bool DeadLetterFile::EndsInMidLine() const {
   char last = '\n';
   const off_t size = lseek(descriptor_, 0, SEEK_END);
   return size > 0 && pread(descriptor_, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-absl::Status SetAsideFile::Add(const StoredRecord& record, const absl::Status& why) {
+absl::Status DeadLetterFile::Add(const StoredRecord& record, const absl::Status& why) {
   std::string line = EndsInMidLine() ? "\n" : "";
   AppendRecordJson(line, record);
   std::string_view rest = line;
@@ -62,8 +62,8 @@ absl::Status SetAsideFile::Add(const StoredRecord& record, const absl::Status& w
                 "cannot set the record aside in %s: %s; the source still has it, so run again",
                 Quoted(path_), std::generic_category().message(error));
   }
-  Tell(Formatted("set aside offset %d of %s partition %d: %s", record.offset, Quoted(record.topic),
-                 record.partition, MessageOf(why)));
+  PrintMessage(Formatted("set aside offset %d of %s partition %d: %s", record.offset,
+                         Quoted(record.topic), record.partition, MessageOf(why)));
   return absl::OkStatus();
 }
 

@@ -1,4 +1,4 @@
-#include "cli/topic_writer.h"
+#include "cli/commands/topic_writer.h"
 
 #include <chrono>
 #include <sstream>
@@ -7,9 +7,9 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "cli/console.h"
-#include "cli/logs.h"
-#include "cli/units.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/console.h"
+#include "cli/text/units.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::cli {
@@ -24,7 +24,7 @@ std::string_view WithinLog(std::string_view identity) {
 }  // namespace
 
 // A named load's bookmark. Later releases must go on reading it.
-struct TopicWriter::Mark {
+struct TopicWriter::Bookmark {
   InputPrefix loaded;
   std::string topic_identity;
 
@@ -63,13 +63,13 @@ absl::StatusOr<InputPrefix> TopicWriter::Start() {
   // The log's lock keeps out every other load, and opening it has aborted what they left open.
   ASSIGN_OR_RETURN(const auto saved, log_.Bookmark(BookmarkName()));
   if (!saved) return InputPrefix();
-  Mark mark;
-  if (!mark.Parse(*saved)) {
+  Bookmark bookmark;
+  if (!bookmark.Parse(*saved)) {
     return Fail(Error::kUnsupported, "this release cannot read the bookmark %s; use another --name",
                 Quoted(BookmarkName()));
   }
-  if (WithinLog(mark.topic_identity) == WithinLog(identity_)) return mark.loaded;
-  Tell("the topic was deleted since this name last loaded it, so the load starts again");
+  if (WithinLog(bookmark.topic_identity) == WithinLog(identity_)) return bookmark.loaded;
+  PrintMessage("the topic was deleted since this name last loaded it, so the load starts again");
   return InputPrefix();
 }
 
@@ -133,7 +133,7 @@ absl::StatusOr<std::int64_t> TopicWriter::Store(const InputPrefix& loaded) {
   return records;
 }
 
-// It is open only while it is written, so no wait for input can time it out.
+// The transaction is open only while the chunk is written, so slow input cannot time it out.
 absl::Status TopicWriter::StoreInTransaction(const InputPrefix& loaded) {
   TransactionManager& transactions = log_.transactions();
   if (!producer_) {
@@ -146,7 +146,7 @@ absl::Status TopicWriter::StoreInTransaction(const InputPrefix& loaded) {
     if (!status.ok()) break;
   }
   if (status.ok() && !arguments_.name.empty()) {
-    status = transactions.SetBookmark(id, BookmarkName(), Mark{loaded, identity_}.Serialize());
+    status = transactions.SetBookmark(id, BookmarkName(), Bookmark{loaded, identity_}.Serialize());
   }
   if (status.ok()) return transactions.Commit(id);
   transactions.Abort(id).IgnoreError();

@@ -9,16 +9,19 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/table.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/table.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
 
-InspectOptions ReportingTo(Progress& progress) {
-  return {[&progress](std::int64_t done, std::int64_t total) { progress.Set(done, total); }};
+// Runs `inspect` with options that show its progress.
+template <typename Inspect>
+absl::StatusOr<Inspection> WithProgress(const std::string& label, const Inspect& inspect) {
+  Progress progress(label, Progress::Unit::kBytes);
+  return inspect({[&](std::int64_t done, std::int64_t total) { progress.Set(done, total); }});
 }
 
 template <typename Id>
@@ -97,13 +100,11 @@ Row RowOf(const Loss& loss) {
 void PrintFindings(const Inspection& found, std::string_view losses_heading, bool json,
                    Output& out) {
   std::vector<Row> damage;
-  damage.reserve(found.damage.size());
   for (const Damage& place : found.damage) {
     damage.push_back({Text("file", place.file), Number("position", place.position),
                       Number("bytes", place.bytes), Text("description", place.description)});
   }
   std::vector<Row> losses;
-  losses.reserve(found.losses.size());
   for (const Loss& loss : found.losses) losses.push_back(RowOf(loss));
   if (json) {
     out.Write(JsonLine({Number("bytes", found.bytes), Number("records", found.records),
@@ -123,7 +124,7 @@ void PrintFindings(const Inspection& found, std::string_view losses_heading, boo
   for (const Row& loss : losses) out.Write("  " + loss.back().text + "\n");
 }
 
-absl::Status Verdict(const Inspection& found) {
+absl::Status FailIfDamaged(const Inspection& found) {
   if (found.damage.empty()) return absl::OkStatus();
   return Fail(
       Error::kCorrupt,
@@ -136,37 +137,32 @@ absl::Status Verdict(const Inspection& found) {
 
 absl::Status Dump(const Arguments& arguments, Output& out) {
   EntryPrinter printer(arguments, out);
-  std::optional<Progress> progress;
-  if (!out.is_terminal()) progress.emplace("read", Progress::Unit::kBytes);
-  const absl::StatusOr<Inspection> found = DumpLog(
-      arguments.directory, [&](const JournalEntry& entry) { return printer.Print(entry); },
-      progress ? ReportingTo(*progress) : InspectOptions());
-  progress.reset();
+  const auto print = [&](const JournalEntry& entry) { return printer.Print(entry); };
+  const auto dump = [&](const InspectOptions& options) {
+    return DumpLog(arguments.directory, print, options);
+  };
+  const auto found = out.is_terminal() ? dump({}) : WithProgress("read", dump);
   printer.EndPage();
   RETURN_IF_ERROR(NoLogAsNotFound(found.status()));
-  RETURN_IF_ERROR(Verdict(*found));
+  RETURN_IF_ERROR(FailIfDamaged(*found));
   if (printer.any() || arguments.topic.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
   return PartitionsOf(*log, arguments.topic, arguments.partition).status();
 }
 
 absl::Status Verify(const Arguments& arguments, Output& out) {
-  absl::StatusOr<Inspection> found;
-  {
-    Progress progress("checked", Progress::Unit::kBytes);
-    found = VerifyLog(arguments.directory, ReportingTo(progress));
-  }
+  const auto found = WithProgress("checked", [&](const InspectOptions& options) {
+    return VerifyLog(arguments.directory, options);
+  });
   RETURN_IF_ERROR(NoLogAsNotFound(found.status()));
   PrintFindings(*found, "salvage would lose", arguments.json, out);
-  return Verdict(*found);
+  return FailIfDamaged(*found);
 }
 
 absl::Status Salvage(const Arguments& arguments, Output& out) {
-  absl::StatusOr<Inspection> found;
-  {
-    Progress progress("copied", Progress::Unit::kBytes);
-    found = SalvageLog(arguments.directory, arguments.destination, ReportingTo(progress));
-  }
+  const auto found = WithProgress("copied", [&](const InspectOptions& options) {
+    return SalvageLog(arguments.directory, arguments.destination, options);
+  });
   // A bad argument is either a missing log or a destination that is in use.
   if (ErrorOf(found.status()) == Error::kInvalidArgument &&
       absl::IsNotFound(OpenLog(arguments.directory, Access::kRead).status())) {

@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/table.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/table.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {

@@ -1,10 +1,10 @@
 // The tool's commands. docs/tool.md is their contract.
-#ifndef ONCELOG_CLI_COMMANDS_H_
-#define ONCELOG_CLI_COMMANDS_H_
+#ifndef ONCELOG_CLI_COMMANDS_COMMANDS_H_
+#define ONCELOG_CLI_COMMANDS_COMMANDS_H_
 
 #include "absl/status/status.h"
-#include "cli/arguments.h"
-#include "cli/console.h"
+#include "cli/commands/arguments.h"
+#include "cli/io/console.h"
 
 namespace oncelog::cli {
 
@@ -21,4 +21,4 @@ Command RunMirror;
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_COMMANDS_H_
+#endif  // ONCELOG_CLI_COMMANDS_COMMANDS_H_

@@ -1,4 +1,4 @@
-#include "cli/table.h"
+#include "cli/io/table.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -7,8 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "base/formatted.h"
-#include "cli/escape.h"
-#include "cli/units.h"
+#include "cli/text/escape.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
@@ -55,11 +55,9 @@ Cell Bytes(std::string_view name, std::optional<std::int64_t> bytes) {
 }
 
 Cell Period(std::string_view name, std::optional<Duration> duration) {
-  const std::string in_json = std::string(name) + "_ms";
-  Cell cell = duration ? Number(in_json, duration->count()) : Number(in_json, std::nullopt);
-  cell.name = name;
-  if (duration) cell.text = FormatDuration(*duration);
-  return cell;
+  Cell cell =
+      Number(std::string(name) + "_ms", duration ? std::optional(duration->count()) : std::nullopt);
+  return {std::string(name), duration ? FormatDuration(*duration) : cell.text, cell.json};
 }
 
 Cell Time(std::string_view name, std::optional<Timestamp> time) {
@@ -97,7 +95,7 @@ std::string Table(const std::vector<Row>& rows) {
 
 void PrintRows(Output& out, const std::vector<Row>& rows, bool json, std::string_view if_none) {
   out.Write(json ? JsonArray(rows) + "\n" : Table(rows));
-  if (!json && rows.empty()) Tell(if_none);
+  if (!json && rows.empty()) PrintMessage(if_none);
 }
 
 }  // namespace oncelog::cli

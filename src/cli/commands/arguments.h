@@ -1,6 +1,6 @@
-// What a command is told.
-#ifndef ONCELOG_CLI_ARGUMENTS_H_
-#define ONCELOG_CLI_ARGUMENTS_H_
+// The parsed command line, as the commands receive it.
+#ifndef ONCELOG_CLI_COMMANDS_ARGUMENTS_H_
+#define ONCELOG_CLI_COMMANDS_ARGUMENTS_H_
 
 #include <cstdint>
 #include <optional>
@@ -26,7 +26,7 @@ struct Realignment {
   std::vector<Offset> offsets = {};
 };
 
-// The parsed command line. Each command reads the fields whose flags it offers.
+// Each command reads the fields whose flags it offers.
 struct Arguments {
   std::string directory;
   std::string destination;
@@ -83,4 +83,4 @@ inline TopicOptions WithFlags(TopicOptions options, const Arguments& arguments) 
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_ARGUMENTS_H_
+#endif  // ONCELOG_CLI_COMMANDS_ARGUMENTS_H_

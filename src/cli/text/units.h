@@ -1,6 +1,6 @@
 // Counts, sizes, durations, times and options, as people type and read them.
-#ifndef ONCELOG_CLI_UNITS_H_
-#define ONCELOG_CLI_UNITS_H_
+#ifndef ONCELOG_CLI_TEXT_UNITS_H_
+#define ONCELOG_CLI_TEXT_UNITS_H_
 
 #include <cstdint>
 #include <string>
@@ -36,4 +36,4 @@ std::string Counted(std::int64_t count, std::string_view noun);
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_UNITS_H_
+#endif  // ONCELOG_CLI_TEXT_UNITS_H_

@@ -1,6 +1,6 @@
 // A record as one line of JSON, which carries any record exactly.
-#ifndef ONCELOG_CLI_RECORD_JSON_H_
-#define ONCELOG_CLI_RECORD_JSON_H_
+#ifndef ONCELOG_CLI_TEXT_RECORD_JSON_H_
+#define ONCELOG_CLI_TEXT_RECORD_JSON_H_
 
 #include <cstddef>
 #include <optional>
@@ -39,4 +39,4 @@ absl::StatusOr<JsonRecord> ParseRecordJson(std::string_view line);
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_RECORD_JSON_H_
+#endif  // ONCELOG_CLI_TEXT_RECORD_JSON_H_

@@ -4,18 +4,19 @@
 #include <vector>
 
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/table.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/table.h"
 
 namespace oncelog::cli {
 namespace {
 
-absl::Status CheckGroupExists(Log& log, const std::string& group) {
-  ASSIGN_OR_RETURN(const auto groups, log.ListGroups());
-  if (std::ranges::binary_search(groups, group)) return absl::OkStatus();
-  return absl::NotFoundError("there is no group " + Quoted(group) +
-                             "; `oncelog groups` lists them");
+// The one that `only` names, or all if that is empty.
+absl::StatusOr<std::vector<std::string>> GroupsOf(Log& log, const std::string& only) {
+  ASSIGN_OR_RETURN(auto groups, log.ListGroups());
+  if (only.empty()) return groups;
+  if (std::ranges::binary_search(groups, only)) return std::vector{only};
+  return absl::NotFoundError("there is no group " + Quoted(only) + "; `oncelog groups` lists them");
 }
 
 absl::Status PrintLag(Log& log, const std::vector<std::string>& groups, bool json, Output& out) {
@@ -40,7 +41,7 @@ absl::Status PrintLag(Log& log, const std::vector<std::string>& groups, bool jso
 absl::StatusOr<std::vector<TopicPartition>> PartitionsToReset(Log& log,
                                                               const Arguments& arguments) {
   if (!arguments.topic.empty()) return PartitionsOf(log, arguments.topic, arguments.partition);
-  RETURN_IF_ERROR(CheckGroupExists(log, arguments.group));
+  RETURN_IF_ERROR(GroupsOf(log, arguments.group).status());
   ASSIGN_OR_RETURN(const Offsets offsets, log.CommittedOffsets(arguments.group));
   std::vector<TopicPartition> partitions;
   for (const auto& [partition, offset] : offsets) partitions.push_back(partition);
@@ -51,11 +52,7 @@ absl::StatusOr<std::vector<TopicPartition>> PartitionsToReset(Log& log,
 
 absl::Status ListGroups(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
-  if (!arguments.group.empty()) {
-    RETURN_IF_ERROR(CheckGroupExists(*log, arguments.group));
-    return PrintLag(*log, {arguments.group}, arguments.json, out);
-  }
-  ASSIGN_OR_RETURN(const auto groups, log->ListGroups());
+  ASSIGN_OR_RETURN(const auto groups, GroupsOf(*log, arguments.group));
   return PrintLag(*log, groups, arguments.json, out);
 }
 
@@ -67,7 +64,7 @@ absl::Status ResetGroup(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto partitions, PartitionsToReset(*log, arguments));
   Offsets offsets;
   for (const TopicPartition& partition : partitions) {
-    ASSIGN_OR_RETURN(offsets[partition], Resolve(*log, partition, arguments.place));
+    ASSIGN_OR_RETURN(offsets[partition], OffsetAt(*log, partition, arguments.place));
   }
   RETURN_IF_ERROR(log->ResetOffsets(arguments.group, offsets));
   RETURN_IF_ERROR(PrintLag(*log, {arguments.group}, arguments.json, out));
@@ -76,7 +73,7 @@ absl::Status ResetGroup(const Arguments& arguments, Output& out) {
 
 absl::Status DeleteGroup(const Arguments& arguments, Output& /*out*/) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
-  RETURN_IF_ERROR(CheckGroupExists(*log, arguments.group));
+  RETURN_IF_ERROR(GroupsOf(*log, arguments.group).status());
   RETURN_IF_ERROR(log->DeleteGroup(arguments.group));
   return log->Close();
 }

@@ -1,4 +1,4 @@
-#include "cli/console.h"
+#include "cli/io/console.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -13,8 +13,8 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "cli/escape.h"
-#include "cli/units.h"
+#include "cli/text/escape.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
@@ -69,36 +69,30 @@ void Output::FailWith(int error) {
                  std::generic_category().message(error));
 }
 
-void Tell(std::string_view message) {
-  const auto tell = [&] { Overwrite("oncelog: " + Printable(message) + "\n", false); };
-  if (!HadMemoryFor(tell)) std::fputs("oncelog: out of memory\n", stderr);
+void PrintMessage(std::string_view message) {
+  const auto print = [&] { Overwrite("oncelog: " + Printable(message) + "\n", false); };
+  if (!HadMemoryFor(print)) std::fputs("oncelog: out of memory\n", stderr);
 }
 
 Progress::Progress(std::string label, Unit unit, std::function<std::int64_t()> probe)
     : label_(std::move(label)), unit_(unit), probe_(std::move(probe)) {
   if (isatty(STDERR_FILENO) != 1) return;
   // The work goes on unshown if there is no thread or memory to spare.
-  const auto run = [](void* self) -> void* {
-    HadMemoryFor([&] { static_cast<Progress*>(self)->Run(); });
-    return nullptr;
-  };
-  if (pthread_t thread = {}; pthread_create(&thread, nullptr, run, this) == 0) thread_ = thread;
+  HadMemoryFor([this] {
+    const auto run = [this] { HadMemoryFor([this] { Run(); }); };
+    thread_ = os::Thread::Start("progress", run).value_or(nullptr);
+  });
 }
 
 Progress::~Progress() {
   if (!thread_) return;
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  stop_.notify_one();
-  pthread_join(*thread_, nullptr);
+  stop_.Notify();
+  thread_.reset();
   Overwrite("", false);
 }
 
 void Progress::Run() {
-  std::unique_lock lock(mutex_);
-  while (!stop_.wait_for(lock, std::chrono::milliseconds(250), [this] { return stopping_; })) {
+  while (!stop_.Wait(os::Now() + std::chrono::milliseconds(250))) {
     const std::int64_t done = probe_ ? probe_() : done_.load();
     std::string line = label_ + " ";
     line += unit_ == Unit::kBytes ? FormatBytes(done) : Counted(done, "record");

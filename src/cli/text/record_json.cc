@@ -1,4 +1,4 @@
-#include "cli/record_json.h"
+#include "cli/text/record_json.h"
 
 #include <algorithm>
 #include <array>
@@ -12,8 +12,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
-#include "cli/escape.h"
-#include "cli/units.h"
+#include "cli/text/escape.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/record_json.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/text/record_json.h"
 
 namespace oncelog::cli {
 namespace {
@@ -52,7 +52,7 @@ class Printer {
       RETURN_IF_ERROR(Print());
       RETURN_IF_ERROR(out_.Flush());
       RETURN_IF_ERROR(out_.CheckReader());
-      if (records_.empty()) RETURN_IF_ERROR(NoteHoldUps(*consumer));
+      if (records_.empty()) RETURN_IF_ERROR(ReportStalls(*consumer));
 
       ASSIGN_OR_RETURN(const auto all, PartitionsOf(log_, arguments_.topic, arguments_.partition));
       if (all.size() == positions.size()) continue;
@@ -66,9 +66,10 @@ class Printer {
 
  private:
   using MarksByPartition = std::map<TopicPartition, Watermarks>;
-  struct HoldUp {
+  // A partition whose reader is stopped by an open transaction at `offset`.
+  struct Stall {
     Offset offset = -1;
-    std::int64_t looks = 0;
+    std::int64_t checks = 0;
   };
   static constexpr int kRecordsPerRead = 8192;
 
@@ -82,37 +83,37 @@ class Printer {
       ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation(), kRecordsPerRead}));
       RETURN_IF_ERROR(Print(end));
     }
-    if (end < marks.end && printed_ < wanted_) TellHeldUp(partition, end);
+    if (end < marks.end && printed_ < wanted_) ReportStall(partition, end);
     return absl::OkStatus();
   }
 
-  static void TellHeldUp(const TopicPartition& partition, Offset offset) {
-    Tell(Formatted(
+  static void ReportStall(const TopicPartition& partition, Offset offset) {
+    PrintMessage(Formatted(
         "%s/%d stops at offset %d, where a transaction is still open; --isolation commit_order "
         "reads past it. If its writer has died or met a disk error, the next opening for writing, "
         "as by `oncelog clean`, aborts it",
         partition.topic, partition.partition, offset));
   }
 
-  // A follower cannot know whether the writer will ever end a transaction. So while it is idle it
-  // looks now and then, and tells once of each that was already in the way at the look before.
-  absl::Status NoteHoldUps(Consumer& consumer) {
-    constexpr std::chrono::seconds kLookEvery(3);
+  // --follow cannot know whether a transaction's writer is alive. While idle it checks every few
+  // seconds, and reports, once, a transaction that it finds in the way twice in a row.
+  absl::Status ReportStalls(Consumer& consumer) {
+    constexpr std::chrono::seconds kCheckEvery(3);
     const auto now = std::chrono::steady_clock::now();
-    if (now < next_look_ || isolation() != Isolation::kReadCommitted) return absl::OkStatus();
-    next_look_ = now + kLookEvery;
+    if (now < next_check_ || isolation() != Isolation::kReadCommitted) return absl::OkStatus();
+    next_check_ = now + kCheckEvery;
     ASSIGN_OR_RETURN(const Offsets positions, consumer.Positions());
     for (const auto& [partition, position] : positions) {
       ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
       if (position != marks.last_stable || position == marks.end) continue;
-      HoldUp& hold_up = hold_ups_[partition];
-      if (hold_up.offset != position) hold_up = {position};
-      if (++hold_up.looks == 2) TellHeldUp(partition, position);
+      Stall& stall = stalls_[partition];
+      if (stall.offset != position) stall = {position};
+      if (++stall.checks == 2) ReportStall(partition, position);
     }
     return absl::OkStatus();
   }
 
-  // It may go a little past the ends, rather than split a transaction.
+  // It may print a little past `marks`, rather than split a transaction.
   absl::Status PrintInCommitOrder(const Offsets& starts, const MarksByPartition& marks) {
     ASSIGN_OR_RETURN(const auto consumer, ConsumerAt(starts));
     while (printed_ < wanted_) {
@@ -172,8 +173,8 @@ class Printer {
   Records records_;
   std::string line_;
   std::optional<Progress> progress_;
-  std::map<TopicPartition, HoldUp> hold_ups_;
-  std::chrono::steady_clock::time_point next_look_;
+  std::map<TopicPartition, Stall> stalls_;
+  std::chrono::steady_clock::time_point next_check_;
 };
 
 }  // namespace
@@ -183,7 +184,7 @@ absl::Status Consume(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto partitions, PartitionsOf(*log, arguments.topic, arguments.partition));
   Offsets starts;
   for (const TopicPartition& partition : partitions) {
-    ASSIGN_OR_RETURN(starts[partition], Resolve(*log, partition, arguments.place));
+    ASSIGN_OR_RETURN(starts[partition], OffsetAt(*log, partition, arguments.place));
   }
   Printer printer(arguments, *log, out);
   return arguments.follow ? printer.Follow(std::move(starts)) : printer.PrintToEnd(starts);

@@ -1,4 +1,4 @@
-#include "cli/line_decoder.h"
+#include "cli/text/line_decoder.h"
 
 #include <algorithm>
 #include <array>
@@ -35,11 +35,11 @@ bool LooksLikeUtf16(std::string_view head) {
 }  // namespace
 
 std::size_t LineDecoder::longest_line() const {
-  return arguments_.json ? kLongestJsonLine : limits::kRecordBytes + 64;
+  return format_.json ? kLongestJsonLine : limits::kRecordBytes + 64;
 }
 
 absl::Status LineDecoder::Start(std::string_view head) {
-  if (arguments_.raw) return absl::OkStatus();
+  if (format_.raw) return absl::OkStatus();
   if (LooksLikeUtf16(head)) {
     return Fail(Error::kInvalidArgument,
                 "the text is UTF-16 or UTF-32; save it as UTF-8, or convert it with `iconv -f "
@@ -58,21 +58,21 @@ absl::Status LineDecoder::Start(std::string_view head) {
 
 absl::StatusOr<std::optional<DecodedLine>> LineDecoder::Decode(std::string_view line,
                                                                bool is_first) {
-  if (arguments_.raw) return DecodedLine{{.value = line}};
+  if (format_.raw) return DecodedLine{{.value = line}};
   // Files of JSON Lines that were joined have a mark at each seam.
-  if ((is_first || arguments_.json) && line.starts_with(kByteOrderMark)) {
+  if ((is_first || format_.json) && line.starts_with(kByteOrderMark)) {
     line.remove_prefix(kByteOrderMark.size());
     if (line.empty()) return std::nullopt;
   }
   if (line.ends_with('\n')) line.remove_suffix(1);
-  if (arguments_.json) return DecodeJson(line);
+  if (format_.json) return DecodeJson(line);
   if (line.ends_with('\r')) {
     if (crlf_) line.remove_suffix(1);
     returns_kept_ += crlf_ ? 0 : 1;
   }
-  if (!arguments_.key_separator) return DecodedLine{{.value = line}};
+  if (!format_.key_separator) return DecodedLine{{.value = line}};
 
-  const std::string& separator = *arguments_.key_separator;
+  const std::string& separator = *format_.key_separator;
   if (const std::size_t at = line.find(separator); at != std::string_view::npos) {
     return DecodedLine{{.key = line.substr(0, at), .value = line.substr(at + separator.size())}};
   }

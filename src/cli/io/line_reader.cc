@@ -1,4 +1,4 @@
-#include "cli/line_reader.h"
+#include "cli/io/line_reader.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "base/status.h"
-#include "cli/units.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 

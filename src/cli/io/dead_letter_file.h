@@ -1,6 +1,6 @@
-// The file of `oncelog mirror --set-aside`.
-#ifndef ONCELOG_CLI_SET_ASIDE_H_
-#define ONCELOG_CLI_SET_ASIDE_H_
+// Where `oncelog mirror --set-aside` keeps the records that the destination refuses.
+#ifndef ONCELOG_CLI_IO_DEAD_LETTER_FILE_H_
+#define ONCELOG_CLI_IO_DEAD_LETTER_FILE_H_
 
 #include <memory>
 #include <string>
@@ -12,21 +12,21 @@
 
 namespace oncelog::cli {
 
-class SetAsideFile {
+class DeadLetterFile {
  public:
   // Creates it, or goes on at its end. Errors: kInvalidArgument.
-  static absl::StatusOr<std::unique_ptr<SetAsideFile>> Open(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<DeadLetterFile>> Open(const std::string& path);
 
-  ~SetAsideFile();
-  SetAsideFile(const SetAsideFile&) = delete;
-  SetAsideFile& operator=(const SetAsideFile&) = delete;
+  ~DeadLetterFile();
+  DeadLetterFile(const DeadLetterFile&) = delete;
+  DeadLetterFile& operator=(const DeadLetterFile&) = delete;
 
   // Appends the record as a JSON line, and tells the user why. The line is durable on return, since
-  // a spool deletes the record next. Errors: kDiskFull; kIo.
+  // --delete-after-copy next deletes the record from the source. Errors: kDiskFull; kIo.
   absl::Status Add(const StoredRecord& record, const absl::Status& why);
 
  private:
-  SetAsideFile(std::string path, int descriptor)
+  DeadLetterFile(std::string path, int descriptor)
       : path_(std::move(path)), descriptor_(descriptor) {}
 
   bool EndsInMidLine() const;
@@ -37,4 +37,4 @@ class SetAsideFile {
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_SET_ASIDE_H_
+#endif  // ONCELOG_CLI_IO_DEAD_LETTER_FILE_H_

@@ -10,11 +10,11 @@
 
 #include "absl/strings/match.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/line_reader.h"
-#include "cli/logs.h"
-#include "cli/set_aside.h"
-#include "cli/table.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/dead_letter_file.h"
+#include "cli/io/line_reader.h"
+#include "cli/io/table.h"
 
 #ifdef ONCELOG_HAVE_KAFKA
 #include "oncelog/kafka.h"
@@ -57,18 +57,20 @@ absl::StatusOr<std::unique_ptr<Backend>> Connect(std::string servers, const std:
   if (!servers.empty()) properties["bootstrap.servers"] = servers;
   return kafka::Connect(properties);
 }
-#else
-absl::StatusOr<std::unique_ptr<Backend>> Connect(const std::string& /*servers*/,
-                                                 const std::string& /*config*/) {
-  return Fail(Error::kUnsupported,
-              "this oncelog was built without Kafka; install librdkafka's "
-              "development files and build it again");
-}
 #endif
 
+// A side is FROM or TO.
 absl::StatusOr<std::unique_ptr<Backend>> OpenSide(const std::string& side, Access access,
-                                                  const Arguments& arguments) {
-  if (IsCluster(side)) return Connect(side.substr(kKafkaScheme.size()), arguments.config);
+                                                  [[maybe_unused]] const Arguments& arguments) {
+  if (IsCluster(side)) {
+#ifdef ONCELOG_HAVE_KAFKA
+    return Connect(side.substr(kKafkaScheme.size()), arguments.config);
+#else
+    return Fail(Error::kUnsupported,
+                "this oncelog was built without Kafka; install librdkafka's "
+                "development files and build it again");
+#endif
+  }
   if (side.find("://") != std::string::npos) {
     return Fail(Error::kInvalidArgument, "each side must be a directory or kafka://HOST:PORT");
   }
@@ -102,15 +104,16 @@ absl::Status RunMirror(const Arguments& arguments, Output& out) {
   const Access source = arguments.delete_after_copy ? Access::kWrite : Access::kRead;
   ASSIGN_OR_RETURN(const auto from, OpenSide(arguments.directory, source, arguments));
   ASSIGN_OR_RETURN(const auto to, OpenSide(arguments.destination, Access::kCreate, arguments));
-  MirrorOptions options = {
-      .name = arguments.name.empty() ? "oncelog" : arguments.name,
-      .topics = arguments.topics,
-      .delete_after_copy = arguments.delete_after_copy,
-      .skip_gaps = arguments.skip_gaps,
-      .on_retry = [](const absl::Status& why) { Tell("retrying: " + std::string(why.message())); }};
-  std::unique_ptr<SetAsideFile> aside;
+  MirrorOptions options = {.name = arguments.name.empty() ? "oncelog" : arguments.name,
+                           .topics = arguments.topics,
+                           .delete_after_copy = arguments.delete_after_copy,
+                           .skip_gaps = arguments.skip_gaps,
+                           .on_retry = [](const absl::Status& why) {
+                             PrintMessage("retrying: " + std::string(why.message()));
+                           }};
+  std::unique_ptr<DeadLetterFile> aside;
   if (!arguments.set_aside.empty()) {
-    ASSIGN_OR_RETURN(aside, SetAsideFile::Open(arguments.set_aside));
+    ASSIGN_OR_RETURN(aside, DeadLetterFile::Open(arguments.set_aside));
     options.on_error = [&](const StoredRecord& record, const absl::Status& why, Context&) {
       return aside->Add(record, why);
     };

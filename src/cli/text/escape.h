@@ -1,6 +1,6 @@
 // Users' bytes, made safe for a terminal or for JSON.
-#ifndef ONCELOG_CLI_ESCAPE_H_
-#define ONCELOG_CLI_ESCAPE_H_
+#ifndef ONCELOG_CLI_TEXT_ESCAPE_H_
+#define ONCELOG_CLI_TEXT_ESCAPE_H_
 
 #include <optional>
 #include <string>
@@ -18,4 +18,4 @@ void AppendJsonField(std::string& out, std::string_view name,
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_ESCAPE_H_
+#endif  // ONCELOG_CLI_TEXT_ESCAPE_H_

@@ -1,20 +1,28 @@
 // The rules that turn a line of input into a record. They do no I/O.
-#ifndef ONCELOG_CLI_LINE_DECODER_H_
-#define ONCELOG_CLI_LINE_DECODER_H_
+#ifndef ONCELOG_CLI_TEXT_LINE_DECODER_H_
+#define ONCELOG_CLI_TEXT_LINE_DECODER_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "cli/arguments.h"
-#include "cli/record_json.h"
+#include "cli/text/record_json.h"
 #include "oncelog/record.h"
 
 namespace oncelog::cli {
+
+// At most one is set, by the flag of the same name. With none, a line is a record's value.
+struct LineFormat {
+  bool json = false;
+  bool raw = false;
+  std::optional<std::string> key_separator = {};
+};
 
 struct DecodedLine {
   Record record = {};
@@ -25,10 +33,9 @@ struct DecodedLine {
 // its end. After a first plain "\n", a "\r" is data, so such a file comes back byte for byte.
 class LineDecoder {
  public:
-  // `arguments` must outlive the decoder.
-  explicit LineDecoder(const Arguments& arguments) : arguments_(arguments) {}
+  explicit LineDecoder(LineFormat format) : format_(std::move(format)) {}
 
-  // With room for a byte order mark and a line ending.
+  // The most bytes that a valid line can have, with a byte order mark and its line ending.
   std::size_t longest_line() const;
 
   // Takes the input's first bytes, one whole line at least, before any is decoded. Refuses UTF-16,
@@ -45,7 +52,7 @@ class LineDecoder {
  private:
   absl::StatusOr<std::optional<DecodedLine>> DecodeJson(std::string_view line);
 
-  const Arguments& arguments_;
+  const LineFormat format_;
   bool crlf_ = false;
   std::int64_t returns_kept_ = 0;
   JsonRecord parsed_;
@@ -54,4 +61,4 @@ class LineDecoder {
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_LINE_DECODER_H_
+#endif  // ONCELOG_CLI_TEXT_LINE_DECODER_H_

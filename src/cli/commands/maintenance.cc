@@ -7,10 +7,10 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/logs.h"
-#include "cli/table.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/io/table.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
@@ -42,7 +42,8 @@ std::int64_t BytesIn(const std::filesystem::path& directory) {
 }
 
 // A summary for people, or the row for scripts.
-void Conclude(const Arguments& arguments, Output& out, const std::string& summary, const Row& row) {
+void PrintResult(const Arguments& arguments, Output& out, const std::string& summary,
+                 const Row& row) {
   out.Write(arguments.json ? JsonLine(row) : summary + "\n");
 }
 
@@ -83,7 +84,7 @@ absl::Status Backup(const Arguments& arguments, Output& out) {
     RETURN_IF_ERROR(log->Backup(arguments.destination));
   }
   const std::int64_t bytes = BytesIn(arguments.destination);
-  Conclude(arguments, out, "copied " + FormatBytes(bytes), {Bytes("bytes", bytes)});
+  PrintResult(arguments, out, "copied " + FormatBytes(bytes), {Bytes("bytes", bytes)});
   return absl::OkStatus();
 }
 
@@ -96,13 +97,13 @@ absl::Status Clean(const Arguments& arguments, Output& out) {
     RETURN_IF_ERROR(log->Clean());
   }
   ASSIGN_OR_RETURN(const LogStats after, log->Stats());
-  Conclude(arguments, out,
-           Formatted("the journal went from %s to %s; %s was rewritten",
-                     FormatBytes(before.journal_bytes), FormatBytes(after.journal_bytes),
-                     FormatBytes(after.bytes_rewritten)),
-           {Bytes("journal_bytes_before", before.journal_bytes),
-            Bytes("journal_bytes_after", after.journal_bytes),
-            Bytes("rewritten_bytes", after.bytes_rewritten)});
+  PrintResult(arguments, out,
+              Formatted("the journal went from %s to %s; %s was rewritten",
+                        FormatBytes(before.journal_bytes), FormatBytes(after.journal_bytes),
+                        FormatBytes(after.bytes_rewritten)),
+              {Bytes("journal_bytes_before", before.journal_bytes),
+               Bytes("journal_bytes_after", after.journal_bytes),
+               Bytes("rewritten_bytes", after.bytes_rewritten)});
   return log->Close();
 }
 

@@ -1,6 +1,7 @@
-// What several commands ask of a log.
-#ifndef ONCELOG_CLI_LOGS_H_
-#define ONCELOG_CLI_LOGS_H_
+// Finding the log, topic, partitions and offsets that a command names. An error says what is
+// missing, and which command lists what there is.
+#ifndef ONCELOG_CLI_COMMANDS_LOOKUP_H_
+#define ONCELOG_CLI_COMMANDS_LOOKUP_H_
 
 #include <cstdint>
 #include <memory>
@@ -10,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/arguments.h"
+#include "cli/commands/arguments.h"
 #include "oncelog/log.h"
 
 namespace oncelog::cli {
@@ -24,7 +25,8 @@ enum class Access : std::uint8_t {
 // Waits a second for the lock. A missing log is absl::NotFoundError().
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Access access);
 
-// For a call whose only bad argument can be a directory without a log.
+// Turns kInvalidArgument into absl::NotFoundError(). For the result of a call whose only bad
+// argument can be a directory without a log.
 absl::Status NoLogAsNotFound(const absl::Status& status);
 
 // Whether a log would create this topic. Asked first, so that a refusal leaves no new log behind.
@@ -37,9 +39,10 @@ absl::StatusOr<TopicOptions> OptionsOf(Backend& log, const std::string& topic);
 absl::StatusOr<std::vector<TopicPartition>> PartitionsOf(Backend& log, const std::string& topic,
                                                          std::optional<int> only = {});
 
-// The start, if `place` is empty. Errors: kOffsetOutOfRange, with the offsets that there are.
-absl::StatusOr<Offset> Resolve(Backend& log, const TopicPartition& partition, const Place& place);
+// The offset that `place` stands for, or the partition's start if `place` is empty.
+// Errors: kOffsetOutOfRange, with the offsets that there are.
+absl::StatusOr<Offset> OffsetAt(Backend& log, const TopicPartition& partition, const Place& place);
 
 }  // namespace oncelog::cli
 
-#endif  // ONCELOG_CLI_LOGS_H_
+#endif  // ONCELOG_CLI_COMMANDS_LOOKUP_H_

@@ -1,11 +1,11 @@
-#include "cli/logs.h"
+#include "cli/commands/lookup.h"
 
 #include <chrono>
 #include <thread>
 
 #include "base/status.h"
-#include "cli/console.h"
-#include "cli/units.h"
+#include "cli/io/console.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 
@@ -15,14 +15,15 @@ absl::Status NoLogAsNotFound(const absl::Status& status) {
 }
 
 absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Access access) {
-  // Only the host knows how long its producers and groups may be idle.
+  // Only the program that owns the log knows how long its producers and groups may be idle, so the
+  // tool expires none.
   constexpr Duration kNeverExpire = std::chrono::years(100);
-  const auto tell_trouble = [](Severity severity, std::string_view message) {
-    if (severity != Severity::kInfo) Tell(message);
+  const auto print_trouble = [](Severity severity, std::string_view message) {
+    if (severity != Severity::kInfo) PrintMessage(message);
   };
   const LogOptions options = {.read_only = access == Access::kRead,
                               .create_if_missing = access == Access::kCreate,
-                              .logger = tell_trouble,
+                              .logger = print_trouble,
                               .producer_expiry = kNeverExpire,
                               .transactional_id_expiry = kNeverExpire,
                               .group_expiry = kNeverExpire};
@@ -63,7 +64,7 @@ absl::StatusOr<std::vector<TopicPartition>> PartitionsOf(Backend& log, const std
   return partitions;
 }
 
-absl::StatusOr<Offset> Resolve(Backend& log, const TopicPartition& partition, const Place& place) {
+absl::StatusOr<Offset> OffsetAt(Backend& log, const TopicPartition& partition, const Place& place) {
   if (place.time) return log.OffsetForTime(partition, *place.time);
   ASSIGN_OR_RETURN(const Watermarks marks, log.WatermarksOf(partition));
   const Offset offset = place.offset.value_or(Place::kStart);

@@ -1,4 +1,4 @@
-// `oncelog produce`: lines in, records out, and for a named load each line exactly once.
+// `oncelog produce`: lines in, records out, and, with --name, each line exactly once.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -10,12 +10,12 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "cli/commands.h"
-#include "cli/line_decoder.h"
-#include "cli/line_reader.h"
-#include "cli/logs.h"
-#include "cli/topic_writer.h"
-#include "cli/units.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/lookup.h"
+#include "cli/commands/topic_writer.h"
+#include "cli/io/line_reader.h"
+#include "cli/text/line_decoder.h"
+#include "cli/text/units.h"
 
 namespace oncelog::cli {
 namespace {
@@ -23,13 +23,14 @@ namespace {
 // How long a line from a slow pipe may wait for others before it is stored.
 constexpr auto kLinger = std::chrono::milliseconds(50);
 
-absl::Status Reworded(const absl::Status& cause, std::string_view message) {
+absl::Status WithMessage(const absl::Status& cause, std::string_view message) {
   return IsShortage(cause) ? Shortage(message) : MakeError(ErrorOf(cause), message);
 }
 
-class Load {
+// Moves lines from the input to the writer, and counts and hashes the bytes that it has dealt with.
+class Loader {
  public:
-  Load(const Arguments& arguments, LineReader& input, LineDecoder& decoder, TopicWriter& writer)
+  Loader(const Arguments& arguments, LineReader& input, LineDecoder& decoder, TopicWriter& writer)
       : arguments_(arguments), input_(input), decoder_(decoder), writer_(writer) {
     XXH3_64bits_reset(&hash_);
   }
@@ -39,27 +40,27 @@ class Load {
     std::string_view grown;
     while (bytes_ < loaded.bytes) {
       const absl::StatusOr<LineReader::Event> event = Next();
-      if (!event.ok()) return Explained(AtNextLine(event.status()));
-      if (*event == LineReader::Event::kEnd) return Changed("it is shorter now");
+      if (!event.ok()) return WithAdvice(AtNextLine(event.status()));
+      if (*event == LineReader::Event::kEnd) return InputChanged("it is shorter now");
       const std::string_view line = input_.line();
       const std::size_t known = std::min<std::size_t>(line.size(), loaded.bytes - bytes_);
-      Pass(line.substr(0, known));
+      Advance(line.substr(0, known));
       grown = line.substr(known);
       lines_stored_ = lines_resumed_ = ++lines_;
     }
-    if (loaded.bytes > 0 && Prefix().hash != loaded.hash) return Changed("they differ now");
+    if (loaded.bytes > 0 && Prefix().hash != loaded.hash) return InputChanged("they differ now");
     if (grown.empty()) return absl::OkStatus();
 
     // The last line was stored before it had an ending, and has more bytes now.
     if (arguments_.raw) {
       RETURN_IF_ERROR(writer_.Add({{.value = grown}}));
     } else if (grown != "\n" && grown != "\r\n") {
-      return Changed(
+      return InputChanged(
           Formatted("line %d, stored as the last, has grown since (--whole-lines leaves a "
                     "line until it ends)",
                     lines_));
     }
-    Pass(grown);
+    Advance(grown);
     return absl::OkStatus();
   }
 
@@ -71,12 +72,12 @@ class Load {
       more = filled.ok() && *filled;
       if (!filled.ok()) refusal = AtNextLine(filled.status());
       const absl::StatusOr<std::int64_t> stored = writer_.Store(Prefix());
-      if (!stored.ok()) return Explained(stored.status());
+      if (!stored.ok()) return WithAdvice(stored.status());
       records_ += *stored;
       lines_stored_ = lines_;
     }
-    if (!refusal.ok()) return Explained(refusal);
-    TellResult();
+    if (!refusal.ok()) return WithAdvice(refusal);
+    PrintSummary();
     return absl::OkStatus();
   }
 
@@ -89,7 +90,7 @@ class Load {
     return event;
   }
 
-  // False at the end of the input.
+  // Adds lines until the chunk is full or has lingered enough. False at the end of the input.
   absl::StatusOr<bool> FillChunk() {
     LineReader::Deadline deadline;
     while (!writer_.full()) {
@@ -98,18 +99,18 @@ class Load {
       if (event != LineReader::Event::kLine) return event == LineReader::Event::kDeadline;
       const std::string_view line = input_.line();
       if (arguments_.whole_lines && !line.ends_with('\n')) {
-        Tell(Formatted("line %d has no ending yet, and was not stored", lines_ + 1));
+        PrintMessage(Formatted("line %d has no ending yet, and was not stored", lines_ + 1));
         return false;
       }
       ASSIGN_OR_RETURN(const auto decoded, decoder_.Decode(line, lines_ == 0));
       if (decoded) RETURN_IF_ERROR(writer_.Add(*decoded));
-      Pass(line);
+      Advance(line);
       ++lines_;
     }
     return true;
   }
 
-  void Pass(std::string_view bytes) {
+  void Advance(std::string_view bytes) {
     if (!arguments_.name.empty()) XXH3_64bits_update(&hash_, bytes.data(), bytes.size());
     bytes_ += std::ssize(bytes);
     progress_.Set(bytes_, input_.size());
@@ -117,7 +118,7 @@ class Load {
 
   InputPrefix Prefix() const { return {bytes_, XXH3_64bits_digest(&hash_)}; }
 
-  absl::Status Changed(std::string_view how) const {
+  absl::Status InputChanged(std::string_view how) const {
     return Fail(Error::kInvalidArgument,
                 "%s has changed in the lines that %s has already loaded: %s. Nothing was stored; "
                 "restore the input, or load all of it again under another --name",
@@ -125,12 +126,12 @@ class Load {
   }
 
   absl::Status AtNextLine(const absl::Status& cause) const {
-    return Reworded(cause,
-                    Formatted("%s, line %d: %s", input_.name(), lines_ + 1, MessageOf(cause)));
+    return WithMessage(cause,
+                       Formatted("%s, line %d: %s", input_.name(), lines_ + 1, MessageOf(cause)));
   }
 
-  // Adds what was stored, and how to go on.
-  absl::Status Explained(const absl::Status& cause) const {
+  // Adds to the error what was stored, and how to go on.
+  absl::Status WithAdvice(const absl::Status& cause) const {
     std::string stored = "Nothing was stored";
     if (lines_stored_ > 0) {
       stored = Formatted("Stored: everything up to line %d (%s in this run)", lines_stored_,
@@ -144,22 +145,22 @@ class Load {
     } else if (lines_stored_ > 0) {
       stored += "; without --name, another run stores those again";
     }
-    return Reworded(cause, Formatted("%s. %s", MessageOf(cause), stored));
+    return WithMessage(cause, Formatted("%s. %s", MessageOf(cause), stored));
   }
 
-  void TellResult() const {
+  void PrintSummary() const {
     if (decoder_.returns_kept() > 0) {
-      Tell(Formatted("the first line ends in LF, so the CR that ends %s was kept as data",
-                     Counted(decoder_.returns_kept(), "later line")));
+      PrintMessage(Formatted("the first line ends in LF, so the CR that ends %s was kept as data",
+                             Counted(decoder_.returns_kept(), "later line")));
     }
     std::string result = "stored " + Counted(records_, "record") + " in " + arguments_.topic;
     if (lines_resumed_ > 0) {
       result += ", after " + Counted(lines_resumed_, "line") + " loaded before";
     }
-    Tell(result);
+    PrintMessage(result);
   }
 
-  XXH3_state_t hash_ = {};  // Of the bytes passed.
+  XXH3_state_t hash_ = {};  // Of the input's first `bytes_` bytes.
   const Arguments& arguments_;
   LineReader& input_;
   LineDecoder& decoder_;
@@ -175,16 +176,16 @@ class Load {
 }  // namespace
 
 absl::Status Produce(const Arguments& arguments, Output& /*out*/) {
-  LineDecoder decoder(arguments);
+  LineDecoder decoder({arguments.json, arguments.raw, arguments.key_separator});
   ASSIGN_OR_RETURN(const auto input, LineReader::Open(arguments.file, decoder.longest_line()));
   RETURN_IF_ERROR(CheckNewTopic(arguments.topic, NewTopicOptions(arguments)));
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kCreate));
   TopicWriter writer(*log, arguments);
   ASSIGN_OR_RETURN(const InputPrefix loaded, writer.Start());
 
-  Load load(arguments, *input, decoder, writer);
-  RETURN_IF_ERROR(load.Resume(loaded));
-  RETURN_IF_ERROR(load.Run());
+  Loader loader(arguments, *input, decoder, writer);
+  RETURN_IF_ERROR(loader.Resume(loaded));
+  RETURN_IF_ERROR(loader.Run());
   return log->Close();
 }
 
