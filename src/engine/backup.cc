@@ -25,7 +25,7 @@ absl::Status CopyLog(Core& core, storage::Directory& target, storage::View& view
   RETURN_IF_ERROR(core.Enter(lock, Access::kRead));
   const std::string state = core.state->Serialize();
   const Position end = core.end();
-  view = core.catalog->Snapshot(end);
+  view = core.Snapshot(end);
   RETURN_IF_ERROR(core.Confirm(lock));
 
   format::Manifest manifest = {.log_id = core.clock().Random(), .cleaned = true};

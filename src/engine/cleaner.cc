@@ -232,7 +232,8 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
 }
 
 // The catalog changes first, so a reader that misses a file always finds a newer view.
-absl::Status Cleaner::Publish(Position first, Position last, const storage::Listed& replacement) {
+absl::Status Cleaner::Publish(Position first, Position last,
+                              const storage::CatalogEntry& replacement) {
   Lock lock;
   RETURN_IF_ERROR(core_.Enter(lock, Access::kWrite));
   const storage::View before = core_.Snapshot();

@@ -62,7 +62,7 @@ class Cleaner {
   absl::Status PlanCompaction(Round& round);
   absl::Status CarryOut(Round& round);
   absl::Status Rewrite(const storage::CleanPlan& plan, Position first, Position last);
-  absl::Status Publish(Position first, Position last, const storage::Listed& replacement);
+  absl::Status Publish(Position first, Position last, const storage::CatalogEntry& replacement);
   void RemoveUnpublished();
   absl::Status WriteProgress(const std::map<StreamId, Offset>& compacted_to,
                              const std::map<StreamId, Offset>& tombstone_horizons);

@@ -67,7 +67,7 @@ absl::Status Core::EnterSlowly(Lock& lock, Access access) {
 absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
   RETURN_IF_ERROR(CheckOpen());
   const Position sealed = journal->sealed_end();
-  absl::Status status = has_left_mark_ ? journal->MakeRoom(size, need) : LeaveMark(size, need);
+  absl::Status status = has_left_mark_ ? Grow(size, need) : LeaveMark(size, need);
   if (!status.ok()) {
     if (IsShortage(status) && journal->flushed_seal() < sealed) alarm(Job::kSync).Wake();
     return status;
@@ -75,6 +75,15 @@ absl::Status Core::MakeRoom(std::size_t size, storage::Journal::Need need) {
   if (journal->sealed_end() != sealed) alarm(Job::kUpkeep).Wake();
   if (journal->IsHalfCongested()) alarm(Job::kSync).Wake();
   if (options.background_threads && journal->NextPreparation()) alarm(Job::kPrepareSpace).Wake();
+  return absl::OkStatus();
+}
+
+absl::Status Core::Grow(std::size_t size, storage::Journal::Need need) {
+  while (!journal->FindRoom(size, need)) {
+    storage::Growth growth = journal->BeginGrowth(size, need);
+    growth.Run();
+    RETURN_IF_ERROR(journal->EndGrowth(growth));
+  }
   return absl::OkStatus();
 }
 
@@ -86,9 +95,10 @@ absl::Status Core::LeaveMark(std::size_t size, storage::Journal::Need need) {
                                                  .value = format::Encode(lineage)};
   std::string bytes;
   format::EncodeEvent(mark, bytes);
-  RETURN_IF_ERROR(journal->MakeRoom(format::Frame::kMaxOverhead + bytes.size() + size, need));
+  RETURN_IF_ERROR(Grow(format::Frame::kMaxOverhead + bytes.size() + size, need));
   const absl::Status status = Append(mark, bytes);
   has_left_mark_ = status.ok();
+  if (status.ok()) return Grow(size, need);
   // Whatever became of the mark, the caller's own frame is certainly not stored.
   return journal->failure().ok() ? status : journal->failure();
 }
@@ -119,7 +129,7 @@ absl::Status Core::Append(const format::Event& event, std::string_view bytes) {
   // The tables grow first, while a lack of memory still passes.
   state->MakeRoomFor(event);
   if (const auto* ending = std::get_if<format::End>(&event)) {
-    catalog->growing_index().MakeRoomFor(*ending);
+    journal->MakeRoomToIndex(*ending);
     for (const format::Marker& marker : ending->markers) {
       visibility.BeforeChange(*state->topics().Find(marker.stream).partition);
     }
@@ -132,7 +142,10 @@ absl::Status Core::StoreAndApply(const format::Event& event, std::string_view by
   const std::string_view body(frame.head(), bytes.copy(frame.head(), bytes.size()));
   const auto* ending = std::get_if<format::End>(&event);
   if (!journal->Advance(frame.Finish(body, format::Hash(bytes)), ending)) {
-    return OnFailedWrite();
+    if (!journal->failure().ok() || journal->refusal_is_final()) return OnFailedWrite();
+    const std::size_t size = format::Frame::kMaxOverhead + bytes.size();
+    RETURN_IF_ERROR(Grow(size, storage::Journal::Need::kEssential));
+    return StoreAndApply(event, bytes);
   }
   if (state->IsTwoPhase(event)) two_phase_end = journal->end();
   if (!state->Apply(event)) {

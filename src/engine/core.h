@@ -113,8 +113,9 @@ class Core {
   Position end() const { return journal ? journal->end() : followed_end; }
   // Whether all that is written so far has the log's durability.
   bool IsAcknowledged() const { return !awaits_sync || journal->durable() == journal->end(); }
-  storage::View Snapshot() const {
-    return catalog->Snapshot(journal ? journal->readable() : followed_end);
+  storage::View Snapshot() const { return Snapshot(journal ? journal->readable() : followed_end); }
+  storage::View Snapshot(Position readable) const {
+    return journal ? journal->Snapshot(readable) : catalog->Snapshot(readable);
   }
 
   // These four release the lock, and wait until all that is written so far ...
@@ -193,6 +194,7 @@ class Core {
   absl::Status ClosedError() const;
   absl::Status EnterSlowly(Lock& lock, Access access);
   absl::Status OnTornState();
+  absl::Status Grow(std::size_t size, storage::Journal::Need need);
   absl::Status LeaveMark(std::size_t size, storage::Journal::Need need);
   absl::Status EncodeWithRoom(const format::Event& event, std::size_t ahead);
   absl::Status Append(const format::Event& event, std::string_view bytes);

@@ -97,7 +97,7 @@ absl::Status Engine::Close() {
 
 void Engine::Kill() {
   if (core.forked() || core.closed) return;
-  if (const Lock lock = core.Acquire(); core.journal) core.journal->Abandon();
+  if (const Lock lock = core.Acquire(); core.journal) std::ignore = core.journal->Abandon();
   Refuse();
   Release();
 }
@@ -130,17 +130,14 @@ absl::Status Engine::SaveAll() {
 void Engine::Release() {
   Lock lock = core.Acquire();
   if (core.journal) {
-    core.journal->Abandon();
+    std::ignore = core.journal->Abandon();
     core.Sync(lock, UINT64_MAX).IgnoreError();  // Waits for a flush that is under way.
     completions.Run(/*wait=*/true);
     lock.lock();
     core.disk->witness.Close();
   }
   follower_.Stop();
-  if (core.catalog) {
-    for (const storage::Listed& listed : core.catalog->segments()) listed.segment->Retire();
-    core.catalog->Clear();
-  }
+  if (core.catalog) core.catalog->Clear();
   if (core.disk) core.disk->directory_lock.reset();
   core.files.directory.Close();
 }

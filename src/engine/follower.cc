@@ -30,7 +30,7 @@ absl::Status Follower::TryCatchUp() {
   }
   if (replay_ != nullptr && replay_->manifest().next_number == manifest->next_number) {
     absl::Status status;
-    if (!HadMemoryFor([&] { status = replay_->CatchUp(); })) {
+    if (!HadMemoryFor([&] { status = replay_->CatchUp(SinkInto(core_, *core_.state)); })) {
       // It may have stopped in the middle of a frame, so the next call loads the log anew.
       core_.state_is_torn = true;
       replay_.reset();
@@ -41,7 +41,7 @@ absl::Status Follower::TryCatchUp() {
   }
   ASSIGN_OR_RETURN(Loaded loaded, Load(core_, *manifest));
   // The end must not move back, even if the witness was read in the middle of a write.
-  RETURN_IF_ERROR(loaded.replay->Reach(core_.followed_end));
+  RETURN_IF_ERROR(loaded.replay->Reach(core_.followed_end, SinkInto(core_, *loaded.state)));
   core_.log_id = manifest->log_id;
   replay_ = std::move(loaded.replay);
   core_.state = std::move(loaded.state);
@@ -58,7 +58,7 @@ absl::Status Follower::Sync() {
   ASSIGN_OR_RETURN(const Position witnessed, storage::Witness::Read(directory, core_.log_id));
   synced_ = std::max(synced_, witnessed);
   if (synced_ >= core_.followed_end) return absl::OkStatus();
-  for (const storage::Listed& listed : core_.catalog->segments()) {
+  for (const storage::CatalogEntry& listed : core_.catalog->segments()) {
     const format::SegmentInfo& info = listed.info;
     if (info.generation != 0 || (info.sealed() && info.base + info.length <= synced_)) continue;
     const auto file = directory.Open(storage::SegmentName(info), os::OpenMode::kRead);

@@ -42,7 +42,7 @@ absl::StatusOr<Present> PresentOf(Core& core, const TopicPartition& partition, O
         {found->stream, offset, core.state->lineage().SpansOf(*found.partition, core.log_id)},
         !core.options.read_only && !core.has_left_mark()};
     const bool is_kept = offset > found->start && offset <= found->end;
-    const storage::View view = core.catalog->Snapshot(core.end());
+    const storage::View view = core.Snapshot(core.end());
     RETURN_IF_ERROR(core.Confirm(lock));
     if (!is_kept) return now;
     const auto landmark = LandmarkAt(view, now.history.stream, offset - 1);

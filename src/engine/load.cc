@@ -63,24 +63,28 @@ absl::StatusOr<std::optional<format::Manifest>> FindManifest(const storage::Dire
   return directory.Required(manifest.status(), storage::kManifestName);
 }
 
-absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
-  Loaded loaded;
-  RETURN_IF_ERROR(LoadCheckpoint(core, manifest, loaded));
-  loaded.catalog = std::make_unique<storage::Catalog>(core.files, core.mutex);
-  state::State* const state = loaded.state.get();
-  const auto on_batch = [state](const format::BatchHead& batch) { return state->Apply(batch); };
-  const auto on_event = [state, &core](const format::Event& event) {
+storage::Replay::Sink SinkInto(Core& core, state::State& state) {
+  const auto on_batch = [&state](const format::BatchHead& batch, Position /*end*/) {
+    return state.Apply(batch);
+  };
+  const auto on_event = [&state, &core](const format::Event& event, Position /*end*/) {
     const format::FrameType type = format::TypeOf(event);
     using enum format::FrameType;
     if (type == kPutTopic || type == kDeleteTopic) core.ChangeLayout();
-    if (state->IsTwoPhase(event)) core.two_phase_end = UINT64_MAX;  // Recovery finds the end.
-    return state->Apply(event);
+    if (state.IsTwoPhase(event)) core.two_phase_end = UINT64_MAX;  // Recovery finds the end.
+    return state.Apply(event);
   };
+  return {on_batch, on_event};
+}
+
+absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest) {
+  Loaded loaded;
+  RETURN_IF_ERROR(LoadCheckpoint(core, manifest, loaded));
+  loaded.catalog = std::make_unique<storage::Catalog>(core.files);
   loaded.replay = std::make_unique<storage::Replay>(
       *loaded.catalog, Freshened(core, manifest, loaded),
-      loaded.checkpoints.empty() ? 0 : loaded.checkpoints.back().position,
-      storage::Replay::Sink{on_batch, on_event});
-  RETURN_IF_ERROR(loaded.replay->Run());
+      loaded.checkpoints.empty() ? 0 : loaded.checkpoints.back().position);
+  RETURN_IF_ERROR(loaded.replay->Run(SinkInto(core, *loaded.state)));
   return loaded;
 }
 

@@ -25,6 +25,8 @@ absl::StatusOr<std::optional<format::Manifest>> FindManifest(const storage::Dire
 // The error for that.
 absl::Status NoLog(const Core& core);
 
+storage::Replay::Sink SinkInto(Core& core, state::State& state);
+
 // Errors: kCorrupt; kIo; kUnsupported.
 absl::StatusOr<Loaded> Load(Core& core, const format::Manifest& manifest);
 

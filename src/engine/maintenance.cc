@@ -109,7 +109,7 @@ absl::Status Maintenance::Sync() {
 void Maintenance::EaseTrickle() {
   Lock lock;
   if (!core_.Enter(lock, Access::kWrite).ok()) return;
-  const std::optional<storage::Trickle> trickle = core_.journal->NextTrickle();
+  const std::optional<storage::PageSplit> trickle = core_.journal->NextPageSplit();
   lock.unlock();
   if (!trickle) return;
   const std::lock_guard guard(preparing_);
@@ -193,7 +193,7 @@ void Maintenance::TidyBeforeClose() {
   constexpr std::ptrdiff_t kManySmall = 64;
   Lock lock;
   if (!core_.Enter(lock, Access::kWrite).ok()) return;
-  const auto small = [&](const storage::Listed& listed) {
+  const auto small = [&](const storage::CatalogEntry& listed) {
     return listed.info.generation == 0 && listed.info.length < core_.journal->segment_bytes() / 8;
   };
   const auto& segments = core_.catalog->segments();

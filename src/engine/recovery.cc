@@ -23,7 +23,8 @@ storage::Journal::Options JournalOptionsOf(const Core& core) {
       std::max<std::int64_t>(core.options.max_bytes.value_or(INT64_MAX) / 8, 64 << 10);
   // Most of the process's descriptors are the host's.
   const std::uint64_t descriptors = core.environment.files->DescriptorLimit() / 16;
-  return {core.awaits_sync, static_cast<std::uint64_t>(std::min(core.options.segment_bytes, share)),
+  return {core.options.durability,
+          static_cast<std::uint64_t>(std::min(core.options.segment_bytes, share)),
           std::clamp<std::uint64_t>(descriptors, 2, 64)};
 }
 

@@ -42,7 +42,7 @@ absl::StatusOr<LogStats> GatherStats(Core& core, const Transactions& transaction
   if (core.journal) stats.bytes_written = static_cast<std::int64_t>(core.journal->bytes_written());
   CountState(*core.state, stats);
   stats.oldest_open_transaction = transactions.OldestAge();
-  const storage::View view = core.catalog->Snapshot(core.end());
+  const storage::View view = core.Snapshot(core.end());
   lock.unlock();
   stats.segments = static_cast<std::int64_t>(view.size());
   for (std::size_t ordinal = 0; ordinal < view.size(); ++ordinal) {

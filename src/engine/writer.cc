@@ -247,7 +247,7 @@ absl::Status Writer::Submit(Lock& lock, const Batch& batch, bool may_wait, Appen
     RETURN_IF_ERROR(MakeRoomForBatch(size));
   }
   core_.state->MakeRoomFor(head);
-  core_.catalog->growing_index().MakeRoomFor(head);
+  journal.MakeRoomToIndex(head);
   core_.visibility.BeforeChange(*partition.partition);
   const format::FrameBuilder frame = journal.Start(format::FrameType::kBatch);
   char* const begin = head.Put(frame.head());

@@ -90,54 +90,88 @@ class StoredIndex final : public Index {
 
 }  // namespace
 
-void IndexBuilder::CatchUp() const {
-  if (deferred_.empty()) return;
-  for (const auto& [stream, frame] : deferred_) runs_.prefetch(stream);
-  for (const auto& [stream, frame] : deferred_) {
-    const auto found = runs_.find(stream);
-    if (found == runs_.end() || found->second.empty()) continue;
-    __builtin_prefetch(&found->second.back());
-    __builtin_prefetch(&found->second.back() + 1, 1);
+void IndexQueue::Add(const End& end, std::uint32_t position, std::uint32_t size) {
+  for (const Marker& marker : end.markers) {
+    const auto share = static_cast<std::uint32_t>(size / end.markers.size());
+    const std::int64_t max_time = MaxTimeOf(end, marker).time_since_epoch().count();
+    entries_.push_back({Kind::kRun,
+                        marker.stream,
+                        {marker.offset, max_time, position, position + size, share, 1}});
   }
-  // If memory runs out on the way, the next call takes up the rest.
-  auto next = deferred_.begin();
-  const absl::Cleanup forget_done = [&] { deferred_.erase(deferred_.begin(), next); };
-  for (; next != deferred_.end(); ++next) Extend(next->first, next->second);
+  const Kind kind = end.committed() || end.markers.empty() ? Kind::kEnd : Kind::kAbort;
+  entries_.push_back({.kind = kind, .run = {.bytes = size}, .transaction = end.transaction});
 }
 
 void IndexBuilder::ExpectLike(const IndexBuilder& before) {
   for (const auto& [stream, runs] : before.runs_) expected_runs_[stream] = runs.size();
 }
 
-void IndexBuilder::GrowLastRuns() const {
-  const auto found = expected_runs_.find(last_stream_);
-  const std::size_t before = found == expected_runs_.end() ? 0 : found->second;
-  const std::size_t expected = before + std::min<std::size_t>(before, 4096);
-  last_runs_->reserve(std::max({std::size_t{2}, expected, 2 * last_runs_->size()}));
+void IndexBuilder::Add(IndexQueue& queue) {
+  constexpr std::size_t kManyStreams = 256;
+  if (runs_.size() >= kManyStreams && queue.size() > 1) Prefetch(queue);
+  auto next = queue.entries_.begin();
+  const absl::Cleanup forget_taken = [&] { queue.entries_.erase(queue.entries_.begin(), next); };
+  for (; next != queue.entries_.end(); ++next) Take(*next);
 }
 
-void IndexBuilder::MakeRoomFor(const End& end) {
-  for (const Marker& marker : end.markers) {
-    if (!Defers()) RunsWithRoom(marker.stream);
-  }
-  if (Defers()) {
-    MakeRoomToDefer(end.markers.size());
-  } else if (end.markers.size() > 1) {
-    runs_.MakeRoom();  // Even a lookup that finds its stream rebuilds a full table.
-    last_runs_ = nullptr;
+// Each frame misses the cache twice: in the table of streams, and at the end of its stream's runs.
+void IndexBuilder::Prefetch(const IndexQueue& queue) const {
+  for (const IndexQueue::Entry& entry : queue.entries_) runs_.prefetch(entry.stream);
+  for (const IndexQueue::Entry& entry : queue.entries_) {
+    const auto found = runs_.find(entry.stream);
+    if (found == runs_.end() || found->second.empty()) continue;
+    __builtin_prefetch(&found->second.back());
+    __builtin_prefetch(&found->second.back() + 1, 1);
   }
 }
 
-void IndexBuilder::Add(const End& end, std::uint32_t position, std::uint32_t size) {
-  for (const Marker& marker : end.markers) {
-    const auto share = static_cast<std::uint32_t>(size / end.markers.size());
-    Note(marker.stream, {marker.offset, MaxTimeOf(end, marker).time_since_epoch().count(), position,
-                         position + size, share, 1});
+// A lack of memory changes nothing, so the entry can be taken again.
+inline void IndexBuilder::Take(const IndexQueue::Entry& entry) {
+  using enum IndexQueue::Kind;
+  if (entry.kind == kRun) return Extend(entry.stream, entry.run);
+  if (entry.kind == kTransactionalRun) {
+    undecided_.MakeRoom();
+    Extend(entry.stream, entry.run);
+    undecided_[entry.transaction] += entry.run.bytes;
+    return;
   }
-  const auto decided = undecided_.extract(end.transaction);
-  if (end.committed() || end.markers.empty()) return;
-  aborted_.insert(end.transaction);
-  if (decided) aborted_bytes_ += decided.mapped() + size;
+  if (entry.kind == kAbort) {
+    aborted_.insert(entry.transaction);
+    first_aborted_ =
+        std::min(aborted_.size() > 1 ? first_aborted_ : entry.transaction, entry.transaction);
+    last_aborted_ = std::max(last_aborted_, entry.transaction);
+  }
+  const auto decided = undecided_.extract(entry.transaction);
+  if (decided && entry.kind == kAbort) aborted_bytes_ += decided.mapped() + entry.run.bytes;
+}
+
+inline void IndexBuilder::Extend(StreamId stream, const Run& frame) {
+  // A seek scans at most one run, and a reader checks the foreign frames inside its runs.
+  constexpr std::uint32_t kMaxRunBytes = 64 << 10;
+  constexpr std::uint32_t kMaxGapBytes = 2 << 10;
+  if (last_runs_ == nullptr || last_stream_ != stream) {
+    last_runs_ = &runs_[stream];
+    last_stream_ = stream;
+  }
+  std::vector<Run>& runs = *last_runs_;
+  if (!runs.empty()) {
+    Run& run = runs.back();
+    if (frame.begin - run.end <= kMaxGapBytes && frame.end - run.begin <= kMaxRunBytes &&
+        frame.end_offset() - run.first <= INT32_MAX) {
+      run.max_time = frame.max_time;
+      run.end = frame.end;
+      run.bytes += frame.bytes;
+      run.offsets = static_cast<std::uint32_t>(frame.end_offset() - run.first);
+      return;
+    }
+  }
+  if (runs.size() == runs.capacity()) {
+    const auto found = expected_runs_.find(stream);
+    const std::size_t before = found == expected_runs_.end() ? 0 : found->second;
+    const std::size_t expected = before + std::min<std::size_t>(before, 4096);
+    runs.reserve(std::max({std::size_t{2}, expected, 2 * runs.size()}));
+  }
+  runs.push_back(frame);
 }
 
 bool IndexBuilder::Add(const Frame& frame, std::uint32_t position) {
@@ -153,12 +187,9 @@ bool IndexBuilder::Add(const Frame& frame, std::uint32_t position) {
   return true;
 }
 
-void IndexBuilder::Seal(SegmentInfo& segment, std::uint64_t length) const {
-  CatchUp();
-  segment.length = length;
-  if (aborted_.empty()) return;
-  segment.first_aborted = *aborted_.begin();
-  segment.last_aborted = *aborted_.rbegin();
+void IndexBuilder::NoteAborts(SegmentInfo& segment) const {
+  segment.first_aborted = first_aborted_;
+  segment.last_aborted = last_aborted_;
 }
 
 std::string IndexBuilder::Encode(const SegmentInfo& segment) const {
@@ -168,11 +199,13 @@ std::string IndexBuilder::Encode(const SegmentInfo& segment) const {
     table.push_back({stream, rows, static_cast<std::uint32_t>(RunsOf(stream).size())});
     rows += table.back().count;
   }
+  std::vector<TransactionId> aborted(aborted_.begin(), aborted_.end());
+  std::sort(aborted.begin(), aborted.end());
   std::string payload;
   WireWriter out(payload);
   out.Word(segment.length);
   out.Word(aborted_bytes_);
-  PutTable(out, std::vector<TransactionId>(aborted_.begin(), aborted_.end()));
+  PutTable(out, aborted);
   PutTable(out, undecided());
   PutTable(out, table);
   out.Word(rows);
@@ -182,18 +215,16 @@ std::string IndexBuilder::Encode(const SegmentInfo& segment) const {
 }
 
 absl::Span<const Run> IndexBuilder::RunsOf(StreamId stream) const {
-  CatchUp();
   const auto found = runs_.find(stream);
   if (found == runs_.end()) return {};
   return found->second;
 }
 
 std::vector<StreamId> IndexBuilder::streams() const {
-  CatchUp();
   std::vector<StreamId> ids;
   ids.reserve(runs_.size());
   for (const auto& [stream, runs] : runs_) {
-    if (!runs.empty()) ids.push_back(stream);  // Room may have been made for a refused frame.
+    if (!runs.empty()) ids.push_back(stream);  // Memory may have run out before its first run.
   }
   std::sort(ids.begin(), ids.end());
   return ids;

@@ -3,15 +3,14 @@
 #ifndef ONCELOG_FORMAT_INDEX_H_
 #define ONCELOG_FORMAT_INDEX_H_
 
-#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/types/span.h"
 #include "base/hash_map.h"
 #include "base/ids.h"
@@ -52,34 +51,66 @@ class Index {
   virtual std::uint64_t aborted_bytes() const = 0;
 };
 
+// Frames that wait to be indexed. Taking them in groups lets one lock cover many, and with many
+// partitions it lets their cache misses overlap.
+class IndexQueue {
+ public:
+  // A queue should be emptied when it has about so many entries.
+  static constexpr std::size_t kGroup = 64;
+
+  // How many entries Add() makes of a frame.
+  static std::size_t EntriesFor(const BatchHead& /*batch*/) { return 1; }
+  static std::size_t EntriesFor(const End& end) { return end.markers.size() + 1; }
+
+  std::size_t size() const { return entries_.size(); }
+  void Reserve(std::size_t entries) { entries_.reserve(entries); }
+
+  void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
+    Entry& entry = entries_.emplace_back();
+    entry.kind = batch.transaction ? Kind::kTransactionalRun : Kind::kRun;
+    entry.stream = batch.stream;
+    entry.run = {batch.first, batch.max_time.time_since_epoch().count(),
+                 position,    position + size,
+                 size,        static_cast<std::uint32_t>(batch.end - batch.first)};
+    entry.transaction = batch.transaction.value_or(TransactionId{});
+  }
+  void Add(const End& end, std::uint32_t position, std::uint32_t size);
+
+ private:
+  friend class IndexBuilder;
+
+  // kAbort is an end that leaves aborted batches behind, and kEnd is any other.
+  enum class Kind : std::uint8_t { kRun, kTransactionalRun, kEnd, kAbort };
+  struct Entry {
+    Kind kind = Kind::kRun;
+    StreamId stream = 0;
+    Run run = {};  // Of one frame. For an end, only `bytes` is set.
+    TransactionId transaction = {};
+  };
+  std::vector<Entry> entries_;
+};
+
 // The index of a segment that is being written or scanned.
 class IndexBuilder final : public Index {
  public:
   // Each stream's runs start with room for as many as `before` has, so they seldom grow.
   void ExpectLike(const IndexBuilder& before);
 
-  // These grow the tables that Add() will put the same entry in, so that a lack of memory for that
-  // shows before the frame is stored.
-  void MakeRoomFor(const BatchHead& batch) {
-    if (!Defers()) RunsWithRoom(batch.stream);
-    if (Defers()) MakeRoomToDefer(1);
-    if (batch.transaction) undecided_.MakeRoom();
-  }
-  void MakeRoomFor(const End& end);
+  // Empties `queue` into the index. If memory runs out, what was not taken stays in the queue.
+  void Add(IndexQueue& queue);
 
-  void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
-    Note(batch.stream,
-         {batch.first, batch.max_time.time_since_epoch().count(), position, position + size, size,
-          static_cast<std::uint32_t>(batch.end - batch.first)});
-    if (batch.transaction) undecided_[*batch.transaction] += size;
+  // Indexes a batch or a transaction's end.
+  template <typename Contents>
+  void Add(const Contents& contents, std::uint32_t position, std::uint32_t size) {
+    scratch_.Add(contents, position, size);
+    Add(scratch_);
   }
-  void Add(const End& end, std::uint32_t position, std::uint32_t size);
 
   // Indexes any frame. False if it is malformed.
   [[nodiscard]] bool Add(const Frame& frame, std::uint32_t position);
 
-  // Gives `segment` its length and its range of aborted transactions.
-  void Seal(SegmentInfo& segment, std::uint64_t length) const;
+  // Gives `segment` the range of the transactions that it aborts.
+  void NoteAborts(SegmentInfo& segment) const;
 
   // The index file of the sealed `segment`.
   std::string Encode(const SegmentInfo& segment) const;
@@ -91,68 +122,19 @@ class IndexBuilder final : public Index {
   std::uint64_t aborted_bytes() const override { return aborted_bytes_; }
 
  private:
-  // A seek scans at most one run, and a reader checks the foreign frames inside its runs.
-  static constexpr std::uint32_t kMaxRunBytes = 64 << 10;
-  static constexpr std::uint32_t kMaxGapBytes = 2 << 10;
+  void Prefetch(const IndexQueue& queue) const;
+  void Take(const IndexQueue::Entry& entry);
+  void Extend(StreamId stream, const Run& frame);
 
-  // The stream's runs, with room for one more.
-  std::vector<Run>& RunsWithRoom(StreamId stream) const {
-    if (last_runs_ == nullptr || last_stream_ != stream) {
-      last_runs_ = nullptr;
-      last_runs_ = &runs_[stream];
-      last_stream_ = stream;
-    }
-    if (last_runs_->size() == last_runs_->capacity()) [[unlikely]]
-      GrowLastRuns();
-    return *last_runs_;
-  }
-  void GrowLastRuns() const;
-
-  // With many partitions each frame would wait for memory twice. Taken in groups, those waits
-  // overlap.
-  static constexpr std::size_t kManyStreams = 256;
-  static constexpr std::size_t kDeferredFrames = 64;
-
-  bool Defers() const { return runs_.size() >= kManyStreams; }
-
-  void MakeRoomToDefer(std::size_t frames) {
-    if (deferred_.size() + frames <= deferred_.capacity()) return;
-    CatchUp();
-    deferred_.reserve(std::max(frames, kDeferredFrames));
-  }
-
-  void Note(StreamId stream, const Run& frame) {
-    if (!Defers()) return Extend(stream, frame);
-    MakeRoomToDefer(1);
-    deferred_.emplace_back(stream, frame);
-  }
-
-  // Every reader of runs_ calls it first. After Seal() it changes nothing.
-  void CatchUp() const;
-
-  void Extend(StreamId stream, const Run& frame) const {
-    std::vector<Run>& runs = RunsWithRoom(stream);
-    if (!runs.empty()) {
-      Run& run = runs.back();
-      if (frame.begin - run.end <= kMaxGapBytes && frame.end - run.begin <= kMaxRunBytes &&
-          frame.end_offset() - run.first <= INT32_MAX) {
-        run.max_time = frame.max_time;
-        run.end = frame.end;
-        run.bytes += frame.bytes;
-        run.offsets = static_cast<std::uint32_t>(frame.end_offset() - run.first);
-        return;
-      }
-    }
-    runs.push_back(frame);
-  }
-
-  mutable std::vector<std::pair<StreamId, Run>> deferred_;
-  mutable HashMap<StreamId, std::vector<Run>, internal::IdHash> runs_;
+  IndexQueue scratch_;
+  HashMap<StreamId, std::vector<Run>, internal::IdHash> runs_;
   HashMap<StreamId, std::size_t, internal::IdHash> expected_runs_;
-  mutable StreamId last_stream_ = 0;
-  mutable std::vector<Run>* last_runs_ = nullptr;
+  StreamId last_stream_ = 0;
+  std::vector<Run>* last_runs_ = nullptr;  // Saves a lookup for consecutive frames of one stream.
   HashMap<TransactionId, std::uint64_t, internal::IdHash> undecided_;
-  absl::btree_set<TransactionId> aborted_;
+  SafelyGrowing<absl::flat_hash_set<TransactionId, internal::IdHash>> aborted_;
+  TransactionId first_aborted_ = {};
+  TransactionId last_aborted_ = {};
   std::uint64_t aborted_bytes_ = 0;
 };
 

@@ -150,7 +150,7 @@ TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
   for (std::uint32_t frame = 0; frame < 5 * kStreams; ++frame) {
     const StreamId stream = 1 + frame % kStreams;
     const Offset offset = frame / kStreams;
-    builder.Add({.stream = stream, .first = offset, .end = offset + 1}, 100 * frame, 100);
+    builder.Add(BatchHead{.stream = stream, .first = offset, .end = offset + 1}, 100 * frame, 100);
     if (frame % 97 == 0) {
       ASSERT_EQ(builder.RunsOf(stream).back().end, 100 * frame + 100);
     }
@@ -161,10 +161,10 @@ TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
 
 TEST(Index, ForgedOrderOfStreamsIsRefused) {
   IndexBuilder builder;
-  builder.Add({.stream = 1, .end = 1}, 56, 100);
-  builder.Add({.stream = 2, .end = 1}, 156, 100);
+  builder.Add(BatchHead{.stream = 1, .end = 1}, 56, 100);
+  builder.Add(BatchHead{.stream = 2, .end = 1}, 156, 100);
   SegmentInfo segment;
-  builder.Seal(segment, 256);
+  segment.length = 256;
   const std::string bytes = builder.Encode(segment);
   std::string payload(test::Must(Unwrap(FileKind::kIndex, bytes, "")));
   ASSERT_NE(ParseIndex(Wrap(FileKind::kIndex, payload), segment), nullptr);
@@ -178,13 +178,14 @@ TEST(Index, IsSparseAndBelongsToOneSegment) {
   std::uint32_t position = 56;
   for (Offset offset = 0; offset < 10'000; ++offset) {
     for (const StreamId stream : {1, 2}) {
-      builder.Add({.stream = stream, .first = offset, .end = offset + 1}, position, 100);
+      builder.Add(BatchHead{.stream = stream, .first = offset, .end = offset + 1}, position, 100);
       position += 100;
     }
   }
   builder.Add(End{TransactionId{9}, Outcome::kAborted, {}, {{1, 10'000}}}, position, 30);
   SegmentInfo segment = {.salt = 5};
-  builder.Seal(segment, position + 30);
+  segment.length = position + 30;
+  builder.NoteAborts(segment);
   const std::string bytes = builder.Encode(segment);
   EXPECT_LT(bytes.size(), position / 500);
 

@@ -55,7 +55,7 @@ absl::StatusOr<Weight> Weigh(const View& view, std::size_t ordinal, const CleanP
   Weight weight;
   std::uint64_t aborted = 0;
   std::vector<format::Undecided> undecided;
-  RETURN_IF_ERROR(view.WithIndex(ordinal, [&](const format::Index& index) {
+  RETURN_IF_ERROR(view.segment(ordinal).WithIndex([&](const format::Index& index) {
     for (const StreamId id : index.streams()) WeighStream(index.RunsOf(id), plan.Find(id), weight);
     aborted = index.aborted_bytes();
     undecided = index.undecided();

@@ -14,7 +14,7 @@ absl::StatusOr<Offset> EndOfRunBefore(const View& view, StreamId stream, Offset 
   RETURN_IF_ERROR(scanner.status());
   Offset end = 0;
   for (auto ordinal = std::min(scanner.ordinal() + 1, view.size()); end == 0 && ordinal-- > 0;) {
-    RETURN_IF_ERROR(view.WithIndex(ordinal, [&](const format::Index& index) {
+    RETURN_IF_ERROR(view.segment(ordinal).WithIndex([&](const format::Index& index) {
       const auto runs = index.RunsOf(stream);
       const auto* after = std::partition_point(runs.begin(), runs.end(),
                                                [&](const auto& run) { return run.first < offset; });
@@ -54,7 +54,7 @@ absl::StatusOr<Offset> StartKeepingBytes(const View& view, const Deletable& rang
   std::uint64_t kept = 0;
   Offset start = range.stable;
   for (std::size_t ordinal = view.size(); ordinal-- > 0 && kept < bytes;) {
-    RETURN_IF_ERROR(view.WithIndex(ordinal, [&](const format::Index& index) {
+    RETURN_IF_ERROR(view.segment(ordinal).WithIndex([&](const format::Index& index) {
       const auto runs = index.RunsOf(range.stream);
       for (auto run = runs.rbegin(); run != runs.rend() && kept < bytes; ++run) {
         if (run->end > view.InfoOf(ordinal).length) continue;  // Newer than the view.

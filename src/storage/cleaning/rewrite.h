@@ -13,7 +13,7 @@
 namespace oncelog::storage {
 
 struct Rewritten {
-  Listed listed = {};  // Without a segment if nothing was left.
+  CatalogEntry listed = {};  // Without a segment if nothing was left.
   // Just past the last tombstone that expired, for each partition where one did.
   std::map<StreamId, Offset> tombstone_horizons = {};
 };

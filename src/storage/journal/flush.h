@@ -1,4 +1,4 @@
-// One round of making the journal durable. The Journal fills it under the log's lock, and it runs
+// One round of making the journal durable. The Journal fills it under the store's lock, and it runs
 // without that lock.
 #ifndef ONCELOG_STORAGE_JOURNAL_FLUSH_H_
 #define ONCELOG_STORAGE_JOURNAL_FLUSH_H_
@@ -14,8 +14,8 @@
 namespace oncelog::storage {
 
 // Frames that wait to be written to a file.
-struct Unwritten {
-  std::vector<char> room = {};
+struct WriteBuffer {
+  std::vector<char> memory = {};
   std::size_t size = 0;
   std::uint64_t position = 0;
 };
@@ -24,13 +24,13 @@ struct Flush {
   struct Part {
     std::shared_ptr<JournalFile> file = {};  // Null if recovery has synced it already.
     SegmentInfo info = {};
-    Unwritten bytes = {};
+    WriteBuffer buffer = {};
     bool to_list = false;  // The manifest lacks the segment, or its length.
   };
 
   // It opens no file that it cannot do without, and needs memory only to write a recovered segment
-  // again. After any error, nothing is known of what reached
-  // the disk.
+  // again. It always lets go of its files. After an error, nothing is known of what reached the
+  // disk.
   absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness);
 
   std::vector<Part> parts = {};

@@ -1,19 +1,21 @@
-// The writing end of the journal. A frame is built in place: in a mapping of the file under
-// kProcessKill, and under kPowerLoss in a buffer that the next flush writes with one call.
+// The writing end of the journal. It keeps the books; the work that waits for the disk is handed to
+// the caller as a Growth, a Flush or a Preparation.
 #ifndef ONCELOG_STORAGE_JOURNAL_JOURNAL_H_
 #define ONCELOG_STORAGE_JOURNAL_JOURNAL_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <memory>
 #include <optional>
 #include <type_traits>
+#include <variant>
 
 #include "format/frame.h"
-#include "oncelog/limits.h"
+#include "oncelog/log.h"
 #include "os/clock.h"
-#include "storage/journal/flush.h"
+#include "storage/journal/growth.h"
+#include "storage/journal/write_path.h"
 #include "storage/segments/catalog.h"
 
 namespace oncelog::storage {
@@ -22,121 +24,135 @@ namespace oncelog::storage {
 struct RecoveredTail {
   Position end = 0;
   Position durable = 0;
-  std::deque<Flush::Part> unlisted = {};  // Sealed segments whose lengths the manifest lacks.
+  std::list<Flush::Part> unlisted = {};  // Sealed segments whose lengths the manifest lacks.
 };
 
-// Space to get ready in the background, without the log's lock.
-struct Preparation {
-  std::shared_ptr<JournalFile> file = {};
-  std::uint64_t position = 0;
-  std::uint64_t size = 0;
-  std::uint64_t reserve_bytes = 0;
-  bool zero = false;
-
-  // An error means that a sync of the journal failed.
-  absl::Status Run(Reserve& reserve) const;
-};
-
-// The part of a mapped segment that a slow writer will reach soon. Each sync of a few bytes there
-// would write a whole huge page, unless the kernel is made to cache it in small ones.
-struct Trickle {
-  std::shared_ptr<JournalFile> file = {};
-  std::uint64_t position = 0;
-  std::uint64_t end = 0;
-
-  // Without the log's lock, and best just after a sync. One at a time.
-  void Run() const { file->UseSmallPages(position, end); }
-};
-
-// Needs the log's lock. To write a frame: MakeRoom() unless HasRoom(), Start(), then Advance().
+// Every call needs the store's lock. None touches a file, except Advance() on a WriteThroughPath.
+//
+// To write a frame, get room: by HasRoom(), or else FindRoom(), or else a Growth. Then call
+// MakeRoomToIndex() and Start(), build the frame in place, and call Advance().
 class Journal {
- public:
-  struct Options {
-    bool awaits_sync = true;  // Frames cannot be read until they are synced.
-    std::uint64_t segment_bytes = 0;
-    // Each holds a descriptor. Callers who cannot wait may queue four times as many.
-    std::size_t most_unsynced_segments = 0;
-  };
+  // First, since the methods below need its return type.
+  template <typename Visitor>
+  [[gnu::always_inline]] auto OnPath(const Visitor& visit) const {
+    if (const auto* buffered = std::get_if<BufferedPath>(&path_)) return visit(*buffered);
+    return visit(UnbufferedPath());
+  }
 
-  // Batches are refused before the disk is quite full; all other frames may use the reserve.
-  enum class Need : std::uint8_t { kBatch, kEssential };
+ public:
+  using Need = storage::Need;
+  struct Options {
+    Durability durability = Durability::kPowerLoss;
+    std::uint64_t segment_bytes = 0;
+    std::size_t most_unsynced_segments = 0;  // Each holds a descriptor.
+  };
 
   Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options options,
           RecoveredTail recovered);
 
-  Position end() const { return end_; }
-  Position durable() const { return durable_; }
-  Position readable() const { return options_.awaits_sync ? durable_ : end_; }
+  Position end() const { return at_.end; }
+  Position durable() const { return at_.durable; }
+  // Under kPowerLoss, frames cannot be read until they are synced.
+  Position readable() const {
+    return OnPath([&](const auto& path) { return path.Readable(at_); });
+  }
   std::uint64_t segment_bytes() const { return options_.segment_bytes; }
-  std::uint64_t size() const { return catalog_.sealed_bytes() + (end_ - sealed_end_); }
-  std::uint64_t bytes_written() const { return end_ - opened_at_; }
+  std::uint64_t size() const { return catalog_.sealed_bytes() + at_.in_file(); }
+  std::uint64_t bytes_written() const { return at_.end - opened_at_; }
+  std::uint64_t unsynced_bytes() const { return at_.unsynced(); }
 
   // Where the last sealed segment ends, and the last whose seal has been flushed.
-  Position sealed_end() const { return sealed_end_; }
+  Position sealed_end() const { return at_.sealed_end; }
   Position flushed_seal() const { return flushed_seal_; }
 
-  std::uint64_t unsynced_bytes() const { return end_ - durable_; }
+  // It may need memory, to index the newest frames.
+  View Snapshot(Position readable) { return catalog_.Snapshot(readable, unindexed_); }
 
   // Whether batches should wait for a flush. That bounds the buffer, the open files, and the time
   // that recovery takes after a kill.
   bool IsCongested() const { return WouldBeCongested(1); }
   bool IsHalfCongested() const { return WouldBeCongested(2); }
-
   // Whether callers who cannot wait must be refused. Under kPowerLoss they may queue more.
   bool IsOverrun() const {
-    if (!options_.awaits_sync) return IsCongested();
-    return unsynced_bytes() > limits::kQueuedBytes || sealed_.size() > most_queued_segments();
+    return OnPath([&](const auto& path) {
+      return path.IsOverrun(at_) ||
+             sealed_.size() > path.kQueuedSegments * options_.most_unsynced_segments;
+    });
   }
 
   // kIo once a write or sync has failed: nothing more is written.
   const absl::Status& failure() const { return failure_; }
   void Fail(const absl::Status& cause);
-  // Closes its files, whatever is left unwritten.
-  void Abandon();
 
-  // `size` is the most that the frame takes.
+  // Fails, whatever is left unwritten. The files close when the caller destroys the result.
+  struct OpenFiles {
+    std::list<Flush::Part> sealed;
+    std::shared_ptr<JournalFile> growing;
+    std::shared_ptr<JournalFile> successor;
+  };
+  [[nodiscard]] OpenFiles Abandon();
+
+  // `size` is the most that the frames take. Room lasts until the store's lock is released.
   bool HasRoom(std::size_t size) const { return size <= room_; }
-  absl::Status MakeRoom(std::size_t size, Need need);
+  // Finds room in space that is allocated already. A batch also needs the reserve to be held.
+  bool FindRoom(std::size_t size, Need need);
 
-  format::FrameBuilder Start(format::FrameType type) const {
-    return {next_, {salt_, end_ - sealed_end_}, type, end_ - durable_};
+  // One at a time, and each must be run and ended. Any other call may come between the two, so the
+  // caller asks for room again afterwards. Errors: kDiskFull; a shortage; kIo; failure().
+  Growth BeginGrowth(std::size_t size, Need need);
+  absl::Status EndGrowth(Growth& growth);
+
+  // After this, Advance() needs no memory to index a frame with these contents.
+  template <typename Contents>
+  void MakeRoomToIndex(const Contents& contents) {
+    const std::size_t entries = format::IndexQueue::EntriesFor(contents);
+    if (unindexed_.size() + entries <= format::IndexQueue::kGroup) [[likely]]
+      return;
+    catalog_.AddToIndex(unindexed_);
+    unindexed_.Reserve(entries);
   }
 
-  // Appends and indexes the frame of `size` bytes, whose contents are `entry`. False if that
-  // failed: after a failure() it is unknown whether recovery will find the frame, and otherwise it
-  // will not, and refusal() says why.
-  template <typename Entry>
-  [[nodiscard]] bool Advance(std::uint32_t size, const Entry* entry) {
-    constexpr Need kNeed =
-        std::is_same_v<Entry, format::BatchHead> ? Need::kBatch : Need::kEssential;
-    if (writes_through_ && !WriteThrough(size, kNeed)) [[unlikely]]
+  format::FrameBuilder Start(format::FrameType type) const {
+    return {next_, {salt_, at_.in_file()}, type, at_.unsynced()};
+  }
+
+  // Appends the frame of `size` bytes. `contents` is its batch or its transaction's end, or null.
+  // False if that failed: after a failure() it is unknown whether recovery will find the frame,
+  // and otherwise it will not, and refusal() says why.
+  template <typename Contents>
+  [[nodiscard]] bool Advance(std::uint32_t size, const Contents* contents) {
+    constexpr bool kIsBatch = std::is_same_v<Contents, format::BatchHead>;
+    ONCELOG_INVARIANT(size <= room_);
+    if (!std::holds_alternative<WriteThroughPath>(path_)) [[likely]] {
+      next_ += size;
+    } else if (!WriteThrough(size, kIsBatch ? Need::kBatch : Need::kEssential)) {
       return false;
-    const auto position = static_cast<std::uint32_t>(end_ - sealed_end_);
-    if (entry != nullptr) catalog_.growing_index().Add(*entry, position, size);
-    end_ += size;
+    }
+    if (contents) unindexed_.Add(*contents, static_cast<std::uint32_t>(at_.in_file()), size);
+    at_.end += size;
+    ++at_.frames;
     room_ -= size;
-    next_ += writes_through_ ? 0 : size;
-    ++frames_;
     return true;
   }
 
-  // kDiskFull, from the last Advance() that found no room. Allocated space can run out where it is
+  // kDiskFull, from the last Advance() that was refused. Allocated space can run out where it is
   // shared with a copy or a snapshot.
   const absl::Status& refusal() const { return refusal_; }
+  // False if the caller should ask for room and try again: its Growth will spend the reserve.
+  bool refusal_is_final() const { return refusal_is_final_; }
 
   // Ends the growing segment, if there is one. The next frame starts another.
   void Seal();
 
-  // Takes what has been written so far, or the oldest part of a long backlog. One at a time.
+  // Takes what has been written so far, or the oldest part of a long backlog. One at a time, and
+  // each must be run and ended.
   Flush& BeginFlush();
   void EndFlush(const absl::Status& status);
 
   // What is worth preparing now, if anything.
   std::optional<Preparation> NextPreparation() const;
-
-  // To be asked about once a second. Something if the syncs since the last time were small, or
-  // none.
-  std::optional<Trickle> NextTrickle();
+  // To be asked about once a second. Something if the syncs since the last time were small.
+  std::optional<PageSplit> NextPageSplit();
 
   // What the reserve should hold once the journal has grown by so much.
   std::uint64_t ReserveFor(std::uint64_t growth) const;
@@ -144,37 +160,26 @@ class Journal {
   void ExpectCheckpointsOf(std::uint64_t bytes) { checkpoint_bytes_ = bytes; }
 
  private:
-  static constexpr std::uint64_t kMostBuffered = 4 << 20;
-  static constexpr std::uint64_t kMostBacklog = std::uint64_t{2} << 30;
-  static constexpr std::uint64_t kFrameCost = 200;  // Replaying one costs as much as so many bytes.
-
-  std::size_t most_queued_segments() const { return 4 * options_.most_unsynced_segments; }
-
-  // With a backlog so many times as long. The buffer never asks for a flush ahead of time.
+  // With a backlog so many times as long.
   bool WouldBeCongested(std::uint64_t times) const {
-    if (sealed_.size() * times > options_.most_unsynced_segments) return true;
-    if (options_.awaits_sync) return end_ - buffered_from_ > kMostBuffered;
-    return (unsynced_bytes() + kFrameCost * (frames_ - durable_frames_)) * times > kMostBacklog;
+    return sealed_.size() * times > options_.most_unsynced_segments ||
+           OnPath([&](const auto& path) { return path.IsFull(at_, times); });
   }
 
-  bool WantsZeros() const;
   bool MustRoll() const { return growing_ == nullptr || end_is_named_; }
-  absl::Status Grow(std::size_t size, std::uint64_t extra, Need need);
-  absl::Status Roll(std::size_t size, std::uint64_t extra);
-  absl::Status StartSuccessor();
+  bool IsAllocated(std::size_t size) const;
+  void PlanFile(std::size_t size, Growth& growth);
+  void StartSuccessor();
   bool WriteThrough(std::uint32_t size, Need need);
-  Unwritten TakeUnwritten();
+  WriteBuffer TakeBuffer();
 
-  // Where the next frame goes, and how much may be written there without MakeRoom().
+  // Where the next frame is built, and how much may be written there without FindRoom().
   char* next_ = nullptr;
   std::size_t room_ = 0;
   std::uint64_t salt_ = 0;
-  bool writes_through_ = false;  // kProcessKill without a mapping.
-  Position end_;
-  Position durable_;
-  Position sealed_end_;
-  std::uint64_t frames_ = 0;
-  std::uint64_t durable_frames_ = 0;
+  Progress at_;
+  format::IndexQueue unindexed_;
+  WritePath path_;
 
   Catalog& catalog_;
   Reserve& reserve_;
@@ -183,26 +188,22 @@ class Journal {
   const Position opened_at_;
   absl::Status failure_;
   absl::Status refusal_;
-
-  std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
-  bool growing_listed_ = false;
-  // A roll that failed may have left a file named after end_. Readers take that name for the end of
-  // the growing segment, so no more frames go there.
-  bool end_is_named_ = false;
-  std::shared_ptr<JournalFile> successor_;  // That file, if it is whole.
-  std::vector<char> buffer_;
-  std::vector<char> spare_buffer_;
-  Position buffered_from_ = end_;
-
-  std::deque<Flush::Part> sealed_;
-  Position flushed_seal_;
-  Flush flush_;
-  int small_syncs_ = 0;  // Rises with each, and falls with each large one.
+  bool refusal_is_final_ = true;
+  bool must_spend_reserve_ = false;
   std::uint64_t checkpoint_bytes_ = 0;
 
-  // Since NextTrickle() was last asked.
-  Position paced_from_ = end_;
-  std::uint64_t paced_flushes_ = 0;
+  std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
+  bool growing_listed_ = false;           // By the manifest, or by the flush that is under way.
+  // A roll that is under way, or has failed, may have made a file named after the journal's end.
+  // Readers take that name for the end of the growing segment, so no more frames go there.
+  bool end_is_named_ = false;
+  std::shared_ptr<JournalFile> successor_;  // That file, if it is whole.
+  bool is_growing_ = false;
+
+  std::list<Flush::Part> sealed_;  // They wait for a flush.
+  Position flushed_seal_;
+  Flush flush_;
+  bool is_flushing_ = false;
 };
 
 }  // namespace oncelog::storage

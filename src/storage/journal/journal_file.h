@@ -44,7 +44,10 @@ class JournalFile {
   os::File& file() const { return *file_; }
   const std::shared_ptr<os::Mapping>& mapping() const { return mapping_; }  // May be null.
   std::uint64_t capacity() const { return capacity_; }
-  std::uint64_t allocated() const { return allocated_.load(std::memory_order_acquire); }
+  std::uint64_t allocated() const {
+    os::Interleave();
+    return allocated_.load(std::memory_order_acquire);
+  }
 
   absl::Status Allocate(std::uint64_t size);
 

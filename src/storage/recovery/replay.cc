@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "storage/journal/reserve.h"
+#include "storage/segments/reserve.h"
 
 namespace oncelog::storage {
 namespace {
@@ -21,48 +21,48 @@ Position WitnessOf(Position base, const FrameWalker& at) {
 
 }  // namespace
 
-Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from, Sink sink)
+Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from)
     : catalog_(catalog),
       directory_(catalog.files().directory),
       manifest_(std::move(manifest)),
       from_(from),
-      sink_(std::move(sink)),
-      end_(from) {
+      end_(from),
+      group_(format::IndexQueue::kGroup) {
   for (const format::CheckpointInfo& checkpoint : manifest_.checkpoints) {
     proven_ = std::max(proven_, checkpoint.position);
   }
 }
 
-absl::Status Replay::Run() {
-  RETURN_IF_ERROR(ReadListed());
-  RETURN_IF_ERROR(ReadOn());
+absl::Status Replay::Run(const Sink& sink) {
+  RETURN_IF_ERROR(ReadListed(sink));
+  RETURN_IF_ERROR(ReadOn(sink));
   RETURN_IF_ERROR(LookBeyond());
-  return CheckEnd();
+  return CheckEnd(sink);
 }
 
-absl::Status Replay::CatchUp() {
-  RETURN_IF_ERROR(ReadOn());
-  return CheckEnd();
+absl::Status Replay::CatchUp(const Sink& sink) {
+  RETURN_IF_ERROR(ReadOn(sink));
+  return CheckEnd(sink);
 }
 
 // Frames must reach as far as the journal is proven to have been durable.
-absl::Status Replay::CheckEnd() {
+absl::Status Replay::CheckEnd(const Sink& sink) {
   // A live writer may have filled the gap since it was read.
-  if (proven_ > end_ && catalog_.files().read_only) RETURN_IF_ERROR(ReadUpTo(proven_));
+  if (proven_ > end_ && catalog_.files().read_only) RETURN_IF_ERROR(ReadUpTo(proven_, sink));
   if (proven_ <= end_) return absl::OkStatus();
   const SegmentInfo next = {end_};
   if (!tail_ || directory_.SizeOf(SegmentName(next)).ok()) return DamagedFrame(directory_, next, 0);
   return DamagedFrame(directory_, {tail_->header.base}, end_ - tail_->header.base);
 }
 
-absl::Status Replay::ReadOn() {
+absl::Status Replay::ReadOn(const Sink& sink) {
   ASSIGN_OR_RETURN(const Position witnessed, Witness::Read(directory_, manifest_.log_id));
   proven_ = std::max(proven_, witnessed);
   ASSIGN_OR_RETURN(const Position limit, ReadLimit());
-  return ReadUpTo(limit);
+  return ReadUpTo(limit, sink);
 }
 
-absl::Status Replay::ReadListed() {
+absl::Status Replay::ReadListed(const Sink& sink) {
   absl::Span<const SegmentInfo> sealed = manifest_.segments;
   if (!sealed.empty() && !sealed.back().sealed()) sealed.remove_suffix(1);
   catalog_.AddSealed(sealed);
@@ -89,7 +89,9 @@ absl::Status Replay::ReadListed() {
     } else if (replayed || &segment == &manifest_.segments.back()) {
       // The last one is checked even after a clean close, as a first sign of a failing disk.
       RETURN_IF_ERROR(WalkSegment(directory_, segment, [&](const FrameWalker& at) {
-        return replayed ? Take(segment, at, nullptr) : absl::OkStatus();
+        if (!replayed) return absl::OkStatus();
+        if (!group_.front().From(at)) return MalformedFrame(directory_, segment, at.position());
+        return Deliver(segment, group_.front(), sink);
       }));
       if (replayed) end_ = end;
       proven_ = std::max(proven_, end_);
@@ -117,9 +119,9 @@ absl::StatusOr<Position> Replay::ReadLimit() {
 }
 
 // A segment that the manifest lacks is found by its name, which is where the one before it ends.
-absl::Status Replay::ReadUpTo(Position limit) {
+absl::Status Replay::ReadUpTo(Position limit, const Sink& sink) {
   while (true) {
-    if (tail_) RETURN_IF_ERROR(ReadTail(limit));
+    if (tail_) RETURN_IF_ERROR(ReadTail(limit, sink));
     if (end_ + kFirstFrame > limit) return absl::OkStatus();
     ASSIGN_OR_RETURN(std::optional<SegmentFile> next, OpenUnlisted(end_));
     if (!next) return absl::OkStatus();
@@ -128,35 +130,47 @@ absl::Status Replay::ReadUpTo(Position limit) {
   }
 }
 
-absl::Status Replay::ReadTail(Position limit) {
+absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
   if (limit <= end_) return absl::OkStatus();
-  const SegmentInfo segment = catalog_.segments().back().info;
+  const SegmentInfo segment = {.base = tail_->header.base, .salt = tail_->header.salt};
   ASSIGN_OR_RETURN(const std::uint64_t size, tail_->file->Size());
   FrameWalker walker(*tail_->file, segment.salt, end_ - segment.base,
                      std::min({size, limit - segment.base, std::uint64_t{UINT32_MAX}}));
-  while (walker.Next()) {
-    RETURN_IF_ERROR(Take(segment, walker, &catalog_.growing_index()));
-    proven_ = std::max(proven_, WitnessOf(segment.base, walker));
-    end_ = segment.base + walker.next();
+  for (std::size_t count = group_.size(); count == group_.size();) {
+    for (count = 0; count < group_.size() && walker.Next(); ++count) {
+      Parsed& frame = group_[count];
+      if (!frame.From(walker)) return MalformedFrame(directory_, segment, frame.begin);
+      if (frame.batch) {
+        unindexed_.Add(*frame.batch, frame.begin, frame.size);
+      } else if (const auto* ending = std::get_if<format::End>(&frame.event)) {
+        unindexed_.Add(*ending, frame.begin, frame.size);
+      }
+      proven_ = std::max(proven_, WitnessOf(segment.base, walker));
+    }
+    catalog_.AddToIndex(unindexed_);
+    for (const Parsed& frame : absl::MakeSpan(group_.data(), count)) {
+      RETURN_IF_ERROR(Deliver(segment, frame, sink));
+      end_ += frame.size;
+    }
   }
   return walker.status();
 }
 
-absl::Status Replay::Take(const SegmentInfo& segment, const FrameWalker& at,
-                          format::IndexBuilder* index) {
-  const format::Frame& frame = at.frame();
-  const bool known = segment.base + at.position() < from_;
-  if (frame.type == format::FrameType::kBatch) {
-    if (format::BatchHead batch; batch.Parse(frame) && (known || sink_.on_batch(batch))) {
-      if (index != nullptr) index->Add(batch, at.position(), frame.size);
-      return absl::OkStatus();
-    }
-  } else if (format::ParseEvent(frame, event_) && (known || sink_.on_event(event_))) {
-    const auto* end = std::get_if<format::End>(&event_);
-    if (index != nullptr && end != nullptr) index->Add(*end, at.position(), frame.size);
-    return absl::OkStatus();
-  }
-  return MalformedFrame(directory_, segment, at.position());
+bool Replay::Parsed::From(const FrameWalker& at) {
+  begin = at.position();
+  size = at.frame().size;
+  if (at.frame().type == format::FrameType::kBatch) return batch.emplace().Parse(at.frame());
+  batch.reset();
+  return format::ParseEvent(at.frame(), event);
+}
+
+absl::Status Replay::Deliver(const SegmentInfo& segment, const Parsed& frame,
+                             const Sink& sink) const {
+  if (segment.base + frame.begin < from_) return absl::OkStatus();
+  const Position end = segment.base + frame.begin + frame.size;
+  const bool fits =
+      frame.batch ? sink.on_batch(*frame.batch, end) : sink.on_event(frame.event, end);
+  return fits ? absl::OkStatus() : MalformedFrame(directory_, segment, frame.begin);
 }
 
 absl::StatusOr<std::optional<SegmentFile>> Replay::OpenUnlisted(Position base) const {
@@ -199,7 +213,8 @@ absl::StatusOr<RecoveredTail> Replay::TakeOver(std::size_t most_open) {
   tail_.reset();
   RETURN_IF_ERROR(RemoveStrays());
   RecoveredTail recovered = {end_, proven_};
-  auto listed = catalog_.segments().end() - std::ssize(unlisted_);
+  const std::vector<CatalogEntry> segments = catalog_.segments();
+  auto listed = segments.end() - std::ssize(unlisted_);
   for (const format::SegmentHeader& header : unlisted_) {
     const SegmentInfo& info = (listed++)->info;
     ASSIGN_OR_RETURN(auto file, JournalFile::Inherit(directory_, header, info.length,
@@ -219,7 +234,7 @@ absl::StatusOr<RecoveredTail> Replay::TakeOver(std::size_t most_open) {
 
 absl::Status Replay::RemoveStrays() {
   std::set<std::string> kept;
-  for (const Listed& listed : catalog_.segments()) {
+  for (const CatalogEntry& listed : catalog_.segments()) {
     kept.insert({SegmentName(listed.info), IndexName(listed.info)});
   }
   for (const auto& checkpoint : manifest_.checkpoints)

@@ -15,17 +15,19 @@
 
 namespace oncelog::storage {
 
-// It fills a catalog, and needs that catalog's lock. Only TakeOver() changes any file.
+// Fills a catalog, of which other threads may take snapshots meanwhile. One caller at a time, and
+// none after kCorrupt or a lack of memory. Only TakeOver() changes any file.
 class Replay {
  public:
-  // Given each frame in turn. False: it cannot follow those before it.
+  // Given each frame in turn, and where it ends, once the catalog has it. False: the frame
+  // contradicts those before it.
   struct Sink {
-    std::function<bool(const format::BatchHead&)> on_batch;
-    std::function<bool(const format::Event&)> on_event;
+    std::function<bool(const format::BatchHead&, Position end)> on_batch;
+    std::function<bool(const format::Event&, Position end)> on_event;
   };
 
   // Frames before `from` are in the sink's state already.
-  Replay(Catalog& catalog, format::Manifest manifest, Position from, Sink sink);
+  Replay(Catalog& catalog, format::Manifest manifest, Position from);
 
   const format::Manifest& manifest() const { return manifest_; }
   Position end() const { return end_; }
@@ -33,25 +35,35 @@ class Replay {
 
   // Reads to the end; a read-only opener only as far as a live writer's own readers would.
   // Errors: kCorrupt if anything that was durable is damaged or missing; kIo; kUnsupported.
-  absl::Status Run();
+  absl::Status Run(const Sink& sink);
 
   // For a read-only opener: reads what the writer has added since. Errors: as for Run().
-  absl::Status CatchUp();
+  absl::Status CatchUp(const Sink& sink);
 
   // For a read-only opener: reads on as far as an earlier replay has shown the journal to go.
-  absl::Status Reach(Position position) { return ReadUpTo(position); }
+  absl::Status Reach(Position position, const Sink& sink) { return ReadUpTo(position, sink); }
 
   // For a writer: removes the torn tail and all unlisted files. It hands over at most `most_open`
   // segments as open files, and syncs those before them, for which it may spend the reserve.
   absl::StatusOr<RecoveredTail> TakeOver(std::size_t most_open);
 
  private:
-  absl::Status ReadListed();
-  absl::Status ReadOn();
-  absl::Status CheckEnd();
-  absl::Status ReadUpTo(Position limit);
-  absl::Status ReadTail(Position limit);
-  absl::Status Take(const SegmentInfo& segment, const FrameWalker& at, format::IndexBuilder* index);
+  struct Parsed {
+    std::uint32_t begin = 0;  // In its file.
+    std::uint32_t size = 0;
+    std::optional<format::BatchHead> batch = {};
+    format::Event event = {};  // Unless it is a batch.
+
+    // False if the frame is malformed.
+    bool From(const FrameWalker& at);
+  };
+
+  absl::Status ReadListed(const Sink& sink);
+  absl::Status ReadOn(const Sink& sink);
+  absl::Status CheckEnd(const Sink& sink);
+  absl::Status ReadUpTo(Position limit, const Sink& sink);
+  absl::Status ReadTail(Position limit, const Sink& sink);
+  absl::Status Deliver(const SegmentInfo& segment, const Parsed& frame, const Sink& sink) const;
   absl::StatusOr<std::optional<SegmentFile>> OpenUnlisted(Position base) const;
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
@@ -63,14 +75,14 @@ class Replay {
   Directory& directory_;
   const format::Manifest manifest_;
   const Position from_;
-  const Sink sink_;
 
   Position end_;
   Position proven_ = 0;  // The journal is known to have been durable up to here.
   std::optional<SegmentFile> tail_;
   std::vector<format::SegmentHeader> unlisted_;  // Of the catalog's last segments.
   std::uint64_t bytes_dropped_ = 0;
-  format::Event event_;
+  std::vector<Parsed> group_;  // Indexed together, and then delivered.
+  format::IndexQueue unindexed_;
 };
 
 }  // namespace oncelog::storage

@@ -1,6 +1,7 @@
 #include "storage/segments/catalog.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/status.h"
 
@@ -11,10 +12,17 @@ bool MayAbort(const SegmentInfo& segment, TransactionId transaction) {
   return segment.first_aborted <= transaction && transaction <= segment.last_aborted;
 }
 
+// Whether `next` may come straight after `segment`. Only cleaning leaves gaps between them.
+bool MayPrecede(const CatalogEntry& segment, const CatalogEntry& next) {
+  const SegmentInfo& info = segment.info;
+  return info.sealed() && info.base < next.info.base &&
+         (info.generation != 0 || info.base + info.length <= next.info.base);
+}
+
 }  // namespace
 
 SegmentInfo View::InfoOf(std::size_t ordinal) const {
-  SegmentInfo info = (*listed_)[ordinal].info;
+  SegmentInfo info = entry(ordinal).info;
   if (!info.sealed()) {
     info.first_aborted = growing_.first_aborted;
     info.last_aborted = growing_.last_aborted;
@@ -26,92 +34,133 @@ SegmentInfo View::InfoOf(std::size_t ordinal) const {
 }
 
 std::size_t View::OrdinalOf(Position base) const {
-  const auto before = [&](const Listed& listed) { return listed.info.base < base; };
-  return std::partition_point(listed_->begin(), listed_->end(), before) - listed_->begin();
-}
-
-absl::Status View::WithIndex(std::size_t ordinal,
-                             absl::FunctionRef<void(const format::Index&)> use) const {
-  ASSIGN_OR_RETURN(const auto index, segment(ordinal).LoadIndex());
-  std::unique_lock lock(*guard_, std::defer_lock);
-  if (!IsSealed(ordinal)) lock.lock();
-  use(*index);
-  return absl::OkStatus();
+  const auto before = [&](const CatalogEntry& at) { return at.info.base < base; };
+  const CatalogEntry* first = entries_->data();
+  return std::partition_point(first, first + size_, before) - first;
 }
 
 absl::StatusOr<bool> View::IsAborted(TransactionId transaction, std::size_t ordinal) const {
   bool aborted = false;
   const auto look = [&](const format::Index& index) { aborted = index.Aborts(transaction); };
-  for (; !aborted && ordinal < size() && (*listed_)[ordinal].least_aborted <= transaction;
-       ++ordinal) {
-    if (MayAbort((*listed_)[ordinal].info, transaction)) RETURN_IF_ERROR(WithIndex(ordinal, look));
+  for (; !aborted && ordinal < size_ && entry(ordinal).least_aborted <= transaction; ++ordinal) {
+    if (MayAbort(entry(ordinal).info, transaction))
+      RETURN_IF_ERROR(segment(ordinal).WithIndex(look));
   }
-  if (!aborted && MayAbort(growing_, transaction)) RETURN_IF_ERROR(WithIndex(size() - 1, look));
+  if (aborted || !MayAbort(growing_, transaction)) return aborted;
+  RETURN_IF_ERROR(entries_->back().segment->WithIndex(look));
   return aborted;
 }
 
-View Catalog::Snapshot(Position readable) const {
+std::vector<CatalogEntry> Catalog::segments() const {
+  const os::Lock lock(mutex_);
+  return *entries_;
+}
+
+View Catalog::ViewUpTo(Position readable) const {
   View view;
-  view.directory_ = &files_->directory;
-  view.guard_ = guard_;
-  view.listed_ = listed_;
+  view.directory_ = &files_.directory;
+  view.entries_ = entries_;
+  view.size_ = entries_->size();
+  view.growing_ = growing_;
   view.readable_ = readable;
-  if (growing_index_) growing_index_->Seal(view.growing_, 0);
   return view;
 }
 
+View Catalog::Snapshot(Position readable) const {
+  const os::Lock lock(mutex_);
+  View view = ViewUpTo(readable);
+  while (view.size_ > 0 && view.entry(view.size_ - 1).info.base >= readable) --view.size_;
+  return view;
+}
+
+View Catalog::Snapshot(Position readable, format::IndexQueue& queued) {
+  const os::Lock lock(mutex_);
+  Index(queued);
+  return ViewUpTo(readable);
+}
+
+bool Catalog::ChangedSince(const View& view) const {
+  const os::Lock lock(mutex_);
+  return view.entries_ != entries_;
+}
+
 void Catalog::AddSealed(absl::Span<const SegmentInfo> segments) {
-  auto listed = std::make_shared<List>(*listed_);
+  const os::Lock lock(mutex_);
+  auto list = std::make_shared<List>(*entries_);
   for (const SegmentInfo& info : segments) {
-    listed->push_back({info, std::make_shared<Segment>(*files_, info)});
+    list->push_back({info, std::make_shared<Segment>(files_, info)});
   }
-  Publish(std::move(listed));
+  Publish(std::move(list));
 }
 
 Segment& Catalog::StartSegment(const SegmentInfo& info) {
+  const os::Lock lock(mutex_);
   if (next_index_ == nullptr) next_index_ = std::make_shared<format::IndexBuilder>();
-  auto listed = std::make_shared<List>(*listed_);
-  listed->push_back({info, std::make_shared<Segment>(*files_, info, next_index_)});
-  growing_index_ = std::move(next_index_);
-  Publish(std::move(listed));
-  return *listed_->back().segment;
+  auto list = std::make_shared<List>(*entries_);
+  list->push_back({info, std::make_shared<Segment>(files_, info, next_index_)});
+  ONCELOG_INVARIANT(entries_->empty() || MayPrecede(entries_->back(), list->back()));
+  next_index_ = nullptr;
+  Publish(std::move(list));
+  return *entries_->back().segment;
+}
+
+void Catalog::AddToIndex(format::IndexQueue& frames) {
+  const os::Lock lock(mutex_);
+  Index(frames);
+}
+
+void Catalog::Index(format::IndexQueue& frames) {
+  if (frames.size() == 0 || entries_->empty()) return;  // After Clear() nobody reads them.
+  ONCELOG_INVARIANT(!entries_->back().info.sealed());
+  growing_ = entries_->back().segment->AddToIndex(frames);
 }
 
 SegmentInfo Catalog::SealSegment(std::uint64_t length) {
-  auto listed = std::make_shared<List>(*listed_);
+  const os::Lock lock(mutex_);
+  ONCELOG_INVARIANT(!entries_->empty() && !entries_->back().info.sealed());
+  auto list = std::make_shared<List>(*entries_);
   next_index_ = std::make_shared<format::IndexBuilder>();
-  next_index_->ExpectLike(*growing_index_);
-  growing_index_->Seal(listed->back().info, length);
-  growing_index_ = nullptr;
-  listed->back().segment->Seal(listed->back().info);
-  Publish(std::move(listed));
-  return listed_->back().info;
+  list->back().info = list->back().segment->Seal(length, *next_index_);
+  growing_ = {};
+  Publish(std::move(list));
+  return entries_->back().info;
 }
 
-void Catalog::Replace(Position first, Position last, const Listed& replacement) {
-  auto listed = std::make_shared<List>();
-  for (const Listed& old : *listed_) {
-    if (old.info.base == first && replacement.segment) listed->push_back(replacement);
-    if (old.info.base < first || old.info.base > last) listed->push_back(old);
+void Catalog::Replace(Position first, Position last, const CatalogEntry& replacement) {
+  std::shared_ptr<const List> before;  // Outlives the lock, since a segment's end unmaps its files.
+  const os::Lock lock(mutex_);
+  auto list = std::make_shared<List>();
+  for (const CatalogEntry& old : *entries_) {
+    const bool stays = old.info.base < first || old.info.base > last;
+    ONCELOG_INVARIANT(stays || old.info.sealed());
+    if (old.info.base == first && replacement.segment) list->push_back(replacement);
+    if (stays) list->push_back(old);
   }
-  Publish(std::move(listed));
+  before = Publish(std::move(list));
 }
 
 void Catalog::Clear() {
-  listed_ = none_;
-  growing_index_ = next_index_ = nullptr;
-  sealed_bytes_ = 0;
+  std::shared_ptr<const List> before;
+  {
+    const os::Lock lock(mutex_);
+    before = std::exchange(entries_, none_);
+    growing_ = {};
+    next_index_ = nullptr;
+    sealed_bytes_ = 0;
+  }
+  for (const CatalogEntry& entry : *before) entry.segment->Retire();
 }
 
-void Catalog::Publish(std::shared_ptr<List> listed) {
+std::shared_ptr<const Catalog::List> Catalog::Publish(std::shared_ptr<List> list) {
   auto least = static_cast<TransactionId>(INT64_MAX);
-  sealed_bytes_ = 0;
-  for (auto at = listed->rbegin(); at != listed->rend(); ++at) {
+  std::uint64_t bytes = 0;
+  for (auto at = list->rbegin(); at != list->rend(); ++at) {
     if (at->info.last_aborted != TransactionId{}) least = std::min(least, at->info.first_aborted);
     at->least_aborted = least;
-    sealed_bytes_ += at->info.length;
+    bytes += at->info.length;
   }
-  listed_ = std::move(listed);
+  sealed_bytes_ = bytes;
+  return std::exchange(entries_, std::move(list));
 }
 
 }  // namespace oncelog::storage

@@ -2,9 +2,9 @@
 #ifndef ONCELOG_STORAGE_SEGMENTS_CATALOG_H_
 #define ONCELOG_STORAGE_SEGMENTS_CATALOG_H_
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -13,83 +13,91 @@
 
 namespace oncelog::storage {
 
-struct Listed {
+struct CatalogEntry {
   SegmentInfo info = {};
   std::shared_ptr<Segment> segment = {};
   TransactionId least_aborted = {};  // By this sealed segment or a later one.
 };
 
-// The journal as it was at one instant. It is used without the log's lock, and takes that lock
-// itself to look at the index that is still growing. Cleaning may remove its files: after an error,
-// try again if the catalog has changed.
+// The journal as it was at one instant. Its segments are numbered from 0, by their `ordinal`.
+// Cleaning may remove their files: after an error, try again if the catalog has changed. The last
+// view of a removed segment unmaps it, so no view should be destroyed under the store's lock.
 class View {
  public:
-  View() = default;
-
   const Directory& directory() const { return *directory_; }
-  std::size_t size() const { return listed_->size(); }
-  Segment& segment(std::size_t ordinal) const { return *(*listed_)[ordinal].segment; }
-  bool IsSealed(std::size_t ordinal) const { return (*listed_)[ordinal].info.sealed(); }
+  std::size_t size() const { return size_; }
+  Segment& segment(std::size_t ordinal) const { return *entry(ordinal).segment; }
+  bool IsSealed(std::size_t ordinal) const { return entry(ordinal).info.sealed(); }
 
-  // Its length is how much of the segment may be read.
+  // Its length is how much of the segment may be read. Its index may know of later frames.
   SegmentInfo InfoOf(std::size_t ordinal) const;
 
   // The first segment whose base is `base` or later.
   std::size_t OrdinalOf(Position base) const;
-
-  absl::Status WithIndex(std::size_t ordinal,
-                         absl::FunctionRef<void(const format::Index&)> use) const;
 
   // For a transaction that had ended when the view was taken, and has a batch in that segment.
   absl::StatusOr<bool> IsAborted(TransactionId transaction, std::size_t ordinal) const;
 
  private:
   friend class Catalog;
+  const CatalogEntry& entry(std::size_t ordinal) const { return (*entries_)[ordinal]; }
 
   const Directory* directory_ = nullptr;
-  os::BusyMutex* guard_ = nullptr;
-  std::shared_ptr<const std::vector<Listed>> listed_;
+  std::shared_ptr<const std::vector<CatalogEntry>> entries_;
+  std::size_t size_ = 0;
   SegmentInfo growing_;  // With the range of what it has aborted so far.
   Position readable_ = 0;
 };
 
-// Needs the log's lock, which is `guard`. Only the last segment can be unsealed. A change that
-// runs out of memory has changed nothing.
+// Thread-safe. Only Replace() and Clear() may wait for the disk, and not under the catalog's lock.
+// Only the last segment can be unsealed. A change that runs out of memory has changed nothing.
 class Catalog {
  public:
-  Catalog(LogFiles& files, os::BusyMutex& guard) : files_(&files), guard_(&guard) {}
+  explicit Catalog(LogFiles& files) : files_(files) {}
 
-  LogFiles& files() const { return *files_; }
-  const std::vector<Listed>& segments() const { return *listed_; }
-  std::uint64_t sealed_bytes() const { return sealed_bytes_; }
+  LogFiles& files() const { return files_; }
+  std::vector<CatalogEntry> segments() const;
+  std::uint64_t sealed_bytes() const {
+    os::Interleave();
+    return sealed_bytes_.load(std::memory_order_relaxed);
+  }
 
+  // For a read-only log. It leaves out any segment that a replay has started past `readable`.
   View Snapshot(Position readable) const;
-  bool ChangedSince(const View& view) const { return view.listed_ != listed_; }
+  // For the Journal. It shows every segment, after AddToIndex(queued).
+  View Snapshot(Position readable, format::IndexQueue& queued);
+  bool ChangedSince(const View& view) const;
 
+  // These four are for the one who fills the catalog, a Replay or the Journal.
   void AddSealed(absl::Span<const SegmentInfo> segments);
-
-  // Adds a segment, whose frames the caller then adds to growing_index().
   Segment& StartSegment(const SegmentInfo& info);
-  format::IndexBuilder& growing_index() const { return *growing_index_; }
+  // Moves `frames` to the growing segment's index. Those that find no memory stay in the queue.
+  void AddToIndex(format::IndexQueue& frames);
   SegmentInfo SealSegment(std::uint64_t length);
 
   // Puts `replacement`, if it has a segment, in place of those with bases from `first` to `last`.
-  void Replace(Position first, Position last, const Listed& replacement);
+  void Replace(Position first, Position last, const CatalogEntry& replacement);
 
-  // Lets go of all the segments. It needs no memory.
+  // Retires all the segments and lets go of them. It needs no memory.
   void Clear();
 
  private:
-  using List = std::vector<Listed>;
-  void Publish(std::shared_ptr<List> listed);
+  using List = std::vector<CatalogEntry>;
+  View ViewUpTo(Position readable) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Index(format::IndexQueue& frames) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns the list that it replaces.
+  std::shared_ptr<const List> Publish(std::shared_ptr<List> list)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  LogFiles* files_;
-  os::BusyMutex* guard_;
+  LogFiles& files_;
   const std::shared_ptr<const List> none_ = std::make_shared<List>();
-  std::shared_ptr<const List> listed_ = none_;
-  std::shared_ptr<format::IndexBuilder> growing_index_;
-  std::shared_ptr<format::IndexBuilder> next_index_;
-  std::uint64_t sealed_bytes_ = 0;
+  std::atomic<std::uint64_t> sealed_bytes_ = 0;
+
+  mutable os::BusyMutex mutex_{os::LockRank::kCatalog};
+  // Views share the list, so each change makes a new one.
+  std::shared_ptr<const List> entries_ ABSL_GUARDED_BY(mutex_) = none_;
+  SegmentInfo growing_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<format::IndexBuilder> next_index_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace oncelog::storage

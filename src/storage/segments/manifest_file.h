@@ -10,8 +10,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "os/sync.h"
-#include "storage/journal/reserve.h"
 #include "storage/segments/directory.h"
+#include "storage/segments/reserve.h"
 
 namespace oncelog::storage {
 

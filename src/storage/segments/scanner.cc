@@ -42,7 +42,7 @@ absl::StatusOr<std::size_t> Scanner::FirstSegmentPast(const View& view, StreamId
     std::size_t probe = middle;
     std::optional<bool> all_before;
     for (; probe < high; ++probe) {
-      RETURN_IF_ERROR(view.WithIndex(probe, [&](const format::Index& index) {
+      RETURN_IF_ERROR(view.segment(probe).WithIndex([&](const format::Index& index) {
         const auto runs = index.RunsOf(stream);
         if (!runs.empty()) all_before = before(runs.back());
       }));
@@ -66,7 +66,7 @@ absl::StatusOr<std::optional<Offset>> Scanner::NearTime(const View& view, Stream
   ASSIGN_OR_RETURN(const std::size_t ordinal, FirstSegmentPast(view, stream, before));
   std::optional<Offset> offset;
   if (ordinal == view.size()) return offset;
-  RETURN_IF_ERROR(view.WithIndex(ordinal, [&](const format::Index& index) {
+  RETURN_IF_ERROR(view.segment(ordinal).WithIndex([&](const format::Index& index) {
     const auto runs = index.RunsOf(stream);
     const auto* run = std::partition_point(runs.begin(), runs.end(), before);
     if (run != runs.end()) offset = run->first;
@@ -122,7 +122,7 @@ bool Scanner::FindRuns() {
     last_runs_of_segment_ = false;
     if (ordinal_ >= view_.size()) return false;
     info_ = view_.InfoOf(ordinal_);
-    status_ = view_.WithIndex(ordinal_, [&](const format::Index& index) {
+    status_ = view_.segment(ordinal_).WithIndex([&](const format::Index& index) {
       const auto runs = index.RunsOf(stream_);
       const auto* first = std::partition_point(
           runs.begin(), runs.end(), [&](const auto& run) { return run.end_offset() <= past; });

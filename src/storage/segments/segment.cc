@@ -18,22 +18,33 @@ PinnedBytes PinString(std::string bytes) {
 }  // namespace
 
 void Segment::ShareMapping(const std::shared_ptr<os::Mapping>& mapping, std::size_t size) {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   mapping_ = mapping;
   mapped_bytes_ = size;
 }
 
-void Segment::Seal(const SegmentInfo& info) {
-  const std::lock_guard lock(mutex_);
-  info_.length = info.length;
+SegmentInfo Segment::AddToIndex(format::IndexQueue& frames) {
+  const os::Lock lock(mutex_);
+  unsaved_->Add(frames);
+  unsaved_->NoteAborts(info_);
+  return info_;
+}
+
+SegmentInfo Segment::Seal(std::uint64_t length, format::IndexBuilder& next_index) {
+  const os::Lock lock(mutex_);
+  next_index.ExpectLike(*unsaved_);
+  info_.length = length;
+  return info_;
 }
 
 absl::StatusOr<std::shared_ptr<os::Mapping>> Segment::MappingFor(std::uint64_t end) {
   if (!files_.use_mmap) return nullptr;
-  std::unique_lock lock(mutex_);
-  if (auto mapping = mapping_.lock(); mapping && end <= mapped_bytes_) return mapping;
-  const SegmentInfo info = info_;
-  lock.unlock();
+  SegmentInfo info;
+  {
+    const os::Lock lock(mutex_);
+    if (auto mapping = end <= mapped_bytes_ ? mapping_.lock() : nullptr) return mapping;
+    info = info_;
+  }
   // A growing file is mapped well past its end, so that it is seldom mapped again.
   constexpr std::uint64_t kAhead = 4 << 20;
   const std::size_t size = info.sealed() ? std::max(info.length, end) : 4 * end + kAhead;
@@ -53,7 +64,7 @@ absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t en
     const std::string_view bytes(mapping->data() + begin, end - begin);
     return PinnedBytes{bytes, std::move(mapping)};
   }
-  const std::string name = SegmentName({info_.base, info_.generation});
+  const std::string name = SegmentName(name_);
   const auto file = files_.directory.Open(name, os::OpenMode::kRead);
   RETURN_IF_ERROR(files_.directory.Required(file.status(), name));
   std::string bytes(end - begin, '\0');
@@ -61,19 +72,34 @@ absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t en
   return PinString(std::move(bytes));
 }
 
-absl::StatusOr<std::shared_ptr<const format::Index>> Segment::LoadIndex() {
-  std::unique_lock file_lock(index_file_mutex_, std::defer_lock);
+absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> use) {
+  IndexPointer index;
+  {
+    const os::Lock lock(mutex_);
+    if (!info_.sealed()) {
+      use(*unsaved_);
+      return absl::OkStatus();
+    }
+    index = unsaved_ ? unsaved_ : index_.lock();
+  }
+  if (index == nullptr) {
+    ASSIGN_OR_RETURN(index, LoadIndex());
+  }
+  use(*index);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
+  const os::Lock file_lock(index_file_mutex_);
   SegmentInfo info;
-  for (const bool last_look : {false, true}) {
-    if (last_look) file_lock.lock();
-    const std::lock_guard lock(mutex_);
-    if (unsaved_) return unsaved_;
-    if (auto index = index_.lock()) return index;
+  {
+    const os::Lock lock(mutex_);
+    if (auto index = index_.lock()) return index;  // Another reader has just loaded it.
     info = info_;
   }
-  std::shared_ptr<const format::Index> index;
-  const absl::StatusOr<PinnedBytes> stored = ReadIndexFile(info);
-  if (stored.ok() && AdoptIndex(*stored, info, !files_.use_mmap, index)) return index;
+  const absl::StatusOr<PinnedBytes> stored = ReadIndexFile();
+  if (auto index = stored.ok() ? AdoptIndex(*stored, info, !files_.use_mmap) : nullptr)
+    return index;
   if (IsShortage(stored.status())) return stored.status();
 
   format::IndexBuilder builder;
@@ -82,14 +108,14 @@ absl::StatusOr<std::shared_ptr<const format::Index>> Segment::LoadIndex() {
     return MalformedFrame(files_.directory, info, at.position());
   }));
   const PinnedBytes rebuilt = PinString(builder.Encode(info));
-  WriteIndexFile(info, rebuilt.bytes).IgnoreError();  // It can be rebuilt again.
-  if (AdoptIndex(rebuilt, info, /*on_heap=*/true, index)) return index;
+  WriteIndexFile(rebuilt.bytes).IgnoreError();  // It can be rebuilt again.
+  if (auto index = AdoptIndex(rebuilt, info, /*on_heap=*/true)) return index;
   return MalformedFrame(files_.directory, info, format::SegmentHeader::kBytes);
 }
 
-absl::StatusOr<PinnedBytes> Segment::ReadIndexFile(const SegmentInfo& info) const {
+absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
   if (files_.use_mmap) {
-    ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(info), os::OpenMode::kRead));
+    ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(name_), os::OpenMode::kRead));
     ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
     ASSIGN_OR_RETURN(auto mapping, file->Map(size, /*writable=*/false));
     if (mapping != nullptr) {
@@ -98,44 +124,48 @@ absl::StatusOr<PinnedBytes> Segment::ReadIndexFile(const SegmentInfo& info) cons
       return PinnedBytes{bytes, std::move(mapping)};
     }
   }
-  ASSIGN_OR_RETURN(std::string bytes, files_.directory.Read(IndexName(info)));
+  ASSIGN_OR_RETURN(std::string bytes, files_.directory.Read(IndexName(name_)));
   return PinString(std::move(bytes));
 }
 
-bool Segment::AdoptIndex(const PinnedBytes& file, const SegmentInfo& info, bool on_heap,
-                         std::shared_ptr<const format::Index>& index) {
+Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, const SegmentInfo& info,
+                                          bool on_heap) {
   using Owner = std::pair<Pin, std::unique_ptr<const format::Index>>;
   const auto owner = std::make_shared<Owner>(file.pin, format::ParseIndex(file.bytes, info));
-  if (owner->second == nullptr) return false;
-  index = {owner, owner->second.get()};
+  if (owner->second == nullptr) return nullptr;
+  IndexPointer index(owner, owner->second.get());
   files_.cache.Keep(this, owner, on_heap ? file.bytes.size() : 0);
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   index_ = index;
-  return true;
+  return index;
 }
 
-absl::Status Segment::WriteIndexFile(const SegmentInfo& info, std::string_view bytes) const {
+absl::Status Segment::WriteIndexFile(std::string_view bytes) const {
   if (files_.read_only || retired_) return absl::OkStatus();
   // Not overwritten, since another process may have it mapped.
-  RETURN_IF_ERROR(files_.directory.Remove(IndexName(info)));
-  return files_.directory.Write(IndexName(info), bytes);
+  RETURN_IF_ERROR(files_.directory.Remove(IndexName(name_)));
+  return files_.directory.Write(IndexName(name_), bytes);
 }
 
 absl::Status Segment::SaveIndex() {
-  const std::lock_guard file_lock(index_file_mutex_);
-  std::unique_lock lock(mutex_);
-  const std::shared_ptr<format::IndexBuilder> index = unsaved_;
-  const SegmentInfo info = info_;
-  lock.unlock();
-  if (index == nullptr) return absl::OkStatus();
-  RETURN_IF_ERROR(WriteIndexFile(info, index->Encode(info)));
-  lock.lock();
+  const os::Lock file_lock(index_file_mutex_);
+  std::shared_ptr<format::IndexBuilder> index;
+  SegmentInfo info;
+  {
+    const os::Lock lock(mutex_);
+    if (unsaved_ == nullptr) return absl::OkStatus();
+    ONCELOG_INVARIANT(info_.sealed());
+    index = unsaved_;
+    info = info_;
+  }
+  RETURN_IF_ERROR(WriteIndexFile(index->Encode(info)));
+  const os::Lock lock(mutex_);
   unsaved_.reset();
   return absl::OkStatus();
 }
 
 void Segment::Retire() {
-  const std::lock_guard file_lock(index_file_mutex_);
+  const os::Lock file_lock(index_file_mutex_);
   retired_ = true;
 }
 

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "format/index.h"
 #include "format/records_storage.h"
 #include "os/sync.h"
@@ -19,26 +19,31 @@ struct PinnedBytes {
   Pin pin = {};
 };
 
-// Thread-safe, except that an index which is still being built needs its writer's lock.
+// Thread-safe.
 class Segment {
  public:
   // `index` is given unless the segment is sealed and its index is to come from a file.
   Segment(LogFiles& files, const SegmentInfo& info,
           std::shared_ptr<format::IndexBuilder> index = {})
-      : files_(files), info_(info), unsaved_(std::move(index)) {}
+      : files_(files), name_{info.base, info.generation}, info_(info), unsaved_(std::move(index)) {}
   ~Segment() { files_.cache.Drop(this); }
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
 
   // Lets readers use the writer's mapping, whose pages are already there.
   void ShareMapping(const std::shared_ptr<os::Mapping>& mapping, std::size_t size);
-  void Seal(const SegmentInfo& info);
+
+  // These two are for a growing segment, and return what is known of it afterwards.
+  SegmentInfo AddToIndex(format::IndexQueue& frames);
+  // Also sizes `next_index` for a segment like this one. A lack of memory changes nothing here.
+  SegmentInfo Seal(std::uint64_t length, format::IndexBuilder& next_index);
 
   // Unchecked bytes, which must have been written.
   absl::StatusOr<PinnedBytes> Fetch(std::uint64_t begin, std::uint64_t end);
 
-  // Rebuilds the index if its file is damaged or missing.
-  absl::StatusOr<std::shared_ptr<const format::Index>> LoadIndex();
+  // Shows `use` the index, which is rebuilt if its file is damaged or missing. An index that is
+  // still growing stays locked meanwhile.
+  absl::Status WithIndex(absl::FunctionRef<void(const format::Index&)> use);
 
   // Moves a sealed segment's index from memory to its file, unless it is there already.
   absl::Status SaveIndex();
@@ -47,23 +52,28 @@ class Segment {
   void Retire();
 
  private:
+  using IndexPointer = std::shared_ptr<const format::Index>;
+
   absl::StatusOr<std::shared_ptr<os::Mapping>> MappingFor(std::uint64_t end);
-  absl::StatusOr<PinnedBytes> ReadIndexFile(const SegmentInfo& info) const;
-  bool AdoptIndex(const PinnedBytes& file, const SegmentInfo& info, bool on_heap,
-                  std::shared_ptr<const format::Index>& index);
-  absl::Status WriteIndexFile(const SegmentInfo& info, std::string_view bytes) const;
+  absl::StatusOr<IndexPointer> LoadIndex();
+  absl::StatusOr<PinnedBytes> ReadIndexFile() const;
+  // Null if the bytes are not this segment's whole index.
+  IndexPointer AdoptIndex(const PinnedBytes& file, const SegmentInfo& info, bool on_heap);
+  absl::Status WriteIndexFile(std::string_view bytes) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(index_file_mutex_);
 
   LogFiles& files_;
+  const SegmentInfo name_;  // Only what names its files.
 
-  os::Mutex index_file_mutex_;  // Held across I/O, and taken before mutex_.
-  bool retired_ = false;
+  os::Mutex index_file_mutex_{os::LockRank::kIndexFile};  // Held across I/O.
+  bool retired_ ABSL_GUARDED_BY(index_file_mutex_) = false;
 
-  os::Mutex mutex_;
-  SegmentInfo info_;
-  std::weak_ptr<os::Mapping> mapping_;
-  std::size_t mapped_bytes_ = 0;
-  std::shared_ptr<format::IndexBuilder> unsaved_;
-  std::weak_ptr<const format::Index> index_;
+  os::BusyMutex mutex_{os::LockRank::kSegment};  // Never held across I/O: appends take it.
+  SegmentInfo info_ ABSL_GUARDED_BY(mutex_);
+  std::weak_ptr<os::Mapping> mapping_ ABSL_GUARDED_BY(mutex_);
+  std::size_t mapped_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::shared_ptr<format::IndexBuilder> unsaved_ ABSL_GUARDED_BY(mutex_);
+  std::weak_ptr<const format::Index> index_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace oncelog::storage

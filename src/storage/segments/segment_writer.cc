@@ -40,7 +40,8 @@ absl::Status SegmentWriter::Add(const format::End& end) {
 absl::StatusOr<SegmentInfo> SegmentWriter::Finish() {
   RETURN_IF_ERROR(Drain());
   RETURN_IF_ERROR(file_->Sync());
-  index_->Seal(info_, written_);
+  info_.length = written_;
+  index_->NoteAborts(info_);
   return info_;
 }
 

@@ -1,4 +1,4 @@
-#include "storage/journal/reserve.h"
+#include "storage/segments/reserve.h"
 
 #include "base/shortage.h"
 #include "base/status.h"
@@ -6,7 +6,8 @@
 namespace oncelog::storage {
 
 absl::Status Reserve::Hold(std::uint64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  if (bytes == 0) return absl::OkStatus();
+  const os::Lock lock(mutex_);
   if (size_ >= bytes) return absl::OkStatus();
   if (spenders_ > 0) {
     return Fail(Error::kDiskFull, "the disk of %s is full; free some space, then retry",
@@ -22,14 +23,15 @@ absl::Status Reserve::Hold(std::uint64_t bytes) {
 
 absl::Status Reserve::SpendOn(absl::FunctionRef<absl::Status()> work) {
   absl::Status status = work();
-  if (status.ok() || ErrorOf(status) != Error::kDiskFull) return status;
-  std::unique_lock lock(mutex_);
-  if (!OrOutOfMemory([&] { return directory_.Remove(kReserveName); }).ok()) return status;
+  return status.ok() || ErrorOf(status) != Error::kDiskFull ? status : Spend(status, work);
+}
+
+absl::Status Reserve::Spend(const absl::Status& disk_full, absl::FunctionRef<absl::Status()> work) {
+  const os::Lock lock(mutex_);
+  if (!OrOutOfMemory([&] { return directory_.Remove(kReserveName); }).ok()) return disk_full;
   size_ = 0;
   ++spenders_;
-  lock.unlock();
-  status = OrOutOfMemory(work);
-  lock.lock();
+  absl::Status status = os::Without(mutex_, [&] { return OrOutOfMemory(work); });
   --spenders_;
   return status;
 }
