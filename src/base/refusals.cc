@@ -42,19 +42,6 @@ absl::Status NoGroup() {
   return MakeError(Error::kInvalidState, "this consumer has no group; set ConsumerOptions::group");
 }
 
-absl::Status NotHeldForSeek(const TopicPartition& partition) {
-  return Fail(Error::kInvalidState,
-              "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
-              Quoted(partition.topic), partition.partition);
-}
-
-absl::Status NotHeldForCommit(const TopicPartition& partition) {
-  return Fail(Error::kTransactionAborted,
-              "this consumer does not hold %s/%d, so it cannot commit for it; abort the "
-              "transaction, and call Rewind()",
-              Quoted(partition.topic), partition.partition);
-}
-
 absl::Status InitializedAlready() {
   return MakeError(
       Error::kInvalidState,

@@ -32,8 +32,6 @@ ONCELOG_API absl::Status NoSuchOffset(const TopicPartition& partition, Offset of
 // For a consumer that has neither subscribed nor been assigned partitions.
 ONCELOG_API absl::Status NothingToRead();
 ONCELOG_API absl::Status NoGroup();
-ONCELOG_API absl::Status NotHeldForSeek(const TopicPartition& partition);
-ONCELOG_API absl::Status NotHeldForCommit(const TopicPartition& partition);
 
 // For a producer.
 ONCELOG_API absl::Status InitializedAlready();

@@ -70,7 +70,7 @@ absl::Status LogConsumer::Enter(Lock& lock, Access access) {
     const auto found = core_.state->topics().Find(partition.topic, partition.partition);
     if (found) leases[found->stream] = 0;
   }
-  unannounced_ |= holdings_.Update(*core_.state, leases);
+  unannounced_ |= places_.Update(*core_.state, leases);
   seen_version_ = version;
   return absl::OkStatus();
 }
@@ -92,7 +92,7 @@ absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
       return OutOfMemory();
     }
     assigned_.reset();
-    holdings_.set_group_start(start);
+    places_.set_group_start(start);
     unannounced_ |= !std::exchange(started_, true);
     seen_version_ = UINT64_MAX;
     return absl::OkStatus();
@@ -107,7 +107,7 @@ absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
       RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
     }
     engine_->coordinator.Leave(member_);
-    holdings_.set_group_start(nullptr);
+    places_.set_group_start(nullptr);
     assigned_ = SortedOnce(std::move(partitions));
     unannounced_ |= !std::exchange(started_, true);
     seen_version_ = UINT64_MAX;
@@ -130,11 +130,11 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
     return OrOutOfMemory([&] { return PollUntil(os::After(now, timeout), records); });
   });
   if (const auto& interceptor = core_.environment.interceptor) {
-    for (const Held& held : holdings_.all()) interceptor->Polled(held.id, !assigned_);
+    for (const Place& place : places_.all()) interceptor->Polled(place.id, !assigned_);
   }
   if (status.ok() || records.empty()) return status;
   // The answer was lost, so its records are still to be read.
-  for (const auto& [held, from] : read_from_) held->cursor = {from};
+  for (const auto& [place, from] : read_from_) place->cursor = {from};
   records.Clear();
   return status;
 }
@@ -159,7 +159,7 @@ absl::Status LogConsumer::PollUntil(os::Instant deadline, Records& records) {
     if (stale && (!found.ok() || sources_.empty())) continue;
     RETURN_IF_ERROR(found);
     if (sources_.empty()) RETURN_IF_ERROR(CheckNotStuck());
-    if (holdings_.TakeUnsynced() || (obstacles.unsynced_records && !std::exchange(synced, true))) {
+    if (places_.TakeUnsynced() || (obstacles.unsynced_records && !std::exchange(synced, true))) {
       core_.Acknowledge(lock).IgnoreError();  // After a failed sync, there is just less to read.
     } else if (!sources_.empty()) {
       RETURN_IF_ERROR(ReadSources(lock, records, failures));
@@ -188,7 +188,7 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
       continue;
     }
     if (!assigned_) engine_->coordinator.NotePoll(member_, core_.clock().Now());
-    holdings_.NotePoll();
+    places_.NotePoll();
     if (!std::exchange(unannounced_, false) || !options_.on_assignment) return absl::OkStatus();
     absl::Cleanup still_owed = [&] { unannounced_ = true; };  // If memory runs out.
     member_.deadline = os::kNever;                            // The callback is part of the poll.
@@ -198,9 +198,7 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
       const Lock again = core_.Acquire();
       engine_->coordinator.NotePoll(member_, core_.clock().Now());
     };
-    std::vector<TopicPartition> partitions;
-    for (const Held& held : holdings_.all()) partitions.push_back(held.id);
-    options_.on_assignment(partitions);
+    options_.on_assignment(places_.Partitions());
     std::move(still_owed).Cancel();
   }
 }
@@ -208,37 +206,35 @@ absl::Status LogConsumer::EnterToPoll(Lock& lock, Access access) {
 absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
   sources_.clear();
   read_from_.clear();
-  std::vector<Held>& all = holdings_.all();
+  const absl::Span<Place> all = places_.all();
   if (assigned_ && assigned_->size() != all.size()) {
     for (const TopicPartition& partition : *assigned_) {
       RETURN_IF_ERROR(core_.state->topics().Require(partition).status());
     }
   }
-  ASSIGN_OR_RETURN(obstacles.pending_offsets, holdings_.Position(core_, options_));
+  ASSIGN_OR_RETURN(obstacles.pending_offsets, places_.Position(core_, options_));
   // Commit order needs every partition; otherwise a few are enough to fill one poll.
   const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
   if (in_commit_order && obstacles.pending_offsets) return absl::OkStatus();
   const std::size_t enough = in_commit_order ? all.size() : options_.max_poll_records;
   for (std::size_t i = 0; i < all.size() && sources_.size() < enough; ++i) {
-    Held& held = all[(first_to_read_ + i) % all.size()];
-    const state::PartitionRef partition = core_.state->topics().Find(held.stream);
-    if (!held.cursor) {
+    Place& place = all[(first_to_read_ + i) % all.size()];
+    const state::PartitionRef partition = core_.state->topics().Find(place.stream());
+    if (!place.cursor) {
       const state::Group* group = core_.state->groups().Find(options_.group);
-      if (group != nullptr && group->IsPending(held.stream)) continue;
-      return Fail(Error::kOffsetOutOfRange,
-                  "there is no committed offset for %s/%d, and the reset policy is kFail; Seek() "
-                  "to where reading should start",
-                  held.id.topic, held.id.partition);
+      if (group != nullptr && group->IsPending(place.stream())) continue;
+      return client::NoCommittedOffset(place.id);
     }
-    if (absl::Status range = engine::CheckRange(partition, held.cursor->next); !range.ok()) {
+    if (absl::Status range = engine::CheckRange(partition, place.cursor->next); !range.ok()) {
       if (options_.reset == OffsetReset::kFail || stale) return range;
-      RETURN_IF_ERROR(Reset(held, partition->end));
+      RETURN_IF_ERROR(Reset(place, partition->end));
     }
-    RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *held.cursor));
+    RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *place.cursor));
     const Offset limit = engine::ReadLimit(core_, *partition.partition, options_.isolation);
-    if (held.cursor->next < limit) {
-      sources_.push_back({&*held.cursor, held.stream, held.id.topic, held.id.partition, limit});
-      read_from_.emplace_back(&held, held.cursor->next);
+    if (place.cursor->next < limit) {
+      sources_.push_back(
+          {&*place.cursor, place.stream(), place.id.topic, place.id.partition, limit});
+      read_from_.emplace_back(&place, place.cursor->next);
     } else {
       obstacles.unsynced_records |=
           engine::NeedsSync(core_, *partition.partition, options_.isolation);
@@ -249,22 +245,21 @@ absl::Status LogConsumer::FindSources(bool stale, Obstacles& obstacles) {
 
 // A committed offset past the end must not stay in force: whoever started from it later, this
 // consumer after Rewind() included, would pass the records that are polled meanwhile.
-absl::Status LogConsumer::Reset(Held& held, Offset end) {
-  const Offset position = holdings_.Reset(core_, held, options_);
+absl::Status LogConsumer::Reset(Place& place, Offset end) {
+  const Offset position = places_.Reset(core_, place, options_);
   const state::Group* group = core_.state->groups().Find(options_.group);
-  const state::GroupOffset* committed = group != nullptr ? group->Find(held.stream) : nullptr;
-  if (committed != nullptr && committed->offset > end && !group->IsPending(held.stream)) {
+  const state::GroupOffset* committed = group != nullptr ? group->Find(place.stream()) : nullptr;
+  if (committed != nullptr && committed->offset > end && !group->IsPending(place.stream())) {
     if (assigned_ || core_.options.read_only) {  // It may only be looking at the group.
-      held.rewinds.NoteDetour(committed->serial, position);
+      place.rewinds.NoteDetour(committed->serial, position);
     } else {
       format::SetOffsets event = {std::nullopt, options_.group, OrderOf(options_.isolation)};
-      event.offsets.emplace_back(held.stream, position);
+      event.offsets.emplace_back(place.stream(), position);
       RETURN_IF_ERROR(core_.journal->failure());
       RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));
     }
   }
-  held.cursor = {position};
-  if (!held.has_read) held.origin = position;
+  place.MoveTo(position);
   return absl::OkStatus();
 }
 
@@ -272,14 +267,13 @@ absl::Status LogConsumer::CheckNotStuck() {
   if (!core_.has_failed()) return absl::OkStatus();
   const state::Group* group = core_.state->groups().Find(options_.group);
   // In commit order, a partition that waits for its position holds up all the others.
-  const bool all_positioned = std::ranges::all_of(
-      holdings_.all(), [](const Held& held) { return held.cursor.has_value(); });
+  const bool all_positioned = places_.AllPositioned();
   absl::Status status;
-  for (const Held& held : holdings_.all()) {
-    const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
-    if (!held.cursor) {
-      if (group != nullptr && group->IsPending(held.stream)) status.Update(engine::Stuck(core_));
-    } else if (held.cursor->next >= engine::ReadLimit(core_, partition, options_.isolation)) {
+  for (const Place& place : places_.all()) {
+    const state::Partition& partition = *core_.state->topics().Find(place.stream()).partition;
+    if (!place.cursor) {
+      if (group != nullptr && group->IsPending(place.stream())) status.Update(engine::Stuck(core_));
+    } else if (place.cursor->next >= engine::ReadLimit(core_, partition, options_.isolation)) {
       status.Update(engine::CheckNotStuck(core_, partition, options_.isolation));
     } else if (options_.isolation != Isolation::kCommitOrder || all_positioned) {
       return absl::OkStatus();  // This partition still has records for it.
@@ -297,18 +291,17 @@ absl::Status LogConsumer::ReadSources(Lock& lock, Records& records, int& failure
   if (!status.ok()) return core_.CheckRetry(view, status, ++failures);
   failures = 0;
   for (std::size_t i = 0; i < sources_.size(); ++i) {
-    auto& [held, from] = read_from_[i];
-    if (held->cursor->next == from) continue;
-    first_to_read_ = static_cast<std::size_t>(held - holdings_.all().data()) + 1;
-    if (sources_[i].delivered) held->uncommitted = held->cursor->next;
-    held->has_read = true;
+    auto& [place, from] = read_from_[i];
+    if (place->cursor->next == from) continue;
+    first_to_read_ = static_cast<std::size_t>(place - places_.all().data()) + 1;
+    if (sources_[i].delivered) place->NoteDelivered();
   }
   return absl::OkStatus();
 }
 
 void LogConsumer::Wait(Lock& lock, os::Instant until, bool waits_for_offsets) {
   watcher_.streams.clear();
-  for (const Held& held : holdings_.all()) watcher_.streams.push_back(held.stream);
+  for (const Place& place : places_.all()) watcher_.streams.push_back(place.stream());
   if (waits_for_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
   member_.deadline = os::kNever;  // Waiting is polling.
   const absl::Cleanup stop_waiting = [&] {
@@ -325,13 +318,7 @@ absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
   return OrOutOfMemory([&]() -> absl::Status {
     Lock lock;
     RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
-    RETURN_IF_ERROR(CheckOffset(offset));
-    Held* held = holdings_.Find(partition);
-    if (held == nullptr) return NotHeldForSeek(partition);
-    held->cursor = {offset};
-    held->rewinds.NoteSeek(offset);
-    if (!held->has_read) held->origin = offset;
-    return absl::OkStatus();
+    return places_.Seek(partition, offset);
   });
 }
 
@@ -339,8 +326,8 @@ absl::Status LogConsumer::Rewind() {
   return OrOutOfMemory([&]() -> absl::Status {
     Lock lock;
     RETURN_IF_ERROR(Enter(lock, Access::kRead));
-    holdings_.Rewind();
-    return holdings_.Position(core_, options_).status();
+    places_.Rewind();
+    return places_.Position(core_, options_).status();
   });
 }
 
@@ -348,12 +335,9 @@ absl::StatusOr<Offsets> LogConsumer::Positions() {
   return OrOutOfMemory([&]() -> absl::StatusOr<Offsets> {
     Lock lock;
     RETURN_IF_ERROR(Enter(lock, Access::kReadCached));
-    RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
-    Offsets positions;
-    for (const Held& held : holdings_.all()) {
-      if (held.cursor) positions.emplace_hint(positions.end(), held.id, held.cursor->next);
-    }
-    if (holdings_.TakeUnsynced()) core_.Acknowledge(lock).IgnoreError();
+    RETURN_IF_ERROR(places_.Position(core_, options_).status());
+    Offsets positions = places_.Positions();
+    if (places_.TakeUnsynced()) core_.Acknowledge(lock).IgnoreError();
     return positions;
   });
 }
@@ -363,26 +347,26 @@ absl::StatusOr<bool> LogConsumer::AtEnd() {
     Lock lock;
     RETURN_IF_ERROR(Enter(lock, Access::kRead));
     if (!started_) return NothingToRead();
-    RETURN_IF_ERROR(holdings_.Position(core_, options_).status());
+    RETURN_IF_ERROR(places_.Position(core_, options_).status());
     RETURN_IF_ERROR(CheckNotStuck());
-    const auto at_end = [&](const Held& held) {
-      const state::Partition& partition = *core_.state->topics().Find(held.stream).partition;
+    const auto at_end = [&](const Place& place) {
+      const state::Partition& partition = *core_.state->topics().Find(place.stream()).partition;
       // Under kCommitOrder nothing of an open transaction is there to read before its commit.
       const Offset end = options_.isolation == Isolation::kCommitOrder
                              ? core_.visibility.Of(partition).end
                              : partition.end;
-      return held.cursor && held.cursor->next == end;
+      return place.cursor && place.cursor->next == end;
     };
-    const bool all_read = member_.standing != Standing::kEvicted &&
-                          std::all_of(holdings_.all().begin(), holdings_.all().end(), at_end);
-    if (holdings_.TakeUnsynced()) RETURN_IF_ERROR(core_.Confirm(lock));
+    const bool all_read =
+        member_.standing != Standing::kEvicted && std::ranges::all_of(places_.all(), at_end);
+    if (places_.TakeUnsynced()) RETURN_IF_ERROR(core_.Confirm(lock));
     return all_read;
   });
 }
 
 absl::Status LogConsumer::Commit() {
   absl::Status status = OrOutOfMemory([&] { return WriteOffsets(std::nullopt, nullptr); });
-  if (ErrorOf(status) == Error::kTransactionAborted) holdings_.Forgive();
+  if (ErrorOf(status) == Error::kTransactionAborted) places_.AcceptLoss();
   return status;
 }
 
@@ -394,47 +378,14 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     RETURN_IF_ERROR(CheckGroup());
     if (transaction) RETURN_IF_ERROR(CheckTransactable(options_));
     format::SetOffsets event = {transaction, options_.group, OrderOf(options_.isolation)};
-    RETURN_IF_ERROR(DecideOffsets(offsets, event));
+    RETURN_IF_ERROR(places_.CheckCommit(options_.group, offsets));
+    places_.ForEachOffset(offsets, [&](const Place& place, Offset offset) {
+      event.offsets.emplace_back(place.stream(), offset);
+    });
     RETURN_IF_ERROR(engine_->offsets.Write(std::move(event)));
-    for (Held& held : holdings_.all()) {
-      const auto given = offsets != nullptr ? offsets->find(held.id) : Offsets::const_iterator();
-      if (offsets == nullptr ? held.cursor.has_value() : given != offsets->end()) {
-        held.rewinds.NoteOffered(offsets == nullptr ? held.cursor->next : given->second);
-      }
-      if (offsets == nullptr || (given != offsets->end() && given->second >= held.uncommitted)) {
-        held.uncommitted.reset();
-      }
-    }
+    places_.NoteCommitted(offsets);
     return transaction ? absl::OkStatus() : core_.Acknowledge(lock);
   });
-}
-
-absl::Status LogConsumer::DecideOffsets(const Offsets* offsets, format::SetOffsets& event) {
-  if (holdings_.lost_uncommitted()) {
-    return Fail(Error::kTransactionAborted,
-                "a rebalance of group %s took a partition whose polled records were not committed, "
-                "and its new owner reads them again; abort any transaction, and call Rewind()",
-                Quoted(options_.group));
-  }
-  if (offsets == nullptr) {
-    for (const Held& held : holdings_.all()) {
-      if (held.cursor) event.offsets.emplace_back(held.stream, held.cursor->next);
-    }
-    return absl::OkStatus();
-  }
-  for (const auto& [partition, offset] : *offsets) {
-    const Held* held = holdings_.Find(partition);
-    if (held == nullptr) return NotHeldForCommit(partition);
-    if (holdings_.CameBack(*held)) {
-      return Fail(Error::kTransactionAborted,
-                  "since the last poll, a rebalance of group %s took %s/%d or its topic was "
-                  "replaced, so the offset may be out of date; abort the transaction, and call "
-                  "Rewind()",
-                  Quoted(options_.group), Quoted(partition.topic), partition.partition);
-    }
-    event.offsets.emplace_back(held->stream, offset);
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace oncelog::embedded

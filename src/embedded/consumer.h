@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "embedded/holdings.h"
+#include "embedded/places.h"
 #include "engine/engine.h"
 #include "oncelog/consumer.h"
 
@@ -51,13 +51,12 @@ class LogConsumer final : public Consumer {
   // A `stale` state may lack what a position points to, so it resets none.
   absl::Status FindSources(bool stale, Obstacles& obstacles);
   // Moves a cursor that is out of the range of its partition, which ends at `end`.
-  absl::Status Reset(Held& held, Offset end);
+  absl::Status Reset(Place& place, Offset end);
   // Errors: kIo if it has read all that it can, and only reopening the log would bring the rest.
   absl::Status CheckNotStuck();
   // `failures` counts the reads in a row that cleaning has spoilt.
   absl::Status ReadSources(engine::Lock& lock, Records& records, int& failures);
   void Wait(engine::Lock& lock, os::Instant until, bool waits_for_offsets);
-  absl::Status DecideOffsets(const Offsets* offsets, format::SetOffsets& event);
 
   const std::shared_ptr<engine::Engine> engine_;
   engine::Core& core_;
@@ -69,10 +68,10 @@ class LogConsumer final : public Consumer {
   bool started_ = false;
   bool unannounced_ = false;
 
-  Holdings holdings_;
+  Places places_;
   std::size_t first_to_read_ = 0;  // It moves on, so that a busy partition starves no other.
   std::vector<engine::Source> sources_;
-  std::vector<std::pair<Held*, Offset>> read_from_;
+  std::vector<std::pair<Place*, Offset>> read_from_;
   engine::Watcher watcher_;
   os::Instant auto_commit_due_;
 };

@@ -7,6 +7,7 @@
 #include "base/checks.h"
 #include "base/refusals.h"
 #include "base/shortage.h"
+#include "client/producer_phases.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
 #include "format/codec.h"
@@ -14,7 +15,10 @@
 namespace oncelog::embedded {
 namespace {
 
-// The order of a producer's calls. Sender does the sending.
+using client::Call;
+using client::Phase;
+
+// ProducerPhases keeps the order of the calls, and Sender does the sending.
 class LogProducer final : public Producer {
  public:
   LogProducer(std::shared_ptr<engine::Engine> engine, const ProducerOptions& options)
@@ -22,7 +26,7 @@ class LogProducer final : public Producer {
         transactional_id_(options.transactional_id),
         timeout_(options.transaction_timeout),
         sender_(std::make_shared<Sender>(*engine_, options)),
-        phase_(transactional_id_.empty() ? Phase::kPlain : Phase::kUninitialised) {}
+        phases_(!transactional_id_.empty()) {}
 
   ~LogProducer() override {
     if (engine_->core.forked()) {
@@ -31,7 +35,7 @@ class LogProducer final : public Producer {
     }
     Guard guard(sender_->mutex);
     if (sender_->transaction) OrOutOfMemory([&] { return Abort(); }).IgnoreError();
-    Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
+    phases_.Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
     if (transactional_id_.empty()) {
       sender_->SendAll();
       sender_->AwaitSent(guard);
@@ -52,33 +56,34 @@ class LogProducer final : public Producer {
   }
 
   absl::Status Flush() override {
-    return Call([&](Guard& guard) {
+    return Locked([&](Guard& guard) {
       sender_->SendAll();
       sender_->AwaitSent(guard);
-      if (transactional_id_.empty() || phase_ == Phase::kCommitting) return sender_->TakeError();
-      if (phase_ != Phase::kOpen || sender_->error.ok()) return absl::OkStatus();
-      return std::exchange(told_why_doomed_, true) ? CheckWritable("Flush()")
+      const Phase phase = phases_.phase();
+      if (phase == Phase::kPlain || phase == Phase::kInDoubt) return sender_->TakeError();
+      if (!phases_.in_transaction() || sender_->error.ok()) return absl::OkStatus();
+      return std::exchange(told_why_doomed_, true) ? CheckWritable(Call::kFlush)
                                                    : Note(sender_->error);
     });
   }
 
   absl::Status InitTransactions() override {
-    return Call([&](Guard&) -> absl::Status {
-      RETURN_IF_ERROR(Expect(Phase::kUninitialised, "InitTransactions()"));
+    return Locked([&](Guard&) -> absl::Status {
+      RETURN_IF_ERROR(phases_.Check(Call::kInit));
       ASSIGN_OR_RETURN(const ProducerIdentity identity,
                        engine_->transactions.Init(transactional_id_, timeout_));
       engine_->expiry.Hold(identity.id);
       identity_ = identity;
-      phase_ = Phase::kReady;
+      phases_.OnInitialized();
       return absl::OkStatus();
     });
   }
 
   absl::Status BeginTransaction() override {
-    return Call([&](Guard&) {
-      RETURN_IF_ERROR(Expect(Phase::kReady, "BeginTransaction()"));
+    return Locked([&](Guard&) {
+      RETURN_IF_ERROR(phases_.Check(Call::kBegin));
       RETURN_IF_ERROR(Note(sender_->Retry([&] { return Begin(); })));
-      phase_ = Phase::kOpen;
+      phases_.OnBegun();
       return absl::OkStatus();
     });
   }
@@ -91,33 +96,32 @@ class LogProducer final : public Producer {
   }
 
   absl::Status SetBookmark(std::string_view name, std::string_view value) override {
-    return InTransaction("SetBookmark()", [&](TransactionId id) {
+    return InTransaction(Call::kSetBookmark, [&](TransactionId id) {
       return engine_->transactions.SetBookmark(id, name, value);
     });
   }
 
   absl::Status CommitTransaction() override {
-    return Call([&](Guard&) { return Commit(); });
+    return Locked([&](Guard&) { return Commit(); });
   }
 
   absl::Status AbortTransaction() override {
-    return Call([&](Guard&) {
-      RETURN_IF_ERROR(Expect(Phase::kOpen, "AbortTransaction()"));
+    return Locked([&](Guard&) {
+      RETURN_IF_ERROR(phases_.Check(Call::kAbort));
       return Abort();
     });
   }
 
  private:
   using Guard = std::unique_lock<os::LightMutex>;
-  enum class Phase : std::uint8_t { kPlain, kUninitialised, kReady, kOpen, kCommitting, kStopped };
 
   // Runs `body` under the producer's lock, and then the callbacks that it made due.
   template <typename Body>
-  absl::Status Call(const Body& body) {
+  absl::Status Locked(const Body& body) {
     if (engine_->core.forked()) return engine_->core.CheckOpen();
     Guard guard(sender_->mutex);
     absl::Status status = engine_->core.CheckOpen();
-    if (phase_ == Phase::kStopped) status = stopped_;
+    if (phases_.phase() == Phase::kStopped) status = phases_.Check(Call::kFlush);
     if (status.ok()) {
       status = OrOutOfMemory([&] { return body(guard); });
     } else {
@@ -134,8 +138,8 @@ class LogProducer final : public Producer {
     bool sent = false;
     {
       const std::lock_guard guard(sender_->mutex);
-      if ((phase_ != Phase::kPlain && phase_ != Phase::kOpen) || !sender_->error.ok()) [[unlikely]]
-        return phase_ == Phase::kPlain ? sender_->error : CheckWritable("Send()");
+      if (!phases_.Allows(Call::kSend) || !sender_->error.ok()) [[unlikely]]
+        return phases_.phase() == Phase::kPlain ? sender_->error : CheckWritable(Call::kSend);
       const absl::Status status = OrOutOfMemory([&]() __attribute__((always_inline)) {
         return sender_->Add(topic, partition, record, sent);
       });
@@ -145,63 +149,32 @@ class LogProducer final : public Producer {
     return absl::OkStatus();
   }
 
-  absl::Status Expect(Phase wanted, std::string_view call) const {
-    if (phase_ == wanted) return absl::OkStatus();
-    const auto refuse = [&](std::string_view why) {
-      return Fail(Error::kInvalidState, "%s is out of place: %s", call, why);
-    };
-    if (wanted == Phase::kUninitialised && identity_ && phase_ != Phase::kStopped)
-      return InitializedAlready();
-    switch (phase_) {
-      case Phase::kPlain:
-        return refuse("this producer has no transactional id; set one in its options");
-      case Phase::kUninitialised:
-        return refuse("call InitTransactions() first");
-      case Phase::kReady:
-        return refuse("no transaction is open; call BeginTransaction() next");
-      case Phase::kOpen:
-        return refuse("a transaction is open; commit or abort it first");
-      case Phase::kCommitting:
-        return refuse("the outcome of a commit is unknown; call CommitTransaction() again");
-      case Phase::kStopped:
-        break;
+  // Check(), after taking note of a batch that has failed meanwhile, perhaps on a timer's thread.
+  absl::Status CheckWritable(Call call) {
+    if (phases_.can_abort() && !sender_->error.ok()) {
+      const absl::Status cause = Note(sender_->error);
+      // The log is finished, so an abort would not help.
+      if (ErrorOf(cause) == Error::kClosed || ErrorOf(cause) == Error::kIo) return cause;
     }
-    return stopped_;
+    return phases_.Check(call);
   }
 
-  absl::Status CheckWritable(std::string_view call) {
-    RETURN_IF_ERROR(Expect(Phase::kOpen, call));
-    if (sender_->error.ok()) return absl::OkStatus();
-    const absl::Status cause = Note(sender_->error);
-    const Error kind = ErrorOf(cause);
-    // An abort would not help where the producer or the log is finished.
-    const bool finished = phase_ == Phase::kStopped || kind == Error::kClosed || kind == Error::kIo;
-    if (finished || kind == Error::kTransactionAborted) return cause;
-    return Fail(Error::kTransactionAborted,
-                "an earlier failure doomed the transaction; abort it and do its work again (%s)",
-                MessageOf(cause));
-  }
-
-  // An error dooms the open transaction. The log forgets a fenced transaction once the new holder
-  // has ended one, so that is asked apart.
+  // An error dooms the open transaction. The log keeps only the last outcome of each transactional
+  // id, so a fenced producer may be told "forgotten" instead of kFenced. Check the epoch directly,
+  // and stop for good if it was fenced.
   absl::Status Note(absl::Status status) {
     if (status.ok() || !identity_) return status;
     if (ErrorOf(status) != Error::kOutcomeUnknown) {
       const absl::Status holder = CheckHolder();
-      if (ErrorOf(holder) == Error::kFenced) Stop(status = holder);
+      if (ErrorOf(holder) == Error::kFenced) phases_.Stop(status = holder);
     }
     if (sender_->transaction) sender_->FailAll(status);
+    phases_.OnFailure(sender_->error);
     return status;
   }
 
   absl::Status CheckHolder() const {
     return OrOutOfMemory([&] { return engine_->transactions.OpenOf(*identity_).status(); });
-  }
-
-  // Every later call gives `why`.
-  void Stop(absl::Status why) {
-    phase_ = Phase::kStopped;
-    stopped_ = std::move(why);
   }
 
   absl::Status Begin() {
@@ -214,15 +187,15 @@ class LogProducer final : public Producer {
   }
 
   template <typename Body>
-  absl::Status InTransaction(std::string_view call, const Body& body) {
-    return Call([&](Guard&) {
+  absl::Status InTransaction(Call call, const Body& body) {
+    return Locked([&](Guard&) {
       RETURN_IF_ERROR(CheckWritable(call));
       return Note(sender_->Retry([&] { return body(*sender_->transaction); }));
     });
   }
 
   absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets) {
-    return InTransaction("SendOffsetsToTransaction()", [&](TransactionId id) {
+    return InTransaction(Call::kSendOffsets, [&](TransactionId id) {
       auto* own = dynamic_cast<LogConsumer*>(&consumer);
       if (own != nullptr && own->Reads(*engine_)) return own->WriteOffsets(id, offsets);
       return ForeignConsumer();
@@ -230,16 +203,13 @@ class LogProducer final : public Producer {
   }
 
   absl::Status Commit() {
-    if (phase_ != Phase::kCommitting) {
-      RETURN_IF_ERROR(Expect(Phase::kOpen, "CommitTransaction()"));
-      sender_->SendAll();
-      RETURN_IF_ERROR(CheckWritable("CommitTransaction()"));
-    }
+    if (phases_.can_abort()) sender_->SendAll();
+    RETURN_IF_ERROR(CheckWritable(Call::kCommit));
     const absl::Status status = engine_->transactions.Commit(*sender_->transaction);
     if (status.ok()) return Finish();
-    if (ErrorOf(status) == Error::kOutcomeUnknown) phase_ = Phase::kCommitting;
+    if (ErrorOf(status) == Error::kOutcomeUnknown) phases_.OnCommitInDoubt();
     if (RemedyFor(status) == Remedy::kRetry || ErrorOf(status) == Error::kIo) return status;
-    phase_ = Phase::kOpen;
+    phases_.OnCommitRefused(status);
     return Note(status);
   }
 
@@ -257,7 +227,7 @@ class LogProducer final : public Producer {
     sender_->transaction.reset();
     sender_->error = absl::OkStatus();
     told_why_doomed_ = false;
-    phase_ = Phase::kReady;
+    phases_.OnEnded();
     return absl::OkStatus();
   }
 
@@ -267,9 +237,8 @@ class LogProducer final : public Producer {
   const std::shared_ptr<Sender> sender_;
 
   // The sender's mutex guards these.
-  Phase phase_;
+  client::ProducerPhases phases_;
   std::optional<ProducerIdentity> identity_;
-  absl::Status stopped_;
   bool told_why_doomed_ = false;  // A repeated Flush() must ask for the abort instead.
 };
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/group_start.h"
+#include "client/group_start.h"
 #include "engine/core.h"
 
 namespace oncelog::engine {
@@ -52,7 +52,7 @@ class GroupCoordinator {
   bool HasMembers(std::string_view group) const { return groups_.contains(group); }
   std::vector<std::string> names() const;
 
-  GroupStarts& starts() { return starts_; }
+  client::GroupStarts& starts() { return starts_; }
 
  private:
   struct Group {
@@ -75,7 +75,7 @@ class GroupCoordinator {
   // By group and instance id. An evicted member stays, so that its replacement still fences it.
   std::map<std::pair<std::string, std::string>, Member*, ByViews> instances_;
   std::uint64_t last_lease_ = 0;
-  GroupStarts starts_;
+  client::GroupStarts starts_;
 };
 
 }  // namespace oncelog::engine

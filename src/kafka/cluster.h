@@ -15,7 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "base/group_start.h"
+#include "client/group_start.h"
 #include "kafka/client.h"
 #include "kafka/connections.h"
 #include "kafka/deadline.h"
@@ -51,7 +51,8 @@ class Cluster {
   std::uint64_t topic_changes() const { return topic_changes_; }
   void NoteTopicChange() { ++topic_changes_; }
 
-  GroupStarts& group_starts() { return group_starts_; }
+  client::GroupStarts& group_starts() { return group_starts_; }
+  std::mutex& group_starts_mutex() { return group_starts_mutex_; }  // Also for each GroupStart.
 
   // OK once a broker answers.
   absl::Status Ping(Deadline deadline) const;
@@ -106,7 +107,8 @@ class Cluster {
   mutable Witnesses witnesses_{settings_, connections_};
   std::atomic<bool> closed_ = false;
   std::atomic<std::uint64_t> topic_changes_ = 0;
-  GroupStarts group_starts_;
+  std::mutex group_starts_mutex_;
+  client::GroupStarts group_starts_;
   // A client's isolation level is fixed, and decides which end of a partition it is told.
   std::shared_ptr<const Client> committed_;
   std::shared_ptr<const Client> uncommitted_;

@@ -8,6 +8,7 @@
 #include "base/intervals.h"
 #include "base/refusals.h"
 #include "base/status.h"
+#include "client/consumer_places.h"
 #include "kafka/groups.h"
 #include "kafka/harvest.h"
 #include "kafka/text.h"
@@ -95,6 +96,7 @@ absl::Status KafkaConsumer::Subscribe(std::vector<std::string> topics) {
   }
   Release();
   if (options_.reset == OffsetReset::kLatest) {
+    const std::lock_guard lock(cluster_->group_starts_mutex());
     group_start_ = cluster_->group_starts().Of(options_.group);
   }
   return Restart(topics);
@@ -146,7 +148,9 @@ absl::Status KafkaConsumer::Place() {
 absl::Status KafkaConsumer::NoteReading(absl::Span<const TopicPartition> partitions) {
   if (group_start_ == nullptr) return absl::OkStatus();
   for (const TopicPartition& partition : partitions) {
-    if (group_start_->HasBegun(partition.topic)) continue;
+    if (const std::lock_guard lock(cluster_->group_starts_mutex());
+        group_start_->HasBegun(partition.topic))
+      continue;
     const Deadline deadline = cluster_->NewDeadline();
     ASSIGN_OR_RETURN(const int width, cluster_->PartitionCount(partition.topic, deadline));
     std::vector<TopicPartition> all(width, partition);
@@ -154,6 +158,7 @@ absl::Status KafkaConsumer::NoteReading(absl::Span<const TopicPartition> partiti
     ASSIGN_OR_RETURN(const Offsets marks, cluster_->Marks(all, LatestMark(options_), deadline));
     std::vector<Offset> ends(width);
     for (const auto& [marked, end] : marks) ends[marked.partition] = end;
+    const std::lock_guard lock(cluster_->group_starts_mutex());
     group_start_->Begin(partition.topic, std::move(ends));
   }
   return absl::OkStatus();
@@ -168,6 +173,7 @@ absl::StatusOr<Offsets> KafkaConsumer::OffsetsByPolicy(
   RETURN_IF_ERROR(NoteReading(partitions));
   ASSIGN_OR_RETURN(Offsets offsets, cluster_->Marks(partitions, Cluster::Mark::kStart, deadline));
   if (group_start_ == nullptr) return offsets;
+  const std::lock_guard lock(cluster_->group_starts_mutex());
   for (auto& [partition, offset] : offsets) offset = std::max(offset, group_start_->Of(partition));
   return offsets;
 }
@@ -345,7 +351,7 @@ absl::Status KafkaConsumer::ResetUnwritten(const TopicPartition& partition, Offs
 
 absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
   RETURN_IF_ERROR(CheckUsable());
-  if (!holdings_.Holds(partition)) return NotHeldForSeek(partition);
+  if (!holdings_.Holds(partition)) return client::NotHeldForSeek(partition);
   RETURN_IF_ERROR(CheckOffset(offset));
   holdings_.Seek(partition, offset);
   return absl::OkStatus();
@@ -392,7 +398,7 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
   const Offsets chosen = offsets != nullptr ? *offsets : holdings_.Positions();
   for (const auto& [partition, offset] : chosen) {
     RETURN_IF_ERROR(CheckOffset(offset));
-    if (!holdings_.Holds(partition)) return NotHeldForCommit(partition);
+    if (!holdings_.Holds(partition)) return client::NotHeldForCommit(partition);
   }
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());

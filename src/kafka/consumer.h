@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "base/group_start.h"
+#include "client/group_start.h"
 #include "kafka/cluster.h"
 #include "kafka/consumer_session.h"
 #include "kafka/holdings.h"
@@ -71,7 +71,8 @@ class KafkaConsumer final : public Consumer {
   const ConsumerOptions options_;
   std::unique_ptr<ConsumerSession> session_;
   Holdings holdings_;
-  std::shared_ptr<GroupStart> group_start_;  // Only for a member under OffsetReset::kLatest.
+  std::shared_ptr<client::GroupStart>
+      group_start_;  // Only for a member under OffsetReset::kLatest.
   // Of the partitions that a rebalance under way has taken. One that comes back without a committed
   // offset must not start at a later end.
   Offsets released_origins_;

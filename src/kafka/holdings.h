@@ -9,10 +9,12 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "base/rewind_memory.h"
+#include "client/rewind_memory.h"
 #include "oncelog/types.h"
 
 namespace oncelog::kafka {
+
+using client::RewindMemory;
 
 class Holdings {
  public:

@@ -1,39 +1,33 @@
 // Where a group began to read. OffsetReset::kLatest skips what lies before that, and no more,
 // whichever member comes to hold a partition and however late.
-#ifndef ONCELOG_BASE_GROUP_START_H_
-#define ONCELOG_BASE_GROUP_START_H_
+#ifndef ONCELOG_CLIENT_GROUP_START_H_
+#define ONCELOG_CLIENT_GROUP_START_H_
 
 #include <cstdint>
 #include <iterator>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "oncelog/types.h"
 
-namespace oncelog {
+namespace oncelog::client {
 
-// Thread-safe. `incarnation` tells a topic from another that had its name; it is 0 where a backend
-// cannot tell.
+// Not thread-safe. `incarnation` tells a topic from another that had its name; it is 0 where a
+// backend cannot tell.
 class GroupStart {
  public:
-  bool HasBegun(const std::string& topic) const {
-    const std::lock_guard lock(mutex_);
-    return topics_.contains(topic);
-  }
+  bool HasBegun(const std::string& topic) const { return topics_.contains(topic); }
 
   // Takes the present end of each of the topic's partitions. Only the first call for a name counts.
   void Begin(const std::string& topic, std::vector<Offset> ends, std::uint64_t incarnation = 0) {
-    const std::lock_guard lock(mutex_);
     topics_.try_emplace(topic, Topic{incarnation, std::move(ends)});
   }
 
   // After Begin() for its topic. A partition that was made since then is read from 0.
   Offset Of(const TopicPartition& partition, std::uint64_t incarnation = 0) const {
-    const std::lock_guard lock(mutex_);
     const auto found = topics_.find(partition.topic);
     if (found == topics_.end() || found->second.incarnation != incarnation) return 0;
     const std::vector<Offset>& ends = found->second.ends;
@@ -46,16 +40,15 @@ class GroupStart {
     std::vector<Offset> ends;
   };
 
-  mutable std::mutex mutex_;
   std::map<std::string, Topic> topics_;
 };
 
-// Those of one backend. Thread-safe. The members share their group's, and it is forgotten once the
-// last of them has let go; being evicted does not make one let go.
+// Those of one backend, which guards this and each GroupStart with one lock. The members share
+// their group's, and it is forgotten once the last of them has let go, which needs no lock. Being
+// evicted does not make a member let go.
 class GroupStarts {
  public:
   std::shared_ptr<GroupStart> Of(const std::string& group) {
-    const std::lock_guard lock(mutex_);
     std::shared_ptr<GroupStart> start = groups_[group].lock();
     if (start != nullptr) return start;
     groups_[group] = start = std::make_shared<GroupStart>();
@@ -64,10 +57,9 @@ class GroupStarts {
   }
 
  private:
-  std::mutex mutex_;
   std::map<std::string, std::weak_ptr<GroupStart>> groups_;
 };
 
-}  // namespace oncelog
+}  // namespace oncelog::client
 
-#endif  // ONCELOG_BASE_GROUP_START_H_
+#endif  // ONCELOG_CLIENT_GROUP_START_H_

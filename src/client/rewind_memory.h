@@ -1,6 +1,6 @@
 // The rules that keep a reset policy from skipping the records of an aborted transaction.
-#ifndef ONCELOG_BASE_REWIND_MEMORY_H_
-#define ONCELOG_BASE_REWIND_MEMORY_H_
+#ifndef ONCELOG_CLIENT_REWIND_MEMORY_H_
+#define ONCELOG_CLIENT_REWIND_MEMORY_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "oncelog/types.h"
 
-namespace oncelog {
+namespace oncelog::client {
 
 // One for each partition that a consumer holds. Rewind() may go back to an offset that has been
 // deleted since, or that never was in the partition, and the policy alone would then pass what
@@ -73,6 +73,6 @@ class RewindMemory {
   std::optional<Detour> detour_;
 };
 
-}  // namespace oncelog
+}  // namespace oncelog::client
 
-#endif  // ONCELOG_BASE_REWIND_MEMORY_H_
+#endif  // ONCELOG_CLIENT_REWIND_MEMORY_H_

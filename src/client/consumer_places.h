@@ -1,0 +1,207 @@
+// The partitions that a consumer holds, and which offsets it may commit for them.
+#ifndef ONCELOG_CLIENT_CONSUMER_PLACES_H_
+#define ONCELOG_CLIENT_CONSUMER_PLACES_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "base/checks.h"
+#include "base/status.h"
+#include "client/place.h"
+#include "oncelog/export.h"
+#include "oncelog/types.h"
+
+namespace oncelog::client {
+
+using Leases = std::map<TopicPartition, Lease>;
+
+// The words in which both backends refuse a consumer.
+ONCELOG_API absl::Status NoCommittedOffset(const TopicPartition& partition);
+ONCELOG_API absl::Status NotHeldForSeek(const TopicPartition& partition);
+ONCELOG_API absl::Status NotHeldForCommit(const TopicPartition& partition);
+ONCELOG_API absl::Status LostUncommitted(std::string_view group);
+ONCELOG_API absl::Status LostAndRegained(std::string_view group, const TopicPartition& partition);
+
+// `P` is a Place, or a backend's extension of one. The backend finds the positions and fetches the
+// records. Where a method takes `const Offsets*`, null stands for all the positions.
+// Not thread-safe.
+template <typename P>
+class ConsumerPlaces {
+ public:
+  // Sorted by partition. Pointers to them last until the next Reassign().
+  absl::Span<P> all() { return absl::MakeSpan(places_); }
+  absl::Span<const P> all() const { return places_; }
+
+  // Null unless the partition is held.
+  P* Find(const TopicPartition& partition) {
+    const auto found = std::partition_point(places_.begin(), places_.end(),
+                                            [&](const P& place) { return place.id < partition; });
+    return found != places_.end() && found->id == partition ? &*found : nullptr;
+  }
+
+  std::vector<TopicPartition> Partitions() const {
+    std::vector<TopicPartition> partitions;
+    partitions.reserve(places_.size());
+    for (const P& place : places_) partitions.push_back(place.id);
+    return partitions;
+  }
+
+  Offsets Positions() const {
+    Offsets positions;
+    for (const P& place : places_) {
+      if (place.cursor) positions.emplace_hint(positions.end(), place.id, place.cursor->next);
+    }
+    return positions;
+  }
+
+  bool AllPositioned() const {
+    return std::ranges::all_of(places_, [](const P& place) { return place.cursor.has_value(); });
+  }
+
+  // Holds exactly these partitions. One with a new lease has no position yet. Returns whether
+  // anything changed. If memory runs out, the places are as they were, and it may be repeated.
+  bool Reassign(Leases leases) {
+    const auto is_lost = [&](const P& place) {
+      const auto found = leases.find(place.id);
+      return found == leases.end() || found->second != place.lease;
+    };
+    for (const P& place : places_) {
+      if (is_lost(place)) NoteLoss(place);
+    }
+    places_.reserve(leases.size());
+
+    const bool lost_any = std::erase_if(places_, is_lost) > 0;
+    for (const P& kept : places_) leases.erase(kept.id);
+    if (leases.empty()) return lost_any;
+    while (!leases.empty()) {
+      auto gained = leases.extract(leases.begin());
+      Gain(std::move(gained.key()), gained.mapped());
+    }
+    std::sort(places_.begin(), places_.end(), [](const P& a, const P& b) { return a.id < b.id; });
+    return true;
+  }
+
+  // A partition that the group takes away and gives back starts again where it first did, unless it
+  // has a committed offset. This forgets that origin wherever `is_stale(incarnation)`.
+  template <typename Predicate>
+  void ForgetLostOrigins(const Predicate& is_stale) {
+    std::erase_if(lost_origins_,
+                  [&](const auto& entry) { return is_stale(entry.second.incarnation); });
+  }
+
+  // The caller is polling, and so learns of the present assignment.
+  void NotePoll() { losses_.clear(); }
+
+  absl::Status Seek(const TopicPartition& partition, Offset offset) {
+    RETURN_IF_ERROR(CheckOffset(offset));
+    P* place = Find(partition);
+    if (place == nullptr) return NotHeldForSeek(partition);
+    place->Seek(offset);
+    return absl::OkStatus();
+  }
+
+  // Drops every position, for the backend to find again, and every reason to refuse a commit.
+  void Rewind() {
+    for (P& place : places_) {
+      if (place.cursor) place.rewinds.NoteRewind(place.cursor->next);
+      place.cursor.reset();
+      place.uncommitted.reset();
+    }
+    lost_uncommitted_ = false;
+    losses_.clear();
+  }
+
+  // Errors: kTransactionAborted if committing could lose or repeat records, and kInvalidArgument
+  // for a negative offset. `group` is for the message.
+  absl::Status CheckCommit(std::string_view group, const Offsets* offsets) {
+    if (lost_uncommitted_) return LostUncommitted(group);
+    if (offsets == nullptr) return absl::OkStatus();
+    for (const auto& [partition, offset] : *offsets) {
+      RETURN_IF_ERROR(CheckOffset(offset));
+      const P* place = Find(partition);
+      if (place == nullptr) return NotHeldForCommit(partition);
+      if (WasRegained(*place)) return LostAndRegained(group, partition);
+    }
+    return absl::OkStatus();
+  }
+
+  // Lets commits go on without a Rewind() after a partition with uncommitted records was lost.
+  // Outside a transaction that is only a repetition, which at-least-once reading allows.
+  void AcceptLoss() { lost_uncommitted_ = false; }
+
+  // Calls `visit(place, offset)` for each of `offsets`, which have passed CheckCommit().
+  template <typename Visit>
+  void ForEachOffset(const Offsets* offsets, const Visit& visit) {
+    if (offsets != nullptr) {
+      for (const auto& [partition, offset] : *offsets) visit(*Find(partition), offset);
+      return;
+    }
+    for (P& place : places_) {
+      if (place.cursor) visit(place, place.cursor->next);
+    }
+  }
+
+  // They were committed, or put into a transaction. If that aborts, the caller rewinds.
+  void NoteCommitted(const Offsets* offsets) {
+    ForEachOffset(offsets, [&](P& place, Offset offset) {
+      place.rewinds.NoteOffered(offset);
+      // A position lies before delivered records only after a Seek(), which gave them up.
+      if (offsets == nullptr || offset >= place.uncommitted) place.uncommitted.reset();
+    });
+  }
+
+ private:
+  struct Origin {
+    std::uint64_t incarnation = 0;
+    Offset offset = 0;
+  };
+
+  void NoteLoss(const P& place) {
+    lost_uncommitted_ |= place.uncommitted.has_value();
+    if (losses_.contains(place.id) && WasRegained(place)) {
+      // The earlier loss must still count when the partition comes back once more.
+      losses_[place.id].generation = UINT64_MAX;
+    } else {
+      losses_[place.id] = place.lease;
+    }
+    // An origin that was a committed offset holds only as long as the group keeps that.
+    if (place.lease.from_group() && place.origin && !place.origin_was_committed) {
+      lost_origins_[place.id] = {place.lease.incarnation, *place.origin};
+    }
+  }
+
+  void Gain(TopicPartition partition, Lease lease) {
+    P& place = places_.emplace_back();
+    place.id = std::move(partition);
+    place.lease = lease;
+    const auto origin = lost_origins_.extract(place.id);
+    if (origin && lease.from_group() && origin.mapped().incarnation == lease.incarnation) {
+      place.origin = origin.mapped().offset;
+    }
+  }
+
+  // Whether, since the last poll or Rewind(), other members may have had the partition, or its
+  // topic was replaced. An offset that the caller worked out before that may be behind what they
+  // have committed, or past records of the new topic.
+  bool WasRegained(const P& place) const {
+    const auto loss = losses_.find(place.id);
+    return loss != losses_.end() &&
+           (loss->second.from_group() || loss->second.incarnation != place.lease.incarnation);
+  }
+
+  std::vector<P> places_;
+  Leases losses_;  // Since the last poll or Rewind().
+  std::map<TopicPartition, Origin> lost_origins_;
+  // It lost a partition with delivered records that no commit covers. The new owner reads them too.
+  bool lost_uncommitted_ = false;
+};
+
+}  // namespace oncelog::client
+
+#endif  // ONCELOG_CLIENT_CONSUMER_PLACES_H_

@@ -1,0 +1,84 @@
+#include "client/producer_phases.h"
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <utility>
+
+#include "base/status.h"
+
+namespace oncelog::client {
+namespace {
+
+absl::Status OutOfPlace(Call call, std::string_view why) {
+  constexpr std::array kNames = {"Send",
+                                 "Flush",
+                                 "InitTransactions",
+                                 "BeginTransaction",
+                                 "SendOffsetsToTransaction",
+                                 "SetBookmark",
+                                 "CommitTransaction",
+                                 "AbortTransaction"};
+  return Fail(Error::kInvalidState, "%s() is out of place: %s",
+              kNames[static_cast<std::size_t>(call)], why);
+}
+
+}  // namespace
+
+absl::Status ProducerPhases::Refusal(Call call) const {
+  if (phase_ == Phase::kStopped) return cause_;
+  if (phase_ == Phase::kPlain) {
+    return OutOfPlace(
+        call, "this producer has no transactional id; set ProducerOptions::transactional_id");
+  }
+  if (phase_ == Phase::kUninitialized) return OutOfPlace(call, "call InitTransactions() first");
+  if (call == Call::kInit) {
+    return OutOfPlace(call, "it was called already, and is needed only once");
+  }
+  if (phase_ == Phase::kReady) {
+    return OutOfPlace(call, "no transaction is open; call BeginTransaction() first");
+  }
+  if (phase_ == Phase::kInDoubt) {
+    return OutOfPlace(call, "the outcome of a commit is unknown; call CommitTransaction() again");
+  }
+  if (call == Call::kBegin) {
+    return OutOfPlace(call, "a transaction is open; commit or abort it first");
+  }
+  return Fail(Error::kTransactionAborted,
+              "an earlier failure doomed the transaction; abort it and do its work again (%s)",
+              MessageOf(cause_));
+}
+
+void ProducerPhases::OnInitialized() {
+  if (phase_ == Phase::kUninitialized) phase_ = Phase::kReady;
+}
+
+void ProducerPhases::OnBegun() {
+  if (phase_ == Phase::kReady) phase_ = Phase::kOpen;
+}
+
+void ProducerPhases::OnFailure(const absl::Status& cause) {
+  if (phase_ != Phase::kOpen) return;
+  phase_ = Phase::kDoomed;
+  cause_ = cause;
+}
+
+void ProducerPhases::OnCommitInDoubt() {
+  if (phase_ == Phase::kOpen) phase_ = Phase::kInDoubt;
+}
+
+void ProducerPhases::OnCommitRefused(const absl::Status& cause) {
+  if (phase_ == Phase::kInDoubt) phase_ = Phase::kOpen;
+  OnFailure(cause);
+}
+
+void ProducerPhases::OnEnded() {
+  if (in_transaction()) phase_ = Phase::kReady;
+}
+
+void ProducerPhases::Stop(absl::Status why) {
+  phase_ = Phase::kStopped;
+  cause_ = std::move(why);
+}
+
+}  // namespace oncelog::client
