@@ -1,13 +1,12 @@
 // After a failed write or sync nothing ends a transaction or makes a record visible until the log
 // is reopened. A reader that would wait for that must be told.
-#include <atomic>
 #include <chrono>
-#include <future>
 
 #include "crash/scenario.h"
 #include "oncelog/mirror.h"
 #include "oncelog/processor.h"
-#include "support/eventually.h"
+#include "support/scale.h"
+#include "support/scheduled.h"
 
 namespace oncelog::crash {
 namespace {
@@ -105,39 +104,31 @@ TEST(StoppedReaders, ProcessorAndMirrorStop) {
 }
 
 TEST(StoppedReaders, PollThatIsWaitingIsWoken) {
-  // Time stands still, so only a signal ends a wait.
-  struct WatchedClock final : os::Clock {
-    Timestamp WallTime() override { return real->WallTime(); }
-    os::Instant Now() override { return frozen; }
-    std::uint64_t Random() override { return real->Random(); }
-    void Wait(os::Signal& signal, os::Instant /*deadline*/) override {
-      waited = true;
-      if (!signal.Wait(os::Now() + std::chrono::seconds(30))) missed = true;
-    }
-    std::shared_ptr<os::Clock> real = os::SystemClock();
-    os::Instant frozen = real->Now();
-    std::atomic<bool> waited = false;
-    std::atomic<bool> missed = false;
-  };
-  for (const DiskOperation operation : {DiskOperation::kSync, DiskOperation::kWrite}) {
-    Scenario rig(1, Durability::kProcessKill);
-    const auto clock = std::make_shared<WatchedClock>();
+  test::ForEachSchedule(test::Scaled(100), [] {
+    const std::uint64_t seed = test::Scheduler().seed();
+    test::ScheduledLog rig;
+    rig.options.durability = Durability::kProcessKill;
     rig.options.use_mmap = false;
-    ASSERT_OK(rig.Close());
-    rig.log = Must(LogAccess::Open({rig.disk, clock}, kDirectory, rig.options));
-    rig.Begin({"open"});
-    const auto consumer = ReaderOf(rig);
-    Records records;
-    auto polled = std::async([&] { return consumer->Poll(std::chrono::hours(1), records); });
-    EXPECT_TRUE(test::Eventually([&] { return clock->waited.load(); }));
-    rig.disk->FailNext(operation);
-    EXPECT_FALSE(rig.Put("k=v", kTable).ok() && rig.log->Sync().ok());
-    if (polled.wait_for(std::chrono::minutes(1)) != std::future_status::ready) {
-      LogAccess::Kill(*rig.log);
-    }
-    EXPECT_ERROR(polled.get(), kIo, kStoppedText);
-    EXPECT_FALSE(clock->missed);
-  }
+    rig.options.background_threads = seed % 4 < 2;
+    ASSERT_OK(rig.Open());
+    ASSERT_OK(rig.log->CreateTopic(kPlain.topic));
+    TransactionManager& manager = rig.log->transactions();
+    const TransactionId open = Must(manager.Begin(Must(manager.Init("open"))));
+    ASSERT_OK(manager.Append(open, kPlain, 0, {{.value = "open"}}));
+    const auto consumer = Must(rig.log->NewConsumer());
+    ASSERT_OK(consumer->Assign({kPlain}));
+    const test::Client poller("poller", [&] {
+      Records records;
+      EXPECT_ERROR(consumer->Poll(std::chrono::hours(1), records), kIo, kStoppedText);
+    });
+    test::RunUntilBlocked();
+    EXPECT_FALSE(poller.done());
+
+    rig.disk->FailNext(seed % 2 == 0 ? DiskOperation::kSync : DiskOperation::kWrite);
+    EXPECT_FALSE(rig.log->CreateTopic("other").ok() && rig.log->Sync().ok());
+    test::RunUntilBlocked();  // No time passes, so only a signal can have ended the wait.
+    EXPECT_TRUE(poller.done());
+  });
 }
 
 }  // namespace

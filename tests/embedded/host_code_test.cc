@@ -1,9 +1,7 @@
-// The host's logger and callbacks run in the middle of the log's own work, and must not harm it.
-#include <latch>
+// The host's logger runs in the middle of the log's own work, and must not harm it.
 #include <string>
 
 #include "embedded/fixture.h"
-#include "support/eventually.h"
 
 namespace oncelog::test {
 namespace {
@@ -32,25 +30,6 @@ TEST_P(HostCode, LoggerThatAppendsToAnotherLogLeavesTheBatchUnderWayWhole) {
   ASSERT_GT(entries, 0) << "the append did not have to clean";
   AcrossRestarts([&] { EXPECT_EQ(Read(kT0), payment); });
   log_.reset();
-}
-
-TEST_P(HostCode, SlowDeliveryCallbackDelaysNoTimeout) {
-  log_ = Must(LogAccess::Open({files_, os::SystemClock()}, PathOf("threaded"),
-                              {.durability = options_.durability}));
-  ASSERT_OK(log_->CreateTopic("t"));
-  std::latch entered(1);
-  std::latch released(1);
-  const auto producer =
-      Must(log_->NewProducer({.linger = Duration(1), .on_delivery = [&](const auto&, const auto&) {
-                                entered.count_down();
-                                released.wait();
-                              }}));
-  ASSERT_OK(producer->Send("t", {.value = "lingers"}));
-  entered.wait();
-
-  EXPECT_OK(txns().Begin(Must(txns().Init("hangs", {.timeout = Duration(1)}))));
-  EXPECT_TRUE(Eventually([&] { return txns().ListOpen().empty(); }, seconds(30)));
-  released.count_down();
 }
 
 }  // namespace

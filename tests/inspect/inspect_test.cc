@@ -5,14 +5,16 @@
 #include <atomic>
 #include <chrono>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
+#include "inspect/examine.h"
 #include "oncelog/oncelog.h"
+#include "support/scheduled_test.h"
 #include "support/scratch.h"
 #include "support/status.h"
 
@@ -140,26 +142,44 @@ TEST_F(InspectTest, ThereMustBeALog) {
   EXPECT_TRUE(std::filesystem::is_empty(root_.path()));
 }
 
+// Verifies over and over, while another thread appends `records` records and cleans.
+void ExpectNoDamageBesideAWriter(Log& log, int records, const std::function<Inspection()>& verify) {
+  ASSERT_OK(log.CreateTopic("t", {.retention_bytes = 2000 * records}));
+  std::atomic<bool> writing = true;
+  const auto writer = StartThread("writer", [&] {
+    const std::string value(9000, 'v');
+    for (int i = 1; i <= records; ++i) {
+      EXPECT_OK(log.Append({"t", 0}, {{.value = value}}));
+      EXPECT_OK(i % (records / 3) == 0 ? log.Clean() : absl::OkStatus());
+    }
+    writing = false;
+  });
+  do {
+    for (const Damage& damage : verify().damage) {
+      ADD_FAILURE() << damage.file << " at " << damage.position << ": " << damage.description;
+    }
+    os::Yield();
+  } while (writing);
+}
+
+TEST(InspectThreads, ABusyWriterIsNotTakenForDamage) {
+  ForEachSchedule(Scaled(100), [] {
+    ScheduledLog rig;
+    if (Scheduler().seed() % 2 == 0) rig.options.durability = Durability::kProcessKill;
+    ASSERT_OK(rig.Open());
+    ExpectNoDamageBesideAWriter(*rig.log, 24, [&] {
+      const storage::Directory files(rig.disk, "log");
+      inspect::Keeper nowhere;
+      return Must(inspect::Examine(files, nowhere, {})).found;
+    });
+  });
+}
+
+// Only on real files can a reader see a write that is half done.
 TEST_F(InspectTest, ABusyWriterIsNotTakenForDamage) {
   for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
-    const auto log = Must(Log::Open(root_ / "log", {durability, 64 << 10}));
-    ASSERT_OK(log->CreateTopic("t", {.retention_bytes = 200'000}));
-    std::atomic<bool> writing = true;
-    std::thread writer([&] {
-      const std::string value(9000, 'v');
-      for (int i = 1; i <= 90; ++i) {
-        EXPECT_OK(log->Append({"t", 0}, {{.value = value}}));
-        EXPECT_OK(i % 30 == 0 ? log->Clean() : absl::OkStatus());
-      }
-      writing = false;
-    });
-    do {
-      for (const Damage& damage : Must(VerifyLog(root_ / "log")).damage) {
-        ADD_FAILURE() << damage.file << " at " << damage.position << ": " << damage.description;
-      }
-      std::this_thread::sleep_for(Duration(1));
-    } while (writing);
-    writer.join();
+    ExpectNoDamageBesideAWriter(*Must(Log::Open(root_ / "log", {durability, 64 << 10})), 90,
+                                [&] { return Must(VerifyLog(root_ / "log")); });
   }
 }
 

@@ -1,9 +1,9 @@
 #include "oncelog/mirror.h"
 
 #include <functional>
-#include <thread>
 
 #include "stream/remote.h"
+#include "support/scheduled_test.h"
 #include "support/scratch.h"
 #include "support/words.h"
 
@@ -117,32 +117,34 @@ TEST_F(MirrorTest, SecondInstanceFencesTheFirst) {
 
 // Kafka ends a transaction that timed out by fencing its producer.
 TEST_F(MirrorTest, TellsItsOwnTimeoutFromATakeover) {
-  options_.transaction_timeout = Duration(50);
-  std::function<void()> meanwhile;
-  options_.on_retry = [&](const absl::Status& why) {
-    if (ErrorOf(why) != Error::kOutcomeUnknown) return;
-    std::this_thread::sleep_for(options_.transaction_timeout);
-    meanwhile();
-  };
-  const auto mirror = Start();
-  const auto copy_slowly = [&](const std::string& words) {
-    Give(words);
-    destination_.FailNext(Call::kCommitTransaction, Fault::kLoseRequest);
-    return mirror->RunUntilIdle();
-  };
+  ForEachSchedule(1, [&] {  // For its clock.
+    options_.transaction_timeout = Duration(50);
+    std::function<void()> meanwhile;
+    options_.on_retry = [&](const absl::Status& why) {
+      if (ErrorOf(why) != Error::kOutcomeUnknown) return;
+      SleepFor(options_.transaction_timeout);
+      meanwhile();
+    };
+    const auto mirror = Start();
+    const auto copy_slowly = [&](const std::string& words) {
+      Give(words);
+      destination_.FailNext(Call::kCommitTransaction, Fault::kLoseRequest);
+      return mirror->RunUntilIdle();
+    };
 
-  meanwhile = [&] {
-    ASSERT_OK(Must(to_.NewProducer({.transactional_id = "mirror/m"}))->InitTransactions());
-  };
-  EXPECT_OK(copy_slowly("a"));
-  EXPECT_EQ(Copied(), "a");
+    meanwhile = [&] {
+      ASSERT_OK(Must(to_.NewProducer({.transactional_id = "mirror/m"}))->InitTransactions());
+    };
+    EXPECT_OK(copy_slowly("a"));
+    EXPECT_EQ(Copied(), "a");
 
-  meanwhile = [&] {
-    Give("c");
-    ASSERT_OK(Start()->RunUntilIdle());
-  };
-  EXPECT_ERROR(copy_slowly("b"), kFenced);
-  EXPECT_EQ(Copied(), "a b c");
+    meanwhile = [&] {
+      Give("c");
+      ASSERT_OK(Start()->RunUntilIdle());
+    };
+    EXPECT_ERROR(copy_slowly("b"), kFenced);
+    EXPECT_EQ(Copied(), "a b c");
+  });
 }
 
 TEST_F(MirrorTest, RidesOutAnOutageOfEitherSide) {
@@ -304,6 +306,28 @@ TEST_F(MirrorTest, RefusesOptionsThatCannotWork) {
   EXPECT_ERROR(Mirror::Create(from_, to_, options_), kInvalidArgument, "at least 1");
 }
 
+TEST(MirrorThreads, CopiesWhatALiveWriterAddsWhileItRuns) {
+  ForEachSchedule(Scaled(50), [] {
+    ScheduledLog from;
+    ScheduledLog to(~Scheduler().seed());
+    ASSERT_OK(from.Open());
+    ASSERT_OK(to.Open());
+    ASSERT_OK(Feed(*from.log, "t", Words("a")));
+    ASSERT_OK(to.log->CreateTopic("t"));
+    const auto reader = Must(from.OpenReadOnly());
+    const auto mirror = Must(Mirror::Create(*reader, *to.log, {.name = "m"}));
+    const Client running("mirror", [&] { EXPECT_OK(mirror->Run()); });
+    std::string fed = "a";
+    for (const std::string words : {"b c", "d", "e f"}) {
+      EXPECT_OK(Feed(*from.log, "t", Words(words)));
+      fed += ' ' + words;
+      EXPECT_TRUE(Within(std::chrono::seconds(2), [&] { return WordsIn(*to.log, "t") == fed; }));
+    }
+    mirror->Stop();
+  });
+}
+
+// On real files and threads, for ThreadSanitizer. The result is the same however far Run() gets.
 TEST(MirrorOnDisk, FollowsALiveWriterThroughAReadOnlyLog) {
   const TempDir directory;
   const auto writer = Must(Log::Open(directory.path(), {.segment_bytes = 64 << 10}));
@@ -314,10 +338,10 @@ TEST(MirrorOnDisk, FollowsALiveWriterThroughAReadOnlyLog) {
 
   const auto copy = Must(Log::OpenInMemory());
   const auto mirror = Must(Mirror::Create(*reader, *copy, {.name = "m"}));
-  std::thread running([&] { EXPECT_OK(mirror->Run()); });
+  auto running = StartThread("mirror", [&] { EXPECT_OK(mirror->Run()); });
   for (const char* words : {"b c", "d", "e f"}) EXPECT_OK(Feed(*writer, "t", Words(words)));
   mirror->Stop();
-  running.join();
+  running.reset();
   ASSERT_OK(writer->Close());
   ASSERT_OK(mirror->RunUntilIdle());
   EXPECT_EQ(WordsIn(*copy, "t"), "a b c d e f");

@@ -1,9 +1,6 @@
 // How a Processor starts, polls, sends and stops.
 #include "oncelog/processor.h"
 
-#include <map>
-#include <thread>
-
 #include "stream/processor_fixture.h"
 
 namespace oncelog::test {
@@ -100,31 +97,6 @@ TEST_F(ProcessorTest, RefusesOptionsThatCannotWork) {
   options_.state_topic = "";
   Give("a");
   EXPECT_ERROR(Start()->RunUntilIdle(), kInvalidState, "state_topic");
-}
-
-TEST(ProcessorThreads, InstancesThatComeAndGoCountEachRecordOnce) {
-  constexpr int kRounds = 40;  // Each may abort `steady` once, which gives up at 50 in a row.
-  const auto log = Must(Log::OpenInMemory());
-  ASSERT_OK(log->CreateTopic("in", {.partitions = 4}));
-  ASSERT_OK(log->CreateTopic("out"));
-  ProcessorOptions options = CounterOptions();
-  options.max_records_per_transaction = 3;
-  const auto steady = Must(Processor::Create(*log, options, Count));
-  std::thread running([&] { EXPECT_OK(steady->Run()); });
-  options.transactional_id = "visitor";
-  for (int round = 0; round < kRounds; ++round) {
-    EXPECT_OK(Feed(*log, "in", Words("a b c d e f g h")));
-    EXPECT_OK(Must(Processor::Create(*log, options, Count))->RunUntilIdle());
-  }
-  steady->Stop();
-  running.join();
-  ASSERT_OK(steady->RunUntilIdle());
-  std::map<std::string, int> counts;
-  for (const harness::Message& message : Must(harness::ReadAll(*log, "out"))) {
-    ASSERT_EQ(message.value, *message.key + std::to_string(++counts[*message.key]));
-  }
-  EXPECT_EQ(counts.size(), 8U);
-  for (const auto& [word, count] : counts) EXPECT_EQ(count, kRounds) << word;
 }
 
 }  // namespace

@@ -1,19 +1,12 @@
 // Partitions that change hands while a Processor is in the middle of a transaction.
-#include <array>
-#include <atomic>
 #include <chrono>
 #include <functional>
 #include <list>
 #include <map>
-#include <mutex>
 #include <random>
-#include <thread>
 
-#include "embedded/hooked_files.h"
-#include "embedded/log_access.h"
 #include "stream/counter.h"
-#include "support/eventually.h"
-#include "support/scratch.h"
+#include "support/scheduled_test.h"
 #include "support/words.h"
 
 namespace oncelog::test {
@@ -27,25 +20,18 @@ using std::chrono::milliseconds;
 class Trap final : public engine::Interceptor {
  public:
   void Set(Request::Kind kind, std::function<void()> action) {
-    const std::lock_guard guard(mutex_);
     kind_ = kind;
     action_ = std::move(action);
   }
   void Clear() { Set({}, nullptr); }
   absl::Status Around(const Request& request, absl::FunctionRef<absl::Status()> perform) override {
-    if (const std::function<void()> action = ActionFor(request)) action();
+    const bool caught =
+        request.kind == kind_ && (request.transaction || kind_ == Request::Kind::kBegin);
+    if (const std::function<void()> action = caught ? action_ : nullptr) action();
     return perform();
   }
 
  private:
-  std::function<void()> ActionFor(const Request& request) {
-    const std::lock_guard guard(mutex_);
-    const bool caught =
-        request.kind == kind_ && (request.transaction || kind_ == Request::Kind::kBegin);
-    return caught ? action_ : nullptr;
-  }
-
-  std::mutex mutex_;
   Request::Kind kind_ = Request::Kind::kBegin;
   std::function<void()> action_;
 };
@@ -54,17 +40,13 @@ class Trap final : public engine::Interceptor {
 class Instance {
  public:
   explicit Instance(std::unique_ptr<Processor> processor)
-      : processor_(std::move(processor)), thread_([this] { Run(); }) {}
-  ~Instance() {
-    Leave();
-    thread_.join();
-  }
+      : processor_(std::move(processor)), thread_("instance", [this] { Run(); }) {}
+  ~Instance() { Leave(); }
   Instance(const Instance&) = delete;
   Instance& operator=(const Instance&) = delete;
 
   // Does not wait.
   void Leave() {
-    const std::lock_guard guard(mutex_);
     leaving_ = true;
     if (processor_ != nullptr) processor_->Stop();
   }
@@ -77,30 +59,42 @@ class Instance {
     } while (ErrorOf(status) == Error::kTransactionAborted && !leaving_);
     const Error error = ErrorOf(status);
     if (error != Error::kFenced && error != Error::kTransactionAborted) EXPECT_OK(status);
-    const std::lock_guard guard(mutex_);
     processor_.reset();
   }
 
-  std::mutex mutex_;
-  std::atomic<bool> leaving_ = false;
+  bool leaving_ = false;
   std::unique_ptr<Processor> processor_;
-  std::thread thread_;
+  Client thread_;
 };
 
-class Rebalance : public testing::Test {
+// Checks the output of Count(), if each of `keys` keys was fed `times` times.
+void ExpectCountedOnce(Log& log, std::size_t keys, int times) {
+  std::map<std::string, int> counts;
+  for (const harness::Message& message : Must(harness::ReadAll(log, "out"))) {
+    ASSERT_EQ(message.value, *message.key + std::to_string(++counts[*message.key]));
+  }
+  EXPECT_EQ(counts.size(), keys);
+  for (const auto& [key, count] : counts) EXPECT_EQ(count, times) << key;
+}
+
+class Rebalance {
+ public:
+  static constexpr int kSchedules = 100;
+
  protected:
   static constexpr std::string_view kKeys = "abcdefghijkl";
 
-  void SetUp() override {
-    const auto files = std::make_shared<HookedFiles>(os::NewMemoryFileSystem());
-    files->BeforeEachSync([] { std::this_thread::sleep_for(milliseconds(2)); });
-    log_ = Must(internal::LogAccess::Open({files, os::SystemClock(), trap_}, "log", {}));
-    ASSERT_OK(log_->CreateTopic("in", {.partitions = 4}));
-    ASSERT_OK(log_->CreateTopic("out"));
+  Rebalance() {
+    rig_.disk->SetDelay([](harness::DiskOperation operation, const std::string& /*path*/) {
+      if (operation == harness::DiskOperation::kSync) SleepFor(milliseconds(2));
+    });
+    log_ = Must(internal::LogAccess::Open({rig_.disk, rig_.clock, trap_}, "log", rig_.options));
+    EXPECT_OK(log_->CreateTopic("in", {.partitions = 4}));
+    EXPECT_OK(log_->CreateTopic("out"));
     feeder_ = Must(log_->NewProducer());
   }
 
-  // No timeout strikes, however slow the machine is.
+  // No timeout strikes.
   std::unique_ptr<Processor> Start(int number) {
     ProcessorOptions options = CounterOptions();
     options.transactional_id = std::to_string(number);
@@ -119,14 +113,10 @@ class Rebalance : public testing::Test {
   // Finishes the work with a new instance, which must be the only one.
   void ExpectEachRecordCountedOnce() {
     ASSERT_OK(Start(0)->RunUntilIdle());
-    std::map<std::string, int> counts;
-    for (const harness::Message& message : Must(harness::ReadAll(*log_, "out"))) {
-      ASSERT_EQ(message.value, *message.key + std::to_string(++counts[*message.key]));
-    }
-    EXPECT_EQ(counts.size(), kKeys.size());
-    for (const auto& [key, count] : counts) EXPECT_EQ(count, fed_) << key;
+    ExpectCountedOnce(*log_, kKeys.size(), fed_);
   }
 
+  ScheduledLog rig_;
   const std::shared_ptr<Trap> trap_ = std::make_shared<Trap>();
   std::unique_ptr<Log> log_;
   std::unique_ptr<Producer> feeder_;
@@ -134,7 +124,7 @@ class Rebalance : public testing::Test {
 };
 
 // An idle instance commits positions too, and these are out of date once the visitor has left.
-TEST_F(Rebalance, VisitBeforeAnIdleCommitMovesNoOffsetBack) {
+SCHEDULED_TEST(Rebalance, VisitBeforeAnIdleCommitMovesNoOffsetBack) {
   auto idle = Start(0);
   trap_->Set(Request::Kind::kCommitOffsets, [&] {
     trap_->Clear();
@@ -147,7 +137,7 @@ TEST_F(Rebalance, VisitBeforeAnIdleCommitMovesNoOffsetBack) {
   ExpectEachRecordCountedOnce();
 }
 
-TEST_F(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
+SCHEDULED_TEST(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
   ASSERT_OK(log_->Append({"in", 0}, {{.value = "old"}}));
   ASSERT_OK(log_->DeleteBefore({"in", 0}, 1));
   auto idle = Start(0);
@@ -165,25 +155,21 @@ TEST_F(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
 }
 
 // In each round the instances are held up inside their transactions while the group changes.
-// The pauses only make the races likely: any timing must give the same counts.
-TEST_F(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
-  constexpr int kRounds = 36;
+SCHEDULED_TEST(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
+  constexpr int kRounds = 6;
   constexpr int kIds = 3;
   using enum Request::Kind;
   constexpr Request::Kind kPlaces[] = {kBegin, kCommitOffsets, kAppend, kAppend, kAppend, kCommit};
-  std::mt19937_64 random(Seed());
-  std::array<std::atomic<bool>, kRounds + 1> caught = {};
-  std::atomic<int> released = 0;
+  std::mt19937_64 random(Scheduler().seed());
+  Gate gate;
   std::list<Instance> instances;
   std::map<int, Instance*> staying = {{0, &instances.emplace_back(Start(0))}};
 
-  for (int round = 1; round <= kRounds && !HasFailure(); ++round) {
-    trap_->Set(kPlaces[random() % std::size(kPlaces)], [&, round] {
-      caught[round] = true;
-      while (released < round) std::this_thread::sleep_for(milliseconds(1));
-    });
+  for (int round = 0; round < kRounds && !testing::Test::HasFailure(); ++round) {
+    gate.Close();
+    trap_->Set(kPlaces[random() % std::size(kPlaces)], [&] { gate.Pass(); });
     FeedEachKey();
-    EXPECT_TRUE(Eventually([&] { return caught[round].load(); }));
+    EXPECT_TRUE(Within(std::chrono::minutes(1), [&] { return gate.waiting() > 0; }));
     FeedEachKey();  // For whoever takes over.
 
     const int id = static_cast<int>(random() % kIds);
@@ -193,14 +179,40 @@ TEST_F(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
     } else {
       staying[id] = &instances.emplace_back(Start(id));  // It fences any that has the id.
     }
-    std::this_thread::sleep_for(milliseconds(10 + random() % 10));
+    SleepFor(milliseconds(10 + random() % 10));
     trap_->Clear();
-    released = round;
-    std::this_thread::sleep_for(milliseconds(random() % 10));
+    gate.Open();
+    SleepFor(milliseconds(random() % 10));
   }
   for (Instance& instance : instances) instance.Leave();
   instances.clear();
   ExpectEachRecordCountedOnce();
+}
+
+// One instance runs throughout, and in each round another joins, works until idle and leaves.
+void ComeAndGo(Log& log, int rounds) {
+  ASSERT_OK(log.CreateTopic("in", {.partitions = 4}));
+  ASSERT_OK(log.CreateTopic("out"));
+  ProcessorOptions options = CounterOptions();
+  options.max_records_per_transaction = 3;
+  const auto steady = Must(Processor::Create(log, options, Count));
+  auto running = StartThread("steady", [&] { EXPECT_OK(steady->Run()); });
+  options.transactional_id = "visitor";
+  for (int round = 0; round < rounds; ++round) {
+    EXPECT_OK(harness::Feed(log, "in", Words("a b c d e f g h")));
+    EXPECT_OK(Must(Processor::Create(log, options, Count))->RunUntilIdle());
+  }
+  steady->Stop();
+  running.reset();
+  ASSERT_OK(steady->RunUntilIdle());
+  ExpectCountedOnce(log, 8, rounds);
+}
+
+SCHEDULED_TEST(Rebalance, InstancesThatComeAndGoCountEachRecordOnce) { ComeAndGo(*log_, 4); }
+
+// For ThreadSanitizer. Each round may abort the steady instance once; it gives up at 50 in a row.
+TEST(RebalanceOnRealThreads, InstancesThatComeAndGoCountEachRecordOnce) {
+  ComeAndGo(*Must(Log::OpenInMemory()), 40);
 }
 
 }  // namespace

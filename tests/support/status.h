@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "oncelog/error.h"
+#include "os/scheduler.h"
 
 namespace oncelog::test {
 
@@ -34,6 +35,8 @@ template <typename T>
 T Must(absl::StatusOr<T> result, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   if (!result.ok()) {
     std::cerr << file << ':' << line << ": " << result.status() << '\n';
+    // A scheduler fails the test with its seed, which is needed to see the error again.
+    if (os::Scheduler* scheduler = os::Scheduler::Current()) scheduler->Fail("Must() failed");
     std::abort();
   }
   return *std::move(result);
