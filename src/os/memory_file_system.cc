@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cerrno>
-#include <mutex>
 #include <utility>
 
 #include "base/status.h"
@@ -14,8 +13,8 @@ namespace oncelog::os {
 namespace {
 
 struct MemoryNode {
-  Mutex mutex;
-  FileImage image;
+  Mutex mutex{LockRank::kLeaf};
+  FileImage image ABSL_GUARDED_BY(mutex);
 };
 
 // Memory has no bad sectors and raises no SIGBUS: past the file's end it shows zeros.
@@ -43,12 +42,12 @@ class MemoryFile final : public File {
       : node_(std::move(node)), path_(std::move(path)), writable_(writable) {}
 
   absl::StatusOr<std::uint64_t> Size() override {
-    const std::lock_guard guard(node_->mutex);
+    const os::Lock guard(node_->mutex);
     return node_->image.size();
   }
 
   absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
-    const std::lock_guard guard(node_->mutex);
+    const os::Lock guard(node_->mutex);
     return node_->image.Read(position, into);
   }
 
@@ -67,7 +66,7 @@ class MemoryFile final : public File {
   absl::Status Sync() override { return absl::OkStatus(); }
 
   absl::StatusOr<std::shared_ptr<Mapping>> Map(std::size_t size, bool writable) override {
-    const std::lock_guard guard(node_->mutex);
+    const os::Lock guard(node_->mutex);
     std::shared_ptr<char> data =
         writable && !writable_ ? nullptr : node_->image.Map(size, writable);
     if (data == nullptr) return std::shared_ptr<Mapping>();
@@ -78,7 +77,7 @@ class MemoryFile final : public File {
   template <typename Edit>
   absl::Status Change(Edit edit) {
     if (!writable_) return FileError("write", path_, EBADF);
-    const std::lock_guard guard(node_->mutex);
+    const os::Lock guard(node_->mutex);
     edit(node_->image);
     return absl::OkStatus();
   }
@@ -91,7 +90,7 @@ class MemoryFile final : public File {
 class MemoryFiles final : public FileSystem {
  public:
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& path, OpenMode mode) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     const bool create = mode == OpenMode::kCreate;
     ASSIGN_OR_RETURN(auto node, create ? tree_.FindOrCreate(path) : tree_.Find(path));
     auto file = std::make_unique<MemoryFile>(std::move(node), path, mode != OpenMode::kRead);
@@ -105,39 +104,39 @@ class MemoryFiles final : public FileSystem {
   }
 
   absl::Status Remove(const std::string& path) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     return tree_.Remove(path);
   }
 
   absl::Status Rename(const std::string& from, const std::string& to) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     return tree_.Rename(from, to);
   }
 
   absl::StatusOr<std::vector<std::string>> List(const std::string& directory) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     return tree_.List(directory);
   }
 
   absl::Status CreateDirectory(const std::string& directory) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     tree_.CreateDirectory(directory);
     return absl::OkStatus();
   }
 
   absl::Status SyncDirectory(const std::string& directory) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     return tree_.CheckDirectory(directory);
   }
 
   absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) override {
-    const std::lock_guard guard(mutex_);
+    const os::Lock guard(mutex_);
     return tree_.Lock(directory);
   }
 
  private:
-  Mutex mutex_;
-  DirectoryTree<MemoryNode> tree_;
+  Mutex mutex_{LockRank::kMemoryFiles};
+  DirectoryTree<MemoryNode> tree_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include <pthread.h>
 #include <sys/file.h>
 
-#include <mutex>
 #include <vector>
 
 #include "base/status.h"
@@ -16,8 +15,8 @@ namespace {
 // A flock lasts while any copy of its descriptor does, so a child of fork() closes its copies:
 // otherwise it would keep the log locked after its parent died.
 struct HeldLocks {
-  Mutex mutex;
-  std::vector<Descriptor*> descriptors;
+  Mutex mutex{LockRank::kLeaf};
+  std::vector<Descriptor*> descriptors ABSL_GUARDED_BY(mutex);
 
   static HeldLocks& Get() {
     static auto* const locks = new HeldLocks;  // Never destroyed: a static Log may outlive it.
@@ -35,20 +34,22 @@ struct HeldLocks {
 
 class PosixLock final : public FileLock {
  public:
-  // The caller holds the mutex of HeldLocks.
-  explicit PosixLock(Descriptor directory) : directory_(std::move(directory)) {
-    HeldLocks::Get().descriptors.push_back(&directory_);
+  PosixLock(HeldLocks& locks, Descriptor directory)
+      : locks_(locks), directory_(std::move(directory)) {
+    locks_.mutex.AssertHeld();
+    locks_.descriptors.push_back(&directory_);
   }
 
   ~PosixLock() override {
-    const std::lock_guard guard(HeldLocks::Get().mutex);
-    std::erase(HeldLocks::Get().descriptors, &directory_);
+    const Lock guard(locks_.mutex);
+    std::erase(locks_.descriptors, &directory_);
     // Closing is not enough while a child that was just spawned still has a copy.
     if (directory_.number() >= 0) flock(directory_.number(), LOCK_UN);
     directory_.Close();
   }
 
  private:
+  HeldLocks& locks_;
   Descriptor directory_;
 };
 
@@ -61,12 +62,12 @@ absl::StatusOr<std::unique_ptr<FileLock>> LockDirectory(const Anchor& anchor,
       pthread_atfork(HeldLocks::BeforeFork, HeldLocks::InParent, HeldLocks::CloseInChild);
   if (failure != 0) return FileError("lock", directory, failure);
 
-  const std::lock_guard guard(locks.mutex);
+  const Lock guard(locks.mutex);
   ASSIGN_OR_RETURN(Descriptor descriptor, anchor.Open(directory, O_RDONLY | O_DIRECTORY));
   if (Uninterrupted([&] { return flock(descriptor.number(), LOCK_EX | LOCK_NB); }) != 0) {
     return errno == EWOULDBLOCK ? LockedError(directory) : FileError("lock", directory, errno);
   }
-  return std::make_unique<PosixLock>(std::move(descriptor));
+  return std::make_unique<PosixLock>(locks, std::move(descriptor));
 }
 
 }  // namespace oncelog::os

@@ -44,7 +44,7 @@ absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Inherit(
 }
 
 absl::Status JournalFile::Allocate(std::uint64_t size) {
-  const std::lock_guard lock(size_mutex_);
+  const os::Lock lock(size_mutex_);
   if (finished_ || size <= allocated_) return absl::OkStatus();
   if (mapping_ != nullptr) size = MappableSize(size);
   RETURN_IF_ERROR(file_->Allocate(size));
@@ -65,7 +65,7 @@ absl::Status JournalFile::Zero(std::uint64_t size) {
   if (!own.ok()) return absl::OkStatus();
   static constexpr std::array<char, 32 << 10> kZeros = {};
   while (true) {
-    const std::lock_guard lock(size_mutex_);
+    const os::Lock lock(size_mutex_);
     if (finished_ || allocated_ >= size) break;
     const std::size_t count = std::min<std::uint64_t>(kZeros.size(), size - allocated_);
     if (!(*own)->Write(allocated_, {kZeros.data(), count}).ok()) break;
@@ -110,7 +110,7 @@ absl::Status JournalFile::Finish(std::uint64_t length) {
     RETURN_IF_ERROR(CopyFrames(directory_, {header_.base, 0, header_.salt, length}, *file_, header_,
                                rewrite_from_, *file_, [] { return absl::OkStatus(); }));
   }
-  const std::lock_guard lock(size_mutex_);
+  const os::Lock lock(size_mutex_);
   finished_ = true;
   return file_->Truncate(length);
 }

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
@@ -40,7 +39,7 @@ class JournalFile {
         capacity_(capacity),
         allocated_(size) {}
 
-  SegmentInfo info() const { return {.base = header_.base, .salt = header_.salt}; }
+  SegmentInfo info() const { return header_.info(); }
   os::File& file() const { return *file_; }
   const std::shared_ptr<os::Mapping>& mapping() const { return mapping_; }  // May be null.
   std::uint64_t capacity() const { return capacity_; }
@@ -79,13 +78,13 @@ class JournalFile {
   const std::unique_ptr<os::File> file_;
   std::shared_ptr<os::Mapping> mapping_;
   const std::uint64_t capacity_;
-  std::uint64_t rewrite_from_ = UINT64_MAX;
+  std::uint64_t rewrite_from_ = UINT64_MAX;  // Where an inherited file stops being durable.
   std::uint64_t prefaulted_ = 0;
   std::vector<std::uint64_t> small_pages_end_;  // For each huge page: up to where it was split.
 
-  os::Mutex size_mutex_;
-  std::atomic<std::uint64_t> allocated_;
-  bool finished_ = false;
+  os::Mutex size_mutex_{os::LockRank::kFileSize};
+  std::atomic<std::uint64_t> allocated_;  // Changed only under the mutex.
+  bool finished_ ABSL_GUARDED_BY(size_mutex_) = false;
 };
 
 }  // namespace oncelog::storage

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <list>
-#include <mutex>
 
 #include "format/records_storage.h"
 #include "os/sync.h"
@@ -26,9 +25,9 @@ class SegmentCache {
     Pin pin = {};
     std::size_t heap_bytes = 0;
   };
-  os::Mutex mutex_;
-  std::list<Kept> kept_;
-  std::size_t heap_bytes_ = 0;
+  os::Mutex mutex_{os::LockRank::kLeaf};
+  std::list<Kept> kept_ ABSL_GUARDED_BY(mutex_);
+  std::size_t heap_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 struct LogFiles {

@@ -29,17 +29,17 @@ absl::Status WriteManifest(Directory& directory, const format::Manifest& manifes
 }
 
 std::uint64_t ManifestFile::NewNumber() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   return manifest_.next_number++;
 }
 
 Position ManifestFile::CleanableEnd() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   return manifest_.checkpoints.size() == 2 ? manifest_.checkpoints.front().position : 0;
 }
 
 Position ManifestFile::NewestCheckpoint() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   return manifest_.checkpoints.empty() ? 0 : manifest_.checkpoints.back().position;
 }
 
@@ -51,15 +51,18 @@ void ManifestFile::KeepRoomForSegments() {
 }
 
 void ManifestFile::AddSegment(const SegmentInfo& segment) {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   std::vector<SegmentInfo>& listed = manifest_.segments;
   if (!listed.empty() && listed.back().base == segment.base) listed.pop_back();
   listed.push_back(segment);
-  HadMemoryFor([&] { KeepRoomForSegments(); });
+  HadMemoryFor([&] {
+    mutex_.AssertHeld();
+    KeepRoomForSegments();
+  });
 }
 
 absl::Status ManifestFile::SaveSegments() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   // Recovery finds unlisted segments by their names, so those are all that has to be durable.
   return Write().ok() ? absl::OkStatus() : directory_.Sync();
 }
@@ -68,7 +71,7 @@ absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view sta
                                          std::uint64_t salt) {
   const format::CheckpointInfo checkpoint = {NewNumber(), position, salt};
   RETURN_IF_ERROR(reserve_.SpendOn([&] { return directory_.WriteCheckpoint(checkpoint, state); }));
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   std::vector<format::CheckpointInfo>& listed = manifest_.checkpoints;
   if (listed.size() == 2) {
     unlisted_.push_back(CheckpointName(listed.front().number));
@@ -81,7 +84,7 @@ absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view sta
 absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
                                            const std::optional<SegmentInfo>& replacement,
                                            std::list<std::string> files) {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   std::vector<SegmentInfo>& listed = manifest_.segments;
   auto begin = std::ranges::lower_bound(listed, first, {}, &SegmentInfo::base);
   const auto end = std::ranges::upper_bound(listed, last, {}, &SegmentInfo::base);
@@ -94,18 +97,20 @@ absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
 }
 
 absl::Status ManifestFile::Retry() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   return unwritten_ ? Write() : absl::OkStatus();
 }
 
 absl::Status ManifestFile::Write() {
   unwritten_ = true;
-  return OrOutOfMemory([&] {
-    RETURN_IF_ERROR(reserve_.SpendOn([&] { return WriteManifest(directory_, manifest_); }));
+  const auto write = [&] {
+    mutex_.AssertHeld();
+    RETURN_IF_ERROR(WriteManifest(directory_, manifest_));
     unlisted_.remove_if([&](const std::string& name) { return directory_.Remove(name).ok(); });
     unwritten_ = false;
     return absl::OkStatus();
-  });
+  };
+  return OrOutOfMemory([&] { return reserve_.SpendOn(write); });
 }
 
 }  // namespace oncelog::storage

@@ -4,11 +4,9 @@
 
 #include <cstdint>
 #include <list>
-#include <mutex>
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "os/sync.h"
 #include "storage/segments/directory.h"
 #include "storage/segments/reserve.h"
@@ -24,7 +22,7 @@ bool HasMovedOn(const Directory& directory, const format::Manifest& manifest);
 // Atomically, and only after the names of the files that it lists are durable.
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest);
 
-// Thread-safe. Its calls may wait for the disk, so they are made without the log's lock.
+// Thread-safe. Its calls may wait for the disk, so they are made without the store's lock.
 //
 // A change whose write fails still stands, and goes out with the next one. Until then the files of
 // both the old and the new list are kept, since a crash may leave either.
@@ -60,15 +58,15 @@ class ManifestFile {
   absl::Status Retry();
 
  private:
-  absl::Status Write();
-  void KeepRoomForSegments();
+  absl::Status Write() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void KeepRoomForSegments() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Directory& directory_;
   Reserve& reserve_;
-  os::Mutex mutex_;
-  format::Manifest manifest_;
-  bool unwritten_ = false;
-  std::list<std::string> unlisted_;
+  os::Mutex mutex_{os::LockRank::kManifest};
+  format::Manifest manifest_ ABSL_GUARDED_BY(mutex_);
+  bool unwritten_ ABSL_GUARDED_BY(mutex_) = false;
+  std::list<std::string> unlisted_ ABSL_GUARDED_BY(mutex_);  // To remove after the next write.
 };
 
 }  // namespace oncelog::storage
