@@ -31,6 +31,8 @@ bool IsSound(const Manifest& manifest) {
     if (segment.sealed() && segment.length < SegmentHeader::kBytes) return false;
     if (!segment.sealed() && segment.generation != 0) return false;
     if (before != nullptr && (!before->sealed() || before->base >= segment.base)) return false;
+    if (before && before->generation == 0 && before->base + before->length > segment.base)
+      return false;
     before = &segment;
   }
   for (const CheckpointInfo& checkpoint : manifest.checkpoints) {
@@ -115,9 +117,10 @@ WitnessBytes EncodeWitness(std::uint64_t log_id, Position durable) {
   return bytes;
 }
 
-Position ParseWitness(std::uint64_t log_id, std::string_view bytes) {
+absl::StatusOr<Position> ParseWitness(std::uint64_t log_id, std::string_view bytes) {
   const auto payload = Unwrap(FileKind::kWitness, bytes, "", log_id);
-  return payload.ok() ? WireReader(*payload).Word() : 0;
+  if (!payload.ok()) return MakeError(Error::kCorrupt, "the witness is damaged");
+  return WireReader(*payload).Word();
 }
 
 }  // namespace oncelog::format

@@ -41,19 +41,6 @@ std::string Wrap(FileKind kind, std::string_view payload, std::uint64_t salt = 0
 absl::StatusOr<std::string_view> Unwrap(FileKind kind, std::string_view bytes,
                                         std::string_view path, std::uint64_t salt = 0);
 
-// The start of a segment file; frames follow it.
-struct SegmentHeader {
-  static constexpr std::size_t kBytes = 56;
-
-  Position base = 0;
-  std::uint64_t generation = 0;  // 0 as the journal wrote it; otherwise the cleaner's file number.
-  std::uint64_t salt = 0;        // Random. Each frame's checksum depends on it.
-  bool awaits_sync = false;      // Written under kPowerLoss: only synced frames were acknowledged.
-
-  std::string Encode() const;
-  static absl::StatusOr<SegmentHeader> Parse(std::string_view bytes, std::string_view path);
-};
-
 struct SegmentInfo {
   Position base = 0;
   std::uint64_t generation = 0;
@@ -68,6 +55,20 @@ struct SegmentInfo {
     return std::tie(self.base, self.generation, self.salt, self.length, self.first_aborted,
                     self.last_aborted);
   }
+};
+
+// The start of a segment file; frames follow it.
+struct SegmentHeader {
+  static constexpr std::size_t kBytes = 56;
+
+  Position base = 0;
+  std::uint64_t generation = 0;  // 0 as the journal wrote it; otherwise the cleaner's file number.
+  std::uint64_t salt = 0;        // Random. Each frame's checksum depends on it.
+  bool awaits_sync = false;      // Written under kPowerLoss: only synced frames were acknowledged.
+
+  SegmentInfo info() const { return {base, generation, salt}; }
+  std::string Encode() const;
+  static absl::StatusOr<SegmentHeader> Parse(std::string_view bytes, std::string_view path);
 };
 
 struct CheckpointInfo {
@@ -93,10 +94,10 @@ struct Manifest {
   static absl::StatusOr<Manifest> Parse(std::string_view bytes, std::string_view path);
 };
 
-// The witness file says how far the journal was durable at some time. A damaged one says 0.
+// The witness file says how far the journal was durable at some time. Errors: kCorrupt.
 using WitnessBytes = std::array<char, 32>;
 WitnessBytes EncodeWitness(std::uint64_t log_id, Position durable);
-Position ParseWitness(std::uint64_t log_id, std::string_view bytes);
+absl::StatusOr<Position> ParseWitness(std::uint64_t log_id, std::string_view bytes);
 
 }  // namespace oncelog::format
 

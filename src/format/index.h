@@ -14,8 +14,7 @@
 #include "absl/types/span.h"
 #include "base/hash_map.h"
 #include "base/ids.h"
-#include "format/batch.h"
-#include "format/events.h"
+#include "format/contents.h"
 #include "format/files.h"
 #include "oncelog/internal/sequence_window.h"
 
@@ -75,6 +74,10 @@ class IndexQueue {
     entry.transaction = batch.transaction.value_or(TransactionId{});
   }
   void Add(const End& end, std::uint32_t position, std::uint32_t size);
+  void Add(const Contents& any, std::uint32_t position, std::uint32_t size) {
+    if (any.batch) return Add(*any.batch, position, size);
+    if (const auto* end = std::get_if<End>(&any.event)) Add(*end, position, size);
+  }
 
  private:
   friend class IndexBuilder;
@@ -100,8 +103,8 @@ class IndexBuilder final : public Index {
   void Add(IndexQueue& queue);
 
   // Indexes a batch or a transaction's end.
-  template <typename Contents>
-  void Add(const Contents& contents, std::uint32_t position, std::uint32_t size) {
+  template <typename BatchOrEnd>
+  void Add(const BatchOrEnd& contents, std::uint32_t position, std::uint32_t size) {
     scratch_.Add(contents, position, size);
     Add(scratch_);
   }

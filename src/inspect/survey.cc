@@ -6,9 +6,8 @@
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "inspect/tolerant_walker.h"
+#include "storage/journal/witness.h"
 #include "storage/segments/manifest_file.h"
-#include "storage/segments/segment_file.h"
 
 namespace oncelog::inspect {
 namespace {
@@ -32,18 +31,14 @@ absl::Status SurveyManifest(Survey& survey) {
 }
 
 absl::Status SurveyWitness(Survey& survey, std::uint64_t log_id) {
-  absl::StatusOr<std::string> bytes;
-  for (int look = 0; look < 3; ++look) {  // A live writer overwrites it in place.
-    bytes = survey.directory.Read(storage::kWitnessName);
-    if (os::IsMissing(bytes.status()) || (bytes.ok() && bytes->empty())) return absl::OkStatus();
-    if (!bytes.ok()) break;
-    if (format::Unwrap(format::FileKind::kWitness, *bytes, "", log_id).ok()) {
-      survey.proven = format::ParseWitness(log_id, *bytes);
-      return absl::OkStatus();
-    }
+  absl::StatusOr<Position> witnessed = storage::Witness::Check(survey.directory, log_id);
+  // A live writer overwrites it in place.
+  for (int look = 1; look < 3 && ErrorOf(witnessed.status()) == Error::kCorrupt; ++look) {
+    witnessed = storage::Witness::Check(survey.directory, log_id);
   }
-  return NoteDamage(survey, storage::kWitnessName,
-                    bytes.ok() ? MakeError(Error::kCorrupt, "") : bytes.status(),
+  survey.evidence.AddWitness(witnessed.value_or(0));
+  if (witnessed.ok()) return absl::OkStatus();
+  return NoteDamage(survey, storage::kWitnessName, witnessed.status(),
                     "the log does without it, and its next write replaces it");
 }
 
@@ -60,25 +55,16 @@ absl::Status SurveyCheckpoint(Survey& survey, const format::CheckpointInfo& chec
 }
 
 absl::Status SurveyListed(Survey& survey, const format::Manifest& manifest) {
+  survey.evidence = storage::Evidence(manifest);
   // Before the listing, so that what it proves is in the files listed.
   RETURN_IF_ERROR(SurveyWitness(survey, manifest.log_id));
   for (const format::CheckpointInfo& checkpoint : manifest.checkpoints) {
     RETURN_IF_ERROR(SurveyCheckpoint(survey, checkpoint));
     survey.uncleaned = checkpoint.position;
   }
-  survey.proven = std::max(survey.proven, survey.uncleaned);
-  survey.segments = manifest.segments;
-  Position unlisted = survey.uncleaned;
-  for (const SegmentInfo& segment : manifest.segments) {
-    if (segment.generation != 0) continue;
-    unlisted = std::max(unlisted, segment.base + std::max<std::uint64_t>(segment.length, 1));
-    survey.proven = std::max(survey.proven,
-                             segment.base + std::max<std::uint64_t>(segment.length, kFirstFrameAt));
-  }
-  ASSIGN_OR_RETURN(const std::vector<NumberedFile> files, survey.directory.List());
-  for (const NumberedFile& file : files) {
-    if (file.in_journal() && file.number >= unlisted) survey.segments.push_back({file.number});
-  }
+  ASSIGN_OR_RETURN(survey.segments, storage::ListNewerSegments(survey.directory, manifest));
+  survey.segments.insert(survey.segments.begin(), manifest.segments.begin(),
+                         manifest.segments.end());
   return absl::OkStatus();
 }
 
@@ -114,41 +100,21 @@ absl::Status SurveyUnlisted(Survey& survey) {
   return absl::OkStatus();
 }
 
-// Finds the segment's salt, and what its frames prove, before any flaw in it is judged. So a live
-// writer cannot make a place that was read too early look damaged.
-//
-// `reached` is where the whole frames of the segments so far end. False for an empty file that they
-// have passed: the journal failed to start it, and went on in the segment before.
-absl::StatusOr<bool> SurveySegment(Survey& survey, SegmentInfo& segment, Position& reached) {
-  const bool listed = segment.salt != 0;
-  if (!listed) {
-    const auto opened = storage::SegmentFile::Open(survey.directory, segment);
-    if (IsNoDamage(opened.status())) return opened.status();
-    if (opened.ok()) segment.salt = opened->header.salt;
+// It comes before any flaw is judged, so a live writer cannot make a place that was read too early
+// look damaged.
+absl::Status SurveyFrames(Survey& survey) {
+  ASSIGN_OR_RETURN(const std::vector<storage::Searched> searched,
+                   storage::GatherEvidence(survey.directory, std::exchange(survey.segments, {}), 0,
+                                           storage::BadSectors::kSkip, survey.evidence));
+  for (const auto& [segment, used] : searched) {
+    survey.segments.push_back(segment);
+    survey.bytes += static_cast<std::int64_t>(used);
+    if (!segment.sealed() && used > 0)
+      survey.written = std::max(survey.written, segment.base + used);
   }
-  if (segment.sealed()) {
-    survey.bytes += static_cast<std::int64_t>(segment.length);
-    return true;
-  }
-  const auto file = survey.directory.Open(storage::SegmentName(segment), os::OpenMode::kRead);
-  bool is_stray = !listed && segment.base < reached;
-  if (os::IsMissing(file.status())) return !is_stray;
-  RETURN_IF_ERROR(file.status());
-  ASSIGN_OR_RETURN(const std::uint64_t size, (*file)->Size());
-  TolerantWalker walker(**file, segment.salt, size);
-  while (const storage::FrameWalker* at = walker.Next()) {
-    const Position position = segment.base + at->position();
-    survey.proven = std::max(survey.proven, position - std::min(position, at->frame().unsynced));
-    reached = segment.base + at->next();
-    is_stray = false;
-  }
-  if (is_stray) return false;
-  const std::uint64_t used = std::max(walker.used(), std::min(size, kFirstFrameAt));
-  survey.written = std::max(survey.written, segment.base + used);
-  survey.bytes += static_cast<std::int64_t>(used);
-  // The witness cannot be checked either, so nothing is dismissed as torn.
-  if (!survey.manifest) survey.proven = survey.written;
-  return true;
+  // The witness cannot be checked without the manifest, so nothing is dismissed as torn.
+  if (!survey.manifest) survey.evidence.AddWitness(survey.written);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -160,7 +126,7 @@ bool Survey::HasWholeHistory() const {
     if (segment.generation != 0 || segment.base > next) return false;
     next = segment.base + directory.SizeOf(storage::SegmentName(segment)).value_or(0);
   }
-  return next > 0 && next >= proven;
+  return next > 0 && next >= evidence.durable();
 }
 
 bool Survey::WasCleanedAway(const SegmentInfo& segment) const {
@@ -188,29 +154,19 @@ absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory) {
     const std::optional<format::Manifest>& manifest = survey.manifest;
     RETURN_IF_ERROR(manifest ? SurveyListed(survey, *manifest) : SurveyUnlisted(survey));
     // A live writer removes files only after it has changed the manifest.
-    const absl::StatusOr<format::Manifest> again = storage::ReadManifest(directory);
-    if (again.ok() && (!manifest || again->next_number != manifest->next_number ||
-                       again->checkpoints != manifest->checkpoints)) {
+    if (manifest ? storage::HasMovedOn(directory, *manifest)
+                 : storage::ReadManifest(directory).ok())
       continue;
-    }
-    Position reached = 0;
-    for (SegmentInfo& segment : std::exchange(survey.segments, {})) {
-      ASSIGN_OR_RETURN(const bool belongs, SurveySegment(survey, segment, reached));
-      if (belongs) survey.segments.push_back(segment);
-    }
+    RETURN_IF_ERROR(SurveyFrames(survey));
     return survey;
   }
   return Fail(Error::kUnavailable, "the files in %s keep changing as they are read; try again",
               Quoted(directory.path()));
 }
 
-bool IsNoDamage(const absl::Status& failure) {
-  return ErrorOf(failure) == Error::kUnsupported || IsShortage(failure);
-}
-
 absl::StatusOr<Damage> AsDamage(const storage::Directory& directory, std::string_view name,
                                 const absl::Status& failure, std::string_view consequence) {
-  if (IsNoDamage(failure)) return failure;
+  if (storage::IsNoDamage(failure)) return failure;
   const absl::Status opened = directory.Open(name, os::OpenMode::kRead).status();
   if (!opened.ok() && !os::IsMissing(opened)) return opened;
   std::string_view cause = "it fails its checksum";

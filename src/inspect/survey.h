@@ -11,13 +11,14 @@
 
 #include "oncelog/inspect.h"
 #include "state/state.h"
-#include "storage/segments/directory.h"
+#include "storage/recovery/evidence.h"
 
 namespace oncelog::inspect {
 
 using format::Position;
 using format::SegmentInfo;
 using format::StreamId;
+using storage::kFirstFrameAt;
 
 struct Survey {
   const storage::Directory& directory;
@@ -26,7 +27,7 @@ struct Survey {
   std::vector<SegmentInfo> segments = {};
   std::int64_t bytes = 0;  // About how many they hold.
 
-  Position proven = 0;   // The journal was durable up to here, so a flaw before it is damage.
+  storage::Evidence evidence = storage::Evidence();
   Position written = 0;  // Nothing but zeros follows.
   // Cleaning has touched nothing from here on, so a gap there is a missing file.
   Position uncleaned = 0;
@@ -51,10 +52,6 @@ struct Survey {
 
 // Errors: kInvalidArgument unless the directory has any of a log's files; kIo.
 absl::Status CheckIsLog(const storage::Directory& directory);
-
-// Whether a failure to read a file says nothing against it, and so must end the inspection: the
-// file is from a later release, or the process is short of descriptors or memory.
-bool IsNoDamage(const absl::Status& failure);
 
 // `directory` must outlive the result. Errors: as inspect.h lists them.
 absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory);

@@ -6,8 +6,8 @@
 
 #include "base/status.h"
 #include "format/codec.h"
+#include "format/contents.h"
 #include "format/records.h"
-#include "inspect/tolerant_walker.h"
 
 namespace oncelog::inspect {
 namespace {
@@ -36,10 +36,10 @@ class JournalWalk {
   }
 
  private:
-  // The journal must be unbroken from `uncleaned` to `proven`.
+  // The journal must be unbroken from `uncleaned` to the durable point.
   void NoteMissingBefore(Position position) {
     const Position from = std::max(end_, survey_.uncleaned);
-    const Position to = std::min(position, survey_.proven);
+    const Position to = std::min(position, survey_.evidence.durable());
     if (from >= to) return;
     index_ = nullptr;
     if (unsealed_ != nullptr && from == end_) {
@@ -55,49 +55,50 @@ class JournalWalk {
     unsealed_ = nullptr;
     const auto file = survey_.directory.Open(storage::SegmentName(segment), os::OpenMode::kRead);
     if (os::IsMissing(file.status()) && survey_.WasCleanedAway(segment)) {
-      end_ = std::max(end_, std::min(next, survey_.proven));
+      end_ = std::max(end_, std::min(next, survey_.evidence.durable()));
       return visitor_.OnCleanedAway();
     }
     RETURN_IF_ERROR(LoadIndex(segment));
+    // A segment without a listed length ends where the next begins, at the latest.
+    const std::uint64_t most = segment.sealed() ? segment.length : next - segment.base;
+    std::uint64_t durable = std::min(most, survey_.evidence.DurableBytesOf(segment));
     if (os::IsMissing(file.status())) {
-      const std::uint64_t length = segment.sealed() ? segment.length : DurableBytes(segment, next);
-      NoteHole(segment, 0, length, "the file is missing");
-      Reach(segment, length);
+      NoteHole(segment, 0, durable, "the file is missing");
+      Reach(segment, durable);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(file.status());
     ASSIGN_OR_RETURN(const std::uint64_t size, (*file)->Size());
-    const std::uint64_t end =
-        segment.sealed() ? segment.length : std::min(size, next - segment.base);
-    const std::uint64_t durable =
-        segment.sealed() ? end : std::min(end, DurableBytes(segment, next));
-    if (!segment.sealed()) unsealed_ = &segment;
+    if (!segment.sealed()) {
+      durable = std::min(durable, size);  // NoteMissingBefore() reports the rest.
+      unsealed_ = &segment;
+    }
 
     const absl::Status header =
         storage::SegmentFile::OpenListed(survey_.directory, segment).status();
-    if (IsNoDamage(header)) return header;
+    if (storage::IsNoDamage(header)) return header;
     if (!header.ok() && durable == 0) return absl::OkStatus();  // A crash tore it as it was made.
     if (!header.ok() && !survey_.WasCleanedAway(segment)) {
       NoteDamage(storage::SegmentName(segment), 0, kFirstFrameAt,
                  "the header is damaged, or another segment's");
     }
-    TolerantWalker walker(**file, segment.salt, std::min(size, end));
+    storage::FrameWalker walker(**file, segment.salt, kFirstFrameAt, std::min(size, most));
     return ReadFrames(segment, walker, durable, size);
   }
 
-  absl::Status ReadFrames(const SegmentInfo& segment, TolerantWalker& walker, std::uint64_t durable,
-                          std::uint64_t size) {
+  absl::Status ReadFrames(const SegmentInfo& segment, storage::FrameWalker& at,
+                          std::uint64_t durable, std::uint64_t size) {
     constexpr std::string_view kUnreadable = "these bytes fail their checksum, or cannot be read";
     std::uint64_t expected = kFirstFrameAt;
-    while (const storage::FrameWalker* at = walker.Next()) {
-      if (segment.generation == 0 && segment.base + at->position() >= limit_) break;
-      if (at->position() > expected) {
+    while (at.Find(storage::BadSectors::kSkip)) {
+      if (segment.generation == 0 && segment.base + at.position() >= limit_) break;
+      if (at.position() > expected) {
         if (expected >= durable) break;  // As in recovery, nothing after a torn write counts.
-        NoteHole(segment, expected, at->position(), kUnreadable);
+        NoteHole(segment, expected, at.position(), kUnreadable);
       }
       RETURN_IF_ERROR(
-          Take({segment, at->position(), at->frame(), survey_.Covers(segment, at->position())}));
-      expected = at->next();
+          Take({segment, at.position(), at.frame(), survey_.Covers(segment, at.position())}));
+      expected = at.next();
     }
     if (expected < durable) {
       NoteHole(segment, expected, durable, size < durable ? "the file ends too soon" : kUnreadable);
@@ -107,32 +108,32 @@ class JournalWalk {
   }
 
   absl::Status Take(const Located& at) {
-    const bool is_batch = at.frame.type == format::FrameType::kBatch;
-    bool sound = is_batch ? batch_.Parse(at.frame) : format::ParseEvent(at.frame, event_);
-    if (sound && is_batch) {
-      ASSIGN_OR_RETURN(sound, HoldsItsRecords(at.frame.body));
+    bool sound = contents_.Parse(at.frame);
+    const std::optional<format::BatchHead>& batch = contents_.batch;
+    if (sound && batch) {
+      ASSIGN_OR_RETURN(sound, HoldsItsRecords(*batch, at.frame.body));
     }
     if (!sound) {
       NoteHole(at.segment, at.position, at.position + at.frame.size, "a frame is malformed");
       return absl::OkStatus();
     }
     found_.bytes += at.frame.size;
-    if (is_batch) found_.records += batch_.count;
+    if (batch) found_.records += batch->count;
     if (options_.on_progress) options_.on_progress(found_.bytes, survey_.bytes);
-    return is_batch ? visitor_.OnBatch(batch_, at) : visitor_.OnEvent(event_, at);
+    return batch ? visitor_.OnBatch(*batch, at) : visitor_.OnEvent(contents_.event, at);
   }
 
-  absl::StatusOr<bool> HoldsItsRecords(std::string_view records) {
-    if (batch_.codec != Compression::kNone) {
-      const absl::Status unpacked = format::Decompress(batch_, records, unpacked_);
+  absl::StatusOr<bool> HoldsItsRecords(const format::BatchHead& batch, std::string_view records) {
+    if (batch.codec != Compression::kNone) {
+      const absl::Status unpacked = format::Decompress(batch, records, unpacked_);
       if (ErrorOf(unpacked) == Error::kCorrupt) return false;
       RETURN_IF_ERROR(unpacked);
       records = unpacked_;
     }
-    internal::Slice slice = batch_.Open(records);
+    internal::Slice slice = batch.Open(records);
     int count = 0;
     for (format::DecodedRecord record; format::TakeRecord(slice, record);) ++count;
-    return count == batch_.count && slice.next == slice.end && slice.offset <= batch_.end;
+    return count == batch.count && slice.next == slice.end && slice.offset <= batch.end;
   }
 
   // An index that is missing or empty was not written yet, which is no damage.
@@ -157,10 +158,6 @@ class JournalWalk {
     ASSIGN_OR_RETURN(found_.damage.emplace_back(),
                      AsDamage(survey_.directory, name, failure, "delete it, and it is rebuilt"));
     return absl::OkStatus();
-  }
-
-  std::uint64_t DurableBytes(const SegmentInfo& segment, Position next) const {
-    return std::clamp(survey_.proven, segment.base, next) - segment.base;
   }
 
   void Reach(const SegmentInfo& segment, std::uint64_t position) {
@@ -189,8 +186,7 @@ class JournalWalk {
   Position end_ = 0;
   const SegmentInfo* unsealed_ = nullptr;  // The segment read last, if its length is not listed.
   std::shared_ptr<const IndexFile> index_;
-  format::BatchHead batch_;
-  format::Event event_;
+  format::Contents contents_;
   std::string unpacked_;
 };
 

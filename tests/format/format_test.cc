@@ -140,8 +140,8 @@ TEST(Files, NewerVersionIsToldFromDamage) {
 
 TEST(Files, WitnessBelongsToOneLog) {
   const WitnessBytes bytes = EncodeWitness(1, 4711);
-  EXPECT_EQ(ParseWitness(1, {bytes.data(), bytes.size()}), 4711U);
-  EXPECT_EQ(ParseWitness(2, {bytes.data(), bytes.size()}), 0U);
+  EXPECT_EQ(ParseWitness(1, {bytes.data(), bytes.size()}).value_or(0), 4711U);
+  EXPECT_EQ(ErrorOf(ParseWitness(2, {bytes.data(), bytes.size()}).status()), Error::kCorrupt);
 }
 
 TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {

@@ -71,7 +71,7 @@ void FuzzEnvelopes(const std::string& bytes) {
   if (format::ParseFrame(bytes, {}, frame)) Require(frame.size <= bytes.size(), "a frame overruns");
   format::SegmentHeader::Parse(bytes, "").IgnoreError();
   format::SegmentHeader::Parse(format::Wrap(format::FileKind::kSegment, bytes), "").IgnoreError();
-  format::ParseWitness(0, format::Wrap(format::FileKind::kWitness, bytes));
+  format::ParseWitness(0, format::Wrap(format::FileKind::kWitness, bytes)).IgnoreError();
 }
 
 void FuzzManifest(const std::string& bytes) {

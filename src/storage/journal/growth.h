@@ -1,5 +1,5 @@
 // Work that gives the journal room on the disk. The Journal plans it under the store's lock, and
-// its caller runs and destroys it without that lock.
+// its caller runs it without that lock.
 #ifndef ONCELOG_STORAGE_JOURNAL_GROWTH_H_
 #define ONCELOG_STORAGE_JOURNAL_GROWTH_H_
 
@@ -18,7 +18,7 @@ enum class Need : std::uint8_t { kBatch, kEssential };
 // What a writer without room waits for: a longer file, the next segment's file, or the reserve.
 class Growth {
  public:
-  // It never throws. Journal::EndGrowth() gives the result.
+  // It never throws. Journal::EndGrowth() gives the result, and leaves it holding no file.
   void Run();
 
  private:

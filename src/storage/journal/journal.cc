@@ -112,12 +112,12 @@ void Journal::PlanFile(std::size_t size, Growth& growth) {
 absl::Status Journal::EndGrowth(Growth& growth) {
   ONCELOG_INVARIANT(is_growing_);
   is_growing_ = false;
-  RETURN_IF_ERROR(failure_);
   if (growth.roll_) {
     ONCELOG_INVARIANT(growth.roll_->header.base == at_.end);
     end_is_named_ = growth.roll_->file_exists;
     successor_ = std::move(growth.file_);
   }
+  RETURN_IF_ERROR(failure_);
   RETURN_IF_ERROR(growth.status_);
   // Without memory the file is kept for the next try, since a follower may have moved on to it.
   if (successor_ != nullptr && !HadMemoryFor([&] { StartSuccessor(); })) return OutOfMemory();

@@ -85,6 +85,7 @@ class Journal {
   void Fail(const absl::Status& cause);
 
   // Fails, whatever is left unwritten. The files close when the caller destroys the result.
+  // A Growth that ends later may leave one more, for a second call.
   struct OpenFiles {
     std::list<Flush::Part> sealed;
     std::shared_ptr<JournalFile> growing;
@@ -103,8 +104,8 @@ class Journal {
   absl::Status EndGrowth(Growth& growth);
 
   // After this, Advance() needs no memory to index a frame with these contents.
-  template <typename Contents>
-  void MakeRoomToIndex(const Contents& contents) {
+  template <typename BatchOrEnd>
+  void MakeRoomToIndex(const BatchOrEnd& contents) {
     const std::size_t entries = format::IndexQueue::EntriesFor(contents);
     if (unindexed_.size() + entries <= format::IndexQueue::kGroup) [[likely]]
       return;
@@ -119,9 +120,9 @@ class Journal {
   // Appends the frame of `size` bytes. `contents` is its batch or its transaction's end, or null.
   // False if that failed: after a failure() it is unknown whether recovery will find the frame,
   // and otherwise it will not, and refusal() says why.
-  template <typename Contents>
-  [[nodiscard]] bool Advance(std::uint32_t size, const Contents* contents) {
-    constexpr bool kIsBatch = std::is_same_v<Contents, format::BatchHead>;
+  template <typename BatchOrEnd>
+  [[nodiscard]] bool Advance(std::uint32_t size, const BatchOrEnd* contents) {
+    constexpr bool kIsBatch = std::is_same_v<BatchOrEnd, format::BatchHead>;
     ONCELOG_INVARIANT(size <= room_);
     if (!std::holds_alternative<WriteThroughPath>(path_)) [[likely]] {
       next_ += size;

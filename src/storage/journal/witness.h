@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 
 #include "os/sync.h"
@@ -19,6 +18,8 @@ class Witness {
 
   // 0 if it is missing or damaged. Errors: kIo.
   static absl::StatusOr<Position> Read(const Directory& directory, std::uint64_t log_id);
+  // The same, but kCorrupt if it is damaged.
+  static absl::StatusOr<Position> Check(const Directory& directory, std::uint64_t log_id);
 
   void Write(Position durable);
   // First repeats a Write() that failed, since read-only openers wait for it.
@@ -26,14 +27,14 @@ class Witness {
   void Close();
 
  private:
-  void TryToWrite();
+  void TryToWrite() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Directory& directory_;
   const std::uint64_t log_id_;
-  os::Mutex mutex_;
-  std::shared_ptr<os::File> file_;
-  std::optional<Position> unwritten_;
-  bool unsynced_ = false;
+  os::Mutex mutex_{os::LockRank::kWitness};
+  std::shared_ptr<os::File> file_ ABSL_GUARDED_BY(mutex_);
+  std::optional<Position> unwritten_ ABSL_GUARDED_BY(mutex_);
+  bool unsynced_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace oncelog::storage

@@ -8,18 +8,6 @@
 #include "storage/segments/reserve.h"
 
 namespace oncelog::storage {
-namespace {
-
-constexpr std::uint64_t kFirstFrame = format::SegmentHeader::kBytes;
-constexpr Position kNoLimit = UINT64_MAX;
-
-// How far the journal was durable when the frame was written.
-Position WitnessOf(Position base, const FrameWalker& at) {
-  const Position position = base + at.position();
-  return position - std::min(position, at.frame().unsynced);
-}
-
-}  // namespace
 
 Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from)
     : catalog_(catalog),
@@ -27,11 +15,8 @@ Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from)
       manifest_(std::move(manifest)),
       from_(from),
       end_(from),
-      group_(format::IndexQueue::kGroup) {
-  for (const format::CheckpointInfo& checkpoint : manifest_.checkpoints) {
-    proven_ = std::max(proven_, checkpoint.position);
-  }
-}
+      evidence_(manifest_),
+      group_(format::IndexQueue::kGroup) {}
 
 absl::Status Replay::Run(const Sink& sink) {
   RETURN_IF_ERROR(ReadListed(sink));
@@ -45,11 +30,12 @@ absl::Status Replay::CatchUp(const Sink& sink) {
   return CheckEnd(sink);
 }
 
-// Frames must reach as far as the journal is proven to have been durable.
+// Judges the place where the frames stop.
 absl::Status Replay::CheckEnd(const Sink& sink) {
   // A live writer may have filled the gap since it was read.
-  if (proven_ > end_ && catalog_.files().read_only) RETURN_IF_ERROR(ReadUpTo(proven_, sink));
-  if (proven_ <= end_) return absl::OkStatus();
+  if (evidence_.IsDamage(end_) && catalog_.files().read_only)
+    RETURN_IF_ERROR(ReadUpTo(evidence_.durable(), sink));
+  if (!evidence_.IsDamage(end_)) return absl::OkStatus();
   const SegmentInfo next = {end_};
   if (!tail_ || directory_.SizeOf(SegmentName(next)).ok()) return DamagedFrame(directory_, next, 0);
   return DamagedFrame(directory_, {tail_->header.base}, end_ - tail_->header.base);
@@ -57,7 +43,7 @@ absl::Status Replay::CheckEnd(const Sink& sink) {
 
 absl::Status Replay::ReadOn(const Sink& sink) {
   ASSIGN_OR_RETURN(const Position witnessed, Witness::Read(directory_, manifest_.log_id));
-  proven_ = std::max(proven_, witnessed);
+  evidence_.AddWitness(witnessed);
   ASSIGN_OR_RETURN(const Position limit, ReadLimit());
   return ReadUpTo(limit, sink);
 }
@@ -90,39 +76,42 @@ absl::Status Replay::ReadListed(const Sink& sink) {
       // The last one is checked even after a clean close, as a first sign of a failing disk.
       RETURN_IF_ERROR(WalkSegment(directory_, segment, [&](const FrameWalker& at) {
         if (!replayed) return absl::OkStatus();
-        if (!group_.front().From(at)) return MalformedFrame(directory_, segment, at.position());
+        RETURN_IF_ERROR(Parse(segment, at, group_.front()));
         return Deliver(segment, group_.front(), sink);
       }));
       if (replayed) end_ = end;
-      proven_ = std::max(proven_, end_);
     }
   }
-  return absl::OkStatus();
+  if (sealed.empty() || sealed.back().base < end_) return absl::OkStatus();
+  return format::Corrupt(directory_.PathOf(kManifestName), 0,
+                         "no checkpoint covers a cleaned file");
 }
 
+// A writer reads all there is. A read-only opener stops where the writer's own readers would: at
+// the durable point in what was written under kPowerLoss.
 absl::StatusOr<Position> Replay::ReadLimit() {
-  if (!catalog_.files().read_only) return kNoLimit;
+  if (!catalog_.files().read_only) return UINT64_MAX;
   ASSIGN_OR_RETURN(const std::vector<NumberedFile> files, directory_.List());
   // What was written without awaiting a sync stays readable when the next opening awaits them.
-  Position next = kNoLimit;
-  for (auto file = files.rbegin(); file != files.rend() && next > proven_; ++file) {
+  Position next = UINT64_MAX;
+  for (auto file = files.rbegin(); file != files.rend() && next > evidence_.durable(); ++file) {
     if (!file->in_journal()) continue;
     ASSIGN_OR_RETURN(const auto segment, OpenUnlisted(file->number));
     if (!segment) continue;
     if (!segment->header.awaits_sync) {
       ASSIGN_OR_RETURN(const std::uint64_t size, segment->file->Size());
-      return std::max(proven_, std::min(next, file->number + size));
+      return std::max(evidence_.durable(), std::min(next, file->number + size));
     }
     next = file->number;
   }
-  return proven_;
+  return evidence_.durable();
 }
 
 // A segment that the manifest lacks is found by its name, which is where the one before it ends.
 absl::Status Replay::ReadUpTo(Position limit, const Sink& sink) {
   while (true) {
     if (tail_) RETURN_IF_ERROR(ReadTail(limit, sink));
-    if (end_ + kFirstFrame > limit) return absl::OkStatus();
+    if (end_ + kFirstFrameAt > limit) return absl::OkStatus();
     ASSIGN_OR_RETURN(std::optional<SegmentFile> next, OpenUnlisted(end_));
     if (!next) return absl::OkStatus();
     if (tail_) catalog_.SealSegment(end_ - tail_->header.base);
@@ -132,20 +121,16 @@ absl::Status Replay::ReadUpTo(Position limit, const Sink& sink) {
 
 absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
   if (limit <= end_) return absl::OkStatus();
-  const SegmentInfo segment = {.base = tail_->header.base, .salt = tail_->header.salt};
+  const SegmentInfo segment = tail_->header.info();
   ASSIGN_OR_RETURN(const std::uint64_t size, tail_->file->Size());
   FrameWalker walker(*tail_->file, segment.salt, end_ - segment.base,
-                     std::min({size, limit - segment.base, std::uint64_t{UINT32_MAX}}));
+                     std::min(size, limit - segment.base));
   for (std::size_t count = group_.size(); count == group_.size();) {
     for (count = 0; count < group_.size() && walker.Next(); ++count) {
       Parsed& frame = group_[count];
-      if (!frame.From(walker)) return MalformedFrame(directory_, segment, frame.begin);
-      if (frame.batch) {
-        unindexed_.Add(*frame.batch, frame.begin, frame.size);
-      } else if (const auto* ending = std::get_if<format::End>(&frame.event)) {
-        unindexed_.Add(*ending, frame.begin, frame.size);
-      }
-      proven_ = std::max(proven_, WitnessOf(segment.base, walker));
+      RETURN_IF_ERROR(Parse(segment, walker, frame));
+      unindexed_.Add(frame, frame.begin, frame.size);
+      evidence_.AddFrame(segment.base + frame.begin, walker.frame());
     }
     catalog_.AddToIndex(unindexed_);
     for (const Parsed& frame : absl::MakeSpan(group_.data(), count)) {
@@ -156,12 +141,11 @@ absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
   return walker.status();
 }
 
-bool Replay::Parsed::From(const FrameWalker& at) {
-  begin = at.position();
-  size = at.frame().size;
-  if (at.frame().type == format::FrameType::kBatch) return batch.emplace().Parse(at.frame());
-  batch.reset();
-  return format::ParseEvent(at.frame(), event);
+absl::Status Replay::Parse(const SegmentInfo& segment, const FrameWalker& at, Parsed& frame) const {
+  frame.begin = at.position();
+  frame.size = at.frame().size;
+  return frame.Parse(at.frame()) ? absl::OkStatus()
+                                 : MalformedFrame(directory_, segment, frame.begin);
 }
 
 absl::Status Replay::Deliver(const SegmentInfo& segment, const Parsed& frame,
@@ -175,50 +159,43 @@ absl::Status Replay::Deliver(const SegmentInfo& segment, const Parsed& frame,
 
 absl::StatusOr<std::optional<SegmentFile>> Replay::OpenUnlisted(Position base) const {
   absl::StatusOr<SegmentFile> file = SegmentFile::Open(directory_, {base});
-  if (os::IsMissing(file.status()) || ErrorOf(file.status()) == Error::kCorrupt)
-    return std::nullopt;
+  if (IsLost(file.status())) return std::nullopt;
   RETURN_IF_ERROR(file.status());
   return *std::move(file);
 }
 
 void Replay::StartTail(SegmentFile file) {
-  catalog_.StartSegment({.base = file.header.base, .salt = file.header.salt});
+  catalog_.StartSegment(file.header.info());
   unlisted_.push_back(file.header);
-  end_ = file.header.base + kFirstFrame;
+  end_ = file.header.base + kFirstFrameAt;
   tail_ = std::move(file);
 }
 
 // Whole frames past the end may prove that the bytes at the end were once durable.
 absl::Status Replay::LookBeyond() {
-  if (tail_) RETURN_IF_ERROR(Search(*tail_, end_ - tail_->header.base));
-  ASSIGN_OR_RETURN(const std::vector<NumberedFile> files, directory_.List());
-  for (const NumberedFile& file : files) {
-    if (!file.in_journal() || file.number < end_) continue;
-    ASSIGN_OR_RETURN(const auto later, OpenUnlisted(file.number));
-    if (later) RETURN_IF_ERROR(Search(*later, kFirstFrame));
+  ASSIGN_OR_RETURN(std::vector<SegmentInfo> rest, ListNewerSegments(directory_, manifest_));
+  std::erase_if(rest, [&](const SegmentInfo& segment) { return segment.base < end_; });
+  if (tail_) rest.insert(rest.begin(), tail_->header.info());
+  ASSIGN_OR_RETURN(const std::vector<Searched> searched,
+                   GatherEvidence(directory_, rest, end_, BadSectors::kFail, evidence_));
+  for (const auto& [segment, used] : searched) {
+    const Position begin = std::max(end_, segment.base + kFirstFrameAt);
+    bytes_dropped_ += std::max(segment.base + used, begin) - begin;
   }
   return absl::OkStatus();
-}
-
-absl::Status Replay::Search(const SegmentFile& segment, std::uint64_t begin) {
-  ASSIGN_OR_RETURN(const std::uint64_t size, segment.file->Size());
-  FrameWalker walker(*segment.file, segment.header.salt, begin, size);
-  while (walker.Find()) proven_ = std::max(proven_, WitnessOf(segment.header.base, walker));
-  bytes_dropped_ += std::max(walker.used(), begin) - begin;
-  return walker.status();
 }
 
 absl::StatusOr<RecoveredTail> Replay::TakeOver(std::size_t most_open) {
   if (tail_) catalog_.SealSegment(end_ - tail_->header.base);
   tail_.reset();
   RETURN_IF_ERROR(RemoveStrays());
-  RecoveredTail recovered = {end_, proven_};
+  RecoveredTail recovered = {end_, evidence_.durable()};
   const std::vector<CatalogEntry> segments = catalog_.segments();
   auto listed = segments.end() - std::ssize(unlisted_);
   for (const format::SegmentHeader& header : unlisted_) {
     const SegmentInfo& info = (listed++)->info;
     ASSIGN_OR_RETURN(auto file, JournalFile::Inherit(directory_, header, info.length,
-                                                     proven_ - std::min(proven_, info.base)));
+                                                     evidence_.DurableBytesOf(header.info())));
     if (unlisted_.size() - recovered.unlisted.size() > most_open) {
       // A second try writes it all again, so its sync does not rest on the one that failed.
       RETURN_IF_ERROR(Reserve(directory_).SpendOn([&] {

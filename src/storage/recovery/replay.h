@@ -7,11 +7,10 @@
 #include <optional>
 #include <vector>
 
-#include "format/batch.h"
-#include "format/events.h"
+#include "format/contents.h"
 #include "storage/journal/journal.h"
+#include "storage/recovery/evidence.h"
 #include "storage/segments/catalog.h"
-#include "storage/segments/segment_file.h"
 
 namespace oncelog::storage {
 
@@ -48,16 +47,12 @@ class Replay {
   absl::StatusOr<RecoveredTail> TakeOver(std::size_t most_open);
 
  private:
-  struct Parsed {
+  struct Parsed : format::Contents {
     std::uint32_t begin = 0;  // In its file.
     std::uint32_t size = 0;
-    std::optional<format::BatchHead> batch = {};
-    format::Event event = {};  // Unless it is a batch.
-
-    // False if the frame is malformed.
-    bool From(const FrameWalker& at);
   };
 
+  absl::Status Parse(const SegmentInfo& segment, const FrameWalker& at, Parsed& frame) const;
   absl::Status ReadListed(const Sink& sink);
   absl::Status ReadOn(const Sink& sink);
   absl::Status CheckEnd(const Sink& sink);
@@ -68,7 +63,6 @@ class Replay {
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
   absl::Status LookBeyond();
-  absl::Status Search(const SegmentFile& segment, std::uint64_t begin);
   absl::Status RemoveStrays();
 
   Catalog& catalog_;
@@ -77,8 +71,8 @@ class Replay {
   const Position from_;
 
   Position end_;
-  Position proven_ = 0;  // The journal is known to have been durable up to here.
-  std::optional<SegmentFile> tail_;
+  Evidence evidence_;
+  std::optional<SegmentFile> tail_;  // The segment that is being read, unless it is sealed.
   std::vector<format::SegmentHeader> unlisted_;  // Of the catalog's last segments.
   std::uint64_t bytes_dropped_ = 0;
   std::vector<Parsed> group_;  // Indexed together, and then delivered.

@@ -36,19 +36,27 @@ std::string SegmentName(const SegmentInfo& segment) { return SegmentStem(segment
 std::string IndexName(const SegmentInfo& segment) { return SegmentStem(segment) + ".index"; }
 std::string CheckpointName(std::uint64_t number) { return Formatted("%020d.checkpoint", number); }
 
+bool IsLost(const absl::Status& failure) {
+  return os::IsMissing(failure) || ErrorOf(failure) == Error::kCorrupt;
+}
+
+bool IsNoDamage(const absl::Status& failure) {
+  return ErrorOf(failure) == Error::kUnsupported || IsShortage(failure);
+}
+
 std::string Directory::PathOf(std::string_view name) const {
   return std::string(path_).append("/").append(name);
 }
 
 std::string Directory::PathOfNew(std::string_view name) const {
   std::string path = PathOf(name);
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   if (new_paths_) new_paths_->push_back(path);
   return path;
 }
 
 absl::StatusOr<std::shared_ptr<os::FileSystem>> Directory::Pinned() const {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   if (closed_) return MakeError(Error::kClosed, "the log is closed; open it again");
   if (pinned_ == nullptr) {
     ASSIGN_OR_RETURN(pinned_, files_->Pin(path_));
@@ -58,7 +66,7 @@ absl::StatusOr<std::shared_ptr<os::FileSystem>> Directory::Pinned() const {
 }
 
 absl::Status Directory::Make() const {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   return (pinned_ != nullptr ? pinned_ : files_)->CreateDirectory(path_);
 }
 
@@ -68,7 +76,7 @@ absl::StatusOr<std::unique_ptr<os::FileLock>> Directory::Lock() const {
 }
 
 void Directory::Close() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   closed_ = true;
   pinned_.reset();
 }
@@ -135,20 +143,22 @@ absl::Status Directory::Remove(std::string_view name) const {
 }
 
 void Directory::NoteNewFiles() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   new_paths_.emplace();
 }
 
 void Directory::RemoveNewFiles() {
-  const std::lock_guard lock(mutex_);
+  const os::Lock lock(mutex_);
   if (pinned_ == nullptr || !new_paths_) return;
+  os::FileSystem& files = *pinned_;
   for (; !new_paths_->empty(); new_paths_->pop_back()) {
-    // Only the message of a failure needs memory.
-    HadMemoryFor([&] { pinned_->Remove(new_paths_->back()).IgnoreError(); });
+    const std::string& path = new_paths_->back();
+    HadMemoryFor([&] { files.Remove(path).IgnoreError(); });  // Only a failure's message needs it.
   }
 }
 
 absl::Status Directory::Sync() {
+  os::Interleave();
   if (sync_failed_) {
     return Fail(Error::kIo, "an earlier sync of %s failed; check the disk, then reopen the log",
                 Quoted(path_));

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +28,12 @@ inline constexpr std::string_view kReserveName = "reserve";
 std::string SegmentName(const SegmentInfo& segment);
 std::string IndexName(const SegmentInfo& segment);
 std::string CheckpointName(std::uint64_t number);
+
+// Whether a read failed because the file is missing or fails its checks.
+bool IsLost(const absl::Status& failure);
+// Whether the failure says nothing against the file: that is from a later release, or the process
+// is short of descriptors or memory.
+bool IsNoDamage(const absl::Status& failure);
 
 // A segment, index or checkpoint, as its name describes it.
 struct NumberedFile {
@@ -102,10 +107,10 @@ class Directory {
   const std::string path_;
   std::atomic<bool> sync_failed_ = false;
 
-  mutable os::Mutex mutex_;  // Guards the rest.
-  mutable std::shared_ptr<os::FileSystem> pinned_;
-  mutable std::optional<std::vector<std::string>> new_paths_;
-  bool closed_ = false;
+  mutable os::Mutex mutex_{os::LockRank::kDirectory};
+  mutable std::shared_ptr<os::FileSystem> pinned_ ABSL_GUARDED_BY(mutex_);
+  mutable std::optional<std::vector<std::string>> new_paths_ ABSL_GUARDED_BY(mutex_);
+  bool closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace oncelog::storage

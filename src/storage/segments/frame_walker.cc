@@ -47,17 +47,32 @@ bool FrameWalker::Next() {
   const std::optional<std::uint32_t> size = format::PeekFrameSize(Buffered(), place);
   if (!size || !Fill(*size) || !format::ParseFrame(Buffered(), place, frame_)) return false;
   next_ += *size;
-  used_ = next_;
+  taken_ = next_;
   return true;
 }
 
-bool FrameWalker::Find() {
+// The read may have failed on bytes far ahead, so it starts again after the last whole frame, with
+// short reads. Only if that takes no frame is a sector given up.
+void FrameWalker::SkipFailedRead() {
+  constexpr std::uint64_t kSectorBytes = 4096;
+  resumed_at_ = taken_ > resumed_at_ ? taken_ : (resumed_at_ / kSectorBytes + 1) * kSectorBytes;
+  next_ = buffer_at_ = resumed_at_;
+  buffered_ = 0;
+  end_ = limit_;
+  status_ = absl::OkStatus();
+}
+
+bool FrameWalker::Find(BadSectors bad_sectors) {
   while (!Next()) {
-    if (!Fill(1)) return false;
+    if (!Fill(1)) {
+      if (status_.ok() || bad_sectors == BadSectors::kFail) return false;
+      SkipFailedRead();
+      continue;
+    }
     // A frame starts with its size, so with at most three zeros.
     const std::size_t zeros = LeadingZeros(Buffered());
     next_ += zeros > 3 ? zeros - 3 : 1;
-    if (zeros == 0) used_ = next_;
+    if (zeros == 0) passed_ = std::max(passed_, next_);
   }
   return true;
 }
