@@ -23,6 +23,8 @@ oncelog_option(ONCELOG_BUILD_TESTS ${tests} "The tests")
 oncelog_option(ONCELOG_BUILD_BENCHMARKS ${extras} "The benchmarks")
 option(ONCELOG_BUILD_EXAMPLES "The examples and the demo" ${PROJECT_IS_TOP_LEVEL})
 option(ONCELOG_BUILD_FUZZERS "The libFuzzer targets, which need clang" OFF)
+option(ONCELOG_ONLY_QUICK_TESTS "Do not compile the tests that need a broker or a virtual machine" OFF)
+option(ONCELOG_PRECOMPILE_TEST_HEADERS "Parse GoogleTest's and Abseil's headers once for all tests" OFF)
 option(ONCELOG_INSTALL "Rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 
 get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)

@@ -26,7 +26,7 @@ if(ONCELOG_BUILD_TESTS)  # A second run stores nothing more.
   set_tests_properties(example_quick_start PROPERTIES
     PASS_REGULAR_EXPRESSION "^ada paid [$]20\nada paid [$]20\n$")
 endif()
-if(TARGET oncelog_kafka)  # tests/kafka runs it.
+if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)  # tests/kafka runs it.
   oncelog_add_example(spool LIBRARIES oncelog::kafka NO_TEST)
 endif()
 add_subdirectory(settlement)

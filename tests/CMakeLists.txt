@@ -11,6 +11,7 @@ function(oncelog_build_test name)
   target_compile_options(${name}_test PRIVATE -Wno-dangling-else)
   target_link_libraries(${name}_test PRIVATE ${ARGN} oncelog::oncelog absl::str_format
                         absl::strings GTest::gmock GTest::gtest_main)
+  set_property(GLOBAL APPEND PROPERTY ONCELOG_TEST_PROGRAMS ${name}_test)
 endfunction()
 
 # The same, and has ctest run it.
@@ -24,3 +25,24 @@ foreach(list ${lists})
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# Parsing these takes longer than compiling most of the programs does, so it is done once. That
+# would hide a missing include, but lint and the preset `dev` do without.
+if(ONCELOG_PRECOMPILE_TEST_HEADERS)
+  file(CONFIGURE OUTPUT empty.cc CONTENT "")
+  add_library(test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cc)
+  oncelog_configure(test_headers)
+  target_compile_options(test_headers PRIVATE -O0)
+  target_link_libraries(test_headers PRIVATE absl::flat_hash_map absl::statusor GTest::gmock)
+  target_precompile_headers(test_headers PRIVATE
+    <chrono> <filesystem> <fstream> <functional> <map> <random> <thread> <gmock/gmock.h>
+    <absl/container/flat_hash_map.h> <absl/functional/any_invocable.h> <absl/status/statusor.h>
+    <absl/strings/str_format.h>)
+  get_property(programs GLOBAL PROPERTY ONCELOG_TEST_PROGRAMS)
+  foreach(program ${programs})
+    get_target_property(options ${program} COMPILE_OPTIONS)
+    if(NOT options MATCHES "-O[1-3]")  # It serves only the optimisation that it was made with.
+      target_precompile_headers(${program} REUSE_FROM test_headers)
+    endif()
+  endforeach()
+endif()

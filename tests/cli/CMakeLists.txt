@@ -11,7 +11,7 @@ if(TARGET oncelog_demo)
   target_compile_definitions(cli_test PRIVATE ONCELOG_HAVE_DEMO)
 endif()
 
-if(TARGET oncelog_kafka)  # tests/kafka provides the broker.
+if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)  # tests/kafka provides the broker.
   add_test(NAME cli_kafka COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/mirror_kafka.sh
            $<TARGET_FILE:oncelog_cli> ${PROJECT_BINARY_DIR}/kafka)
   set_tests_properties(cli_kafka PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka)

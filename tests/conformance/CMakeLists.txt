@@ -1,7 +1,7 @@
 oncelog_add_test(conformance)
 set_tests_properties(conformance PROPERTIES ENVIRONMENT "GTEST_FILTER=-*/Kafka")
 
-if(TARGET oncelog_kafka)
+if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)
   target_link_libraries(conformance_test PRIVATE oncelog::kafka)
   target_compile_definitions(conformance_test PRIVATE
     ONCELOG_KAFKA_TESTS="${PROJECT_SOURCE_DIR}/tests/kafka")

@@ -9,6 +9,19 @@ target_compile_definitions(kafka_test PRIVATE ONCELOG_KAFKA_TESTS="${CMAKE_CURRE
 set(without_broker PropertiesFile.*:Settings.*:Views.*)
 set_tests_properties(kafka PROPERTIES ENVIRONMENT GTEST_FILTER=${without_broker})
 
+if(ONCELOG_ONLY_QUICK_TESTS)  # Compiles no file of tests that has none of those suites.
+  string(REPLACE ".*" "" suites ${without_broker})
+  string(REPLACE ":" "|" suites ${suites})
+  file(GLOB sources *_test.cc)
+  foreach(source ${sources})
+    file(STRINGS ${source} quick REGEX "^TEST.*[(](${suites}),")
+    if(NOT quick)
+      set_source_files_properties(${source} PROPERTIES HEADER_FILE_ONLY ON)
+    endif()
+  endforeach()
+  return()
+endif()
+
 # One broker for all tests that do not stop it. It also goes down if ctest is killed.
 set(shared ${PROJECT_BINARY_DIR}/kafka)
 set(script ${CMAKE_CURRENT_SOURCE_DIR}/cluster.sh)

@@ -159,21 +159,38 @@ check_headers() {
   clang++-19 "${flags[@]}" all.h
 }
 
-checks=("${@:2}")
-((${#checks[@]} > 0)) ||
-  checks=(static static_deb shared shared_deb core_alone current_abseil headers)
+# Runs the checks in turn, and leaves CHECK.passed for each that passes.
+run_checks() {
+  local check status
+  for check; do
+    mkdir "$scratch/$check"
+    TIMEFORMAT="packaging: $check took %0R s, and %0U + %0S s of processor time"
+    set +e # Inside `if` or `||`, the check's own failures would not stop it.
+    time { (set -e && cd "$scratch/$check" && "check_$check") >"$scratch/$check.log" 2>&1; }
+    status=$?
+    set -e
+    ((status != 0)) || touch "$scratch/$check.passed"
+  done
+}
+
+# Most checks keep only one processor busy, so these lists run side by side.
+lists=(current_abseil 'shared shared_deb' core_alone 'static static_deb' headers)
+(($# == 1)) || lists=("${*:2}")
+for list in "${lists[@]}"; do
+  read -ra checks <<<"$list"
+  run_checks "${checks[@]}" &
+done
+wait
+
 passed=0 failed=0
+read -ra checks <<<"${lists[*]}"
 for check in "${checks[@]}"; do
-  mkdir "$scratch/$check"
-  TIMEFORMAT="packaging: $check took %0R s, and %0U + %0S s of processor time"
-  set +e # Inside `if` or `||`, the check's own failures would not stop it.
-  time { (set -e && cd "$scratch/$check" && "check_$check") >"$scratch/log" 2>&1; }
-  status=$?
-  set -e
-  if ((status == 0)); then
+  if [[ -e $scratch/$check.passed ]]; then
     ((++passed))
   else
-    tail -n 60 "$scratch/log" && echo "packaging: $check FAILED" && ((++failed))
+    tail -n 60 "$scratch/$check.log"
+    echo "packaging: $check FAILED"
+    ((++failed))
   fi
 done
 echo "packaging: $passed passed, $failed failed"
