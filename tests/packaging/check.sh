@@ -178,7 +178,7 @@ lists=(current_abseil 'shared shared_deb' core_alone 'static static_deb' headers
 (($# == 1)) || lists=("${*:2}")
 for list in "${lists[@]}"; do
   read -ra checks <<<"$list"
-  run_checks "${checks[@]}" &
+  (trap - INT && run_checks "${checks[@]}") & # Without the trap it would outlive a Ctrl-C.
 done
 wait
 
