@@ -42,12 +42,6 @@ absl::Status NoGroup() {
   return MakeError(Error::kInvalidState, "this consumer has no group; set ConsumerOptions::group");
 }
 
-absl::Status InitializedAlready() {
-  return MakeError(
-      Error::kInvalidState,
-      "InitTransactions() is out of place: it was called already, and is needed only once");
-}
-
 absl::Status ForeignConsumer() {
   return MakeError(Error::kInvalidArgument,
                    "the consumer is from another backend, whose offsets this transaction cannot "

@@ -34,7 +34,6 @@ ONCELOG_API absl::Status NothingToRead();
 ONCELOG_API absl::Status NoGroup();
 
 // For a producer.
-ONCELOG_API absl::Status InitializedAlready();
 ONCELOG_API absl::Status ForeignConsumer();
 
 // Of Backend::DeleteBeforeIfSame().

@@ -248,4 +248,10 @@ void Cluster::NoteAnswerOnGroups(int broker, bool answered) {
   }
 }
 
+std::vector<TopicPartition> PartitionsOf(const std::string& topic, int count) {
+  std::vector<TopicPartition> partitions;
+  for (int number = 0; number < count; ++number) partitions.push_back({topic, number});
+  return partitions;
+}
+
 }  // namespace oncelog::kafka

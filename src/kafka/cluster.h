@@ -10,6 +10,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -117,6 +118,9 @@ class Cluster {
   std::map<int, Deadline> silent_on_groups_;      // Until when each is taken to be.
   RollCall roll_call_{connections_, witnesses_};  // Last, because its thread uses those.
 };
+
+// The first `count` partitions of the topic.
+std::vector<TopicPartition> PartitionsOf(const std::string& topic, int count);
 
 }  // namespace oncelog::kafka
 

@@ -8,8 +8,6 @@
 #include "base/intervals.h"
 #include "base/refusals.h"
 #include "base/status.h"
-#include "client/consumer_places.h"
-#include "kafka/groups.h"
 #include "kafka/harvest.h"
 #include "kafka/text.h"
 
@@ -19,15 +17,17 @@ namespace {
 constexpr Duration kPendingOffsetsPause(20);
 constexpr Duration kLongestWait(500);  // Then a poll sees to its other duties.
 
+// Kafka does not tell a topic's incarnation, and a rebalance takes every partition before it gives
+// any, so one generation serves for all.
+constexpr client::Lease kFromGroup = {.generation = 1};
+constexpr client::Lease kFromAssign = {};
+
+// A partition that does not come straight back may belong to a new topic by the time that it does.
+bool AnyIncarnation(std::uint64_t /*incarnation*/) { return true; }
+
 Cluster::Mark LatestMark(const ConsumerOptions& options) {
   return options.isolation == Isolation::kReadCommitted ? Cluster::Mark::kLastStable
                                                         : Cluster::Mark::kEnd;
-}
-
-absl::Status LostRecords() {
-  return Fail(Error::kTransactionAborted,
-              "a rebalance took partitions with uncommitted records, which are read again; abort "
-              "any transaction and rewind");
 }
 
 }  // namespace
@@ -59,19 +59,22 @@ absl::Status KafkaConsumer::CheckGroup() const {
 
 void KafkaConsumer::CommitIfAutomatic() {
   next_auto_commit_ = Deadline(kAutoCommitInterval);
-  if (options_.auto_commit && !lost_uncommitted_) Commit().IgnoreError();
+  if (options_.auto_commit) Commit().IgnoreError();
 }
 
-void KafkaConsumer::Hold(absl::Span<const TopicPartition> partitions) {
+void KafkaConsumer::Reassign(absl::Span<const TopicPartition> partitions, client::Lease lease) {
   CommitIfAutomatic();
-  lost_uncommitted_ |= holdings_.Hold(partitions) && !options_.auto_commit;
+  client::Leases leases;
+  for (const TopicPartition& partition : partitions) leases[partition] = lease;
+  places_.Reassign(std::move(leases));
+  if (options_.auto_commit) places_.AcceptLoss();
+  must_refetch_ = false;
   next_placing_ = Deadline();
   assigned_ = unannounced_ = true;
 }
 
 void KafkaConsumer::Release() {
-  if (session_ != nullptr && session_->subscribed()) released_origins_.merge(holdings_.Origins());
-  Hold({});
+  Reassign({}, {});
   assigned_ = unannounced_ = false;
 }
 
@@ -80,7 +83,7 @@ absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
   next_ping_ = Deadline(PingInterval());
   auto session = ConsumerSession::Open(*cluster_, options_, topics);
   if (!session.ok()) {
-    holdings_.Hold({});
+    places_.Reassign({});
     return session.status();
   }
   session_ = *std::move(session);
@@ -106,72 +109,76 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(CheckUsable());
   RETURN_IF_ERROR(cluster_->CheckExist(partitions, cluster_->NewDeadline()));
   if (session_ != nullptr && session_->subscribed()) Release();
-  released_origins_.clear();
   group_start_.reset();
-  Hold(partitions);
-  holdings_.NoteJump();
+  Reassign(partitions, kFromAssign);
+  places_.ForgetLostOrigins(AnyIncarnation);
+  must_refetch_ = true;
   return Restart({});
 }
 
-absl::Status KafkaConsumer::Place() {
-  std::vector<TopicPartition> unplaced = holdings_.Unplaced();
+absl::Status KafkaConsumer::FindPositions() {
+  std::vector<TopicPartition> unplaced;
+  for (const Place& place : places_.all()) {
+    if (!place.cursor && place.refusal.ok()) unplaced.push_back(place.id);
+  }
   if (unplaced.empty() || !next_placing_.passed()) return absl::OkStatus();
-  RETURN_IF_ERROR(NoteReading(unplaced));
-  if (!options_.group.empty()) {
-    ASSIGN_OR_RETURN(
-        const GroupAdmin::Stored stored,
-        GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, unplaced));
-    for (const auto& [partition, offset] : stored.offsets) holdings_.Resume(partition, offset);
-    if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
-    std::erase_if(unplaced, [&](const TopicPartition& partition) {
-      return stored.offsets.contains(partition) ||
-             std::ranges::count(stored.pending, partition) > 0;
-    });
-  }
-  std::erase_if(unplaced, [&](const TopicPartition& partition) {
-    return holdings_.ReturnToOrigin(partition);
-  });
-  if (options_.reset != OffsetReset::kFail) {
-    ASSIGN_OR_RETURN(const Offsets offsets, OffsetsByPolicy(unplaced));
-    for (const auto& [partition, offset] : offsets) holdings_.Place(partition, offset);
-    return absl::OkStatus();
-  }
+  RETURN_IF_ERROR(NoteReading());
+  ASSIGN_OR_RETURN(const GroupAdmin::Stored stored, StoredOffsets(unplaced));
+  if (!stored.pending.empty()) next_placing_ = Deadline(kPendingOffsetsPause);
+  std::vector<TopicPartition> by_policy;
   for (const TopicPartition& partition : unplaced) {
-    holdings_.Refuse(partition,
-                     Fail(Error::kOffsetOutOfRange,
-                          "%s partition %d has no committed offset; choose one with Seek()",
-                          Quoted(partition.topic), partition.partition));
+    if (std::ranges::count(stored.pending, partition) > 0) continue;
+    Place& place = *places_.Find(partition);
+    if (const auto found = stored.offsets.find(partition); found != stored.offsets.end()) {
+      // Kafka does not number commits, so the offset is its own stamp.
+      place.Resume(found->second, static_cast<std::uint64_t>(found->second));
+    } else if (!place.ReturnToOrigin() && options_.reset == OffsetReset::kFail) {
+      place.refusal = client::NoCommittedOffset(partition);
+    } else if (!place.cursor) {
+      by_policy.push_back(partition);
+    }
+    must_refetch_ |= place.cursor.has_value();
   }
+  ASSIGN_OR_RETURN(const Offsets offsets, OffsetsByPolicy(by_policy));
+  for (const auto& [partition, offset] : offsets) MoveTo(*places_.Find(partition), offset);
   return absl::OkStatus();
 }
 
-absl::Status KafkaConsumer::NoteReading(absl::Span<const TopicPartition> partitions) {
+void KafkaConsumer::MoveTo(Place& place, Offset offset) {
+  place.MoveTo(offset);
+  must_refetch_ = true;
+}
+
+absl::StatusOr<GroupAdmin::Stored> KafkaConsumer::StoredOffsets(
+    absl::Span<const TopicPartition> partitions) {
+  if (options_.group.empty()) return GroupAdmin::Stored();
+  return GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, partitions);
+}
+
+absl::Status KafkaConsumer::NoteReading() {
   if (group_start_ == nullptr) return absl::OkStatus();
-  for (const TopicPartition& partition : partitions) {
-    if (const std::lock_guard lock(cluster_->group_starts_mutex());
-        group_start_->HasBegun(partition.topic))
-      continue;
+  for (const Place& place : places_.all()) {
+    const std::string& topic = place.id.topic;
+    std::unique_lock lock(cluster_->group_starts_mutex());
+    if (group_start_->HasBegun(topic)) continue;
+    lock.unlock();
     const Deadline deadline = cluster_->NewDeadline();
-    ASSIGN_OR_RETURN(const int width, cluster_->PartitionCount(partition.topic, deadline));
-    std::vector<TopicPartition> all(width, partition);
-    for (int number = 0; number < width; ++number) all[number].partition = number;
-    ASSIGN_OR_RETURN(const Offsets marks, cluster_->Marks(all, LatestMark(options_), deadline));
+    ASSIGN_OR_RETURN(const int width, cluster_->PartitionCount(topic, deadline));
+    ASSIGN_OR_RETURN(const Offsets marks,
+                     cluster_->Marks(PartitionsOf(topic, width), LatestMark(options_), deadline));
     std::vector<Offset> ends(width);
     for (const auto& [marked, end] : marks) ends[marked.partition] = end;
-    const std::lock_guard lock(cluster_->group_starts_mutex());
-    group_start_->Begin(partition.topic, std::move(ends));
+    lock.lock();
+    group_start_->Begin(topic, std::move(ends));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Offsets> KafkaConsumer::OffsetsByPolicy(
-    const std::vector<TopicPartition>& partitions) {
-  const Deadline deadline = cluster_->NewDeadline();
-  if (options_.reset == OffsetReset::kLatest && group_start_ == nullptr) {
-    return cluster_->Marks(partitions, LatestMark(options_), deadline);
-  }
-  RETURN_IF_ERROR(NoteReading(partitions));
-  ASSIGN_OR_RETURN(Offsets offsets, cluster_->Marks(partitions, Cluster::Mark::kStart, deadline));
+    absl::Span<const TopicPartition> partitions) {
+  const bool from_end = options_.reset == OffsetReset::kLatest && group_start_ == nullptr;
+  const Cluster::Mark mark = from_end ? LatestMark(options_) : Cluster::Mark::kStart;
+  ASSIGN_OR_RETURN(Offsets offsets, cluster_->Marks(partitions, mark, cluster_->NewDeadline()));
   if (group_start_ == nullptr) return offsets;
   const std::lock_guard lock(cluster_->group_starts_mutex());
   for (auto& [partition, offset] : offsets) offset = std::max(offset, group_start_->Of(partition));
@@ -193,22 +200,30 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   RETURN_IF_ERROR(CheckUsable());
   if (next_auto_commit_.passed()) CommitIfAutomatic();
   Announce();
-  RETURN_IF_ERROR(Place());
-  RETURN_IF_ERROR(holdings_.Refusal());
-  if (holdings_.TakeJumped()) RETURN_IF_ERROR(session_->FetchFrom(holdings_.Positions()));
+  RETURN_IF_ERROR(FindPositions());
+  for (const Place& place : places_.all()) RETURN_IF_ERROR(place.refusal);
+  if (must_refetch_) {
+    RETURN_IF_ERROR(NoteReading());  // Seek() may have placed every partition.
+    RETURN_IF_ERROR(session_->FetchFrom(places_.Positions()));
+    must_refetch_ = false;
+  }
 
-  const Duration wait = holdings_.Unplaced().empty() ? kLongestWait : kPendingOffsetsPause;
+  const Duration wait = places_.AllPositioned() ? kLongestWait : kPendingOffsetsPause;
   Event first = session_->Next(deadline.Within(wait).ms());
   if (first == nullptr) return CheckReachable();
   next_ping_ = Deadline(PingInterval());
   Harvest harvest = Gather(*session_, std::move(first), options_.max_poll_records, records);
   for (const auto& [partition, next] : harvest.after_records) {
-    holdings_.PassRecords(partition, next);
+    if (Place* place = places_.Find(partition)) {
+      place->cursor = {next};
+      place->NoteDelivered();
+    }
   }
   for (const auto& [partition, next] : harvest.after_markers) {
-    holdings_.PassMarkers(partition, next);
+    Place* place = places_.Find(partition);
+    if (place != nullptr && place->cursor) place->cursor = {std::max(place->cursor->next, next)};
   }
-  if (!harvest.damage.ok()) holdings_.NoteJump();  // To meet that record again, never to skip it.
+  must_refetch_ = !harvest.damage.ok();  // To meet that record again, never to skip it.
   if (!records.empty()) {  // The caller gets these, and may commit them, before anything else.
     session_->PutBack(std::move(harvest.other));
     return absl::OkStatus();
@@ -241,8 +256,9 @@ absl::Status KafkaConsumer::CheckReachable() {
 }
 
 void KafkaConsumer::Announce() {
+  places_.NotePoll();
   if (std::exchange(unannounced_, false) && options_.on_assignment) {
-    options_.on_assignment(holdings_.Held());
+    options_.on_assignment(places_.Partitions());
   }
 }
 
@@ -258,15 +274,16 @@ void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
     partitions.push_back({entry.topic, entry.partition});
   }
   session_->AcceptAssignment();
-  Hold(partitions);
-  holdings_.RestoreOrigins(std::exchange(released_origins_, {}));
+  Reassign(partitions, kFromGroup);
+  places_.ForgetLostOrigins(AnyIncarnation);
   Announce();
 }
 
 absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
   const Code code = rd_kafka_event_error(&event);
-  const auto place = PlaceOf(event);
-  if (place && !holdings_.Holds(place->first)) return absl::OkStatus();
+  const auto about = PlaceOf(event);
+  Place* const place = about ? places_.Find(about->first) : nullptr;
+  if (about && place == nullptr) return absl::OkStatus();
   if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty()) {
     return absl::OkStatus();
   }
@@ -279,7 +296,7 @@ absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
         Quoted(options_.group));
   }
   const std::string what =
-      place ? Formatted("read %s partition %d", Quoted(place->first.topic), place->first.partition)
+      place ? Formatted("read %s partition %d", Quoted(place->id.topic), place->id.partition)
             : "poll";
   absl::Status status = session_->client().Check(code, what, rd_kafka_event_error_string(&event));
   const Error error = ErrorOf(status);
@@ -287,57 +304,47 @@ absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
   if (error == Error::kUnavailable || error == Error::kTransactionAborted) return absl::OkStatus();
   if (error == Error::kUnknownTopic && session_->subscribed()) return absl::OkStatus();
   // librdkafka has stopped fetching the partition, or has skipped a damaged batch.
-  if (place) holdings_.NoteJump();
-  if (place && error == Error::kOffsetOutOfRange) return OnOutOfRange(place->first);
+  if (place) must_refetch_ = true;
+  if (place && error == Error::kOffsetOutOfRange) return OnOutOfRange(*place);
   return error == Error::kUnknownTopic
-             ? cluster_->CheckExist(holdings_.Held(), cluster_->NewDeadline())
+             ? cluster_->CheckExist(places_.Partitions(), cluster_->NewDeadline())
              : status;
 }
 
 // The report may be about an earlier position, so the watermarks decide.
-absl::Status KafkaConsumer::OnOutOfRange(const TopicPartition& partition) {
-  const Offsets positions = holdings_.Positions();
-  const auto position = positions.find(partition);
-  if (position == positions.end()) return absl::OkStatus();
+absl::Status KafkaConsumer::OnOutOfRange(Place& place) {
+  if (!place.cursor) return absl::OkStatus();
+  const Offset position = place.cursor->next;
   ASSIGN_OR_RETURN(const Watermarks marks,
-                   cluster_->WatermarksOf(partition, cluster_->NewDeadline()));
-  if (position->second >= marks.start && position->second <= marks.end) return absl::OkStatus();
+                   cluster_->WatermarksOf(place.id, cluster_->NewDeadline()));
+  if (position >= marks.start && position <= marks.end) return absl::OkStatus();
   if (options_.reset == OffsetReset::kFail) {
-    holdings_.Refuse(
-        partition, Fail(Error::kOffsetOutOfRange,
-                        "%s partition %d has no offset %d; Seek() to one from %d to %d",
-                        Quoted(partition.topic), partition.partition, position->second, marks.start,
-                        marks.end));
-    return holdings_.Refusal();
+    return place.refusal =
+               Fail(Error::kOffsetOutOfRange,
+                    "%s partition %d has no offset %d; Seek() to one from %d to %d",
+                    Quoted(place.id.topic), place.id.partition, position, marks.start, marks.end);
   }
-  if (position->second > marks.end) return ResetUnwritten(partition, position->second, marks);
-  ASSIGN_OR_RETURN(Offsets by_policy, OffsetsByPolicy({partition}));
-  holdings_.Place(partition, holdings_.rewinds(partition).ResetDeleted(
-                                 marks.start, std::max(marks.start, by_policy[partition])));
+  if (position > marks.end) return ResetUnwritten(place, marks);
+  ASSIGN_OR_RETURN(Offsets by_policy, OffsetsByPolicy({place.id}));
+  MoveTo(place,
+         place.rewinds.ResetDeleted(marks.start, std::max(marks.start, by_policy[place.id])));
   return absl::OkStatus();
 }
 
 // A committed offset past the end is corrected before anything is read in its place. A consumer
 // that is no member may only be looking at the group, so it leaves that to its first commit.
-absl::Status KafkaConsumer::ResetUnwritten(const TopicPartition& partition, Offset position,
-                                           const Watermarks& marks) {
+absl::Status KafkaConsumer::ResetUnwritten(Place& place, const Watermarks& marks) {
   const Offset latest =
       options_.isolation == Isolation::kReadCommitted ? marks.last_stable : marks.end;
   const Offset by_policy =
       options_.reset == OffsetReset::kLatest ? std::max(marks.start, latest) : marks.start;
-  RewindMemory& rewinds = holdings_.rewinds(partition);
-  const Offset instead = rewinds.ResetUnwritten(position, marks.start, by_policy);
-  GroupAdmin::Stored stored;
-  if (!options_.group.empty()) {
-    ASSIGN_OR_RETURN(
-        stored,
-        GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, {partition}));
-  }
-  const Offset committed = stored.offsets[partition];
+  const Offset instead = place.rewinds.ResetUnwritten(place.cursor->next, marks.start, by_policy);
+  ASSIGN_OR_RETURN(GroupAdmin::Stored stored, StoredOffsets({place.id}));
+  const Offset committed = stored.offsets[place.id];
   if (committed > marks.end && !session_->subscribed()) {
-    rewinds.NoteDetour(static_cast<std::uint64_t>(committed), instead);
+    place.rewinds.NoteDetour(static_cast<std::uint64_t>(committed), instead);
   } else if (committed > marks.end) {
-    const absl::Status status = session_->Commit({{partition, instead}}, cluster_->NewDeadline());
+    const absl::Status status = session_->Commit({{place.id, instead}}, cluster_->NewDeadline());
     // After a rebalance or a lost answer, the next fetch leads here again.
     const Error error = ErrorOf(status);
     if (error == Error::kTransactionAborted || error == Error::kOutcomeUnknown) {
@@ -345,61 +352,65 @@ absl::Status KafkaConsumer::ResetUnwritten(const TopicPartition& partition, Offs
     }
     RETURN_IF_ERROR(status);
   }
-  holdings_.Place(partition, instead);
+  MoveTo(place, instead);
   return absl::OkStatus();
 }
 
 absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset) {
   RETURN_IF_ERROR(CheckUsable());
-  if (!holdings_.Holds(partition)) return client::NotHeldForSeek(partition);
-  RETURN_IF_ERROR(CheckOffset(offset));
-  holdings_.Seek(partition, offset);
+  RETURN_IF_ERROR(places_.Seek(partition, offset));
+  places_.Find(partition)->refusal = {};
+  must_refetch_ = true;
   return absl::OkStatus();
 }
 
 absl::Status KafkaConsumer::Rewind() {
   RETURN_IF_ERROR(CheckUsable());
-  holdings_.Rewind();
-  lost_uncommitted_ = false;
+  places_.Rewind();
+  for (Place& place : places_.all()) place.refusal = {};
+  must_refetch_ = !places_.all().empty();
   next_placing_ = Deadline();
   return absl::OkStatus();
 }
 
 absl::StatusOr<Offsets> KafkaConsumer::Positions() {
   RETURN_IF_ERROR(CheckUsable());
-  RETURN_IF_ERROR(Place());
-  return holdings_.Positions();
+  RETURN_IF_ERROR(FindPositions());
+  return places_.Positions();
 }
 
 absl::StatusOr<bool> KafkaConsumer::AtEnd() {
   ASSIGN_OR_RETURN(const Offsets positions, Positions());
   if (session_ == nullptr) return NothingToRead();
-  const std::vector<TopicPartition> held = holdings_.Held();
-  if (!assigned_ || positions.size() < held.size()) return false;
-  ASSIGN_OR_RETURN(const Offsets ends,
-                   cluster_->Marks(held, Cluster::Mark::kEnd, cluster_->NewDeadline()));
+  if (!assigned_ || !places_.AllPositioned()) return false;
+  ASSIGN_OR_RETURN(const Offsets ends, cluster_->Marks(places_.Partitions(), Cluster::Mark::kEnd,
+                                                       cluster_->NewDeadline()));
   return positions == ends;
 }
 
 absl::Status KafkaConsumer::Commit() {
   RETURN_IF_ERROR(CheckGroup());
-  if (std::exchange(lost_uncommitted_, false)) return LostRecords();
-  const Offsets positions = holdings_.Positions();
+  const absl::Status allowed = places_.CheckCommit(options_.group, nullptr);
+  places_.AcceptLoss();  // Commit() reports it only once.
+  RETURN_IF_ERROR(allowed);
+  const Offsets positions = places_.Positions();
   if (positions.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->Commit(positions, cluster_->NewDeadline()));
-  holdings_.NoteCommitted(positions);
+  NoteCommitted(nullptr);
   return absl::OkStatus();
 }
 
-absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
+void KafkaConsumer::NoteCommitted(const Offsets* offsets) {
+  places_.NoteCommitted(offsets);
+  // The new offset may equal the one that a detour stood in for, so no stamp would end that.
+  places_.ForEachOffset(offsets, [](Place& place, Offset) { place.rewinds.EndDetour(); });
+}
+
+absl::Status KafkaConsumer::CommitThrough(SendOffsets send, const Offsets* offsets) {
   RETURN_IF_ERROR(CheckGroup());
   RETURN_IF_ERROR(CheckTransactable(options_));
-  if (lost_uncommitted_) return LostRecords();
-  const Offsets chosen = offsets != nullptr ? *offsets : holdings_.Positions();
-  for (const auto& [partition, offset] : chosen) {
-    RETURN_IF_ERROR(CheckOffset(offset));
-    if (!holdings_.Holds(partition)) return client::NotHeldForCommit(partition);
-  }
+  RETURN_IF_ERROR(places_.CheckCommit(options_.group, offsets));
+  const Offsets chosen = offsets != nullptr ? *offsets : places_.Positions();
   if (chosen.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(session_->CheckStillMember());
   if (session_->client().met_broker_without_fencing()) {
@@ -408,16 +419,20 @@ absl::Status KafkaConsumer::HandOver(const Offsets* offsets, SendOffsets send) {
                 "partitions, so records could be processed twice; use Kafka 2.5 or later");
   }
   // Or else Rewind() could not tell the offset that lay past the end from an equal one of ours.
-  if (const Offsets detours = holdings_.Detours(); !detours.empty()) {
+  Offsets detours;
+  for (const Place& place : places_.all()) {
+    if (const auto detour = place.rewinds.detour()) detours[place.id] = *detour;
+  }
+  if (!detours.empty()) {
     const absl::Status status = session_->Commit(detours, cluster_->NewDeadline());
     if (ErrorOf(status) == Error::kOutcomeUnknown) {
       return MakeError(Error::kTransactionAborted, MessageOf(status));
     }
     RETURN_IF_ERROR(status);
-    holdings_.NoteCommitted(detours);
+    NoteCommitted(&detours);
   }
   RETURN_IF_ERROR(send(chosen, session_->membership()));
-  holdings_.NoteCommitted(chosen);  // If the transaction aborts, the caller rewinds.
+  NoteCommitted(offsets);
   return absl::OkStatus();
 }
 

@@ -8,10 +8,11 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "client/consumer_places.h"
 #include "client/group_start.h"
 #include "kafka/cluster.h"
 #include "kafka/consumer_session.h"
-#include "kafka/holdings.h"
+#include "kafka/groups.h"
 #include "oncelog/consumer.h"
 
 namespace oncelog::kafka {
@@ -39,22 +40,32 @@ class KafkaConsumer final : public Consumer {
   // Has `send` put `offsets`, or the positions if that is null, into a transaction, if this
   // consumer may commit them.
   using SendOffsets = absl::FunctionRef<absl::Status(const Offsets&, const Membership&)>;
-  absl::Status HandOver(const Offsets* offsets, SendOffsets send);
+  absl::Status CommitThrough(SendOffsets send, const Offsets* offsets);
 
  private:
+  struct Cursor {
+    Offset next = 0;
+  };
+  struct Place : client::Place<Cursor> {
+    absl::Status refusal = {};  // Why it cannot be read until the next Seek() or Rewind().
+  };
+
   absl::Status CheckUsable() const;
   absl::Status CheckGroup() const;
   absl::Status Restart(const std::vector<std::string>& topics);
-  void Hold(absl::Span<const TopicPartition> partitions);
+  void Reassign(absl::Span<const TopicPartition> partitions, client::Lease lease);
   void Release();
   void CommitIfAutomatic();
+  void NoteCommitted(const Offsets* offsets);
 
   // Finds a position for each partition that lacks one, unless its offset is pending.
-  absl::Status Place();
-  // Tells `group_start_`, if there is one, where these partitions' topics end.
-  absl::Status NoteReading(absl::Span<const TopicPartition> partitions);
+  absl::Status FindPositions();
+  void MoveTo(Place& place, Offset offset);
+  absl::StatusOr<GroupAdmin::Stored> StoredOffsets(absl::Span<const TopicPartition> partitions);
+  // Tells `group_start_`, if there is one, where the topics end that it has not heard of.
+  absl::Status NoteReading();
   // Where the reset policy starts to read these.
-  absl::StatusOr<Offsets> OffsetsByPolicy(const std::vector<TopicPartition>& partitions);
+  absl::StatusOr<Offsets> OffsetsByPolicy(absl::Span<const TopicPartition> partitions);
 
   absl::Status PollOnce(Deadline deadline, Records& records);
   // A silence of this length, and a ping that takes as long, together make the API's timeout.
@@ -63,22 +74,18 @@ class KafkaConsumer final : public Consumer {
   void Announce();
   void OnRebalance(rd_kafka_event_t& event);
   absl::Status OnError(rd_kafka_event_t& event);
-  absl::Status OnOutOfRange(const TopicPartition& partition);
-  absl::Status ResetUnwritten(const TopicPartition& partition, Offset position,
-                              const Watermarks& marks);
+  absl::Status OnOutOfRange(Place& place);
+  absl::Status ResetUnwritten(Place& place, const Watermarks& marks);
 
   const std::shared_ptr<Cluster> cluster_;
   const ConsumerOptions options_;
   std::unique_ptr<ConsumerSession> session_;
-  Holdings holdings_;
+  client::ConsumerPlaces<Place> places_;
   std::shared_ptr<client::GroupStart>
-      group_start_;  // Only for a member under OffsetReset::kLatest.
-  // Of the partitions that a rebalance under way has taken. One that comes back without a committed
-  // offset must not start at a later end.
-  Offsets released_origins_;
-  bool assigned_ = false;          // False while the group is deciding.
-  bool unannounced_ = false;       // on_assignment is due.
-  bool lost_uncommitted_ = false;  // Since the last Rewind().
+      group_start_;            // Only for a member under OffsetReset::kLatest.
+  bool assigned_ = false;      // False while the group is deciding.
+  bool unannounced_ = false;   // on_assignment is due.
+  bool must_refetch_ = false;  // A position has jumped, so what was fetched ahead is useless.
   Deadline next_placing_;
   Deadline next_auto_commit_;
   Deadline next_ping_;

@@ -1,7 +1,9 @@
-// A Producer on librdkafka: the order of its calls, and what dooms a transaction.
+// A Producer on librdkafka. ProducerPhases keeps the order of its calls, and ProducerSession makes
+// them.
 #ifndef ONCELOG_KAFKA_PRODUCER_H_
 #define ONCELOG_KAFKA_PRODUCER_H_
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/producer_phases.h"
 #include "kafka/cluster.h"
 #include "kafka/producer_session.h"
 #include "oncelog/producer.h"
@@ -49,28 +52,29 @@ class KafkaProducer final : public Producer {
   std::shared_ptr<Sender> sender() const { return session_.sender(); }
 
  private:
-  enum class Phase {
-    kNew,
-    kReady,
-    kOpen,
-    kDoomed,   // Only an abort can follow, and it may have been started.
-    kInDoubt,  // Only the commit's repetition can follow.
-  };
+  using Call = client::Call;
 
   bool transactional() const { return !options_.transactional_id.empty(); }
   Deadline NewDeadline() const { return Deadline(options_.call_timeout); }
 
-  Phase phase() const;
-  void Enter(Phase phase);
-  absl::Status Require(Phase wanted) const;
+  // Runs `use(phases_)` under their lock.
+  template <typename Use>
+  auto WithPhases(const Use& use) {
+    const std::lock_guard lock(mutex_);
+    return std::invoke(use, phases_);
+  }
+  absl::Status Check(Call call);
   absl::Status CheckUsable() const;
-  absl::StatusOr<std::unique_lock<std::mutex>> TakeControl();
+  // Checks a transaction call, and keeps the others out for as long as the lock is held.
+  absl::StatusOr<std::unique_lock<std::mutex>> StartCall(Call call);
+  // Passes on `status`, or a graver error. A failure dooms the open transaction.
   absl::Status DoomIfFailed(absl::Status status);
-  absl::Status AbortedIfFailed(absl::Status status);
+  // The same for the result of a flush, where the failure is an earlier call's, so this `call` is
+  // refused as in any doomed transaction.
+  absl::Status CheckFlushed(Call call, absl::Status flushed);
 
   absl::Status SendTo(std::string_view topic, std::optional<int> partition, const Record& record);
   absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets);
-  absl::Status AddOffsets(Consumer& consumer, const Offsets* offsets);
   absl::Status DeliverAll(Deadline deadline);
 
   const std::shared_ptr<Cluster> cluster_;
@@ -82,9 +86,8 @@ class KafkaProducer final : public Producer {
   std::map<std::string, std::string> bookmarks_;
   bool has_bookmark_topic_ = false;
 
-  mutable std::mutex mutex_;  // Guards these two, and is never held across a call.
-  Phase phase_ = Phase::kNew;
-  absl::Status doom_;
+  std::mutex mutex_;  // Guards `phases_`, and is never held across a call.
+  client::ProducerPhases phases_{transactional()};
 
   ProducerSession session_;  // Last, because on_delivery may use the others.
 };

@@ -148,8 +148,7 @@ void TopicAdmin::AwaitBrokers(const std::string& name,
 }
 
 absl::Status TopicAdmin::AwaitLeaders(const std::string& name, int partitions) {
-  std::vector<TopicPartition> all(partitions, {name, 0});
-  for (int i = 0; i < partitions; ++i) all[i].partition = i;
+  const std::vector<TopicPartition> all = PartitionsOf(name, partitions);
   for (const Deadline wait = deadline_.Within(kWaitForBroker);; wait.SleepAtMost(Duration(5))) {
     absl::Status status = cluster_.Marks(all, Cluster::Mark::kStart, deadline_).status();
     if (ErrorOf(status) != Error::kUnknownTopic || wait.passed()) return status;

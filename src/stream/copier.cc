@@ -71,14 +71,14 @@ absl::StatusOr<Copier::Copied> Copier::Copy(const Records& records, const Offset
 absl::Status Copier::Begin() {
   RETURN_IF_ERROR(transactor_.Begin());
   open_since_ = os::Now();
-  const std::lock_guard lock(landings_mutex_);
+  const os::Lock lock(landings_mutex_);
   landings_.clear();
   last_landing_ = nullptr;
   return absl::OkStatus();
 }
 
 absl::Status Copier::Abort() {
-  RETURN_IF_ERROR(transactor_.Settle());
+  RETURN_IF_ERROR(transactor_.EndTransaction());
   open_since_.reset();
   return absl::OkStatus();
 }
@@ -118,9 +118,10 @@ absl::StatusOr<std::optional<Copier::Stuck>> Copier::SetAside(const StoredRecord
 }
 
 absl::Status Copier::Commit(const Stride& stride) {
-  std::unique_lock lock(landings_mutex_);
-  const Landings landings = landings_;
-  lock.unlock();
+  const Landings landings = [&] {
+    const os::Lock lock(landings_mutex_);
+    return landings_;
+  }();
   RETURN_IF_ERROR(topics_.SetBookmarks(transactor_.producer(), stride, landings));
   RETURN_IF_ERROR(transactor_.Commit());
   open_since_.reset();
@@ -129,10 +130,11 @@ absl::Status Copier::Commit(const Stride& stride) {
 
 void Copier::NoteDelivery(const TopicPartition& partition, const absl::StatusOr<Offset>& offset) {
   if (offset.value_or(-1) < 0) return;  // Kafka may not know a repeated batch's offsets.
-  const std::lock_guard lock(landings_mutex_);
+  const os::Lock lock(landings_mutex_);
   if (last_landing_ == nullptr || last_landing_->first != partition) {
     // Without memory it goes unnoted, which only makes the next check of the destination weaker.
     const auto add = [&] {
+      landings_mutex_.AssertHeld();
       last_landing_ = &*landings_.try_emplace(partition, Landing{*offset}).first;
     };
     if (!HadMemoryFor(add)) return;
@@ -151,7 +153,7 @@ absl::Status Copier::Recover(const absl::Status& failure) {
     open_since_.reset();
     return Fail(Error::kTransactionAborted, "the transaction timed out: %s", failure.message());
   }
-  if (transactor_.Settle().ok() || fenced) open_since_.reset();
+  if (transactor_.EndTransaction().ok() || fenced) open_since_.reset();
   return failure;
 }
 

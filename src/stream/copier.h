@@ -4,7 +4,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <mutex>
 #include <optional>
 
 #include "absl/status/status.h"
@@ -67,8 +66,8 @@ class Copier {
   std::optional<os::Instant> open_since_;
 
   os::Mutex landings_mutex_;  // Deliveries may come on the backend's threads.
-  Landings landings_;
-  Landings::value_type* last_landing_ = nullptr;
+  Landings landings_ ABSL_GUARDED_BY(landings_mutex_);
+  Landings::value_type* last_landing_ ABSL_GUARDED_BY(landings_mutex_) = nullptr;
 
   Transactor transactor_;  // Last, because its producer's callback uses the others.
 };

@@ -181,7 +181,7 @@ absl::Status Processor::Impl::Recover() {
   if (!interrupted_) return absl::OkStatus();
   effects_.RollBack();
   if (transactor_.in_doubt()) assignment_.MarkStale();
-  RETURN_IF_ERROR(transactor_.Settle());
+  RETURN_IF_ERROR(transactor_.EndTransaction());
   RETURN_IF_ERROR(transactor_.Connect());
   if (displaced_) {
     RETURN_IF_ERROR(CheckHoldsId());
@@ -206,7 +206,7 @@ absl::Status Processor::Impl::CheckHoldsId() {
     return transactor_.producer().SendOffsetsToTransaction(*outsider, {{any, committed[any]}});
   };
   absl::Status status = add_offset();
-  status.Update(transactor_.Settle());
+  status.Update(transactor_.EndTransaction());
   return status;
 }
 
@@ -246,7 +246,7 @@ absl::Status Processor::Impl::ProcessPolled() {
     }
     if (!attempt.refused) return status;
     effects_.RollBack();
-    RETURN_IF_ERROR(transactor_.Settle());
+    RETURN_IF_ERROR(transactor_.EndTransaction());
     if (size > 1) continue;
     const StoredRecord& record = *start.next;
     if (!GoesToOnError(status) || IsBlamed(record)) {
@@ -264,7 +264,7 @@ absl::Status Processor::Impl::Transact(Attempt& attempt) {
   Offsets offsets;
   RETURN_IF_ERROR(HandleRecords(attempt, offsets));
   if (offsets.empty()) {
-    RETURN_IF_ERROR(transactor_.Settle());
+    RETURN_IF_ERROR(transactor_.EndTransaction());
     return CheckStillHeld(*attempt.next);
   }
 
@@ -284,7 +284,7 @@ absl::Status Processor::Impl::CheckStillHeld(const StoredRecord& record) {
   const Offsets offsets = {{{std::string(record.topic), record.partition}, record.offset}};
   RETURN_IF_ERROR(transactor_.Begin());
   RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
-  return transactor_.Settle();
+  return transactor_.EndTransaction();
 }
 
 absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) {

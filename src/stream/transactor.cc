@@ -5,19 +5,18 @@
 namespace oncelog::stream {
 
 absl::Status Transactor::Connect() {
-  if (initialized_) return absl::OkStatus();
+  if (!phases_.Allows(client::Call::kInit)) return absl::OkStatus();
   if (producer_ == nullptr) {
     ASSIGN_OR_RETURN(producer_, backend_.NewProducer(options_));
   }
   RETURN_IF_ERROR(producer_->InitTransactions());
-  initialized_ = true;
+  phases_.OnInitialized();
   return absl::OkStatus();
 }
 
 void Transactor::Disconnect() {
   producer_.reset();
-  initialized_ = false;
-  phase_ = Phase::kNone;
+  phases_ = client::ProducerPhases(/*transactional=*/true);
 }
 
 absl::Status Transactor::Begin() {
@@ -28,7 +27,7 @@ absl::Status Transactor::Begin() {
     RETURN_IF_ERROR(Connect());
     begun = producer_->BeginTransaction();
   }
-  if (begun.ok()) phase_ = Phase::kOpen;
+  if (begun.ok()) phases_.OnBegun();
   return begun;
 }
 
@@ -42,25 +41,25 @@ absl::Status Transactor::Commit() {
   return runner_.Repeat([this] {
     absl::Status status = producer_->CommitTransaction();
     if (status.ok()) {
-      phase_ = Phase::kNone;
+      phases_.OnEnded();
       after_abort_ = false;
       runner_.NoteCommitted();
     }
-    if (IsOutage(status)) phase_ = Phase::kInDoubt;
-    if (ErrorOf(status) == Error::kTransactionAborted) phase_ = Phase::kOpen;
+    if (IsOutage(status)) phases_.OnCommitInDoubt();
+    if (ErrorOf(status) == Error::kTransactionAborted) phases_.OnCommitRefused(status);
     return status;
   });
 }
 
-absl::Status Transactor::Settle() {
-  if (phase_ == Phase::kInDoubt) {
+absl::Status Transactor::EndTransaction() {
+  if (in_doubt()) {
     absl::Status committed = Commit();
-    if (phase_ == Phase::kInDoubt) return committed;
+    if (in_doubt()) return committed;
   }
-  if (phase_ == Phase::kNone) return absl::OkStatus();
+  if (!phases_.in_transaction()) return absl::OkStatus();
   RETURN_IF_ERROR(runner_.Repeat([this] { return producer_->AbortTransaction(); }));
   after_abort_ = true;
-  phase_ = Phase::kNone;
+  phases_.OnEnded();
   return absl::OkStatus();
 }
 

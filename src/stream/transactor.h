@@ -1,4 +1,5 @@
-// A transactional producer that can always be brought back to rest.
+// A transactional producer that repeats its calls through an outage, and can end its transaction
+// from any phase.
 #ifndef ONCELOG_STREAM_TRANSACTOR_H_
 #define ONCELOG_STREAM_TRANSACTOR_H_
 
@@ -6,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "client/producer_phases.h"
 #include "oncelog/backend.h"
 #include "oncelog/producer.h"
 #include "stream/runner.h"
@@ -35,21 +37,18 @@ class Transactor {
   absl::Status Commit();
 
   // Ends the transaction, if there is one: finishes a commit in doubt, and aborts any other.
-  absl::Status Settle();
+  absl::Status EndTransaction();
 
   // Whether the last commit failed in a way that leaves open whether it took effect.
-  bool in_doubt() const { return phase_ == Phase::kInDoubt; }
+  bool in_doubt() const { return phases_.phase() == client::Phase::kInDoubt; }
 
  private:
-  enum class Phase { kNone, kOpen, kInDoubt };
-
   Backend& backend_;
   const ProducerOptions options_;
   Runner& runner_;
   std::unique_ptr<Producer> producer_;
-  bool initialized_ = false;
   bool after_abort_ = false;
-  Phase phase_ = Phase::kNone;
+  client::ProducerPhases phases_{/*transactional=*/true};  // As far as its answers have shown.
 };
 
 }  // namespace oncelog::stream

@@ -85,6 +85,50 @@ TEST_P(Conformance, PartitionThatIsAddedLaterIsReadFromItsStart) {
   EXPECT_EQ(DrainHolding(*member, 3), "new");
 }
 
+TEST_P(Conformance, GroupBeginsToReadAlsoIfItsMemberSeeksEveryPartition) {
+  Put(first_, "old");
+  std::unique_ptr<Consumer> member;
+  const auto seek_at_first = [&](absl::Span<const TopicPartition> partitions) {
+    if (partitions.size() != 2) return;
+    for (const TopicPartition& partition : partitions) EXPECT_OK(member->Seek(partition, 0));
+  };
+  member = Member({.reset = OffsetReset::kLatest, .on_assignment = seek_at_first});
+  EXPECT_EQ(PollSome(*member), "old");
+  ASSERT_OK(member->Commit());
+  ASSERT_OK(backend_->AlterTopic(topic_, {.partitions = 3}));
+  Put({topic_, 2}, "new");
+  EXPECT_EQ(DrainHolding(*member, 3), "new");
+}
+
+TEST_P(Conformance, RewindReturnsToWhereItStartedOnceTheGroupsOffsetsAreGone) {
+  Put(first_, "old a b");
+  StoreOffset(*backend_, group_, first_, 1);
+  const auto consumer =
+      Assigned(*backend_, {first_}, {.group = group_, .reset = OffsetReset::kLatest});
+  EXPECT_EQ(Drain(*consumer), "a b");
+  ASSERT_OK(backend_->DeleteGroup(group_));
+  ASSERT_OK(consumer->Rewind());
+  EXPECT_EQ(Drain(*consumer), "a b");
+}
+
+TEST_P(Conformance, CommitAfterSeekingBackLeavesNothingToLose) {
+  Put(first_, "a b");
+  const auto consumer = Assigned(*backend_, {first_}, {.group = group_});
+  EXPECT_EQ(Drain(*consumer), "a b");
+  ASSERT_OK(consumer->Seek(first_, 1));
+  ASSERT_OK(consumer->Commit());
+  ASSERT_OK(consumer->Assign({second_}));
+  EXPECT_OK(consumer->Commit());
+}
+
+TEST_P(Conformance, OffsetIsRefusedForAPartitionThatCameBackSinceTheLastPoll) {
+  const auto consumer = Member();
+  EXPECT_EQ(DrainHolding(*consumer, 2), "");
+  ASSERT_OK(consumer->Assign({first_}));
+  EXPECT_ERROR(Begun()->SendOffsetsToTransaction(*consumer, {{first_, 0}}), kTransactionAborted,
+               "since the last poll");
+}
+
 TEST_P(Conformance, MemberThatRetentionOvertookSkipsOnlyWhatWasDeleted) {
   const auto leaver = Member(FromTheEnd());
   EXPECT_EQ(Drain(*leaver), "");

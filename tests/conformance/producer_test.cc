@@ -169,6 +169,7 @@ TEST_P(Conformance, FailedCallDoomsTheTransactionButNotTheProducer) {
     doom();
     EXPECT_ERROR(producer->CommitTransaction(), kTransactionAborted);
     EXPECT_ERROR(producer->Send(topic_, {}), kTransactionAborted);
+    EXPECT_ERROR(producer->BeginTransaction(), kInvalidState, "a transaction is open");
     ASSERT_OK(producer->AbortTransaction());
     ASSERT_OK(producer->BeginTransaction());
   }
