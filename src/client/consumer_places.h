@@ -14,19 +14,19 @@
 #include "base/checks.h"
 #include "base/status.h"
 #include "client/place.h"
-#include "oncelog/export.h"
 #include "oncelog/types.h"
 
 namespace oncelog::client {
 
 using Leases = std::map<TopicPartition, Lease>;
 
-// The words in which both backends refuse a consumer.
-ONCELOG_API absl::Status NoCommittedOffset(const TopicPartition& partition);
-ONCELOG_API absl::Status NotHeldForSeek(const TopicPartition& partition);
-ONCELOG_API absl::Status NotHeldForCommit(const TopicPartition& partition);
-ONCELOG_API absl::Status LostUncommitted(std::string_view group);
-ONCELOG_API absl::Status LostAndRegained(std::string_view group, const TopicPartition& partition);
+// For a partition that has neither a position nor a committed offset, under OffsetReset::kFail.
+inline absl::Status NoCommittedOffset(const TopicPartition& partition) {
+  return Fail(Error::kOffsetOutOfRange,
+              "there is no committed offset for %s/%d, and the reset policy is kFail; Seek() to "
+              "where reading should start",
+              partition.topic, partition.partition);
+}
 
 // `P` is a Place, or a backend's extension of one. The backend finds the positions and fetches the
 // records. Where a method takes `const Offsets*`, null stands for all the positions.
@@ -101,7 +101,11 @@ class ConsumerPlaces {
   absl::Status Seek(const TopicPartition& partition, Offset offset) {
     RETURN_IF_ERROR(CheckOffset(offset));
     P* place = Find(partition);
-    if (place == nullptr) return NotHeldForSeek(partition);
+    if (place == nullptr) {
+      return Fail(Error::kInvalidState,
+                  "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
+                  Quoted(partition.topic), partition.partition);
+    }
     place->Seek(offset);
     return absl::OkStatus();
   }
@@ -120,13 +124,30 @@ class ConsumerPlaces {
   // Errors: kTransactionAborted if committing could lose or repeat records, and kInvalidArgument
   // for a negative offset. `group` is for the message.
   absl::Status CheckCommit(std::string_view group, const Offsets* offsets) {
-    if (lost_uncommitted_) return LostUncommitted(group);
+    if (lost_uncommitted_) {
+      return Fail(
+          Error::kTransactionAborted,
+          "a rebalance of group %s took a partition whose polled records were not committed, "
+          "and its new owner reads them again; abort any transaction, and call Rewind()",
+          Quoted(group));
+    }
     if (offsets == nullptr) return absl::OkStatus();
     for (const auto& [partition, offset] : *offsets) {
       RETURN_IF_ERROR(CheckOffset(offset));
       const P* place = Find(partition);
-      if (place == nullptr) return NotHeldForCommit(partition);
-      if (WasRegained(*place)) return LostAndRegained(group, partition);
+      if (place == nullptr) {
+        return Fail(Error::kTransactionAborted,
+                    "this consumer does not hold %s/%d, so it cannot commit for it; abort the "
+                    "transaction, and call Rewind()",
+                    Quoted(partition.topic), partition.partition);
+      }
+      if (WasRegained(*place)) {
+        return Fail(
+            Error::kTransactionAborted,
+            "since the last poll, a rebalance of group %s took %s/%d or its topic was replaced, "
+            "so the offset may be out of date; abort the transaction, and call Rewind()",
+            Quoted(group), Quoted(partition.topic), partition.partition);
+      }
     }
     return absl::OkStatus();
   }

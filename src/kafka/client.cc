@@ -12,7 +12,6 @@
 #include "absl/strings/str_replace.h"
 #include "base/checks.h"
 #include "base/formatted.h"
-#include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "kafka/versions.h"
@@ -286,13 +285,6 @@ absl::StatusOr<View> Client::ViewOf(std::string_view topic, Deadline deadline) c
   return view;
 }
 
-absl::StatusOr<int> Client::PartitionCount(std::string_view topic, Deadline deadline) const {
-  ASSIGN_OR_RETURN(const View view, ViewOf(topic, deadline));
-  RETURN_IF_ERROR(view.refusal);
-  if (view.partitions.empty()) return UnknownTopic(topic);
-  return view.partition_count();
-}
-
 void Client::RunProdded(absl::FunctionRef<void()> call) const {
   const bool needed = role_.connections != nullptr && rd_kafka_version() >= kFirstToDropBrokers;
   if (needed) role_.connections->SetWaiting(this, true);
@@ -308,15 +300,16 @@ std::string Client::ClusterId() const {
 }
 
 absl::StatusOr<Event> Client::Ask(rd_kafka_admin_op_t operation, std::string_view what,
-                                  Deadline deadline, Request send) const {
+                                  Deadline deadline, Request send,
+                                  std::optional<int> broker) const {
   const Duration timeout = std::clamp(deadline.left(), Duration(1), kLongestAdminTimeout);
   // librdkafka 2.0 crashes if it finds a coordinator for a request that has timed out. So it is we
   // who give up on those, and Cluster::AskCoordinator() then destroys the client.
   const bool for_coordinator = operation == RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS ||
                                operation == RD_KAFKA_ADMIN_OP_DELETEGROUPS;
-  std::array usual = {kUsualBroker};
-  const Queue queue = Post(absl::MakeSpan(usual), operation,
+  std::array brokers = {broker.value_or(kUsualBroker)};
+  const Queue queue = Post(absl::MakeSpan(brokers), operation,
                            for_coordinator ? kLongestAdminTimeout : timeout, send);
   // Its own timeout is an answer too, and says what it was waiting for.
   const Deadline last(for_coordinator ? timeout : timeout + Duration(1000));
@@ -339,14 +332,9 @@ Queue Client::Post(absl::Span<int> brokers, rd_kafka_admin_op_t operation, Durat
                                               unused.size());
     rd_kafka_AdminOptions_set_opaque(options.get(), &broker);
     if (broker != kUsualBroker) rd_kafka_AdminOptions_set_broker(options.get(), broker, nullptr, 0);
-    send(options.get(), queue.get());
+    send(get(), options.get(), queue.get());
   }
   return queue;
-}
-
-absl::Status CheckPartition(std::string_view topic, int partition, int count) {
-  if (partition >= 0 && partition < count) return absl::OkStatus();
-  return UnknownPartition(topic, partition, count);
 }
 
 }  // namespace oncelog::kafka

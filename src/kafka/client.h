@@ -11,6 +11,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -71,9 +72,6 @@ class Client {
   // The same of one topic, which may be missing or have no valid name.
   absl::StatusOr<View> ViewOf(std::string_view topic, Deadline deadline) const;
 
-  // Errors: kUnknownTopic, on the word of one broker. Cluster::LookUp() confirms that.
-  absl::StatusOr<int> PartitionCount(std::string_view topic, Deadline deadline) const;
-
   // Runs a call that waits for a group's coordinator without a time limit. If that broker has left
   // the cluster, librdkafka 2.10 and later look for another only once some connection opens or
   // ends, which may be never. So one is ended now and then while the call lasts.
@@ -90,10 +88,10 @@ class Client {
   std::int64_t offset_requests() const;
   std::set<int> AskedForOffsetsSince(std::int64_t count) const;
 
-  // Waits for the answer to the admin request that `send` makes.
-  using Request = absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
+  // Waits for the answer to the admin request that `send` makes, from `broker` if one is given.
+  using Request = absl::FunctionRef<void(rd_kafka_t*, rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
   absl::StatusOr<Event> Ask(rd_kafka_admin_op_t operation, std::string_view what, Deadline deadline,
-                            Request send) const;
+                            Request send, std::optional<int> broker = {}) const;
 
   // Puts the request to each of `brokers` at once, and returns the queue that the answers come to.
   // An answer may be an error event. Its opaque value points to its broker's id in `brokers`.
@@ -129,8 +127,14 @@ class Client {
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;       // Last, because its threads use the others.
 };
 
-// OK if the topic, with `count` partitions, has this one.
-absl::Status CheckPartition(std::string_view topic, int partition, int count);
+// The Request that passes one item to `Function`, an admin call that takes an array of them.
+template <auto Function, typename Owner>
+auto RequestFor(const Owner& owner) {
+  return [&owner](rd_kafka_t* handle, rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+    auto* item = owner.get();
+    Function(handle, &item, 1, options, queue);
+  };
+}
 
 }  // namespace oncelog::kafka
 

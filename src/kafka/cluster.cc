@@ -6,11 +6,13 @@
 
 #include "base/checks.h"
 #include "base/refusals.h"
+#include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::kafka {
 namespace {
 
+constexpr Duration kMonitorInterval = std::chrono::seconds(2);
 constexpr Duration kSilenceRemembered = std::chrono::seconds(30);
 
 // Asks the leaders that `client` has last heard of. librdkafka's own watermark query takes one
@@ -108,8 +110,30 @@ absl::StatusOr<std::shared_ptr<Cluster>> Cluster::Create(const Properties& prope
                    cluster->NewClient({{"isolation.level", "read_committed"}}));
   ASSIGN_OR_RETURN(cluster->uncommitted_,
                    cluster->NewClient({{"isolation.level", "read_uncommitted"}}));
-  RETURN_IF_ERROR(cluster->roll_call_.Start());
+  const auto monitor = [self = cluster.get()] { self->MonitorBrokers(); };
+  ASSIGN_OR_RETURN(cluster->monitor_, os::Thread::Start("oncelog-brokers", monitor));
   return cluster;
+}
+
+Cluster::~Cluster() {
+  stopping_.store(1);
+  stopping_.WakeAll();
+}
+
+void Cluster::MonitorBrokers() {
+  const auto stopping = [this] { return stopping_ != 0; };
+  while (true) {
+    const os::Instant due = os::Now() + kMonitorInterval;
+    while (!stopping() && os::Now() < due) stopping_.WaitWhile(0, due);
+    if (stopping()) return;
+    HadMemoryFor([&] {  // If not, the next round tries again.
+      connections_.Prod();
+      const Connections::Knowledge known = connections_.knowledge();
+      if (known.ever_listed.size() > 1 && !known.topic.empty()) {
+        witnesses_.Review(known.topic, stopping);
+      }
+    });
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Client>> Cluster::NewClient(const Properties& own,

@@ -20,11 +20,11 @@
 #include "kafka/client.h"
 #include "kafka/connections.h"
 #include "kafka/deadline.h"
-#include "kafka/roll_call.h"
 #include "kafka/settings.h"
 #include "kafka/views.h"
 #include "kafka/witnesses.h"
 #include "oncelog/backend.h"
+#include "os/sync.h"
 
 namespace oncelog::kafka {
 
@@ -35,6 +35,7 @@ class Cluster {
   enum class Mark { kStart, kLastStable, kEnd };
 
   static absl::StatusOr<std::shared_ptr<Cluster>> Create(const Properties& properties);
+  ~Cluster();
 
   const Settings& settings() const { return settings_; }
   Deadline NewDeadline() const { return Deadline(settings_.api_timeout); }
@@ -101,6 +102,11 @@ class Cluster {
                                       Isolation isolation, std::int64_t time,
                                       Deadline deadline) const;
 
+  // Every two seconds, asks the witnesses who is in service, which blocks the others. That takes a
+  // thread, because a client may wait for such a broker inside any call of librdkafka's, or between
+  // calls. It only lets calls go on: what makes their answers right is in views.h.
+  void MonitorBrokers();
+
   class Inquiry;
 
   const Settings settings_;
@@ -115,8 +121,9 @@ class Cluster {
   std::shared_ptr<const Client> uncommitted_;
   std::mutex mutex_;
   std::shared_ptr<Client> for_groups_;
-  std::map<int, Deadline> silent_on_groups_;      // Until when each is taken to be.
-  RollCall roll_call_{connections_, witnesses_};  // Last, because its thread uses those.
+  std::map<int, Deadline> silent_on_groups_;  // Until when each is taken to be.
+  os::Futex stopping_;                        // Becomes 1 on destruction.
+  std::unique_ptr<os::Thread> monitor_;       // Last, so that it is joined first.
 };
 
 // The first `count` partitions of the topic.

@@ -4,11 +4,9 @@
 #include <cstdint>
 
 #include "base/checks.h"
-#include "base/formatted.h"
 #include "base/intervals.h"
 #include "base/refusals.h"
 #include "base/status.h"
-#include "kafka/harvest.h"
 #include "kafka/text.h"
 
 namespace oncelog::kafka {
@@ -152,7 +150,7 @@ void KafkaConsumer::MoveTo(Place& place, Offset offset) {
 absl::StatusOr<GroupAdmin::Stored> KafkaConsumer::StoredOffsets(
     absl::Span<const TopicPartition> partitions) {
   if (options_.group.empty()) return GroupAdmin::Stored();
-  return GroupAdmin(*cluster_, cluster_->NewDeadline()).StableOffsets(options_.group, partitions);
+  return GroupAdmin(*cluster_, cluster_->NewDeadline()).Fetch(options_.group, partitions);
 }
 
 absl::Status KafkaConsumer::NoteReading() {
@@ -209,30 +207,26 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   }
 
   const Duration wait = places_.AllPositioned() ? kLongestWait : kPendingOffsetsPause;
-  Event first = session_->Next(deadline.Within(wait).ms());
-  if (first == nullptr) return CheckReachable();
+  const auto read = session_->Read(deadline.Within(wait), options_.max_poll_records, records);
+  if (!read) return CheckReachable();
   next_ping_ = Deadline(PingInterval());
-  Harvest harvest = Gather(*session_, std::move(first), options_.max_poll_records, records);
-  for (const auto& [partition, next] : harvest.after_records) {
+  for (const auto& [partition, next] : read->after_records) {
     if (Place* place = places_.Find(partition)) {
       place->cursor = {next};
       place->NoteDelivered();
     }
   }
-  for (const auto& [partition, next] : harvest.after_markers) {
+  for (const auto& [partition, next] : read->after_markers) {
     Place* place = places_.Find(partition);
     if (place != nullptr && place->cursor) place->cursor = {std::max(place->cursor->next, next)};
   }
-  must_refetch_ = !harvest.damage.ok();  // To meet that record again, never to skip it.
-  if (!records.empty()) {  // The caller gets these, and may commit them, before anything else.
-    session_->PutBack(std::move(harvest.other));
-    return absl::OkStatus();
+  must_refetch_ = !read->damage.ok();  // To meet that record again, never to skip it.
+  if (!records.empty()) return absl::OkStatus();
+  if (read->other == nullptr) return read->damage;
+  if (rd_kafka_event_type(read->other.get()) != RD_KAFKA_EVENT_REBALANCE) {
+    return OnError(*read->other);
   }
-  if (harvest.other == nullptr) return harvest.damage;
-  if (rd_kafka_event_type(harvest.other.get()) != RD_KAFKA_EVENT_REBALANCE) {
-    return OnError(*harvest.other);
-  }
-  OnRebalance(*harvest.other);
+  OnRebalance(*read->other);
   return absl::OkStatus();
 }
 
@@ -241,15 +235,7 @@ absl::Status KafkaConsumer::CheckReachable() {
   if (!next_ping_.passed()) return absl::OkStatus();
   absl::Status status = cluster_->Ping(Deadline(PingInterval()));
   if (status.ok() && !assigned_) {
-    const absl::Status asked =
-        GroupAdmin(*cluster_, Deadline(PingInterval())).CommittedOffsets(options_.group).status();
-    if (ErrorOf(asked) == Error::kUnavailable) {
-      status =
-          Fail(Error::kUnavailable,
-               "group %s has no coordinator; if that lasts, check that the cluster has as many "
-               "brokers as 'offsets.topic.replication.factor' asks for. The cause: %s",
-               Quoted(options_.group), MessageOf(asked));
-    }
+    status = GroupAdmin(*cluster_, Deadline(PingInterval())).CheckHasCoordinator(options_.group);
   }
   next_ping_ = Deadline(PingInterval());
   return status;
@@ -280,29 +266,12 @@ void KafkaConsumer::OnRebalance(rd_kafka_event_t& event) {
 }
 
 absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
-  const Code code = rd_kafka_event_error(&event);
-  const auto about = PlaceOf(event);
+  const auto about = SubjectOf(event);
   Place* const place = about ? places_.Find(about->first) : nullptr;
   if (about && place == nullptr) return absl::OkStatus();
-  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options_.group.empty()) {
-    return absl::OkStatus();
-  }
-  if (code == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT) {
-    return Fail(
-        Error::kInvalidArgument,
-        "cannot join group %s (INVALID_SESSION_TIMEOUT); bring 'session.timeout.ms' between "
-        "the brokers' 'group.min.session.timeout.ms' and 'group.max.session.timeout.ms', "
-        "and make max_poll_interval no shorter than the first",
-        Quoted(options_.group));
-  }
-  const std::string what =
-      place ? Formatted("read %s partition %d", Quoted(place->id.topic), place->id.partition)
-            : "poll";
-  absl::Status status = session_->client().Check(code, what, rd_kafka_event_error_string(&event));
+  absl::Status status = session_->StatusOf(event, options_);
+  if (status.ok()) return status;
   const Error error = ErrorOf(status);
-  // librdkafka recovers from these, and a group rebalances after a topic is deleted.
-  if (error == Error::kUnavailable || error == Error::kTransactionAborted) return absl::OkStatus();
-  if (error == Error::kUnknownTopic && session_->subscribed()) return absl::OkStatus();
   // librdkafka has stopped fetching the partition, or has skipped a damaged batch.
   if (place) must_refetch_ = true;
   if (place && error == Error::kOffsetOutOfRange) return OnOutOfRange(*place);

@@ -1,13 +1,17 @@
 #include "kafka/consumer_session.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <string_view>
 #include <utility>
 
+#include "base/formatted.h"
 #include "base/status.h"
 
 namespace oncelog::kafka {
 namespace {
 
+constexpr std::size_t kPollBytes = 8 << 20;
 constexpr Duration kWaitToLeave = std::chrono::seconds(2);
 // The default of a broker's "group.min.session.timeout.ms".
 constexpr Duration kShortestSession = std::chrono::seconds(6);
@@ -61,7 +65,42 @@ Code Reassign(rd_kafka_t* handle, const rd_kafka_topic_partition_list_t* partiti
   return code;
 }
 
+std::optional<std::string_view> BytesAt(const void* bytes, std::size_t size) {
+  if (bytes == nullptr) return std::nullopt;
+  return std::string_view(static_cast<const char*>(bytes), size);
+}
+
+// False if its headers are malformed.
+bool AddMessage(const rd_kafka_message_t& message, std::vector<Header>& headers, Records& records) {
+  headers.clear();
+  rd_kafka_headers_t* stored = nullptr;
+  const Code code = rd_kafka_message_headers(&message, &stored);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR__NOENT) return false;
+  for (std::size_t i = 0; stored != nullptr && i < rd_kafka_header_cnt(stored); ++i) {
+    const char* name = nullptr;
+    const void* value = nullptr;
+    std::size_t size = 0;
+    rd_kafka_header_get_all(stored, i, &name, &value, &size);
+    headers.push_back({name, BytesAt(value, size)});
+  }
+  records.Add({.topic = rd_kafka_topic_name(message.rkt),
+               .partition = message.partition,
+               .offset = message.offset,
+               .timestamp = Timestamp(Duration(rd_kafka_message_timestamp(&message, nullptr))),
+               .key = BytesAt(message.key, message.key_len),
+               .value = BytesAt(message.payload, message.len),
+               .headers = headers});
+  return true;
+}
+
 }  // namespace
+
+std::optional<Offsets::value_type> SubjectOf(rd_kafka_event_t& event) {
+  const Owned<rd_kafka_topic_partition_t, rd_kafka_topic_partition_destroy> place(
+      rd_kafka_event_topic_partition(&event));
+  if (place == nullptr) return std::nullopt;
+  return {{{place->topic, place->partition}, place->offset}};
+}
 
 absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
     const Cluster& cluster, const ConsumerOptions& options,
@@ -139,14 +178,77 @@ absl::Status ConsumerSession::FetchFrom(const Offsets& offsets) {
   return client_->Check(Reassign(client_->get(), ToList(offsets).get()), "start to fetch");
 }
 
-Offsets ConsumerSession::Passed(absl::Span<const TopicPartition> partitions) const {
-  const PartitionList list = ToList(partitions, RD_KAFKA_OFFSET_INVALID);
-  rd_kafka_position(client_->get(), list.get());
-  Offsets passed;
-  for (const auto& entry : Entries(list.get())) {
-    passed[{entry.topic, entry.partition}] = entry.offset;
+std::optional<ReadResult> ConsumerSession::Read(Deadline deadline, int max_records,
+                                                Records& records) {
+  Event event = Next(deadline.ms());
+  if (event == nullptr) return std::nullopt;
+  ReadResult result;
+  std::vector<Header> headers;
+  TopicPartition source;
+  std::size_t bytes = 0;
+  for (; event != nullptr; event = Next(0)) {
+    if (rd_kafka_event_error(event.get()) == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (const auto end = SubjectOf(*event)) result.after_markers[end->first] = end->second;
+      continue;
+    }
+    if (rd_kafka_event_type(event.get()) != RD_KAFKA_EVENT_FETCH) {
+      // The caller gets the records, and may commit them, before it hears of anything else.
+      (records.empty() ? result.other : put_back_) = std::move(event);
+      break;
+    }
+    const rd_kafka_message_t& message = *rd_kafka_event_message_next(event.get());
+    source.topic = rd_kafka_topic_name(message.rkt);
+    source.partition = message.partition;
+    if (!AddMessage(message, headers, records)) {
+      result.damage =
+          Fail(Error::kCorrupt,
+               "the headers at offset %d of %s partition %d are malformed; Seek() past that record",
+               message.offset, Quoted(source.topic), source.partition);
+      return result;
+    }
+    result.after_records[source] = message.offset + 1;
+    bytes += message.key_len + message.len;
+    if (std::cmp_greater_equal(records.size(), max_records) || bytes >= kPollBytes) break;
   }
-  return passed;
+  AddTrailingMarkers(result);
+  return result;
+}
+
+// Only for partitions that have just given a record: librdkafka's position in another may be from
+// before FetchFrom().
+void ConsumerSession::AddTrailingMarkers(ReadResult& result) const {
+  const PartitionList list = ToList(result.after_records);
+  rd_kafka_position(client_->get(), list.get());
+  for (const auto& entry : Entries(list.get())) {
+    Offset& next = result.after_markers[{entry.topic, entry.partition}];
+    next = std::max(next, entry.offset);
+  }
+}
+
+absl::Status ConsumerSession::StatusOf(rd_kafka_event_t& error,
+                                       const ConsumerOptions& options) const {
+  const Code code = rd_kafka_event_error(&error);
+  if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED && options.group.empty()) {
+    return absl::OkStatus();
+  }
+  if (code == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT) {
+    return Fail(
+        Error::kInvalidArgument,
+        "cannot join group %s (INVALID_SESSION_TIMEOUT); bring 'session.timeout.ms' between "
+        "the brokers' 'group.min.session.timeout.ms' and 'group.max.session.timeout.ms', "
+        "and make max_poll_interval no shorter than the first",
+        Quoted(options.group));
+  }
+  std::string what = "poll";
+  if (const auto about = SubjectOf(error)) {
+    what = Formatted("read %s partition %d", Quoted(about->first.topic), about->first.partition);
+  }
+  absl::Status status = client_->Check(code, what, rd_kafka_event_error_string(&error));
+  // librdkafka recovers from these, and a group rebalances after a topic is deleted.
+  const Error kind = ErrorOf(status);
+  const bool passes = kind == Error::kUnavailable || kind == Error::kTransactionAborted ||
+                      (kind == Error::kUnknownTopic && subscribed_);
+  return passes ? absl::OkStatus() : status;
 }
 
 absl::Status ConsumerSession::CheckStillMember() const {

@@ -4,18 +4,29 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "kafka/client.h"
 #include "kafka/cluster.h"
 #include "oncelog/consumer.h"
+#include "oncelog/records.h"
 
 namespace oncelog::kafka {
+
+// What one Read() found besides the records.
+struct ReadResult {
+  Offsets after_records = {};
+  Offsets after_markers = {};
+  Event other = nullptr;     // An error or a rebalance. It never comes together with records.
+  absl::Status damage = {};  // It stopped at a record that cannot be decoded.
+};
+
+// The partition and offset that an error is about, if it is about one.
+std::optional<Offsets::value_type> SubjectOf(rd_kafka_event_t& event);
 
 // It fetches only from offsets that it is given: where to start is the consumer's decision.
 // For one thread at a time.
@@ -31,11 +42,11 @@ class ConsumerSession {
   const Client& client() const { return *client_; }
   bool subscribed() const { return subscribed_; }
 
-  // The next record, end of a partition, error or rebalance; null if none comes in time.
-  Event Next(int wait_ms);
+  // Waits for one event, and adds the records of all that are then ready. None if nothing comes.
+  std::optional<ReadResult> Read(Deadline deadline, int max_records, Records& records);
 
-  // Makes `event` the next one again.
-  void PutBack(Event event) { put_back_ = std::move(event); }
+  // What an error event means to the caller of Poll(): OK if it passes by itself.
+  absl::Status StatusOf(rd_kafka_event_t& error, const ConsumerOptions& options) const;
 
   // The answers to a rebalance. The group waits for them.
   void AcceptAssignment();
@@ -43,10 +54,6 @@ class ConsumerSession {
 
   // Drops what was fetched ahead, and fetches these partitions from these offsets.
   absl::Status FetchFrom(const Offsets& offsets);
-
-  // The offsets after what Next() has passed, markers included. Ask only about partitions that
-  // gave a record since FetchFrom(): the others' may be from before it.
-  Offsets Passed(absl::Span<const TopicPartition> partitions) const;
 
   // Who we were to the group when it gave us our partitions, so that the coordinator refuses our
   // offsets once it has given them to another. librdkafka's own idea is blank after a loss, and a
@@ -60,13 +67,15 @@ class ConsumerSession {
 
  private:
   ConsumerSession() = default;
+  Event Next(int wait_ms);  // Null if none comes in time.
+  void AddTrailingMarkers(ReadResult& result) const;
   void Leave();
   void EmptyPartitionQueues();
 
   std::unique_ptr<Client> client_;  // First, because it must outlive the others.
   Queue events_;
   std::map<TopicPartition, Queue> partition_queues_;
-  Event put_back_;
+  Event put_back_;  // Comes before those in the queue.
   Membership membership_;
   bool subscribed_ = false;
 };

@@ -1,5 +1,7 @@
 #include "kafka/errors.h"
 
+#include "base/status.h"
+
 namespace oncelog::kafka {
 namespace {
 
@@ -7,6 +9,7 @@ namespace {
 // later librdkafka than it was compiled with.
 enum LaterCode {
   kLogTruncation = -139,
+  kAnotherRecordIsInvalid = -138,  // Before 2.4, each record of the batch gets INVALID_RECORD.
   kDestroyBroker = -137,
   kUnknownTopicId = 100,
   kInconsistentTopicId = 103,
@@ -16,6 +19,24 @@ enum LaterCode {
   kTransactionAbortable = 120,
   kRebootstrapRequired = 129,
 };
+
+const char* WhyInvalid(Code code, bool before_1970) {
+  if (code == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP) {
+    return "has a timestamp too far from the broker's clock; correct it, or raise the topic's "
+           "'message.timestamp.after.max.ms' or 'message.timestamp.before.max.ms'";
+  }
+  if (code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+      static_cast<int>(code) == kAnotherRecordIsInvalid) {
+    return "is not valid in that topic; give it a key if the topic is compacted, and else see the "
+           "broker's log";
+  }
+  // A broker stumbles over such a record when it compresses the batch, and has no code for that.
+  if (code == RD_KAFKA_RESP_ERR_UNKNOWN && before_1970) {
+    return "has a timestamp before 1970, which a broker cannot compress; give another, or leave "
+           "the topic's compression to the producer";
+  }
+  return nullptr;
+}
 
 }  // namespace
 
@@ -165,6 +186,15 @@ Meaning MeaningOfFatal(Code code) {
                             meaning.error == Error::kTransactionAborted ||
                             meaning.error == Error::kIo;
   return invites_more ? Meaning{Error::kIo, "this client is finished, so make a new one"} : meaning;
+}
+
+absl::Status InvalidRecordOf(const rd_kafka_message_t& message, bool before_1970) {
+  const char* const why = WhyInvalid(message.err, before_1970);
+  if (why == nullptr) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument,
+              "%s partition %d refused a batch (%s), because one of its records %s",
+              Quoted(rd_kafka_topic_name(message.rkt)), message.partition,
+              rd_kafka_err2name(message.err), why);
 }
 
 }  // namespace oncelog::kafka

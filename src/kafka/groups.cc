@@ -1,7 +1,6 @@
 #include "kafka/groups.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -105,6 +104,15 @@ absl::StatusOr<GroupAdmin::Stored> AskEveryBroker(Cluster& cluster, const Client
 
 }  // namespace
 
+absl::Status GroupAdmin::Ask(
+    rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
+    absl::FunctionRef<absl::Status(const Client&, rd_kafka_event_t*)> check) {
+  return cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) {
+    ASSIGN_OR_RETURN(const Event answer, client.Ask(operation, what, part, send));
+    return check(client, answer.get());
+  });
+}
+
 absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
                                                      absl::Span<const TopicPartition> partitions,
                                                      bool stable) {
@@ -114,38 +122,30 @@ absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
       partitions.empty() ? nullptr : ToList(partitions, RD_KAFKA_OFFSET_INVALID);
   const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
       request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), list.get()));
+  const auto send = [&](rd_kafka_t* handle, auto* options, auto* queue) {
+    const Fault unused(rd_kafka_AdminOptions_set_require_stable_offsets(options, stable ? 1 : 0));
+    RequestFor<rd_kafka_ListConsumerGroupOffsets>(request)(handle, options, queue);
+  };
   Stored stored;
-  RETURN_IF_ERROR(
-      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
-        const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-          const Fault unused(
-              rd_kafka_AdminOptions_set_require_stable_offsets(options, stable ? 1 : 0));
-          rd_kafka_ListConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
-                                            options, queue);
-        };
-        ASSIGN_OR_RETURN(stored, AskEveryBroker(cluster_, client, what, part, send));
-        return absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) {
+    ASSIGN_OR_RETURN(stored, AskEveryBroker(cluster_, client, what, part, send));
+    return absl::OkStatus();
+  }));
   return stored;
 }
 
-absl::StatusOr<GroupAdmin::Stored> GroupAdmin::StableOffsets(
-    const std::string& group, absl::Span<const TopicPartition> partitions) {
-  return Fetch(group, partitions, /*stable=*/true);
-}
-
-absl::StatusOr<GroupAdmin::Stored> GroupAdmin::SettledOffsets(
+absl::StatusOr<GroupAdmin::Stored> GroupAdmin::FetchAfterMarkers(
     const std::string& group, absl::Span<const TopicPartition> partitions) {
   for (const Deadline wait(std::min(kWaitForMarkers, deadline_.left() / 2));;
        wait.SleepAtMost(Duration(10))) {
-    ASSIGN_OR_RETURN(Stored stored, StableOffsets(group, partitions));
+    ASSIGN_OR_RETURN(Stored stored, Fetch(group, partitions));
     if (stored.pending.empty() || wait.passed()) return stored;
   }
 }
 
 absl::StatusOr<Offsets> GroupAdmin::CommittedOffsets(const std::string& group) {
   if (!CheckId(group, "group").ok()) return Offsets();  // No such group can exist.
-  ASSIGN_OR_RETURN(Stored stored, SettledOffsets(group, {}));
+  ASSIGN_OR_RETURN(Stored stored, FetchAfterMarkers(group, {}));
   if (!stored.pending.empty()) {
     ASSIGN_OR_RETURN(stored, Fetch(group, {}, /*stable=*/false));
   }
@@ -154,7 +154,7 @@ absl::StatusOr<Offsets> GroupAdmin::CommittedOffsets(const std::string& group) {
 
 absl::Status GroupAdmin::RefusePending(const std::string& group,
                                        absl::Span<const TopicPartition> partitions) {
-  ASSIGN_OR_RETURN(const Stored stored, SettledOffsets(group, partitions));
+  ASSIGN_OR_RETURN(const Stored stored, FetchAfterMarkers(group, partitions));
   if (stored.pending.empty()) return absl::OkStatus();
   return Fail(Error::kInvalidState,
               "group %s has offsets pending in a transaction; wait for it to end", Quoted(group));
@@ -162,26 +162,21 @@ absl::Status GroupAdmin::RefusePending(const std::string& group,
 
 absl::StatusOr<std::vector<std::string>> GroupAdmin::List() {
   std::map<std::string, bool> has_members;
+  const std::string what = "list groups";
+  const auto read = [&](const Client& client, rd_kafka_event_t* answer) {
+    for (const auto* error : ArrayOf(rd_kafka_ListConsumerGroups_result_errors, answer)) {
+      RETURN_IF_ERROR(client.Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error)));
+    }
+    for (const auto* group : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer)) {
+      const auto state = rd_kafka_ConsumerGroupListing_state(group);
+      has_members[rd_kafka_ConsumerGroupListing_group_id(group)] =
+          state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY &&
+          state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD;
+    }
+    return absl::OkStatus();
+  };
   RETURN_IF_ERROR(
-      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
-        const auto send = [&](auto* options, auto* queue) {
-          rd_kafka_ListConsumerGroups(client.get(), options, queue);
-        };
-        ASSIGN_OR_RETURN(const Event answer, client.Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS,
-                                                        "list groups", part, send));
-        for (const rd_kafka_error_t* error :
-             ArrayOf(rd_kafka_ListConsumerGroups_result_errors, answer.get())) {
-          RETURN_IF_ERROR(client.Check(rd_kafka_error_code(error), "list groups",
-                                       rd_kafka_error_string(error)));
-        }
-        for (const auto* group : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer.get())) {
-          const auto state = rd_kafka_ConsumerGroupListing_state(group);
-          has_members[rd_kafka_ConsumerGroupListing_group_id(group)] =
-              state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY &&
-              state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD;
-        }
-        return absl::OkStatus();
-      }));
+      Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, what, rd_kafka_ListConsumerGroups, read));
   std::vector<std::string> groups;
   for (const auto& [group, in_use] : has_members) {
     if (!in_use && CheckId(group, "group").ok()) {
@@ -208,17 +203,12 @@ absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets)
   const std::string what = "set the offsets of group " + Quoted(group);
   const Owned<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy>
       request(rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), ToList(offsets).get()));
-  absl::Status status =
-      cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) -> absl::Status {
-        const auto send = [&](auto* options, auto* queue) {
-          rd_kafka_AlterConsumerGroupOffsets(client.get(), std::array{request.get()}.data(), 1,
-                                             options, queue);
-        };
-        ASSIGN_OR_RETURN(const Event answer,
-                         client.Ask(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, what, part, send));
-        return client.Check(
-            ErrorIn(ArrayOf(rd_kafka_AlterConsumerGroupOffsets_result_groups, answer.get())), what);
-      });
+  const auto check = [&](const Client& client, rd_kafka_event_t* answer) {
+    const Code code = ErrorIn(ArrayOf(rd_kafka_AlterConsumerGroupOffsets_result_groups, answer));
+    return client.Check(code, what);
+  };
+  absl::Status status = Ask(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, what,
+                            RequestFor<rd_kafka_AlterConsumerGroupOffsets>(request), check);
   // To the coordinator, this is a commit from a member that it does not know.
   return ErrorOf(status) == Error::kTransactionAborted ? GroupHasMembers(group) : status;
 }
@@ -228,18 +218,23 @@ absl::Status GroupAdmin::Delete(const std::string& group) {
   const std::string what = "delete group " + Quoted(group);
   const Owned<rd_kafka_DeleteGroup_t, rd_kafka_DeleteGroup_destroy> request(
       rd_kafka_DeleteGroup_new(group.c_str()));
-  return cluster_.AskCoordinator(
-      deadline_, [&](const Client& client, Deadline part) -> absl::Status {
-        const auto send = [&](auto* options, auto* queue) {
-          rd_kafka_DeleteGroups(client.get(), std::array{request.get()}.data(), 1, options, queue);
-        };
-        ASSIGN_OR_RETURN(const Event answer,
-                         client.Ask(RD_KAFKA_ADMIN_OP_DELETEGROUPS, what, part, send));
-        const Code code = ErrorIn(ArrayOf(rd_kafka_DeleteGroups_result_groups, answer.get()));
-        if (code == RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP) return GroupHasMembers(group);
-        return code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ? absl::OkStatus()
-                                                            : client.Check(code, what);
-      });
+  const auto check = [&](const Client& client, rd_kafka_event_t* answer) {
+    const Code code = ErrorIn(ArrayOf(rd_kafka_DeleteGroups_result_groups, answer));
+    if (code == RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP) return GroupHasMembers(group);
+    return code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ? absl::OkStatus()
+                                                        : client.Check(code, what);
+  };
+  return Ask(RD_KAFKA_ADMIN_OP_DELETEGROUPS, what, RequestFor<rd_kafka_DeleteGroups>(request),
+             check);
+}
+
+absl::Status GroupAdmin::CheckHasCoordinator(const std::string& group) {
+  const absl::Status asked = CommittedOffsets(group).status();
+  if (ErrorOf(asked) != Error::kUnavailable) return absl::OkStatus();
+  return Fail(Error::kUnavailable,
+              "group %s has no coordinator; if that lasts, check that the cluster has as many "
+              "brokers as 'offsets.topic.replication.factor' asks for. The cause: %s",
+              Quoted(group), MessageOf(asked));
 }
 
 }  // namespace oncelog::kafka

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -22,22 +23,25 @@ class GroupAdmin {
 
   GroupAdmin(Cluster& cluster, Deadline deadline) : cluster_(cluster), deadline_(deadline) {}
 
-  // For these partitions, or with none, for all in which the group has committed.
-  absl::StatusOr<Stored> StableOffsets(const std::string& group,
-                                       absl::Span<const TopicPartition> partitions);
+  // For these partitions, or with none, for all in which the group has committed. Unless `stable`,
+  // none is `pending`: each has the offset from before its transaction.
+  absl::StatusOr<Stored> Fetch(const std::string& group,
+                               absl::Span<const TopicPartition> partitions, bool stable = true);
 
   absl::StatusOr<Offsets> CommittedOffsets(const std::string& group);
   absl::StatusOr<std::vector<std::string>> List();
   absl::Status Reset(const std::string& group, const Offsets& offsets);
   absl::Status Delete(const std::string& group);
+  absl::Status CheckHasCoordinator(const std::string& group);  // Errors: kUnavailable.
 
  private:
-  absl::StatusOr<Stored> Fetch(const std::string& group,
-                               absl::Span<const TopicPartition> partitions, bool stable);
+  // Retries an admin request, and has `check` read the answer that came through the given client.
+  absl::Status Ask(rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
+                   absl::FunctionRef<absl::Status(const Client&, rd_kafka_event_t*)> check);
 
-  // StableOffsets(), once a transaction that has just ended has had time to write its markers.
-  absl::StatusOr<Stored> SettledOffsets(const std::string& group,
-                                        absl::Span<const TopicPartition> partitions);
+  // Fetch(), once a transaction that has just ended has had time to write its markers.
+  absl::StatusOr<Stored> FetchAfterMarkers(const std::string& group,
+                                           absl::Span<const TopicPartition> partitions);
   absl::Status RefusePending(const std::string& group, absl::Span<const TopicPartition> partitions);
 
   Cluster& cluster_;

@@ -33,12 +33,11 @@ absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client, std::op
   const char* name = topic.c_str();
   const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
       rd_kafka_TopicCollection_of_topic_names(&name, 1));
-  const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-    if (broker) rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
-    rd_kafka_DescribeTopics(client.get(), topics.get(), options, queue);
+  const auto send = [&](rd_kafka_t* handle, auto* options, auto* queue) {
+    rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
   };
   ASSIGN_OR_RETURN(const Event answer,
-                   client.Ask(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, what, part, send));
+                   client.Ask(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, what, part, send, broker));
   const auto found = ArrayOf(rd_kafka_DescribeTopics_result_topics, answer.get());
   if (found.empty()) return UnknownTopic(topic);
   RETURN_IF_ERROR(
@@ -58,8 +57,9 @@ absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client, std::op
 absl::StatusOr<Histories::Life> Histories::AskLife(const Client& client,
                                                    std::optional<int> /*broker*/,
                                                    const std::string& topic, Deadline part) {
-  ASSIGN_OR_RETURN(const int partitions, client.PartitionCount(topic, part));
-  return Life{.cluster_id = client.ClusterId(), .partitions = partitions};
+  ASSIGN_OR_RETURN(const View view, client.ViewOf(topic, part));
+  RETURN_IF_ERROR(view.refusal);
+  return Life{.cluster_id = view.cluster_id, .partitions = view.partition_count()};
 }
 
 #endif
@@ -75,14 +75,13 @@ absl::StatusOr<Histories::Life> Histories::ConfirmedLifeOf(const std::string& to
 
 absl::StatusOr<Histories::Life> Histories::LifeOf(const std::string& topic, Deadline deadline) {
   std::unique_lock lock(mutex_);
-  if (const auto found = confirmed_.find(topic); found != confirmed_.end()) {
-    const Life before = found->second;
-    lock.unlock();
-    const absl::StatusOr<Life> now =
+  const auto found = confirmed_.find(topic);
+  const auto before = found != confirmed_.end() ? std::optional(found->second) : std::nullopt;
+  lock.unlock();
+  if (before) {
+    absl::StatusOr<Life> now =
         AskLife(cluster_.admin(), std::nullopt, topic, deadline.Within(kFirstPatience));
-    if (now.ok() && *now == before) return before;
-  } else {
-    lock.unlock();
+    if (now.ok() && *now == before) return now;
   }
   absl::StatusOr<Life> life =
       Retry(deadline, [&](Deadline part) { return ConfirmedLifeOf(topic, part); });

@@ -13,6 +13,12 @@
 
 namespace oncelog::kafka {
 
+// Empty if it is not set.
+inline std::string ValueOf(const Properties& properties, const std::string& name) {
+  const auto found = properties.find(name);
+  return found == properties.end() ? "" : found->second;
+}
+
 // Removes the property, and returns its value if it had one.
 inline std::optional<std::string> TakeProperty(Properties& properties, const std::string& name) {
   auto node = properties.extract(name);

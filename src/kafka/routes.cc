@@ -14,13 +14,14 @@ absl::StatusOr<rd_kafka_topic_t*> Routes::For(std::string_view topic, std::optio
   const std::lock_guard lock(mutex_);
   auto found = routes_.find(topic);
   const std::uint64_t changes = cluster_.topic_changes();
+  const int number = partition.value_or(0);
   if (look_up || found == routes_.end() || found->second.topic_changes != changes ||
-      partition.value_or(0) >= found->second.partitions) [[unlikely]] {
+      number >= found->second.partitions) [[unlikely]] {
     // With the handle made first, the answer also tells librdkafka where the records go.
     TopicHandle handle(CheckTopicName(topic).ok()
                            ? rd_kafka_topic_new(client_.get(), std::string(topic).c_str(), nullptr)
                            : nullptr);
-    const TopicPartition wanted = {std::string(topic), partition.value_or(0)};
+    const TopicPartition wanted = {std::string(topic), number};
     const auto ask = [&](Deadline part) { return cluster_.LookUp(client_, wanted, part); };
     ASSIGN_OR_RETURN(const View view, Retry(Deadline(timeout_), ask));
     found = routes_.try_emplace(std::string(topic), Route{std::move(handle)}).first;
@@ -29,7 +30,7 @@ absl::StatusOr<rd_kafka_topic_t*> Routes::For(std::string_view topic, std::optio
     found->second.compact.reset();
   }
   Route& route = found->second;
-  RETURN_IF_ERROR(CheckPartition(topic, partition.value_or(0), route.partitions));
+  if (number < 0) return UnknownPartition(topic, number, route.partitions);
   if (record.key) return route.handle.get();
   if (!route.compact) {
     // If this client may not read the settings, the broker refuses the record's batch instead.

@@ -11,7 +11,6 @@
 #include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "kafka/record_refusals.h"
 #include "kafka/text.h"
 #include "oncelog/limits.h"
 

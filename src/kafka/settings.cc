@@ -113,10 +113,9 @@ std::optional<std::string> OtherCodec(const Properties& properties) {
 }
 
 absl::Status TakeUnchangeable(Properties& properties) {
-  const auto partitioner = properties.find("partitioner.class");
-  if (partitioner != properties.end() &&
-      partitioner->second == "org.apache.kafka.clients.producer.internals.DefaultPartitioner") {
-    properties.erase(partitioner);
+  if (ValueOf(properties, "partitioner.class") ==
+      "org.apache.kafka.clients.producer.internals.DefaultPartitioner") {
+    properties.erase("partitioner.class");
   }
   for (const auto& [name, only] : kOnlyValues) {
     const std::optional<std::string> value = TakeProperty(properties, name);
@@ -155,12 +154,12 @@ absl::Status TakeOurOwn(Properties& properties, Settings& settings) {
 }
 
 absl::Status CheckAddresses(const Properties& properties, const Properties& given_names) {
-  const auto found = properties.find("bootstrap.servers");
-  if (found == properties.end() || found->second.find_first_not_of(", ") == std::string::npos) {
+  const std::string servers = ValueOf(properties, "bootstrap.servers");
+  if (servers.find_first_not_of(", ") == std::string::npos) {
     return Fail(Error::kInvalidArgument, "'bootstrap.servers' is missing; set it to HOST:PORT");
   }
   // Messages show the addresses, so these must not be a URL with a password.
-  if (found->second.find_first_of("@=\"'") == std::string::npos) return absl::OkStatus();
+  if (servers.find_first_of("@=\"'") == std::string::npos) return absl::OkStatus();
   const auto given = given_names.find("bootstrap.servers");
   return BadValue(given != given_names.end() ? given->second : "bootstrap.servers",
                   "HOST:PORT without quotes, or several with commas between them");
@@ -238,9 +237,8 @@ std::string Settings::Redact(std::string_view text) const {
 }
 
 int Settings::Number(const std::string& name) const {
-  const auto found = common.find(name);
   int number = 0;
-  return found != common.end() && absl::SimpleAtoi(found->second, &number) ? number : 0;
+  return absl::SimpleAtoi(ValueOf(common, name), &number) ? number : 0;
 }
 
 }  // namespace oncelog::kafka

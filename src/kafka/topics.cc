@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string_view>
 
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "base/checks.h"
 #include "base/formatted.h"
 #include "base/status.h"
-#include "kafka/topic_config.h"
+#include "kafka/property_values.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -24,17 +27,44 @@ bool IsKafkasOwn(std::string_view topic) {
          topic == "__share_group_state";
 }
 
-// `done` is the error that a repeated request gets if the first took effect.
-absl::Status CheckTopicResults(const Client& client,
-                               absl::Span<const rd_kafka_topic_result_t* const> results,
-                               const std::string& what, Code done) {
-  for (const rd_kafka_topic_result_t* result : results) {
-    const Code code = rd_kafka_topic_result_error(result);
-    if (code != done) {
-      RETURN_IF_ERROR(client.Check(code, what, rd_kafka_topic_result_error_string(result)));
-    }
+// Sets every option, since Kafka's defaults would delete records after a week.
+Properties ToTopicConfig(const TopicOptions& options) {
+  const char* policy = "delete";
+  if (options.compact) {
+    policy = options.retention || options.retention_bytes ? "compact,delete" : "compact";
   }
-  return absl::OkStatus();
+  const char* codec = "producer";
+  if (options.compression == Compression::kLz4) codec = "lz4";
+  if (options.compression == Compression::kZstd) codec = "zstd";
+  return {
+      {"cleanup.policy", policy},
+      {"compression.type", codec},
+      {"delete.retention.ms", std::to_string(options.tombstone_retention.count())},
+      {"retention.bytes", std::to_string(options.retention_bytes.value_or(-1))},
+      {"retention.ms", std::to_string(options.retention.value_or(Duration(-1)).count())},
+  };
+}
+
+// A codec that oncelog lacks counts as none.
+TopicOptions FromTopicConfig(const Properties& config, int partitions) {
+  const auto amount = [&](const char* name) {
+    std::int64_t number = 0;
+    return absl::SimpleAtoi(ValueOf(config, name), &number) && number >= 0 ? std::optional(number)
+                                                                           : std::nullopt;
+  };
+  TopicOptions options = {
+      .partitions = partitions,
+      .compact = absl::StrContains(ValueOf(config, "cleanup.policy"), "compact")};
+  if (absl::StrContains(ValueOf(config, "cleanup.policy"), "delete")) {
+    if (const auto time = amount("retention.ms")) options.retention = Duration(*time);
+    options.retention_bytes = amount("retention.bytes");
+  }
+  if (ValueOf(config, "compression.type") == "lz4") options.compression = Compression::kLz4;
+  if (ValueOf(config, "compression.type") == "zstd") options.compression = Compression::kZstd;
+  if (const auto time = amount("delete.retention.ms")) {
+    options.tombstone_retention = Duration(*time);
+  }
+  return options;
 }
 
 absl::Status CheckResource(const Client& client, const rd_kafka_ConfigResource_t* resource,
@@ -58,12 +88,11 @@ absl::StatusOr<TopicAdmin::Configs> TopicAdmin::ConfigsOf(const std::vector<std:
         owners.emplace_back(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.c_str()))
             .get());
   }
-  const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-    if (broker) rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
-    rd_kafka_DescribeConfigs(client_.get(), resources.data(), resources.size(), options, queue);
+  const auto send = [&](rd_kafka_t* handle, auto* options, auto* queue) {
+    rd_kafka_DescribeConfigs(handle, resources.data(), resources.size(), options, queue);
   };
   ASSIGN_OR_RETURN(const Event answer, client_.Ask(RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS,
-                                                   "read topics' settings", part, send));
+                                                   "read topics' settings", part, send, broker));
   for (const auto* resource : ArrayOf(rd_kafka_DescribeConfigs_result_resources, answer.get())) {
     if (rd_kafka_ConfigResource_error(resource) == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       continue;
@@ -99,26 +128,26 @@ absl::StatusOr<TopicOptions> TopicAdmin::OptionsOf(const std::string& name) {
 }
 
 absl::StatusOr<std::map<std::string, TopicOptions>> TopicAdmin::List() {
-  return Retry(
-      deadline_, [&](Deadline part) -> absl::StatusOr<std::map<std::string, TopicOptions>> {
-        ASSIGN_OR_RETURN(const Metadata metadata, client_.Describe(nullptr, part));
-        std::vector<std::string> names;
-        std::map<std::string, int> partitions;
-        for (const auto& topic : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
-          if (IsKafkasOwn(topic.topic) || topic.topic == cluster_.settings().bookmark_topic) {
-            continue;
-          }
-          if (topic.partition_cnt == 0) continue;  // Not there yet, or no longer.
-          names.emplace_back(topic.topic);
-          partitions[topic.topic] = topic.partition_cnt;
-        }
-        ASSIGN_OR_RETURN(const Configs configs, ConfigsOf(names, part));
-        std::map<std::string, TopicOptions> topics;
-        for (const auto& [name, config] : configs) {
-          topics[name] = FromTopicConfig(config.effective, partitions[name]);
-        }
-        return topics;
-      });
+  using Topics = std::map<std::string, TopicOptions>;
+  return Retry(deadline_, [&](Deadline part) -> absl::StatusOr<Topics> {
+    ASSIGN_OR_RETURN(const Metadata metadata, client_.Describe(nullptr, part));
+    std::vector<std::string> names;
+    std::map<std::string, int> partitions;
+    for (const auto& topic : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
+      if (IsKafkasOwn(topic.topic) || topic.topic == cluster_.settings().bookmark_topic) {
+        continue;
+      }
+      if (topic.partition_cnt == 0) continue;  // Not there yet, or no longer.
+      names.emplace_back(topic.topic);
+      partitions[topic.topic] = topic.partition_cnt;
+    }
+    ASSIGN_OR_RETURN(const Configs configs, ConfigsOf(names, part));
+    Topics topics;
+    for (const auto& [name, config] : configs) {
+      topics[name] = FromTopicConfig(config.effective, partitions[name]);
+    }
+    return topics;
+  });
 }
 
 absl::Status TopicAdmin::Change(rd_kafka_admin_op_t operation, const std::string& what,
@@ -128,6 +157,18 @@ absl::Status TopicAdmin::Change(rd_kafka_admin_op_t operation, const std::string
     RETURN_IF_ERROR(cluster_.Ping(part));  // The answer names a live broker to ask.
     ASSIGN_OR_RETURN(const Event answer, client_.Ask(operation, what, part, send));
     return check(answer.get());
+  });
+}
+
+absl::Status TopicAdmin::Change(rd_kafka_admin_op_t operation, const std::string& what,
+                                Client::Request send, TopicResults results, Code done) {
+  return Change(operation, what, send, [&](rd_kafka_event_t* answer) {
+    for (const rd_kafka_topic_result_t* result : ArrayOf(results, answer)) {
+      const Code code = rd_kafka_topic_result_error(result);
+      if (code != done)
+        return client_.Check(code, what, rd_kafka_topic_result_error_string(result));
+    }
+    return absl::OkStatus();
   });
 }
 
@@ -175,15 +216,9 @@ absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
   for (const auto& [key, value] : config) {
     rd_kafka_NewTopic_set_config(topic.get(), key.c_str(), value.c_str());
   }
-  RETURN_IF_ERROR(Change(
-      RD_KAFKA_ADMIN_OP_CREATETOPICS, what,
-      [&](auto* request, auto* queue) {
-        rd_kafka_CreateTopics(client_.get(), std::array{topic.get()}.data(), 1, request, queue);
-      },
-      [&](auto* answer) {
-        return CheckTopicResults(client_, ArrayOf(rd_kafka_CreateTopics_result_topics, answer),
-                                 what, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS);
-      }));
+  RETURN_IF_ERROR(
+      Change(RD_KAFKA_ADMIN_OP_CREATETOPICS, what, RequestFor<rd_kafka_CreateTopics>(topic),
+             rd_kafka_CreateTopics_result_topics, RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS));
   AwaitBrokers(name, [](const TopicConfig* view) { return view != nullptr; });
   ASSIGN_OR_RETURN(const TopicOptions created, OptionsOf(name));  // Perhaps by somebody else.
   RETURN_IF_ERROR(AwaitLeaders(name, created.partitions));
@@ -196,15 +231,12 @@ absl::Status TopicAdmin::SetConfig(const std::string& name, const Properties& co
   for (const auto& [key, value] : config) {
     rd_kafka_ConfigResource_set_config(resource.get(), key.c_str(), value.c_str());
   }
-  return Change(
-      RD_KAFKA_ADMIN_OP_ALTERCONFIGS, what,
-      [&](auto* request, auto* queue) {
-        rd_kafka_AlterConfigs(client_.get(), std::array{resource.get()}.data(), 1, request, queue);
-      },
-      [&](auto* answer) {
-        const auto results = ArrayOf(rd_kafka_AlterConfigs_result_resources, answer);
-        return results.empty() ? absl::OkStatus() : CheckResource(client_, results[0], what);
-      });
+  return Change(RD_KAFKA_ADMIN_OP_ALTERCONFIGS, what, RequestFor<rd_kafka_AlterConfigs>(resource),
+                [&](auto* answer) {
+                  const auto results = ArrayOf(rd_kafka_AlterConfigs_result_resources, answer);
+                  return results.empty() ? absl::OkStatus()
+                                         : CheckResource(client_, results[0], what);
+                });
 }
 
 absl::Status TopicAdmin::AddPartitions(const std::string& name, int count) {
@@ -213,15 +245,8 @@ absl::Status TopicAdmin::AddPartitions(const std::string& name, int count) {
       rd_kafka_NewPartitions_new(name.c_str(), count, nullptr, 0));
   if (partitions == nullptr) return client_.Check(RD_KAFKA_RESP_ERR__INVALID_ARG, what);
   RETURN_IF_ERROR(Change(
-      RD_KAFKA_ADMIN_OP_CREATEPARTITIONS, what,
-      [&](auto* request, auto* queue) {
-        rd_kafka_CreatePartitions(client_.get(), std::array{partitions.get()}.data(), 1, request,
-                                  queue);
-      },
-      [&](auto* answer) {
-        return CheckTopicResults(client_, ArrayOf(rd_kafka_CreatePartitions_result_topics, answer),
-                                 what, RD_KAFKA_RESP_ERR_INVALID_PARTITIONS);
-      }));
+      RD_KAFKA_ADMIN_OP_CREATEPARTITIONS, what, RequestFor<rd_kafka_CreatePartitions>(partitions),
+      rd_kafka_CreatePartitions_result_topics, RD_KAFKA_RESP_ERR_INVALID_PARTITIONS));
   return AwaitLeaders(name, count);
 }
 
@@ -255,15 +280,9 @@ absl::Status TopicAdmin::Delete(const std::string& name) {
   const std::string what = "delete topic " + Quoted(name);
   const Owned<rd_kafka_DeleteTopic_t, rd_kafka_DeleteTopic_destroy> topic(
       rd_kafka_DeleteTopic_new(name.c_str()));
-  RETURN_IF_ERROR(Change(
-      RD_KAFKA_ADMIN_OP_DELETETOPICS, what,
-      [&](auto* request, auto* queue) {
-        rd_kafka_DeleteTopics(client_.get(), std::array{topic.get()}.data(), 1, request, queue);
-      },
-      [&](auto* answer) {
-        return CheckTopicResults(client_, ArrayOf(rd_kafka_DeleteTopics_result_topics, answer),
-                                 what, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
-      }));
+  RETURN_IF_ERROR(
+      Change(RD_KAFKA_ADMIN_OP_DELETETOPICS, what, RequestFor<rd_kafka_DeleteTopics>(topic),
+             rd_kafka_DeleteTopics_result_topics, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART));
   AwaitBrokers(name, [](const TopicConfig* view) { return view == nullptr; });
   return absl::OkStatus();
 }
@@ -277,19 +296,15 @@ absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset of
   if (offset < 0) return client_.Check(RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE, what);
   const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> records(
       rd_kafka_DeleteRecords_new(ToList({{partition, offset}}).get()));
-  return Change(
-      RD_KAFKA_ADMIN_OP_DELETERECORDS, what,
-      [&](auto* request, auto* queue) {
-        rd_kafka_DeleteRecords(client_.get(), std::array{records.get()}.data(), 1, request, queue);
-      },
-      [&](auto* answer) {
-        absl::Status status =
-            client_.Check(FirstError(rd_kafka_DeleteRecords_result_offsets(answer)), what);
-        if (ErrorOf(status) == Error::kUnavailable) {  // This finds the new leader.
-          client_.PartitionCount(partition.topic, deadline_).IgnoreError();
-        }
-        return status;
-      });
+  return Change(RD_KAFKA_ADMIN_OP_DELETERECORDS, what, RequestFor<rd_kafka_DeleteRecords>(records),
+                [&](auto* answer) {
+                  absl::Status status = client_.Check(
+                      FirstError(rd_kafka_DeleteRecords_result_offsets(answer)), what);
+                  if (ErrorOf(status) == Error::kUnavailable) {  // This finds the new leader.
+                    client_.ViewOf(partition.topic, deadline_).IgnoreError();
+                  }
+                  return status;
+                });
 }
 
 }  // namespace oncelog::kafka

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_KAFKA_TOPICS_H_
 #define ONCELOG_KAFKA_TOPICS_H_
 
+#include <cstddef>
 #include <map>
 #include <optional>
 #include <string>
@@ -50,6 +51,11 @@ class TopicAdmin {
   // Retries an admin request, and has `check` read the answer.
   absl::Status Change(rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
                       absl::FunctionRef<absl::Status(rd_kafka_event_t*)> check);
+  // The same where `results` lists the answer's topics. `done` is the error that a repeated request
+  // gets if the first took effect.
+  using TopicResults = const rd_kafka_topic_result_t** (*)(const rd_kafka_event_t*, std::size_t*);
+  absl::Status Change(rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
+                      TopicResults results, Code done);
   absl::Status SetConfig(const std::string& name, const Properties& config);
   absl::Status AddPartitions(const std::string& name, int count);
 

@@ -7,6 +7,7 @@
 #include "base/formatted.h"
 #include "base/status.h"
 #include "kafka/handles.h"
+#include "kafka/property_values.h"
 
 namespace oncelog::kafka {
 namespace {
@@ -18,19 +19,14 @@ constexpr int kChainsSent = 0x02080000;
 // The first version of TxnOffsetCommit that names the member and its generation.
 constexpr int kFencingOffsetCommit = 3;
 
-std::string ValueOrEmpty(const Properties& properties, const char* name) {
-  const auto found = properties.find(name);
-  return found == properties.end() ? "" : found->second;
-}
-
 bool LogsInBy(const Properties& properties, const char* mechanism) {
-  return absl::StartsWithIgnoreCase(ValueOrEmpty(properties, "security.protocol"), "sasl") &&
-         absl::StartsWithIgnoreCase(ValueOrEmpty(properties, "sasl.mechanism"), mechanism);
+  return absl::StartsWithIgnoreCase(ValueOf(properties, "security.protocol"), "sasl") &&
+         absl::StartsWithIgnoreCase(ValueOf(properties, "sasl.mechanism"), mechanism);
 }
 
 // A file in "ssl.certificate.location" is sent whole by every release.
 bool MayLoseChain(const Properties& properties) {
-  const std::string pem = ValueOrEmpty(properties, "ssl.certificate.pem");
+  const std::string pem = ValueOf(properties, "ssl.certificate.pem");
   return properties.contains("ssl.keystore.location") ||
          pem.find("-----BEGIN") != pem.rfind("-----BEGIN");
 }
@@ -45,7 +41,7 @@ absl::Status CheckLogin(const Properties& properties) {
                 "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512");
   }
   const bool has_source =
-      absl::EqualsIgnoreCase(ValueOrEmpty(properties, "sasl.oauthbearer.method"), "oidc") ||
+      absl::EqualsIgnoreCase(ValueOf(properties, "sasl.oauthbearer.method"), "oidc") ||
       properties.contains("enable.sasl.oauthbearer.unsecure.jwt") ||
       properties.contains("plugin.library.paths");
   if (has_source || !LogsInBy(properties, "OAUTHBEARER")) return absl::OkStatus();

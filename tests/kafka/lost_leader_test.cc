@@ -44,11 +44,8 @@ class TwoBrokers {
                                              0);
     if (compact) rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact");
     const auto client = PinnedTo(1);
-    const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-      rd_kafka_AdminOptions_set_broker(options, 1, nullptr, 0);
-      rd_kafka_CreateTopics(client->get(), std::array{topic.get()}.data(), 1, options, queue);
-    };
-    ASSERT_OK(client->Ask(RD_KAFKA_ADMIN_OP_CREATETOPICS, "create a topic", Patience(), send));
+    ASSERT_OK(client->Ask(RD_KAFKA_ADMIN_OP_CREATETOPICS, "create a topic", Patience(),
+                          kafka::RequestFor<rd_kafka_CreateTopics>(topic), /*broker=*/1));
     topics_.push_back(name);
   }
 

@@ -137,10 +137,7 @@ absl::Status MakeCompacted(const std::string& topic) {
       rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()));
   rd_kafka_ConfigResource_set_config(resource.get(), "cleanup.policy", "compact");
   const kafka::Client& client = cluster->admin();
-  const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* answers) {
-    rd_kafka_ConfigResource_t* only = resource.get();
-    rd_kafka_AlterConfigs(client.get(), &only, 1, options, answers);
-  };
+  const auto send = kafka::RequestFor<rd_kafka_AlterConfigs>(resource);
   return client.Ask(RD_KAFKA_ADMIN_OP_ALTERCONFIGS, "alter", cluster->NewDeadline(), send).status();
 }
 

@@ -38,9 +38,7 @@ transaction.remove.expired.transaction.cleanup.interval.ms=200)"});
                                 RD_KAFKA_RESOURCE_PATTERN_LITERAL, "User:ANONYMOUS", "*",
                                 RD_KAFKA_ACL_OPERATION_READ, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW,
                                 nullptr, 0));
-    const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-      rd_kafka_CreateAcls(cluster->admin().get(), std::array{rule.get()}.data(), 1, options, queue);
-    };
+    const auto send = kafka::RequestFor<rd_kafka_CreateAcls>(rule);
     ASSERT_OK(cluster->admin().Ask(RD_KAFKA_ADMIN_OP_CREATEACLS, "add a rule",
                                    cluster->NewDeadline(), send));
     ASSERT_TRUE(Eventually(

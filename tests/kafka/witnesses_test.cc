@@ -97,7 +97,7 @@ TEST(UnreachableBroker, IsNotAwaitedAgainForAGroupsOffsets) {
   brokers.Silence(3);
   brokers.DenyBeingCoordinator(2);
   const auto cluster = Must(kafka::Cluster::Create(brokers.ThroughFirst()));
-  EXPECT_OK(kafka::GroupAdmin(*cluster, cluster->NewDeadline()).StableOffsets("g", {{"t", 0}}));
+  EXPECT_OK(kafka::GroupAdmin(*cluster, cluster->NewDeadline()).Fetch("g", {{"t", 0}}));
   EXPECT_TRUE(cluster->SilentOnGroups().contains(3));
   EXPECT_FALSE(cluster->SilentOnGroups().contains(1));
 }
@@ -109,7 +109,7 @@ TEST(UnreachableBroker, LeavesTheOnlyOtherUnconfirmed) {
   ASSERT_OK(cluster->Ping(cluster->NewDeadline()));
   const auto soon = [] { return kafka::Deadline(std::chrono::seconds(1)); };
   EXPECT_ERROR(cluster->WatermarksOf({"t", 0}, soon()), kUnavailable);
-  EXPECT_ERROR(kafka::GroupAdmin(*cluster, soon()).StableOffsets("g", {{"t", 0}}), kUnavailable);
+  EXPECT_ERROR(kafka::GroupAdmin(*cluster, soon()).Fetch("g", {{"t", 0}}), kUnavailable);
 }
 
 class Witnesses : public testing::Test {
