@@ -5,13 +5,13 @@
 
 #include "base/refusals.h"
 #include "base/status.h"
-#include "kafka/bookmarks.h"
-#include "kafka/cluster.h"
-#include "kafka/consumer.h"
-#include "kafka/groups.h"
-#include "kafka/history.h"
-#include "kafka/producer.h"
-#include "kafka/topics.h"
+#include "kafka/admin/groups.h"
+#include "kafka/admin/history.h"
+#include "kafka/admin/topics.h"
+#include "kafka/cluster/cluster.h"
+#include "kafka/consumer/consumer.h"
+#include "kafka/producer/bookmarks.h"
+#include "kafka/producer/producer.h"
 #include "oncelog/kafka.h"
 
 namespace oncelog::kafka {

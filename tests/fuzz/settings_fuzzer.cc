@@ -4,7 +4,7 @@
 #include "fuzz/fuzz.h"
 #include "oncelog/consumer.h"
 #include "oncelog/producer.h"
-#include "stream/copy_progress.h"
+#include "stream/mirror/copy_progress.h"
 
 namespace oncelog::fuzz {
 

@@ -5,8 +5,8 @@
 #include <future>
 
 #include "conformance/helpers.h"
+#include "kafka/admin/topics.h"
 #include "kafka/local_cluster.h"
-#include "kafka/topics.h"
 
 namespace oncelog::test {
 namespace {

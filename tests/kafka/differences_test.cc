@@ -1,7 +1,7 @@
 // Where a cluster differs from a Log: the table in docs/kafka.md.
 #include "conformance/helpers.h"
+#include "kafka/admin/topics.h"
 #include "kafka/local_cluster.h"
-#include "kafka/topics.h"
 #include "oncelog/log.h"
 #include "oncelog/processor.h"
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "conformance/helpers.h"
-#include "kafka/cluster.h"
+#include "kafka/cluster/cluster.h"
 #include "kafka/local_cluster.h"
 #include "oncelog/log.h"
 #include "settlement/audit.h"

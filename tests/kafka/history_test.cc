@@ -1,5 +1,5 @@
 // History tokens on a real broker. What they can tell depends on whether librdkafka has topic ids.
-#include "kafka/history.h"
+#include "kafka/admin/history.h"
 
 #include <memory>
 #include <optional>

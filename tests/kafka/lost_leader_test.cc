@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_split.h"
 #include "conformance/helpers.h"
-#include "kafka/client.h"
-#include "kafka/history.h"
+#include "kafka/admin/history.h"
+#include "kafka/cluster/client.h"
 #include "kafka/local_cluster.h"
 #include "oncelog/log.h"
 #include "oncelog/mirror.h"

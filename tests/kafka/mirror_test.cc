@@ -6,7 +6,7 @@
 #include <string>
 
 #include "conformance/helpers.h"
-#include "kafka/history.h"
+#include "kafka/admin/history.h"
 #include "kafka/local_cluster.h"
 #include "oncelog/log.h"
 

@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "kafka/client.h"
+#include "kafka/cluster/client.h"
 #include "oncelog/kafka.h"
 #include "support/status.h"
 

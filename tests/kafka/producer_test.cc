@@ -1,5 +1,5 @@
 // Producers whose librdkafka client has failed for good, or has given up on a commit.
-#include "kafka/producer.h"
+#include "kafka/producer/producer.h"
 
 #include <chrono>
 #include <functional>

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "conformance/helpers.h"
+#include "kafka/admin/topics.h"
 #include "kafka/local_cluster.h"
-#include "kafka/topics.h"
 #include "oncelog/processor.h"
 
 namespace oncelog::test {

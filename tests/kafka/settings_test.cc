@@ -1,5 +1,5 @@
 // What Connect() makes of its properties.
-#include "kafka/settings.h"
+#include "kafka/config/settings.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "base/properties_names.h"
-#include "kafka/handles.h"
+#include "kafka/rdkafka/handles.h"
 #include "support/status.h"
 
 namespace oncelog::test {

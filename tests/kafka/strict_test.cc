@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "conformance/helpers.h"
-#include "kafka/cluster.h"
+#include "kafka/cluster/cluster.h"
 #include "kafka/local_cluster.h"
 #include "oncelog/log.h"
 #include "oncelog/mirror.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "conformance/helpers.h"
-#include "kafka/client.h"
+#include "kafka/cluster/client.h"
 #include "kafka/local_cluster.h"
 #include "kafka/mock_cluster.h"
 

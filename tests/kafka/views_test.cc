@@ -1,5 +1,5 @@
 // The rules for believing brokers, on views that are written out here.
-#include "kafka/views.h"
+#include "kafka/cluster/views.h"
 
 #include <string>
 #include <vector>
@@ -11,7 +11,7 @@ namespace oncelog::test {
 namespace {
 
 using kafka::Addresses;
-using kafka::Testimony;
+using kafka::ConfirmedView;
 using kafka::View;
 
 // The topic has one partition, with three replicas. A broker's address is its id.
@@ -26,9 +26,9 @@ View WithoutTheTopic(const std::vector<int>& in_service) {
 }
 
 absl::StatusOr<int> LeaderBy(const kafka::Views& views) {
-  const auto testimony = Testimony::Of(views);
-  if (!testimony.ok()) return testimony.status();
-  return testimony->LeaderOf({"t", 0});
+  const auto confirmed = ConfirmedView::Of(views);
+  if (!confirmed.ok()) return confirmed.status();
+  return confirmed->LeaderOf({"t", 0});
 }
 
 TEST(Views, OneWitnessExposesAllThatAreCutOff) {
@@ -60,33 +60,34 @@ TEST(Views, BrokerThatIsCutOffDoesNotChooseWhoIsAsked) {
   EXPECT_ERROR(LeaderBy(views), kUnavailable);
   views["2"] = views["3"];
   EXPECT_EQ(Must(LeaderBy(views)), 2);
-  const Testimony testimony = Must(Testimony::Of(views));
-  EXPECT_THAT(testimony.broker_ids(), testing::ElementsAre(2, 3));
-  EXPECT_FALSE(testimony.VouchesFor(1));
-  EXPECT_TRUE(testimony.VouchesFor(2));
+  const ConfirmedView confirmed = Must(ConfirmedView::Of(views));
+  EXPECT_THAT(confirmed.broker_ids(), testing::ElementsAre(2, 3));
+  EXPECT_FALSE(confirmed.VouchesFor(1));
+  EXPECT_TRUE(confirmed.VouchesFor(2));
 }
 
 TEST(Views, BrokerThatOneWitnessLeavesOutIsAskedButNotBelieved) {
   const kafka::Views views = {{"2", Seeing(1, {1, 2, 3})}, {"3", Seeing(1, {2, 3})}};
-  EXPECT_THAT(Must(Testimony::Of(views)).broker_ids(), testing::ElementsAre(1, 2, 3));
-  EXPECT_FALSE(Must(Testimony::Of(views)).VouchesFor(1));
+  EXPECT_THAT(Must(ConfirmedView::Of(views)).broker_ids(), testing::ElementsAre(1, 2, 3));
+  EXPECT_FALSE(Must(ConfirmedView::Of(views)).VouchesFor(1));
   EXPECT_ERROR(LeaderBy(views), kUnavailable, "agree");
 }
 
 TEST(Views, OffsetsAreBelievedOnlyIfTheRequestsWentToTheLeaders) {
   const View view = Seeing(2, {2, 3});
-  const Testimony testimony = Must(Testimony::Of({{"2", view}, {"3", view}}));
-  EXPECT_TRUE(testimony.Approves({2}, {2}));
-  EXPECT_TRUE(testimony.Approves({2, 3}, {2}));
-  EXPECT_FALSE(testimony.Approves({3}, {2}));
-  EXPECT_FALSE(testimony.Approves({1, 2}, {2}));
+  const ConfirmedView confirmed = Must(ConfirmedView::Of({{"2", view}, {"3", view}}));
+  EXPECT_TRUE(confirmed.Approves({2}, {2}));
+  EXPECT_TRUE(confirmed.Approves({2, 3}, {2}));
+  EXPECT_FALSE(confirmed.Approves({3}, {2}));
+  EXPECT_FALSE(confirmed.Approves({1, 2}, {2}));
 }
 
 TEST(Views, LackOfATopicOrPartitionNeedsEveryWitnessesWord) {
-  const View hearsay = WithoutTheTopic({1, 2});
-  const Testimony testimony = Must(Testimony::Of({{"1", hearsay}, {"2", Seeing(2, {1, 2})}}));
-  EXPECT_ERROR(testimony.ConfirmLack({"t", 0}, hearsay), kUnavailable, "the broker at 2");
-  EXPECT_OK(testimony.ConfirmLack({"t", 1}, hearsay));
+  const View unconfirmed = WithoutTheTopic({1, 2});
+  const ConfirmedView confirmed =
+      Must(ConfirmedView::Of({{"1", unconfirmed}, {"2", Seeing(2, {1, 2})}}));
+  EXPECT_ERROR(confirmed.ConfirmLack({"t", 0}, unconfirmed), kUnavailable, "the broker at 2");
+  EXPECT_OK(confirmed.ConfirmLack({"t", 1}, unconfirmed));
 }
 
 TEST(Views, BrokerThatAnotherLeavesOutHasNoSayInWhoIsInService) {

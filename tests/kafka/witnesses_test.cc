@@ -1,6 +1,6 @@
 // What it costs to confirm a broker's word, on librdkafka's mock cluster. Its brokers all have one
 // view, so lost_leader_test.cc and views_test.cc have the cases in which they differ.
-#include "kafka/witnesses.h"
+#include "kafka/cluster/witnesses.h"
 
 #include <chrono>
 #include <cstddef>
@@ -11,8 +11,8 @@
 #include "absl/strings/str_split.h"
 #include "conformance/helpers.h"
 #include "gmock/gmock.h"
-#include "kafka/cluster.h"
-#include "kafka/groups.h"
+#include "kafka/admin/groups.h"
+#include "kafka/cluster/cluster.h"
 #include "kafka/local_cluster.h"
 #include "kafka/mock_cluster.h"
 
@@ -124,15 +124,15 @@ class Witnesses : public testing::Test {
     connections_.NoteAnswer("t", view);
   }
 
-  kafka::Testimony Hear() {
+  kafka::ConfirmedView Consult() {
     return Must(kafka::Retry(kafka::Deadline(std::chrono::minutes(1)),
-                             [&](kafka::Deadline part) { return witnesses_.Hear("t", part); }));
+                             [&](kafka::Deadline part) { return witnesses_.Consult("t", part); }));
   }
 
   bool AreAfterReviews(const kafka::Addresses& wanted) {
     return Eventually([&] {
       witnesses_.Review("t", [] { return false; });
-      return connections_.knowledge().witnesses == wanted;
+      return connections_.last_known().witnesses == wanted;
     });
   }
 
@@ -144,7 +144,7 @@ class Witnesses : public testing::Test {
 TEST_F(Witnesses, BrokerThatOnlyTheSecondListHasIsAskedToo) {
   const MockBrokers brokers(2);
   BeginWith(brokers, {brokers.address(1)});
-  EXPECT_EQ(Hear().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
+  EXPECT_EQ(Consult().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
 }
 
 TEST_F(Witnesses, BrokerThatOnlyLibrdkafkaHasHeardOfIsNoticed) {
@@ -154,12 +154,12 @@ TEST_F(Witnesses, BrokerThatOnlyLibrdkafkaHasHeardOfIsNoticed) {
   const kafka::PartitionList third = kafka::ToList({{"t", 2}}, RD_KAFKA_OFFSET_END);
   ASSERT_EQ(rd_kafka_offsets_for_times(client->get(), third.get(), 60'000),
             RD_KAFKA_RESP_ERR_NO_ERROR);
-  EXPECT_TRUE(connections_.knowledge().ever_listed.contains(brokers.address(3)));
+  EXPECT_TRUE(connections_.last_known().ever_listed.contains(brokers.address(3)));
   EXPECT_THAT(client->AskedForOffsetsSince(0), testing::ElementsAre(3));
   EXPECT_THAT(client->AskedForOffsetsSince(client->offset_requests()), testing::IsEmpty());
 }
 
-TEST_F(Witnesses, ClientWhoseOnlyWayInWasLostBeforeItsFirstAnswerIsGivenOthers) {
+TEST_F(Witnesses, ClientWhoseOnlyBootstrapServerWasLostBeforeItsFirstAnswerIsGivenOthers) {
   MockBrokers brokers(3);
   brokers.Crash(3);
   const kafka::Settings through_third =
@@ -175,7 +175,7 @@ TEST_F(Witnesses, SilentOneIsReplaced) {
   MockBrokers brokers(4);
   brokers.Silence(3);
   BeginWith(brokers, {brokers.address(1), brokers.address(2), brokers.address(3)});
-  EXPECT_EQ(Hear().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
+  EXPECT_EQ(Consult().witnesses(), (kafka::Addresses{brokers.address(1), brokers.address(2)}));
   EXPECT_TRUE(AreAfterReviews({brokers.address(1), brokers.address(2), brokers.address(4)}));
 }
 
@@ -184,10 +184,10 @@ TEST_F(Witnesses, AddressThatAnotherClusterTookOverIsShunnedAndItsListIgnored) {
   const MockBrokers theirs(2);
   const kafka::Addresses our_own = {ours.address(1), ours.address(2)};
   BeginWith(ours, {ours.address(1), ours.address(2), theirs.address(1)});
-  EXPECT_EQ(Hear().in_service(), our_own);
+  EXPECT_EQ(Consult().in_service(), our_own);
   EXPECT_TRUE(AreAfterReviews(our_own));
-  EXPECT_EQ(connections_.knowledge().listed, our_own);
-  EXPECT_FALSE(connections_.knowledge().ever_listed.contains(theirs.address(2)));
+  EXPECT_EQ(connections_.last_known().listed, our_own);
+  EXPECT_FALSE(connections_.last_known().ever_listed.contains(theirs.address(2)));
   EXPECT_FALSE(connections_.Admit(-1, theirs.address(1), this));
 }
 

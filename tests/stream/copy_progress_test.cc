@@ -1,9 +1,9 @@
-#include "stream/copy_progress.h"
+#include "stream/mirror/copy_progress.h"
 
 #include <optional>
 
 #include "gtest/gtest.h"
-#include "stream/origins.h"
+#include "stream/mirror/origins.h"
 
 namespace oncelog::test {
 namespace {

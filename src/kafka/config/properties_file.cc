@@ -1,0 +1,155 @@
+// ParseProperties(): the format that java.util.Properties reads.
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "kafka/config/text.h"
+#include "oncelog/kafka.h"
+
+namespace oncelog::kafka {
+namespace {
+
+constexpr std::string_view kBlanks = " \t\f";
+
+// Joins surrogate pairs. False if one of a pair is missing.
+bool AppendUtf16(std::u16string_view units, std::string& out) {
+  const auto is_half = [&](std::size_t i, int half) {
+    return i < units.size() && (units[i] & 0xfc00) == half;
+  };
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    char32_t character = units[i];
+    if (is_half(i, 0xd800) && is_half(i + 1, 0xdc00)) {
+      character = 0x10000 + ((character & 0x3ff) << 10 | (units[++i] & 0x3ff));
+    } else if (is_half(i, 0xd800) || is_half(i, 0xdc00)) {
+      return false;
+    }
+    AppendUtf8(character, out);
+  }
+  return true;
+}
+
+absl::StatusOr<std::string> FromUtf16(std::string_view bytes, bool big_endian) {
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    const auto high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
+    const auto low = static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
+    units.push_back(static_cast<char16_t>(high << 8 | low));
+  }
+  std::string text;
+  if (AppendUtf16(units, text) && bytes.size() % 2 == 0) return text;
+  return Fail(Error::kInvalidArgument, "line %d is broken UTF-16; save the file as UTF-8",
+              std::ranges::count(text, '\n') + 1);
+}
+
+absl::StatusOr<std::string> ToUtf8(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe")) return FromUtf16(bytes.substr(2), false);
+  if (bytes.starts_with("\xfe\xff")) return FromUtf16(bytes.substr(2), true);
+  if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
+  if (IsText(bytes)) return std::string(bytes);
+  std::string text;  // Java's own encoding for these files is Latin-1.
+  for (const char byte : bytes) AppendUtf8(static_cast<unsigned char>(byte), text);
+  return text;
+}
+
+void SkipBlanks(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+}
+
+// Takes a line off `text`, and returns it without its leading blanks and its end.
+std::string_view TakeLine(std::string_view& text) {
+  SkipBlanks(text);
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+  return line;
+}
+
+bool IsContinued(std::string_view line) {
+  return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
+}
+
+// Takes a run of \uXXXX off `text`.
+bool TakeUnicodeEscapes(std::string_view& text, std::string& out) {
+  std::u16string units;
+  for (; text.starts_with("\\u"); text.remove_prefix(6)) {
+    std::uint16_t unit = 0;
+    if (text.size() < 6 || std::from_chars(&text[2], &text[5] + 1, unit, 16).ptr != &text[5] + 1) {
+      return false;
+    }
+    units.push_back(unit);
+  }
+  return AppendUtf16(units, out);
+}
+
+char Unescaped(char letter) {
+  const std::size_t found = std::string_view("tnrf").find(letter);
+  return found == std::string_view::npos ? letter : "\t\n\r\f"[found];
+}
+
+// Takes what comes before an unescaped one of `ends` off `text`. Nothing for a bad escape.
+std::optional<std::string> TakeField(std::string_view& text, std::string_view ends) {
+  std::string field;
+  std::size_t kept = 0;  // Unescaped blanks at the end are dropped.
+  while (!text.empty() && ends.find(text[0]) == std::string_view::npos) {
+    const bool blank = kBlanks.find(text[0]) != std::string_view::npos;
+    if (text.starts_with("\\u")) {
+      if (!TakeUnicodeEscapes(text, field)) return std::nullopt;
+    } else {
+      const bool escaped = text[0] == '\\' && text.size() > 1;
+      field.push_back(escaped ? Unescaped(text[1]) : text[0]);
+      text.remove_prefix(escaped ? 2 : 1);
+    }
+    if (!blank) kept = field.size();
+  }
+  field.resize(kept);
+  return field;
+}
+
+absl::Status AddEntry(std::string_view entry, int line, Properties& properties) {
+  if (entry.find('\0') != std::string_view::npos) {
+    return Fail(Error::kInvalidArgument,
+                "line %d has a zero byte, as UTF-16 without a byte order mark does; save the file "
+                "as UTF-8",
+                line);
+  }
+  const std::optional<std::string> name = TakeField(entry, "=: \t\f");
+  SkipBlanks(entry);
+  if (entry.starts_with('=') || entry.starts_with(':')) entry.remove_prefix(1);
+  SkipBlanks(entry);
+  const std::optional<std::string> value = TakeField(entry, "");
+  if (!name || !value) {
+    return Fail(Error::kInvalidArgument,
+                "line %d has a \\u that is not the four hex digits of a character; write a "
+                "backslash as \\\\",
+                line);
+  }
+  properties[*name] = *value;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Properties> ParseProperties(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::string utf8, ToUtf8(text));
+  Properties properties;
+  std::string_view rest = utf8;
+  for (int next_line = 1; !rest.empty();) {
+    const int first_line = next_line++;
+    std::string_view line = TakeLine(rest);
+    if (line.starts_with('#') || line.starts_with('!') || line == "\\") continue;
+    std::string entry;
+    for (; IsContinued(line); line = TakeLine(rest), ++next_line) {
+      entry += line.substr(0, line.size() - 1);
+    }
+    entry += line;
+    if (!entry.empty()) RETURN_IF_ERROR(AddEntry(entry, first_line, properties));
+  }
+  return properties;
+}
+
+}  // namespace oncelog::kafka
