@@ -178,6 +178,10 @@ class ConsumerPlaces {
   }
 
  private:
+  struct Loss {
+    std::uint64_t incarnation = 0;
+    bool outdates_offsets = false;  // Even if the same incarnation comes back.
+  };
   struct Origin {
     std::uint64_t incarnation = 0;
     Offset offset = 0;
@@ -185,12 +189,8 @@ class ConsumerPlaces {
 
   void NoteLoss(const P& place) {
     lost_uncommitted_ |= place.uncommitted.has_value();
-    if (losses_.contains(place.id) && WasRegained(place)) {
-      // The earlier loss must still count when the partition comes back once more.
-      losses_[place.id].generation = UINT64_MAX;
-    } else {
-      losses_[place.id] = place.lease;
-    }
+    const bool outdates_offsets = place.lease.from_group() || WasRegained(place);
+    losses_[place.id] = {place.lease.incarnation, outdates_offsets};
     // An origin that was a committed offset holds only as long as the group keeps that.
     if (place.lease.from_group() && place.origin && !place.origin_was_committed) {
       lost_origins_[place.id] = {place.lease.incarnation, *place.origin};
@@ -213,11 +213,11 @@ class ConsumerPlaces {
   bool WasRegained(const P& place) const {
     const auto loss = losses_.find(place.id);
     return loss != losses_.end() &&
-           (loss->second.from_group() || loss->second.incarnation != place.lease.incarnation);
+           (loss->second.outdates_offsets || loss->second.incarnation != place.lease.incarnation);
   }
 
   std::vector<P> places_;
-  Leases losses_;  // Since the last poll or Rewind().
+  std::map<TopicPartition, Loss> losses_;  // Since the last poll or Rewind().
   std::map<TopicPartition, Origin> lost_origins_;
   // It lost a partition with delivered records that no commit covers. The new owner reads them too.
   bool lost_uncommitted_ = false;

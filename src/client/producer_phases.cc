@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <string_view>
-#include <utility>
 
 #include "base/status.h"
 
@@ -47,38 +46,6 @@ absl::Status ProducerPhases::Refusal(Call call) const {
   return Fail(Error::kTransactionAborted,
               "an earlier failure doomed the transaction; abort it and do its work again (%s)",
               MessageOf(cause_));
-}
-
-void ProducerPhases::OnInitialized() {
-  if (phase_ == Phase::kUninitialized) phase_ = Phase::kReady;
-}
-
-void ProducerPhases::OnBegun() {
-  if (phase_ == Phase::kReady) phase_ = Phase::kOpen;
-}
-
-void ProducerPhases::OnFailure(const absl::Status& cause) {
-  if (phase_ != Phase::kOpen) return;
-  phase_ = Phase::kDoomed;
-  cause_ = cause;
-}
-
-void ProducerPhases::OnCommitInDoubt() {
-  if (phase_ == Phase::kOpen) phase_ = Phase::kInDoubt;
-}
-
-void ProducerPhases::OnCommitRefused(const absl::Status& cause) {
-  if (phase_ == Phase::kInDoubt) phase_ = Phase::kOpen;
-  OnFailure(cause);
-}
-
-void ProducerPhases::OnEnded() {
-  if (in_transaction()) phase_ = Phase::kReady;
-}
-
-void ProducerPhases::Stop(absl::Status why) {
-  phase_ = Phase::kStopped;
-  cause_ = std::move(why);
 }
 
 }  // namespace oncelog::client

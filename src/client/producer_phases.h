@@ -3,6 +3,7 @@
 #define ONCELOG_CLIENT_PRODUCER_PHASES_H_
 
 #include <cstdint>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "oncelog/export.h"
@@ -77,20 +78,27 @@ class ONCELOG_API ProducerPhases {
   // go on with a doomed transaction; kInvalidState for any other call that is out of place.
   absl::Status Check(Call call) const { return Allows(call) ? absl::OkStatus() : Refusal(call); }
 
-  void OnInitialized();
-  void OnBegun();
+  void OnInitialized() { Move(phase_ == Phase::kUninitialized, Phase::kReady); }
+  void OnBegun() { Move(phase_ == Phase::kReady, Phase::kOpen); }
   // A call or a record failed. The first cause is the one that later refusals name.
-  void OnFailure(const absl::Status& cause);
+  void OnFailure(const absl::Status& cause) { Move(phase_ == Phase::kOpen, Phase::kDoomed, cause); }
   // The commit was requested, and there is no answer yet.
-  void OnCommitInDoubt();
+  void OnCommitInDoubt() { Move(phase_ == Phase::kOpen, Phase::kInDoubt); }
   // The commit is known not to have taken effect, and never will.
-  void OnCommitRefused(const absl::Status& cause);
+  void OnCommitRefused(const absl::Status& cause) {
+    Move(Allows(Call::kCommit), Phase::kDoomed, cause);
+  }
   // The transaction was committed or aborted.
-  void OnEnded();
+  void OnEnded() { Move(in_transaction(), Phase::kReady); }
   // Every later call gives `why`, which must not be OK.
-  void Stop(absl::Status why);
+  void Stop(absl::Status why) { Move(true, Phase::kStopped, std::move(why)); }
 
  private:
+  void Move(bool applies, Phase next, absl::Status cause = {}) {
+    if (!applies) return;
+    phase_ = next;
+    cause_ = std::move(cause);
+  }
   absl::Status Refusal(Call call) const;
 
   Phase phase_;
