@@ -9,9 +9,9 @@
 #include "base/status.h"
 #include "harness/dice.h"
 #include "harness/sim_disk_file.h"
-#include "harness/threads/seeded_scheduler.h"
 #include "os/directory_tree.h"
 #include "os/errors.h"
+#include "os/sync.h"
 
 namespace oncelog::harness {
 namespace {
@@ -19,6 +19,7 @@ namespace {
 struct SimNode : SimFile {
   // Shared with each file and mapping that the living process has of it.
   std::shared_ptr<bool> users = std::make_shared<bool>();
+  std::int64_t failed_syncs = 0;
 };
 
 using SimTree = os::DirectoryTree<SimNode>;
@@ -75,7 +76,7 @@ struct SimDisk::Device {
 
   // Lets other threads run, and the time pass that the operation takes.
   void Pause(DiskOperation operation, const std::string& path) const {
-    if (SeededScheduler* scheduler = SeededScheduler::Current()) {
+    if (os::Scheduler* scheduler = os::Scheduler::Current()) {
       if (operation != DiskOperation::kWrite || writable_mappings) {
         scheduler->ForbidLocks(os::LockRank::kStore, os::LockRank::kStore,
                                TraitsOf(operation).action + (" " + path));
@@ -260,12 +261,15 @@ class SimDisk::OpenFile final : public os::File {
     RETURN_IF_ERROR(device_->Start(DiskOperation::kSync, path_, life_, [&](DiskFault fault) {
       if (fault != DiskFault::kKill && fault != DiskFault::kPowerCut) {
         node_->GiveUp(device_->dice, device_->dice.Percent(70) ? 0 : 50);
+        failed_syncs_reported_ = ++node_->failed_syncs;
       }
     }));
     const std::uint64_t covered = node_->BeginSync();
     RETURN_IF_ERROR(device_->AwaitSync(DiskOperation::kSync, path_));
     node_->EndSync(covered);
-    return absl::OkStatus();
+    // As on Linux, a failure is reported once to each descriptor that was open when it happened.
+    const std::int64_t reported = std::exchange(failed_syncs_reported_, node_->failed_syncs);
+    return reported == node_->failed_syncs ? absl::OkStatus() : os::FileError("sync", path_, EIO);
   }
 
   absl::StatusOr<std::shared_ptr<os::Mapping>> Map(std::size_t size, bool writable) override;
@@ -302,6 +306,7 @@ class SimDisk::OpenFile final : public os::File {
   const std::shared_ptr<bool> user_ = node_->users;
   std::shared_ptr<bool> descriptor_ = device_->descriptors;
   const std::int64_t life_ = device_->life;
+  std::int64_t failed_syncs_reported_ = node_->failed_syncs;
   const std::string path_;
   const bool writable_;
 };

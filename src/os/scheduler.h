@@ -21,7 +21,7 @@ class Thread;
 
 // Each primitive of os/sync.h asks for the calling thread's scheduler first. In a host's program
 // there is none, and the question costs one load and one branch. A scheduler lets one of its
-// threads run at a time, and may switch to another in any of these calls but Now() and Holds().
+// threads run at a time, and may switch to another in any call that locks, waits, wakes or starts.
 class ONCELOG_API Scheduler {
  public:
   // Null unless a simulation runs this thread.
@@ -52,6 +52,9 @@ class ONCELOG_API Scheduler {
 
   virtual Instant Now() = 0;
   virtual std::unique_ptr<Thread> Start(const char* name, std::function<void()> body) = 0;
+
+  // Fails if the thread holds a lock with a rank from `first` to `last`, as `action` forbids.
+  virtual void ForbidLocks(LockRank first, LockRank last, std::string_view action) = 0;
 
   // The library has found one of its own invariants broken.
   virtual void Fail(std::string_view what) = 0;

@@ -87,10 +87,13 @@ class Gate {
     open_.store(1);
     open_.WakeAll();
   }
-  void Pass() {
+  void Pass() { PassBy(os::kNever); }
+  // False if it is still closed at `deadline`.
+  bool PassBy(os::Instant deadline) {
     ++waiting_;
-    while (open_.load() == 0) open_.WaitWhile(0);
+    while (open_.load() == 0 && os::Now() < deadline) open_.WaitWhile(0, deadline);
     --waiting_;
+    return open_.load() != 0;
   }
   int waiting() const { return waiting_; }
 

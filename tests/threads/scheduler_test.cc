@@ -230,6 +230,18 @@ TEST(ScheduledDiskTest, ASyncCoversOnlyWhatCameBeforeItsStart) {
   EXPECT_EQ(test::Must(disk.SizeOf("d/early")), 5);
 }
 
+TEST(ScheduledDiskTest, AFailedSyncIsReportedOnceToEachOpenFile) {
+  harness::SimDisk disk;
+  const auto writer = test::Must(disk.Open("file", os::OpenMode::kCreate));
+  const auto reader = test::Must(disk.Open("file", os::OpenMode::kRead));
+  disk.FailNext(harness::DiskOperation::kSync);
+  EXPECT_ERROR(reader->Sync(), kIo);
+  EXPECT_OK(reader->Sync());
+  EXPECT_ERROR(writer->Sync(), kIo);
+  EXPECT_OK(writer->Sync());
+  EXPECT_OK(test::Must(disk.Open("file", os::OpenMode::kRead))->Sync());
+}
+
 TEST(ScheduledDiskTest, APowerCutCanFallInTheMiddleOfASync) {
   test::ForEachSchedule(5, [] {
     test::ScheduledLog rig;

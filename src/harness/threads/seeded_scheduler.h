@@ -55,6 +55,7 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
   static SeededScheduler* Current() { return static_cast<SeededScheduler*>(Scheduler::Current()); }
 
   std::uint64_t seed() const { return options_.seed; }
+  const std::string& thread_name() const { return running_->name; }
 
   // Starts a thread of the test, as Start() does one of the library. Destruction joins it.
   std::unique_ptr<os::Thread> StartClient(std::string name, std::function<void()> body);
@@ -64,9 +65,6 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
 
   // Names what the calling thread is doing, for the report of a failure. `activity` is not copied.
   void SetActivity(std::string_view activity) { running_->activity = activity; }
-
-  // Fails the run if the calling thread holds a lock with a rank from `first` to `last`.
-  void ForbidLocks(os::LockRank first, os::LockRank last, std::string_view action);
 
   void Acquire(const void* mutex, os::LockRank rank) override;
   bool TryAcquire(const void* mutex, os::LockRank rank) override;
@@ -78,6 +76,7 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
   void Yield() override;
   os::Instant Now() override { return now_; }
   std::unique_ptr<os::Thread> Start(const char* name, std::function<void()> body) override;
+  void ForbidLocks(os::LockRank first, os::LockRank last, std::string_view action) override;
   [[noreturn]] void Fail(std::string_view what) override;
 
  private:

@@ -1,0 +1,74 @@
+#include <cstdint>
+#include <cstdlib>
+#include <iostream>
+
+#include "gtest/gtest.h"
+#include "support/scale.h"
+#include "support/scratch.h"
+#include "threads/history.h"
+
+namespace oncelog::threads {
+namespace {
+
+std::int64_t HistoriesWanted() {
+  const char* text = std::getenv("ONCELOG_HISTORIES");
+  return text != nullptr ? std::strtoll(text, nullptr, 10) : test::Scaled(2000);
+}
+
+TEST(ThreadedModelTest, RandomHistoriesKeepEveryPromise) {
+  const std::int64_t wanted = HistoriesWanted();
+  harness::ThreadPool pool;
+  Tally tally;
+  std::uint64_t seed = test::Seed();
+  for (std::int64_t passed = 0; passed < wanted; ++passed, ++seed) {
+    const harness::ScheduleResult result = RunHistory(pool, seed, tally);
+    ASSERT_TRUE(result.failure.empty())
+        << result.failure << '\n'
+        << passed << " histories had passed. To see it again: ONCELOG_SEED=" << seed
+        << " ONCELOG_HISTORIES=1";
+    ++tally["histories"];
+    tally["steps"] += result.steps;
+    tally["switches of thread"] += result.switches;
+  }
+
+  for (const auto& [what, count] : tally) std::cout << count << ' ' << what << '\n';
+  if (wanted < 1000) return;
+  for (const char* what : {"answers that a power cut undid, as it may",
+                           "backups compared",
+                           "buffered openings",
+                           "calls from callbacks",
+                           "cleanings that rewrote",
+                           "closes among calls",
+                           "commits",
+                           "crashes in recovery",
+                           "deferred callbacks",
+                           "deliveries",
+                           "disk errors",
+                           "duplicates dropped",
+                           "kills",
+                           "mapped openings",
+                           "polls woken",
+                           "power cuts in a sync",
+                           "prepared transactions recovered",
+                           "read-only openers",
+                           "records copied",
+                           "records counted",
+                           "records mirrored",
+                           "transactions aborted by a rebalance",
+                           "transactions fenced or timed out",
+                           "write-through openings"}) {
+    EXPECT_GT(tally[what], 0) << "the histories no longer reach: " << what;
+  }
+}
+
+TEST(ThreadedModelTest, ASeedReplaysItsHistoryExactly) {
+  harness::ThreadPool pool;
+  Tally tally;
+  for (std::uint64_t seed = 1; seed <= static_cast<std::uint64_t>(test::Scaled(40)); ++seed) {
+    harness::ThreadPool fresh;
+    EXPECT_EQ(RunHistory(pool, seed, tally).trace, RunHistory(fresh, seed, tally).trace) << seed;
+  }
+}
+
+}  // namespace
+}  // namespace oncelog::threads
