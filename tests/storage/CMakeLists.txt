@@ -1,1 +1,1 @@
-oncelog_add_test(storage absl::btree)
+oncelog_add_test(storage oncelog::harness)

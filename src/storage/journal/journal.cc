@@ -9,8 +9,6 @@
 namespace oncelog::storage {
 namespace {
 
-constexpr std::uint64_t kHeaderBytes = format::SegmentHeader::kBytes;
-
 // The kernel caches a file in huge pages only where they lie wholly within it.
 std::uint64_t GrownSize(std::uint64_t needed, std::uint64_t extra, std::uint64_t capacity) {
   const std::uint64_t size = needed + extra;
@@ -87,7 +85,7 @@ void Journal::PlanFile(std::size_t size, Growth& growth) {
   std::uint64_t needed = at_.in_file() + size;
   if (MustRoll() || needed > growing_->capacity()) {
     const bool buffered = std::holds_alternative<BufferedPath>(path_);
-    needed = kHeaderBytes + size;
+    needed = kFirstFrameAt + size;
     growth.roll_ = {.header = {.base = at_.end, .salt = clock_.Random(), .awaits_sync = buffered},
                     .capacity = std::max(options_.segment_bytes, needed),
                     .map = catalog_.files().use_mmap && !buffered,
@@ -131,7 +129,7 @@ void Journal::StartSuccessor() {
   end_is_named_ = false;
   growing_listed_ = false;
   salt_ = growing_->info().salt;
-  at_.end += kHeaderBytes;
+  at_.end += kFirstFrameAt;
   // Under kProcessKill each file has its own path, since a mapping may be refused at any time.
   if (auto* buffered = std::get_if<BufferedPath>(&path_)) {
     buffered->StartAt(at_.end);
@@ -151,15 +149,15 @@ bool Journal::WriteThrough(std::uint32_t size, Need need) {
     must_spend_reserve_ = false;
     return true;
   }
-  const absl::StatusOr<JournalFile::Left> left =
-      ErrorOf(status) == Error::kDiskFull ? growing_->LeftOf(at_.in_file(), frame) : status;
-  if (!left.ok()) {
-    Fail(left.status());
+  const absl::StatusOr<JournalFile::Stored> stored =
+      ErrorOf(status) == Error::kDiskFull ? growing_->ReadBack(at_.in_file(), frame) : status;
+  if (!stored.ok()) {
+    Fail(stored.status());
     return false;
   }
-  if (*left == JournalFile::Left::kAll) return true;
+  if (*stored == JournalFile::Stored::kAll) return true;
   // If later frames went over a part of this one, a power cut could piece it together from both.
-  if (*left == JournalFile::Left::kPart) Seal();
+  if (*stored == JournalFile::Stored::kPart) Seal();
   refusal_ = status;
   refusal_is_final_ = need == Need::kBatch || reserve_.size() == 0;
   must_spend_reserve_ |= !refusal_is_final_;

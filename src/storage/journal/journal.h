@@ -32,7 +32,8 @@ struct RecoveredTail {
 // To write a frame, get room: by HasRoom(), or else FindRoom(), or else a Growth. Then call
 // MakeRoomToIndex() and Start(), build the frame in place, and call Advance().
 class Journal {
-  // First, since the methods below need its return type.
+  // For the rules in which the two unbuffered paths agree. It comes first because the methods
+  // below need its return type.
   template <typename Visitor>
   [[gnu::always_inline]] auto OnPath(const Visitor& visit) const {
     if (const auto* buffered = std::get_if<BufferedPath>(&path_)) return visit(*buffered);

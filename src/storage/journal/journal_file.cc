@@ -88,8 +88,8 @@ void JournalFile::UseSmallPages(std::uint64_t position, std::uint64_t end) {
   }
 }
 
-absl::StatusOr<JournalFile::Left> JournalFile::LeftOf(std::uint64_t position,
-                                                      std::string_view bytes) const {
+absl::StatusOr<JournalFile::Stored> JournalFile::ReadBack(std::uint64_t position,
+                                                          std::string_view bytes) const {
   bool any = false;
   bool all = true;
   std::array<char, 4096> room = {};
@@ -101,8 +101,8 @@ absl::StatusOr<JournalFile::Left> JournalFile::LeftOf(std::uint64_t position,
     any = any || found.find_first_not_of('\0') != std::string_view::npos;
     all = all && found == wanted;
   }
-  if (all) return Left::kAll;
-  return any ? Left::kPart : Left::kNothing;
+  if (all) return Stored::kAll;
+  return any ? Stored::kPart : Stored::kNothing;
 }
 
 absl::Status JournalFile::Finish(std::uint64_t length) {

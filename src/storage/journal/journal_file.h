@@ -65,8 +65,8 @@ class JournalFile {
 
   // What a failed write of `bytes` at `position` has left there. Unwritten space holds zeros, so
   // even a write that stopped short may have left them all.
-  enum class Left : std::uint8_t { kNothing, kPart, kAll };
-  absl::StatusOr<Left> LeftOf(std::uint64_t position, std::string_view bytes) const;
+  enum class Stored : std::uint8_t { kNothing, kPart, kAll };
+  absl::StatusOr<Stored> ReadBack(std::uint64_t position, std::string_view bytes) const;
 
   // Gives the file its final length. An inherited one is also written again: after a failed sync
   // the page cache may hold bytes that it will never write by itself.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "base/status.h"
 #include "storage/segments/reserve.h"
@@ -18,30 +19,44 @@ Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from)
       evidence_(manifest_),
       group_(format::IndexQueue::kGroup) {}
 
+inline bool Replay::Parsed::From(const FrameWalker& at) {
+  begin = at.position();
+  size = at.frame().size;
+  return contents.Parse(at.frame());
+}
+
+inline bool Replay::Deliver(Position base, const Parsed& frame, const Sink& sink) const {
+  if (base + frame.begin < from_) return true;
+  const Position end = base + frame.begin + frame.size;
+  const auto& [batch, event] = frame.contents;
+  return batch ? sink.on_batch(*batch, end) : sink.on_event(event, end);
+}
+
 absl::Status Replay::Run(const Sink& sink) {
   RETURN_IF_ERROR(ReadListed(sink));
-  RETURN_IF_ERROR(ReadOn(sink));
-  RETURN_IF_ERROR(LookBeyond());
+  RETURN_IF_ERROR(ReadNewer(sink));
+  RETURN_IF_ERROR(SearchPastEnd());
   return CheckEnd(sink);
 }
 
 absl::Status Replay::CatchUp(const Sink& sink) {
-  RETURN_IF_ERROR(ReadOn(sink));
+  RETURN_IF_ERROR(ReadNewer(sink));
   return CheckEnd(sink);
 }
 
 // Judges the place where the frames stop.
 absl::Status Replay::CheckEnd(const Sink& sink) {
   // A live writer may have filled the gap since it was read.
-  if (evidence_.IsDamage(end_) && catalog_.files().read_only)
+  if (evidence_.IsDamage(end_) && catalog_.files().read_only) {
     RETURN_IF_ERROR(ReadUpTo(evidence_.durable(), sink));
+  }
   if (!evidence_.IsDamage(end_)) return absl::OkStatus();
   const SegmentInfo next = {end_};
   if (!tail_ || directory_.SizeOf(SegmentName(next)).ok()) return DamagedFrame(directory_, next, 0);
   return DamagedFrame(directory_, {tail_->header.base}, end_ - tail_->header.base);
 }
 
-absl::Status Replay::ReadOn(const Sink& sink) {
+absl::Status Replay::ReadNewer(const Sink& sink) {
   ASSIGN_OR_RETURN(const Position witnessed, Witness::Read(directory_, manifest_.log_id));
   evidence_.AddWitness(witnessed);
   ASSIGN_OR_RETURN(const Position limit, ReadLimit());
@@ -58,8 +73,8 @@ absl::Status Replay::ReadListed(const Sink& sink) {
     const absl::StatusOr<std::uint64_t> size = directory_.SizeOf(name);
     const Position end = segment.base + segment.length;
     const bool replayed = segment.generation == 0 && (!segment.sealed() || end > from_);
-    // A writer may clean faster than a follower loads. That needs no file from before its
-    // checkpoint until a read gets there, which then looks again.
+    // A live writer may have cleaned the file away. A follower can load without it, since its
+    // checkpoint covers it; a read that needs it later reloads the manifest.
     if (!replayed && os::IsMissing(size.status()) && catalog_.files().read_only) {
       moved_on = moved_on || HasMovedOn(directory_, manifest_);
       if (moved_on) continue;
@@ -75,9 +90,9 @@ absl::Status Replay::ReadListed(const Sink& sink) {
     } else if (replayed || &segment == &manifest_.segments.back()) {
       // The last one is checked even after a clean close, as a first sign of a failing disk.
       RETURN_IF_ERROR(WalkSegment(directory_, segment, [&](const FrameWalker& at) {
-        if (!replayed) return absl::OkStatus();
-        RETURN_IF_ERROR(Parse(segment, at, group_.front()));
-        return Deliver(segment, group_.front(), sink);
+        Parsed& frame = group_.front();
+        const bool fits = !replayed || (frame.From(at) && Deliver(segment.base, frame, sink));
+        return fits ? absl::OkStatus() : MalformedFrame(directory_, segment, at.position());
       }));
       if (replayed) end_ = end;
     }
@@ -119,6 +134,7 @@ absl::Status Replay::ReadUpTo(Position limit, const Sink& sink) {
   }
 }
 
+// Frames are taken in groups, so that the catalog is locked once for many.
 absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
   if (limit <= end_) return absl::OkStatus();
   const SegmentInfo segment = tail_->header.info();
@@ -128,33 +144,18 @@ absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
   for (std::size_t count = group_.size(); count == group_.size();) {
     for (count = 0; count < group_.size() && walker.Next(); ++count) {
       Parsed& frame = group_[count];
-      RETURN_IF_ERROR(Parse(segment, walker, frame));
-      unindexed_.Add(frame, frame.begin, frame.size);
+      if (!frame.From(walker)) return MalformedFrame(directory_, segment, frame.begin);
+      unindexed_.Add(frame.contents, frame.begin, frame.size);
       evidence_.AddFrame(segment.base + frame.begin, walker.frame());
     }
     catalog_.AddToIndex(unindexed_);
     for (const Parsed& frame : absl::MakeSpan(group_.data(), count)) {
-      RETURN_IF_ERROR(Deliver(segment, frame, sink));
+      if (!Deliver(segment.base, frame, sink))
+        return MalformedFrame(directory_, segment, frame.begin);
       end_ += frame.size;
     }
   }
   return walker.status();
-}
-
-absl::Status Replay::Parse(const SegmentInfo& segment, const FrameWalker& at, Parsed& frame) const {
-  frame.begin = at.position();
-  frame.size = at.frame().size;
-  return frame.Parse(at.frame()) ? absl::OkStatus()
-                                 : MalformedFrame(directory_, segment, frame.begin);
-}
-
-absl::Status Replay::Deliver(const SegmentInfo& segment, const Parsed& frame,
-                             const Sink& sink) const {
-  if (segment.base + frame.begin < from_) return absl::OkStatus();
-  const Position end = segment.base + frame.begin + frame.size;
-  const bool fits =
-      frame.batch ? sink.on_batch(*frame.batch, end) : sink.on_event(frame.event, end);
-  return fits ? absl::OkStatus() : MalformedFrame(directory_, segment, frame.begin);
 }
 
 absl::StatusOr<std::optional<SegmentFile>> Replay::OpenUnlisted(Position base) const {
@@ -172,7 +173,7 @@ void Replay::StartTail(SegmentFile file) {
 }
 
 // Whole frames past the end may prove that the bytes at the end were once durable.
-absl::Status Replay::LookBeyond() {
+absl::Status Replay::SearchPastEnd() {
   ASSIGN_OR_RETURN(std::vector<SegmentInfo> rest, ListNewerSegments(directory_, manifest_));
   std::erase_if(rest, [&](const SegmentInfo& segment) { return segment.base < end_; });
   if (tail_) rest.insert(rest.begin(), tail_->header.info());

@@ -47,22 +47,27 @@ class Replay {
   absl::StatusOr<RecoveredTail> TakeOver(std::size_t most_open);
 
  private:
-  struct Parsed : format::Contents {
+  struct Parsed {
+    format::Contents contents;
     std::uint32_t begin = 0;  // In its file.
     std::uint32_t size = 0;
+
+    // False if the frame is malformed.
+    bool From(const FrameWalker& at);
   };
 
-  absl::Status Parse(const SegmentInfo& segment, const FrameWalker& at, Parsed& frame) const;
+  // The segments in the manifest; then all that has been written since.
   absl::Status ReadListed(const Sink& sink);
-  absl::Status ReadOn(const Sink& sink);
+  absl::Status ReadNewer(const Sink& sink);
   absl::Status CheckEnd(const Sink& sink);
   absl::Status ReadUpTo(Position limit, const Sink& sink);
   absl::Status ReadTail(Position limit, const Sink& sink);
-  absl::Status Deliver(const SegmentInfo& segment, const Parsed& frame, const Sink& sink) const;
+  // False if the sink refuses the frame.
+  bool Deliver(Position base, const Parsed& frame, const Sink& sink) const;
   absl::StatusOr<std::optional<SegmentFile>> OpenUnlisted(Position base) const;
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
-  absl::Status LookBeyond();
+  absl::Status SearchPastEnd();
   absl::Status RemoveStrays();
 
   Catalog& catalog_;
@@ -73,7 +78,7 @@ class Replay {
   Position end_;
   Evidence evidence_;
   std::optional<SegmentFile> tail_;  // The segment that is being read, unless it is sealed.
-  std::vector<format::SegmentHeader> unlisted_;  // Of the catalog's last segments.
+  std::vector<format::SegmentHeader> unlisted_;  // The segments without a listed length.
   std::uint64_t bytes_dropped_ = 0;
   std::vector<Parsed> group_;  // Indexed together, and then delivered.
   format::IndexQueue unindexed_;

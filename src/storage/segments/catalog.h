@@ -49,7 +49,7 @@ class View {
   Position readable_ = 0;
 };
 
-// Thread-safe. Only Replace() and Clear() may wait for the disk, and not under the catalog's lock.
+// Thread-safe. Only Replace() and Clear() may wait for the disk, and they do so unlocked.
 // Only the last segment can be unsealed. A change that runs out of memory has changed nothing.
 class Catalog {
  public:

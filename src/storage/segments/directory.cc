@@ -115,14 +115,6 @@ absl::StatusOr<std::string> Directory::Read(std::string_view name) const {
   return bytes;
 }
 
-absl::Status Directory::Write(std::string_view name, std::string_view bytes) const {
-  return Create(name, bytes, /*sync=*/false);
-}
-
-absl::Status Directory::WriteAndSync(std::string_view name, std::string_view bytes) const {
-  return Create(name, bytes, /*sync=*/true);
-}
-
 absl::Status Directory::Create(std::string_view name, std::string_view bytes, bool sync) const {
   ASSIGN_OR_RETURN(const auto file, Open(name, os::OpenMode::kCreate));
   absl::Status status = file->Write(0, bytes);

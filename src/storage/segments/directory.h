@@ -21,6 +21,8 @@ using format::Position;
 using format::SegmentInfo;
 using format::StreamId;
 
+inline constexpr std::uint64_t kFirstFrameAt = format::SegmentHeader::kBytes;
+
 inline constexpr std::string_view kManifestName = "manifest";
 inline constexpr std::string_view kWitnessName = "witness";
 inline constexpr std::string_view kReserveName = "reserve";
@@ -74,8 +76,12 @@ class Directory {
   absl::StatusOr<std::string> Read(std::string_view name) const;
 
   // On failure they leave no part of the file, if they can help it.
-  absl::Status Write(std::string_view name, std::string_view bytes) const;
-  absl::Status WriteAndSync(std::string_view name, std::string_view bytes) const;
+  absl::Status Write(std::string_view name, std::string_view bytes) const {
+    return Create(name, bytes, /*sync=*/false);
+  }
+  absl::Status WriteAndSync(std::string_view name, std::string_view bytes) const {
+    return Create(name, bytes, /*sync=*/true);
+  }
 
   // Atomically, replacing what is there.
   absl::Status Rename(std::string_view from, std::string_view to) const;

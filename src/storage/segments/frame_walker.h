@@ -7,13 +7,10 @@
 #include <string>
 #include <string_view>
 
-#include "format/files.h"
 #include "format/frame.h"
 #include "os/file_system.h"
 
 namespace oncelog::storage {
-
-inline constexpr std::uint64_t kFirstFrameAt = format::SegmentHeader::kBytes;
 
 // What a search does about bytes that the disk cannot read.
 enum class BadSectors : std::uint8_t { kFail, kSkip };

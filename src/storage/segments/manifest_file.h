@@ -1,4 +1,5 @@
-// The manifest on disk, and the removal of the files that it no longer lists.
+// The manifest on disk, and the removal of the files that it no longer lists. A segment or a
+// checkpoint is called *listed* while the manifest names it.
 #ifndef ONCELOG_STORAGE_SEGMENTS_MANIFEST_FILE_H_
 #define ONCELOG_STORAGE_SEGMENTS_MANIFEST_FILE_H_
 

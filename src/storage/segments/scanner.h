@@ -13,7 +13,8 @@
 
 namespace oncelog::storage {
 
-// Where in the journal a frame starts. Once its segment is cleaned away it is simply ignored.
+// Where in the journal a frame starts. A reader keeps one to go on without a search. The salt tells
+// if cleaning has replaced the segment since, and then the location is ignored.
 struct Location {
   Position base = 0;
   std::uint64_t position = 0;  // 0: nowhere.
@@ -85,7 +86,7 @@ class Scanner {
 
   std::size_t ordinal_ = 0;
   SegmentInfo info_;
-  std::array<format::Run, 8> runs_;
+  std::array<format::Run, 8> runs_;  // Copied a few at a time, since a growing index is locked.
   std::size_t run_count_ = 0;
   std::size_t next_run_ = 0;
   bool last_runs_of_segment_ = false;
@@ -97,7 +98,7 @@ class Scanner {
   format::End end_;
   const format::Marker* marker_ = nullptr;
   Pin unpacked_;
-  std::pair<TransactionId, bool> last_verdict_ = {};
+  std::pair<TransactionId, bool> last_verdict_ = {};  // IsAborted(), for the last one asked.
 };
 
 }  // namespace oncelog::storage

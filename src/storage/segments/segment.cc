@@ -15,7 +15,25 @@ PinnedBytes PinString(std::string bytes) {
   return {*owner, owner};
 }
 
+absl::StatusOr<PinnedBytes> PinMapped(std::shared_ptr<os::Mapping> mapping, std::uint64_t begin,
+                                      std::uint64_t end) {
+  RETURN_IF_ERROR(mapping->Load(begin, end - begin));
+  const std::string_view bytes(mapping->data() + begin, end - begin);
+  return PinnedBytes{bytes, std::move(mapping)};
+}
+
+absl::StatusOr<PinnedBytes> PinCopy(os::File& file, std::uint64_t begin, std::uint64_t end) {
+  std::string bytes(end - begin, '\0');
+  RETURN_IF_ERROR(file.Read(begin, absl::MakeSpan(bytes)).status());
+  return PinString(std::move(bytes));
+}
+
 }  // namespace
+
+SegmentInfo Segment::Info() const {
+  const os::Lock lock(mutex_);
+  return info_;
+}
 
 void Segment::ShareMapping(const std::shared_ptr<os::Mapping>& mapping, std::size_t size) {
   const os::Lock lock(mutex_);
@@ -37,39 +55,22 @@ SegmentInfo Segment::Seal(std::uint64_t length, format::IndexBuilder& next_index
   return info_;
 }
 
-absl::StatusOr<std::shared_ptr<os::Mapping>> Segment::MappingFor(std::uint64_t end) {
-  if (!files_.use_mmap) return nullptr;
-  SegmentInfo info;
-  {
-    const os::Lock lock(mutex_);
-    if (auto mapping = end <= mapped_bytes_ ? mapping_.lock() : nullptr) return mapping;
-    info = info_;
-  }
+absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t end) {
+  std::shared_ptr<os::Mapping> mapping;
+  if (const os::Lock lock(mutex_); end <= mapped_bytes_) mapping = mapping_.lock();
+  if (mapping != nullptr) return PinMapped(std::move(mapping), begin, end);
+
+  const SegmentInfo info = Info();
+  const auto file = files_.directory.Open(SegmentName(info), os::OpenMode::kRead);
+  RETURN_IF_ERROR(files_.directory.Required(file.status(), SegmentName(info)));
   // A growing file is mapped well past its end, so that it is seldom mapped again.
   constexpr std::uint64_t kAhead = 4 << 20;
   const std::size_t size = info.sealed() ? std::max(info.length, end) : 4 * end + kAhead;
-  const auto file = files_.directory.Open(SegmentName(info), os::OpenMode::kRead);
-  RETURN_IF_ERROR(files_.directory.Required(file.status(), SegmentName(info)));
-  ASSIGN_OR_RETURN(auto mapping, (*file)->Map(size, /*writable=*/false));
-  if (mapping == nullptr) return nullptr;
+  ASSIGN_OR_RETURN(mapping, files_.use_mmap ? (*file)->Map(size, /*writable=*/false) : nullptr);
+  if (mapping == nullptr) return PinCopy(**file, begin, end);
   ShareMapping(mapping, size);
   files_.cache.Keep(this, mapping, 0);
-  return mapping;
-}
-
-absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t end) {
-  ASSIGN_OR_RETURN(auto mapping, MappingFor(end));
-  if (mapping != nullptr) {
-    RETURN_IF_ERROR(mapping->Load(begin, end - begin));
-    const std::string_view bytes(mapping->data() + begin, end - begin);
-    return PinnedBytes{bytes, std::move(mapping)};
-  }
-  const std::string name = SegmentName(name_);
-  const auto file = files_.directory.Open(name, os::OpenMode::kRead);
-  RETURN_IF_ERROR(files_.directory.Required(file.status(), name));
-  std::string bytes(end - begin, '\0');
-  RETURN_IF_ERROR((*file)->Read(begin, absl::MakeSpan(bytes)).status());
-  return PinString(std::move(bytes));
+  return PinMapped(std::move(mapping), begin, end);
 }
 
 absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> use) {
@@ -91,15 +92,13 @@ absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> us
 
 absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
   const os::Lock file_lock(index_file_mutex_);
-  SegmentInfo info;
-  {
-    const os::Lock lock(mutex_);
-    if (auto index = index_.lock()) return index;  // Another reader has just loaded it.
-    info = info_;
-  }
+  IndexPointer index;
+  if (const os::Lock lock(mutex_); (index = index_.lock()))
+    return index;  // Another reader was first.
+  const SegmentInfo info = Info();
   const absl::StatusOr<PinnedBytes> stored = ReadIndexFile();
-  if (auto index = stored.ok() ? AdoptIndex(*stored, info, !files_.use_mmap) : nullptr)
-    return index;
+  if (stored.ok()) index = AdoptIndex(*stored, !files_.use_mmap);
+  if (index != nullptr) return index;
   if (IsShortage(stored.status())) return stored.status();
 
   format::IndexBuilder builder;
@@ -109,29 +108,21 @@ absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
   }));
   const PinnedBytes rebuilt = PinString(builder.Encode(info));
   WriteIndexFile(rebuilt.bytes).IgnoreError();  // It can be rebuilt again.
-  if (auto index = AdoptIndex(rebuilt, info, /*on_heap=*/true)) return index;
-  return MalformedFrame(files_.directory, info, format::SegmentHeader::kBytes);
+  index = AdoptIndex(rebuilt, /*on_heap=*/true);
+  if (index != nullptr) return index;
+  return MalformedFrame(files_.directory, info, kFirstFrameAt);
 }
 
 absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
-  if (files_.use_mmap) {
-    ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(name_), os::OpenMode::kRead));
-    ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
-    ASSIGN_OR_RETURN(auto mapping, file->Map(size, /*writable=*/false));
-    if (mapping != nullptr) {
-      RETURN_IF_ERROR(mapping->Load(0, size));
-      const std::string_view bytes(mapping->data(), size);
-      return PinnedBytes{bytes, std::move(mapping)};
-    }
-  }
-  ASSIGN_OR_RETURN(std::string bytes, files_.directory.Read(IndexName(name_)));
-  return PinString(std::move(bytes));
+  ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(Info()), os::OpenMode::kRead));
+  ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
+  ASSIGN_OR_RETURN(auto mapping, files_.use_mmap ? file->Map(size, /*writable=*/false) : nullptr);
+  return mapping ? PinMapped(std::move(mapping), 0, size) : PinCopy(*file, 0, size);
 }
 
-Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, const SegmentInfo& info,
-                                          bool on_heap) {
+Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, bool on_heap) {
   using Owner = std::pair<Pin, std::unique_ptr<const format::Index>>;
-  const auto owner = std::make_shared<Owner>(file.pin, format::ParseIndex(file.bytes, info));
+  const auto owner = std::make_shared<Owner>(file.pin, format::ParseIndex(file.bytes, Info()));
   if (owner->second == nullptr) return nullptr;
   IndexPointer index(owner, owner->second.get());
   files_.cache.Keep(this, owner, on_heap ? file.bytes.size() : 0);
@@ -143,22 +134,16 @@ Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, const Segment
 absl::Status Segment::WriteIndexFile(std::string_view bytes) const {
   if (files_.read_only || retired_) return absl::OkStatus();
   // Not overwritten, since another process may have it mapped.
-  RETURN_IF_ERROR(files_.directory.Remove(IndexName(name_)));
-  return files_.directory.Write(IndexName(name_), bytes);
+  RETURN_IF_ERROR(files_.directory.Remove(IndexName(Info())));
+  return files_.directory.Write(IndexName(Info()), bytes);
 }
 
 absl::Status Segment::SaveIndex() {
   const os::Lock file_lock(index_file_mutex_);
   std::shared_ptr<format::IndexBuilder> index;
-  SegmentInfo info;
-  {
-    const os::Lock lock(mutex_);
-    if (unsaved_ == nullptr) return absl::OkStatus();
-    ONCELOG_INVARIANT(info_.sealed());
-    index = unsaved_;
-    info = info_;
-  }
-  RETURN_IF_ERROR(WriteIndexFile(index->Encode(info)));
+  if (const os::Lock lock(mutex_); (index = unsaved_) == nullptr) return absl::OkStatus();
+  ONCELOG_INVARIANT(Info().sealed());  // So nothing adds to the index any more.
+  RETURN_IF_ERROR(WriteIndexFile(index->Encode(Info())));
   const os::Lock lock(mutex_);
   unsaved_.reset();
   return absl::OkStatus();

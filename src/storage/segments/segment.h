@@ -25,7 +25,7 @@ class Segment {
   // `index` is given unless the segment is sealed and its index is to come from a file.
   Segment(LogFiles& files, const SegmentInfo& info,
           std::shared_ptr<format::IndexBuilder> index = {})
-      : files_(files), name_{info.base, info.generation}, info_(info), unsaved_(std::move(index)) {}
+      : files_(files), info_(info), unsaved_(std::move(index)) {}
   ~Segment() { files_.cache.Drop(this); }
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
@@ -54,24 +54,24 @@ class Segment {
  private:
   using IndexPointer = std::shared_ptr<const format::Index>;
 
-  absl::StatusOr<std::shared_ptr<os::Mapping>> MappingFor(std::uint64_t end);
+  SegmentInfo Info() const;
   absl::StatusOr<IndexPointer> LoadIndex();
   absl::StatusOr<PinnedBytes> ReadIndexFile() const;
   // Null if the bytes are not this segment's whole index.
-  IndexPointer AdoptIndex(const PinnedBytes& file, const SegmentInfo& info, bool on_heap);
+  IndexPointer AdoptIndex(const PinnedBytes& file, bool on_heap);
   absl::Status WriteIndexFile(std::string_view bytes) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(index_file_mutex_);
 
   LogFiles& files_;
-  const SegmentInfo name_;  // Only what names its files.
 
   os::Mutex index_file_mutex_{os::LockRank::kIndexFile};  // Held across I/O.
   bool retired_ ABSL_GUARDED_BY(index_file_mutex_) = false;
 
-  os::BusyMutex mutex_{os::LockRank::kSegment};  // Never held across I/O: appends take it.
+  mutable os::BusyMutex mutex_{os::LockRank::kSegment};  // Never held across I/O: appends take it.
   SegmentInfo info_ ABSL_GUARDED_BY(mutex_);
   std::weak_ptr<os::Mapping> mapping_ ABSL_GUARDED_BY(mutex_);
   std::size_t mapped_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The index until it is saved. Afterwards the cache keeps the mapping and the index alive.
   std::shared_ptr<format::IndexBuilder> unsaved_ ABSL_GUARDED_BY(mutex_);
   std::weak_ptr<const format::Index> index_ ABSL_GUARDED_BY(mutex_);
 };

@@ -50,14 +50,14 @@ absl::StatusOr<SegmentFile> SegmentFile::OpenListed(const Directory& directory,
 absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
   ASSIGN_OR_RETURN(const SegmentFile opened, SegmentFile::OpenListed(directory, segment));
-  return WalkOpenFile(directory, segment, *opened.file, format::SegmentHeader::kBytes, visit);
+  return WalkOpenFile(directory, segment, *opened.file, kFirstFrameAt, visit);
 }
 
 absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment, os::File& source,
                         const format::SegmentHeader& header, std::uint64_t begin, os::File& target,
                         KeepGoing keep_going) {
   constexpr std::size_t kChunkBytes = 1 << 20;
-  std::uint64_t position = begin <= format::SegmentHeader::kBytes ? 0 : begin;
+  std::uint64_t position = begin <= kFirstFrameAt ? 0 : begin;
   std::string chunk = position == 0 ? header.Encode() : "";
   const auto write = [&] {
     RETURN_IF_ERROR(target.Write(position, chunk));

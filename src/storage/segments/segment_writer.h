@@ -21,7 +21,7 @@ class SegmentWriter {
         buffer_(format::SegmentHeader{info.base, info.generation, info.salt}.Encode()) {}
 
   std::uint64_t size() const { return written_ + buffer_.size(); }
-  bool empty() const { return size() == format::SegmentHeader::kBytes; }
+  bool empty() const { return size() == kFirstFrameAt; }
   const std::shared_ptr<format::IndexBuilder>& index() const { return index_; }
 
   // `hash` is that of `body`.
