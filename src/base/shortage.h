@@ -22,6 +22,13 @@ ONCELOG_API absl::Status OutOfMemory();
 // that cannot be undone half-way.
 ONCELOG_API absl::Status CheckSomeMemoryIsFree();
 
+// For a call that has no Status to report a lack of memory in, and documents std::bad_alloc.
+inline void ThrowBadAlloc() {
+#ifdef __cpp_exceptions
+  throw std::bad_alloc();
+#endif
+}
+
 // What `work` returns, or else, if std::bad_alloc ends it, what `fallback` does. In a build without
 // exceptions nothing can be caught, and a failed allocation ends the process, here as anywhere.
 template <typename Work, typename Fallback>

@@ -2,7 +2,7 @@
 
 namespace oncelog::embedded {
 
-void Lane::Clear() {
+void PartitionBatch::Clear() {
   if (room.size() > (1 << 20)) room = std::vector<char>();
   size = 0;
   summary = {};
@@ -10,10 +10,10 @@ void Lane::Clear() {
 }
 
 std::size_t Accumulator::Topic::Choose(const Record& record) {
-  const std::size_t count = lanes.size();
+  const std::size_t count = batches.size();
   if (record.key)
     return static_cast<std::size_t>(PartitionFor(*record.key, static_cast<int>(count)));
-  const std::shared_ptr<Lane>& sticky = lanes[keyless];
+  const std::shared_ptr<PartitionBatch>& sticky = batches[keyless];
   if (sticky != nullptr && sticky->size == 0) keyless = (keyless + 1) % count;
   return keyless;
 }
@@ -24,38 +24,42 @@ absl::Status Accumulator::WhyRefused(const Record& record) const {
   return state::WhyNotStorable(summary, last_->first);
 }
 
-Lane* Accumulator::List(std::size_t number) {
+PartitionBatch* Accumulator::List(std::size_t number) {
   auto& [name, topic] = *last_;
-  std::shared_ptr<Lane>& lane = topic.lanes[number];
-  if (lane == nullptr)
-    lane = std::make_shared<Lane>(Lane{{name, static_cast<int>(number)}, topic.streams[number]});
-  filled_.push_back(lane);
-  lane->listed = true;
-  return lane.get();
+  std::shared_ptr<PartitionBatch>& batch = topic.batches[number];
+  if (batch == nullptr)
+    batch = std::make_shared<PartitionBatch>(
+        PartitionBatch{{name, static_cast<int>(number)}, topic.streams[number]});
+  filled_.push_back(batch);
+  batch->listed = true;
+  return batch.get();
 }
 
 absl::Status Accumulator::LookUp(std::string_view name) {
-  auto known = topics_.find(name);
-  if (known == topics_.end() || known->second.layout != core_.layout) {
-    engine::Lock lock;
-    RETURN_IF_ERROR(core_.Enter(lock, engine::Access::kRead));
-    const state::Topics& topics = core_.state->topics();
-    last_ = nullptr;
-    // Lanes of a deleted topic that still hold records stay in filled_, to fail when they are sent.
-    std::erase_if(topics_, [&](const auto& entry) {
-      return entry.second.streams.empty() || !topics.Find(entry.second.streams[0]);
-    });
-    const state::Topic* found = topics.Find(name);
-    if (found == nullptr) return topics.Unknown(name);
-    known = topics_.try_emplace(std::string(name)).first;
-    Topic& topic = known->second;
-    for (std::size_t number = topic.streams.size(); number < found->partitions.size(); ++number) {
-      topic.streams.push_back(found->partitions[number].stream);
-    }
-    topic.lanes.resize(topic.streams.size());
-    topic.compact = found->options.compact;
-    topic.layout = core_.layout;
+  const auto known = topics_.find(name);
+  if (known == topics_.end() || known->second.layout != layout_) {
+    return store_.Peek([&](engine::ReadAccess& log) { return Refresh(log, name); });
   }
+  last_ = &*known;
+  return absl::OkStatus();
+}
+
+absl::Status Accumulator::Refresh(const engine::ReadAccess& log, std::string_view name) {
+  last_ = nullptr;
+  // Batches of a deleted topic that still hold records stay in filled_, to fail when they are sent.
+  std::erase_if(topics_, [&](const auto& entry) {
+    return entry.second.streams.empty() || !log.topics().Find(entry.second.streams[0]);
+  });
+  const state::Topic* found = log.topics().Find(name);
+  if (found == nullptr) return log.topics().Unknown(name);
+  const auto known = topics_.try_emplace(std::string(name)).first;
+  Topic& topic = known->second;
+  for (std::size_t number = topic.streams.size(); number < found->partitions.size(); ++number) {
+    topic.streams.push_back(found->partitions[number].stream);
+  }
+  topic.batches.resize(topic.streams.size());
+  topic.compact = found->options.compact;
+  topic.layout = layout_;
   last_ = &*known;
   return absl::OkStatus();
 }

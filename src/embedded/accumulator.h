@@ -14,15 +14,20 @@
 #include <vector>
 
 #include "base/refusals.h"
-#include "embedded/deliveries.h"
-#include "engine/core.h"
+#include "engine/store.h"
 #include "format/records.h"
 #include "state/rules.h"
 
 namespace oncelog::embedded {
 
+// Which records a call of on_delivery is owed for.
+struct Delivery {
+  TopicPartition partition = {};
+  std::size_t count = 0;
+};
+
 // One partition's batch, already encoded.
-struct Lane {
+struct PartitionBatch {
   [[gnu::always_inline]] void MakeRoom(std::size_t most) {
     if (room.size() < size + most) [[unlikely]]
       room.resize(std::max(2 * room.size(), size + most));
@@ -40,7 +45,10 @@ struct Lane {
   std::size_t size = 0;
   format::RecordsSummary summary = {};
   format::RecordEncoder encoder = {};
-  Deliveries::Ticket ticket = {};
+  // With on_delivery. These are made before the batch takes its first record, so that no lack of
+  // memory can keep the host from hearing of one.
+  std::unique_ptr<Delivery> delivery = {};
+  engine::CallbackQueue::Ticket ticket = {};
   bool listed = false;  // In Accumulator::filled().
 
   // The next batch's sequence, which counts only under the same transaction or producer id.
@@ -48,16 +56,16 @@ struct Lane {
   std::int64_t sequence_owner = 0;
 };
 
-// Needs its producer's lock, and takes the log's only when topics have changed.
+// Needs its producer's lock, and asks the store only when topics have changed.
 class Accumulator {
  public:
-  explicit Accumulator(engine::Core& core) : core_(core) {}
+  explicit Accumulator(engine::Store& store) : store_(store) {}
 
-  // Finds the record's lane: that of `partition` if there is one, else by its key. It then
+  // Finds the record's batch: that of `partition` if there is one, else by its key. It then
   // has room for the record.
   // Errors: kUnknownTopic; and those of a record that could never be stored.
   [[gnu::always_inline]] absl::Status Route(std::string_view topic, std::optional<int> partition,
-                                            const Record& record, Lane*& lane) {
+                                            const Record& record, PartitionBatch*& batch) {
     if (!IsLast(topic)) [[unlikely]] {
       RETURN_IF_ERROR(LookUp(topic));
     }
@@ -68,24 +76,24 @@ class Accumulator {
       return WhyRefused(record);
     const std::size_t number =
         partition ? static_cast<std::size_t>(*partition) : known.Choose(record);
-    if (number >= known.lanes.size()) [[unlikely]]
-      return UnknownPartition(topic, partition.value_or(0), known.lanes.size());
-    lane = known.lanes[number].get();
-    if (lane == nullptr || !lane->listed) [[unlikely]]
-      lane = List(number);
-    lane->MakeRoom(most);
+    if (number >= known.batches.size()) [[unlikely]]
+      return UnknownPartition(topic, partition.value_or(0), known.batches.size());
+    batch = known.batches[number].get();
+    if (batch == nullptr || !batch->listed) [[unlikely]]
+      batch = List(number);
+    batch->MakeRoom(most);
     return absl::OkStatus();
   }
 
-  // The lanes that records were routed to since it was last cleared, in that order.
-  std::vector<std::shared_ptr<Lane>>& filled() { return filled_; }
+  // The batches that records were routed to since it was last cleared, in that order.
+  std::vector<std::shared_ptr<PartitionBatch>>& filled() { return filled_; }
 
  private:
   struct Topic {
     bool compact = false;
     std::uint64_t layout = 0;
     std::vector<format::StreamId> streams = {};
-    std::vector<std::shared_ptr<Lane>> lanes = {};  // Null until used.
+    std::vector<std::shared_ptr<PartitionBatch>> batches = {};  // Null until used.
     std::size_t keyless = 0;  // Records without a key go here until a batch has left.
 
     std::size_t Choose(const Record& record);
@@ -94,17 +102,19 @@ class Accumulator {
   [[gnu::always_inline]] bool IsLast(std::string_view name) const {
     return last_ != nullptr && last_->first.size() == name.size() &&
            std::memcmp(last_->first.data(), name.data(), name.size()) == 0 &&
-           last_->second.layout == core_.layout.load(std::memory_order_relaxed);
+           last_->second.layout == layout_.load(std::memory_order_relaxed);
   }
   absl::Status LookUp(std::string_view name);
+  absl::Status Refresh(const engine::ReadAccess& log, std::string_view name);
   // These two are for the topic that was last looked up.
   absl::Status WhyRefused(const Record& record) const;
-  Lane* List(std::size_t number);
+  PartitionBatch* List(std::size_t number);
 
-  engine::Core& core_;
+  engine::Store& store_;
+  const std::atomic<std::uint64_t>& layout_ = store_.context().layout;
   std::map<std::string, Topic, std::less<>> topics_;
   std::pair<const std::string, Topic>* last_ = nullptr;
-  std::vector<std::shared_ptr<Lane>> filled_;
+  std::vector<std::shared_ptr<PartitionBatch>> filled_;
 };
 
 }  // namespace oncelog::embedded

@@ -3,18 +3,19 @@
 #include <system_error>
 #include <utility>
 
-#include "base/checks.h"
 #include "base/shortage.h"
 #include "embedded/consumer.h"
 #include "embedded/log_access.h"
 #include "embedded/producer.h"
-#include "engine/admin.h"
-#include "engine/backup.h"
-#include "engine/engine.h"
-#include "engine/history.h"
-#include "engine/reader.h"
-#include "engine/stats.h"
-#include "engine/trimming.h"
+#include "engine/open/engine.h"
+#include "engine/read/history.h"
+#include "engine/read/reader.h"
+#include "engine/read/stats.h"
+#include "engine/upkeep/backup.h"
+#include "engine/write/admin.h"
+#include "engine/write/group_offsets.h"
+#include "engine/write/producers.h"
+#include "engine/write/trimming.h"
 
 namespace oncelog {
 namespace {
@@ -57,66 +58,61 @@ Log::Log(std::shared_ptr<engine::Engine> engine)
 Log::~Log() { Close().IgnoreError(); }
 
 absl::StatusOr<ProducerIdentity> Log::InitProducer() {
-  return OrOutOfMemory([&] { return engine_->producers.Init(""); });
+  return engine_->store.Change(engine::InitProducer, std::nullopt).Await();
 }
 
 absl::StatusOr<ProducerIdentity> Log::InitProducer(std::string_view name) {
-  return OrOutOfMemory([&]() -> absl::StatusOr<ProducerIdentity> {
-    RETURN_IF_ERROR(CheckName(name, "producer's name"));
-    return engine_->producers.Init(name);
-  });
+  return engine_->store.Change(engine::InitProducer, name).Await();
 }
 
 void Log::InitProducerAsync(std::string_view name,
                             absl::AnyInvocable<void(absl::StatusOr<ProducerIdentity>)> done) {
-  if (!done) done = [](const auto&) {};
-  absl::Status status = OrOutOfMemory([&] { return CheckName(name, "producer's name"); });
-  if (!status.ok()) return done(std::move(status));
-  engine_->producers.InitAsync(name, std::move(done));
+  const auto init = [&](engine::WriteAccess& log) { return engine::InitProducer(log, name); };
+  engine_->store.Async<engine::WriteAccess>(init, std::move(done));
 }
 
 absl::Status Log::CloseProducer(ProducerIdentity producer) {
-  return OrOutOfMemory([&] { return engine_->producers.Close(producer); });
+  return engine_->store.Change(engine::CloseProducer, producer).Await();
 }
 
 absl::StatusOr<Sequence> Log::NextSequence(ProducerIdentity producer,
                                            const TopicPartition& partition) const {
-  return OrOutOfMemory([&] { return engine_->producers.NextSequence(producer, partition); });
+  return engine_->store.Query(engine::NextSequence, producer, partition).Await();
 }
 
 void Log::NextSequenceAsync(ProducerIdentity producer, const TopicPartition& partition,
                             absl::AnyInvocable<void(absl::StatusOr<Sequence>)> done) const {
-  if (done) engine_->producers.NextSequenceAsync(producer, partition, std::move(done));
+  const auto ask = [&](engine::ReadAccess& log) {
+    return engine::NextSequence(log, producer, partition);
+  };
+  if (done) engine_->store.Async<engine::ReadAccess>(ask, std::move(done));
 }
 
 absl::StatusOr<Appended> Log::Append(ProducerIdentity producer, const TopicPartition& partition,
                                      Sequence first_sequence, absl::Span<const Record> records) {
-  return OrOutOfMemory([&] {
-    return engine_->writer.Append({partition, &producer, nullptr, first_sequence, records});
-  });
+  return engine_->appender.Append({partition, &producer, nullptr, first_sequence, records});
 }
 
 void Log::AppendAsync(ProducerIdentity producer, const TopicPartition& partition,
                       Sequence first_sequence, absl::Span<const Record> records,
                       absl::AnyInvocable<void(absl::StatusOr<Appended>)> done) {
-  engine_->writer.AppendAsync({partition, &producer, nullptr, first_sequence, records},
-                              std::move(done));
+  engine_->appender.AppendAsync({partition, &producer, nullptr, first_sequence, records},
+                                std::move(done));
 }
 
 absl::StatusOr<Appended> Log::Append(const TopicPartition& partition,
                                      absl::Span<const Record> records) {
-  return OrOutOfMemory(
-      [&] { return engine_->writer.Append({partition, nullptr, nullptr, 0, records}); });
+  return engine_->appender.Append({partition, nullptr, nullptr, 0, records});
 }
 
 absl::StatusOr<Offset> Log::Read(const TopicPartition& partition, Offset from, Records& records,
                                  const ReadOptions& options) const {
   return OrOutOfMemory(
-      [&] { return engine::Read(engine_->core, partition, from, records, options); });
+      [&] { return engine::Read(engine_->store, partition, from, records, options); });
 }
 
 absl::Status Log::DeleteBookmark(std::string_view name) {
-  return OrOutOfMemory([&] { return engine::DeleteBookmark(engine_->core, name); });
+  return engine_->store.Change(engine::DeleteBookmark, name).Await();
 }
 
 absl::Status Log::Sync() { return engine_->Sync(); }
@@ -126,21 +122,18 @@ absl::StatusOr<Duration> Log::Maintain() {
 }
 
 absl::Status Log::Clean() {
-  return OrOutOfMemory([&]() -> absl::Status {
-    RETURN_IF_ERROR(engine_->core.CheckOpen());
-    return engine_->cleaner.CleanAll();
-  });
+  return OrOutOfMemory([&] { return engine_->maintenance.cleaner.CleanAll(); });
 }
 
 absl::Status Log::Backup(const std::filesystem::path& directory) {
   return OrOutOfMemory([&]() -> absl::Status {
     ASSIGN_OR_RETURN(const std::string path, AbsolutePath(directory));
-    return engine::Backup(engine_->core, engine_->cleaner, path);
+    return engine::Backup(engine_->store, engine_->maintenance.cleaner, path);
   });
 }
 
 absl::StatusOr<LogStats> Log::Stats() const {
-  return OrOutOfMemory([&] { return engine::GatherStats(engine_->core, engine_->transactions); });
+  return OrOutOfMemory([&] { return engine::GatherStats(engine_->store); });
 }
 
 absl::Status Log::Close() { return engine_ ? engine_->Close() : absl::OkStatus(); }
@@ -154,81 +147,84 @@ absl::StatusOr<std::unique_ptr<Consumer>> Log::NewConsumer(ConsumerOptions optio
 }
 
 absl::Status Log::CreateTopic(std::string_view name, const TopicOptions& options) {
-  return OrOutOfMemory([&] { return engine::CreateTopic(engine_->core, name, options); });
+  return engine_->store.Change(engine::CreateTopic, name, options).Await();
 }
 
 absl::Status Log::AlterTopic(std::string_view name, const TopicOptions& options) {
-  return OrOutOfMemory([&] { return engine::AlterTopic(engine_->core, name, options); });
+  return engine_->store.Change(engine::AlterTopic, name, options).Await();
 }
 
 absl::Status Log::DeleteTopic(std::string_view name) {
-  return OrOutOfMemory(
-      [&] { return engine::DeleteTopic(engine_->core, engine_->transactions, name); });
+  return engine_->store.Change(engine::DeleteTopic, name).Await();
 }
 
 absl::StatusOr<std::map<std::string, TopicOptions>> Log::ListTopics() {
-  return OrOutOfMemory([&] { return engine::ListTopics(engine_->core); });
+  return engine_->store.Query(engine::ListTopics).Await();
 }
 
 absl::StatusOr<TopicOptions> Log::OptionsOf(std::string_view topic) {
-  return OrOutOfMemory([&] { return engine::OptionsOf(engine_->core, topic); });
+  return engine_->store.Query(engine::OptionsOf, topic).Await();
 }
 
 absl::StatusOr<Watermarks> Log::WatermarksOf(const TopicPartition& partition) {
-  return OrOutOfMemory([&] { return engine::WatermarksOf(engine_->core, partition); });
+  return engine::WatermarksOf(engine_->store, partition);
 }
 
 absl::StatusOr<Offset> Log::OffsetForTime(const TopicPartition& partition, Timestamp at) {
-  return OrOutOfMemory([&] { return engine::OffsetForTime(engine_->core, partition, at); });
+  return OrOutOfMemory([&] { return engine::OffsetForTime(engine_->store, partition, at); });
 }
 
 absl::Status Log::DeleteBefore(const TopicPartition& partition, Offset offset) {
-  return OrOutOfMemory([&] { return engine::DeleteBefore(engine_->core, partition, offset); });
+  return engine::DeleteBefore(engine_->store, partition, offset);
 }
 
 absl::StatusOr<std::vector<std::string>> Log::ListGroups() {
-  return OrOutOfMemory([&] { return engine_->offsets.List(); });
+  return engine_->store.Query(engine::ListGroups).Await();
 }
 
 absl::StatusOr<Offsets> Log::CommittedOffsets(std::string_view group) {
-  return OrOutOfMemory([&] { return engine_->offsets.Committed(group, /*must_be_stable=*/false); });
+  return engine_->store.Query(engine::CommittedOffsets, group).Await();
 }
 
 absl::Status Log::ResetOffsets(std::string_view group, const Offsets& offsets) {
-  return OrOutOfMemory([&] { return engine_->offsets.Reset(group, offsets); });
+  return engine_->store.Change(engine::ResetOffsets, group, offsets).Await();
 }
 
 absl::StatusOr<std::optional<std::string>> Log::Bookmark(std::string_view name) {
-  return OrOutOfMemory([&] { return engine::Bookmark(engine_->core, name); });
+  return engine_->store.Query(engine::Bookmark, name).Await();
 }
 
 absl::Status Log::DeleteGroup(std::string_view group) {
-  return OrOutOfMemory([&] { return engine_->offsets.Delete(group); });
+  return engine_->store.Change(engine::DeleteGroup, group).Await();
 }
 
 absl::StatusOr<std::string> Log::IdentityOf(std::string_view topic) {
-  return OrOutOfMemory([&] { return engine::IdentityOf(engine_->core, topic); });
+  return engine_->store.Query(engine::IdentityOf, topic).Await();
 }
 
 absl::StatusOr<std::string> Log::HistoryAt(const TopicPartition& partition, Offset offset) {
-  return OrOutOfMemory([&] { return engine::HistoryAt(engine_->core, partition, offset); });
+  return OrOutOfMemory([&] { return engine::HistoryAt(engine_->store, partition, offset); });
 }
 
 absl::StatusOr<Continuity> Log::CheckHistory(const TopicPartition& partition, Offset offset,
                                              std::string_view token) {
   return OrOutOfMemory(
-      [&] { return engine::CheckHistory(engine_->core, partition, offset, token); });
+      [&] { return engine::CheckHistory(engine_->store, partition, offset, token); });
 }
 
 absl::StatusOr<std::optional<Offset>> Log::DivergedAt(const TopicPartition& partition,
                                                       Offset offset, std::string_view token) {
-  return OrOutOfMemory([&] { return engine::DivergedAt(engine_->core, partition, offset, token); });
+  return OrOutOfMemory(
+      [&] { return engine::DivergedAt(engine_->store, partition, offset, token); });
 }
 
 absl::Status Log::DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                      std::string_view token) {
-  return OrOutOfMemory(
-      [&] { return engine::DeleteBeforeIfSame(engine_->core, partition, offset, token); });
+  return OrOutOfMemory([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const auto stream,
+                     engine::CheckSame(engine_->store, partition, offset, token));
+    return engine::DeleteBefore(engine_->store, partition, offset, stream);
+  });
 }
 
 }  // namespace oncelog

@@ -3,7 +3,8 @@
 #include <utility>
 
 #include "base/shortage.h"
-#include "engine/engine.h"
+#include "engine/open/engine.h"
+#include "engine/write/transactions.h"
 
 namespace oncelog::internal {
 
@@ -24,24 +25,27 @@ void LogAccess::Replace(Log& log, std::unique_ptr<Log> fresh) {
 }
 
 absl::Status LogAccess::TimeOutTransactions(Log& log) {
-  return log.engine_->transactions.AbortOverdue(os::kNever).status();
+  return engine::AbortOverdue(log.engine_->store, os::kNever).status();
 }
 
 void LogAccess::EvictMembers(Log& log) {
-  const engine::Lock lock = log.engine_->core.Acquire();
-  log.engine_->coordinator.Evict(os::kNever);
+  const auto evict = [](engine::ReadAccess& access) {
+    access.coordinator().Evict(os::kNever);
+    return absl::OkStatus();
+  };
+  log.engine_->store.Peek(evict).IgnoreError();
 }
 
 absl::Status LogAccess::Checkpoint(Log& log) {
-  engine::Lock lock;
-  RETURN_IF_ERROR(log.engine_->core.Enter(lock, engine::Access::kWrite));
-  lock.unlock();
-  return log.engine_->checkpointer.SaveNow();
+  RETURN_IF_ERROR(log.engine_->store.CheckWritable());
+  return log.engine_->maintenance.checkpointer.SaveNow();
 }
 
 std::string LogAccess::StateBytes(Log& log) {
-  const engine::Lock lock = log.engine_->core.Acquire();
-  return log.engine_->core.state->Serialize();
+  std::string bytes;
+  log.engine_->store.Bookkeep(
+      [&](engine::ReadAccess& access) { bytes = access.state().Serialize(); });
+  return bytes;
 }
 
 }  // namespace oncelog::internal

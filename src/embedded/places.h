@@ -7,8 +7,8 @@
 
 #include "client/consumer_places.h"
 #include "client/group_start.h"
-#include "engine/fetch.h"
-#include "engine/group_coordinator.h"
+#include "engine/read/fetch.h"
+#include "engine/read_access.h"
 #include "oncelog/consumer.h"
 
 namespace oncelog::embedded {
@@ -18,7 +18,7 @@ struct Place : client::Place<engine::Cursor> {
   format::StreamId stream() const { return lease.incarnation; }
 };
 
-// For one thread. Calls that are given the state need the log's lock.
+// For one thread. The state and the log come from the store.
 class Places : public client::ConsumerPlaces<Place> {
  public:
   // Null unless the consumer is a member under OffsetReset::kLatest.
@@ -30,16 +30,16 @@ class Places : public client::ConsumerPlaces<Place> {
   bool Update(const state::State& state, const engine::Leases& leases);
 
   // Gives a cursor to each partition that can have one: its offset must not be pending in a
-  // transaction. Returns whether any still waits for that.
+  // transaction. Returns whether any still waits for that. The answer waits for committed_at().
   // Errors: kInvalidState if the group's offsets are for another isolation.
-  absl::StatusOr<bool> Position(const engine::Core& core, const ConsumerOptions& options);
+  absl::StatusOr<bool> Position(engine::ReadAccess& log, const ConsumerOptions& options);
 
   // Where a cursor goes that is out of its partition's range. Not for OffsetReset::kFail.
-  Offset Reset(const engine::Core& core, Place& place, const ConsumerOptions& options) const;
+  Offset Reset(const engine::ReadAccess& log, Place& place, const ConsumerOptions& options) const;
 
-  // Whether, since the last call, Position() took an offset whose commit may still await its sync.
-  // Until that sync, the records that were committed with it cannot be read.
-  bool TakeUnsynced() { return std::exchange(unsynced_, false); }
+  // How far the journal must be synced for the offsets that Position() took to be committed for
+  // good. Until then, the records that were committed with them cannot be read.
+  engine::Position committed_at() const { return committed_at_; }
 
   void Rewind() {
     ConsumerPlaces::Rewind();
@@ -48,12 +48,12 @@ class Places : public client::ConsumerPlaces<Place> {
 
  private:
   // Where the reset policy starts to read a partition.
-  Offset StartByPolicy(const engine::Core& core, const Place& place,
+  Offset StartByPolicy(const engine::ReadAccess& log, const Place& place,
                        const ConsumerOptions& options) const;
 
   std::shared_ptr<client::GroupStart> group_start_;
   bool all_positioned_ = true;  // Spares each poll a walk over the partitions.
-  bool unsynced_ = false;
+  engine::Position committed_at_ = 0;
 };
 
 format::ReadOrder OrderOf(Isolation isolation);

@@ -1,6 +1,5 @@
 #include "embedded/producer.h"
 
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "client/producer_phases.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
+#include "engine/write/transactions.h"
 #include "format/codec.h"
 
 namespace oncelog::embedded {
@@ -26,24 +26,18 @@ class LogProducer final : public Producer {
         transactional_id_(options.transactional_id),
         timeout_(options.transaction_timeout),
         sender_(std::make_shared<Sender>(*engine_, options)),
-        phases_(!transactional_id_.empty()) {}
+        phases_(!transactional_id_.empty()) {
+    // For Close(), which sends what the producer holds and reports what it has dropped.
+    engine_->maintenance.linger_timers.Schedule(os::kNever, sender_);
+  }
 
   ~LogProducer() override {
-    if (engine_->core.forked()) {
+    if (engine_->context.forked()) {
       new std::shared_ptr(sender_);  // NOLINT(*-unused-*,*Leaks): its locks may never be released.
       return;
     }
-    Guard guard(sender_->mutex);
-    if (sender_->transaction) OrOutOfMemory([&] { return Abort(); }).IgnoreError();
-    phases_.Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
-    if (transactional_id_.empty()) {
-      sender_->SendAll();
-      sender_->AwaitSent(guard);
-    }
-    sender_->Retire();
-    if (identity_) engine_->expiry.Release(identity_->id);
-    guard.unlock();
-    sender_->deliveries.Run(/*wait=*/true);
+    Stop();
+    sender_->RunDeliveries(/*wait=*/true);
   }
   LogProducer(const LogProducer&) = delete;
   LogProducer& operator=(const LogProducer&) = delete;
@@ -55,38 +49,11 @@ class LogProducer final : public Producer {
     return Add(topic, partition, record);
   }
 
-  absl::Status Flush() override {
-    return Locked([&](Guard& guard) {
-      sender_->SendAll();
-      sender_->AwaitSent(guard);
-      const Phase phase = phases_.phase();
-      if (phase == Phase::kPlain || phase == Phase::kInDoubt) return sender_->TakeError();
-      if (!phases_.in_transaction() || sender_->error.ok()) return absl::OkStatus();
-      return std::exchange(told_why_doomed_, true) ? CheckWritable(Call::kFlush)
-                                                   : Note(sender_->error);
-    });
-  }
-
-  absl::Status InitTransactions() override {
-    return Locked([&](Guard&) -> absl::Status {
-      RETURN_IF_ERROR(phases_.Check(Call::kInit));
-      ASSIGN_OR_RETURN(const ProducerIdentity identity,
-                       engine_->transactions.Init(transactional_id_, timeout_));
-      engine_->expiry.Hold(identity.id);
-      identity_ = identity;
-      phases_.OnInitialized();
-      return absl::OkStatus();
-    });
-  }
-
-  absl::Status BeginTransaction() override {
-    return Locked([&](Guard&) {
-      RETURN_IF_ERROR(phases_.Check(Call::kBegin));
-      RETURN_IF_ERROR(Note(sender_->Retry([&] { return Begin(); })));
-      phases_.OnBegun();
-      return absl::OkStatus();
-    });
-  }
+  absl::Status Flush() override { return Locked(&LogProducer::SendAndWait); }
+  absl::Status InitTransactions() override { return Locked(&LogProducer::Init); }
+  absl::Status BeginTransaction() override { return Locked(&LogProducer::Begin); }
+  absl::Status CommitTransaction() override { return Locked(&LogProducer::Commit); }
+  absl::Status AbortTransaction() override { return Locked(&LogProducer::Abort); }
 
   absl::Status SendOffsetsToTransaction(Consumer& consumer) override {
     return SendOffsets(consumer, nullptr);
@@ -96,61 +63,88 @@ class LogProducer final : public Producer {
   }
 
   absl::Status SetBookmark(std::string_view name, std::string_view value) override {
-    return InTransaction(Call::kSetBookmark, [&](TransactionId id) {
-      return engine_->transactions.SetBookmark(id, name, value);
-    });
-  }
-
-  absl::Status CommitTransaction() override {
-    return Locked([&](Guard&) { return Commit(); });
-  }
-
-  absl::Status AbortTransaction() override {
-    return Locked([&](Guard&) {
-      RETURN_IF_ERROR(phases_.Check(Call::kAbort));
-      return Abort();
+    return Locked(&LogProducer::AddToTransaction, Call::kSetBookmark, [&](TransactionId id) {
+      return engine::SetBookmark(engine_->store, id, name, value);
     });
   }
 
  private:
-  using Guard = std::unique_lock<os::LightMutex>;
-
-  // Runs `body` under the producer's lock, and then the callbacks that it made due.
-  template <typename Body>
-  absl::Status Locked(const Body& body) {
-    if (engine_->core.forked()) return engine_->core.CheckOpen();
-    Guard guard(sender_->mutex);
-    absl::Status status = engine_->core.CheckOpen();
-    if (phases_.phase() == Phase::kStopped) status = phases_.Check(Call::kFlush);
-    if (status.ok()) {
-      status = OrOutOfMemory([&] { return body(guard); });
-    } else {
-      sender_->FailAll(status);
+  // Runs `method` under the producer's lock, and then the callbacks that it made due.
+  template <typename Method, typename... Args>
+  absl::Status Locked(Method method, const Args&... args) {
+    if (engine_->context.forked()) return engine_->context.CheckOpen();
+    absl::Status status;
+    {
+      const os::Lock lock(sender_->mutex);
+      status = engine_->context.CheckOpen();
+      if (phases_.phase() == Phase::kStopped) status = phases_.Check(Call::kFlush);
+      if (status.ok()) {
+        status = OrOutOfMemory([&] { return (this->*method)(args...); });
+      } else {
+        sender_->FailAll(status);
+      }
     }
-    guard.unlock();
-    sender_->deliveries.Run(/*wait=*/!engine::CallbackScope::active());
+    sender_->RunDeliveries(/*wait=*/!engine::CallbackQueue::InCallback());
     return status;
   }
 
   [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
                                           const Record& record) {
-    RETURN_IF_ERROR(engine_->core.CheckOpen());
+    RETURN_IF_ERROR(engine_->context.CheckOpen());
     bool sent = false;
     {
-      const std::lock_guard guard(sender_->mutex);
+      const os::Lock lock(sender_->mutex);
       if (!phases_.Allows(Call::kSend) || !sender_->error.ok()) [[unlikely]]
         return phases_.phase() == Phase::kPlain ? sender_->error : CheckWritable(Call::kSend);
-      const absl::Status status = OrOutOfMemory([&]() __attribute__((always_inline)) {
-        return sender_->Add(topic, partition, record, sent);
-      });
+      const absl::Status status = sender_->Add(topic, partition, record, sent);
       if (!status.ok()) return Note(status);
     }
-    if (sent) sender_->deliveries.Run(/*wait=*/false);
+    if (sent) sender_->RunDeliveries(/*wait=*/false);
+    return absl::OkStatus();
+  }
+
+  absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets) {
+    return Locked(&LogProducer::AddToTransaction, Call::kSendOffsets, [&](TransactionId id) {
+      auto* own = dynamic_cast<LogConsumer*>(&consumer);
+      if (own != nullptr && own->Reads(*engine_)) return own->WriteOffsets(id, offsets);
+      return ForeignConsumer();
+    });
+  }
+
+  void Stop() {
+    const os::Lock lock(sender_->mutex);
+    if (sender_->transaction) OrOutOfMemory([&] { return EndByAbort(); }).IgnoreError();
+    phases_.Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
+    if (transactional_id_.empty()) {
+      sender_->SendAll();
+      sender_->AwaitSent();
+    }
+    sender_->Retire();
+    if (identity_) engine_->maintenance.expiry.Release(identity_->id);
+  }
+
+  absl::Status SendAndWait() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    sender_->SendAll();
+    sender_->AwaitSent();
+    const Phase phase = phases_.phase();
+    if (phase == Phase::kPlain || phase == Phase::kInDoubt) return sender_->TakeError();
+    if (!phases_.in_transaction() || sender_->error.ok()) return absl::OkStatus();
+    return std::exchange(told_why_doomed_, true) ? CheckWritable(Call::kFlush)
+                                                 : Note(sender_->error);
+  }
+
+  absl::Status Init() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    RETURN_IF_ERROR(phases_.Check(Call::kInit));
+    ASSIGN_OR_RETURN(const ProducerIdentity identity,
+                     engine::InitHolder(engine_->store, transactional_id_, timeout_));
+    engine_->maintenance.expiry.Hold(identity.id);
+    identity_ = identity;
+    phases_.OnInitialized();
     return absl::OkStatus();
   }
 
   // Check(), after taking note of a batch that has failed meanwhile, perhaps on a timer's thread.
-  absl::Status CheckWritable(Call call) {
+  absl::Status CheckWritable(Call call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
     if (phases_.can_abort() && !sender_->error.ok()) {
       const absl::Status cause = Note(sender_->error);
       // The log is finished, so an abort would not help.
@@ -162,7 +156,7 @@ class LogProducer final : public Producer {
   // An error dooms the open transaction. The log keeps only the last outcome of each transactional
   // id, so a fenced producer may be told "forgotten" instead of kFenced. Check the epoch directly,
   // and stop for good if it was fenced.
-  absl::Status Note(absl::Status status) {
+  absl::Status Note(absl::Status status) ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
     if (status.ok() || !identity_) return status;
     if (ErrorOf(status) != Error::kOutcomeUnknown) {
       const absl::Status holder = CheckHolder();
@@ -173,39 +167,36 @@ class LogProducer final : public Producer {
     return status;
   }
 
-  absl::Status CheckHolder() const {
-    return OrOutOfMemory([&] { return engine_->transactions.OpenOf(*identity_).status(); });
+  absl::Status CheckHolder() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    return engine::OpenOf(engine_->store, *identity_).status();
   }
 
-  absl::Status Begin() {
-    const absl::StatusOr<TransactionId> begun = engine_->transactions.Begin(*identity_);
-    sender_->transaction = begun.ok() ? std::optional(*begun) : std::nullopt;
-    if (ErrorOf(begun.status()) == Error::kOutcomeUnknown) {
-      sender_->transaction = engine_->transactions.OpenOf(*identity_).value_or(std::nullopt);
-    }
-    return sender_->transaction ? absl::OkStatus() : begun.status();
+  absl::Status Begin() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    RETURN_IF_ERROR(phases_.Check(Call::kBegin));
+    std::optional<TransactionId> id;
+    RETURN_IF_ERROR(Note(sender_->Retry([&, identity = *identity_] {
+      const absl::StatusOr<TransactionId> begun = engine::Begin(engine_->store, identity);
+      if (begun.ok()) id = *begun;
+      if (ErrorOf(begun.status()) == Error::kOutcomeUnknown) {
+        id = engine::OpenOf(engine_->store, identity).value_or(std::nullopt);
+      }
+      return id ? absl::OkStatus() : begun.status();
+    })));
+    sender_->transaction = id;
+    phases_.OnBegun();
+    return absl::OkStatus();
   }
 
-  template <typename Body>
-  absl::Status InTransaction(Call call, const Body& body) {
-    return Locked([&](Guard&) {
-      RETURN_IF_ERROR(CheckWritable(call));
-      return Note(sender_->Retry([&] { return body(*sender_->transaction); }));
-    });
+  absl::Status AddToTransaction(Call call, absl::FunctionRef<absl::Status(TransactionId)> add)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    RETURN_IF_ERROR(CheckWritable(call));
+    return Note(sender_->Retry([&, id = *sender_->transaction] { return add(id); }));
   }
 
-  absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets) {
-    return InTransaction(Call::kSendOffsets, [&](TransactionId id) {
-      auto* own = dynamic_cast<LogConsumer*>(&consumer);
-      if (own != nullptr && own->Reads(*engine_)) return own->WriteOffsets(id, offsets);
-      return ForeignConsumer();
-    });
-  }
-
-  absl::Status Commit() {
+  absl::Status Commit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
     if (phases_.can_abort()) sender_->SendAll();
     RETURN_IF_ERROR(CheckWritable(Call::kCommit));
-    const absl::Status status = engine_->transactions.Commit(*sender_->transaction);
+    const absl::Status status = engine::Commit(engine_->store, *sender_->transaction);
     if (status.ok()) return Finish();
     if (ErrorOf(status) == Error::kOutcomeUnknown) phases_.OnCommitInDoubt();
     if (RemedyFor(status) == Remedy::kRetry || ErrorOf(status) == Error::kIo) return status;
@@ -213,17 +204,22 @@ class LogProducer final : public Producer {
     return Note(status);
   }
 
-  absl::Status Abort() {
+  absl::Status Abort() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
+    RETURN_IF_ERROR(phases_.Check(Call::kAbort));
+    return EndByAbort();
+  }
+
+  absl::Status EndByAbort() {
+    sender_->mutex.AssertHeld();
     sender_->FailAll(MakeError(Error::kTransactionAborted,
                                "the transaction was aborted before this record was sent"));
-    const absl::Status status = engine_->transactions.Abort(*sender_->transaction);
-    RETURN_IF_ERROR(Note(status));
+    RETURN_IF_ERROR(Note(engine::Abort(engine_->store, *sender_->transaction)));
     RETURN_IF_ERROR(Finish());
     const absl::Status holder = CheckHolder();
     return ErrorOf(holder) == Error::kFenced ? Note(holder) : absl::OkStatus();
   }
 
-  absl::Status Finish() {
+  absl::Status Finish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(sender_->mutex) {
     sender_->transaction.reset();
     sender_->error = absl::OkStatus();
     told_why_doomed_ = false;
@@ -236,10 +232,10 @@ class LogProducer final : public Producer {
   const Duration timeout_;
   const std::shared_ptr<Sender> sender_;
 
-  // The sender's mutex guards these.
-  client::ProducerPhases phases_;
-  std::optional<ProducerIdentity> identity_;
-  bool told_why_doomed_ = false;  // A repeated Flush() must ask for the abort instead.
+  client::ProducerPhases phases_ ABSL_GUARDED_BY(sender_->mutex);
+  std::optional<ProducerIdentity> identity_ ABSL_GUARDED_BY(sender_->mutex);
+  // A repeated Flush() must ask for the abort instead.
+  bool told_why_doomed_ ABSL_GUARDED_BY(sender_->mutex) = false;
 };
 
 }  // namespace
@@ -248,9 +244,7 @@ absl::StatusOr<std::unique_ptr<Producer>> NewProducer(std::shared_ptr<engine::En
                                                       const ProducerOptions& options) {
   RETURN_IF_ERROR(CheckProducerOptions(options));
   RETURN_IF_ERROR(format::CheckCodec(options.compression.value_or(Compression::kNone)));
-  engine::Lock lock;
-  RETURN_IF_ERROR(engine->core.Enter(lock, engine::Access::kWrite));
-  lock.unlock();
+  RETURN_IF_ERROR(engine->store.CheckWritable());
   return std::make_unique<LogProducer>(std::move(engine), options);
 }
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "engine/engine.h"
+#include "engine/open/engine.h"
 #include "oncelog/producer.h"
 
 namespace oncelog::embedded {

@@ -1,92 +1,93 @@
 #include "embedded/sender.h"
 
 #include <algorithm>
-#include <condition_variable>
 
 #include "base/ids.h"
 #include "base/shortage.h"
-#include "oncelog/limits.h"
+#include "engine/write/producers.h"
 
 namespace oncelog::embedded {
 
 absl::Status Sender::Linger() {
   const os::Instant due =
-      send_at_ > 0 ? os::After(engine_.core.clock().Now(), options_.linger) : os::kNever;
-  lingering_ = engine_.timers.Schedule(due, weak_from_this());
+      send_at_ > 0 ? os::After(engine_.context.clock().Now(), options_.linger) : os::kNever;
+  lingering_ = engine_.maintenance.linger_timers.Schedule(due, weak_from_this());
   return lingering_ ? absl::OkStatus()
                     : MakeError(Error::kClosed, "the log is closing; open it again");
 }
 
 void Sender::SendAll() {
-  for (const std::shared_ptr<Lane>& lane : accumulator_.filled()) {
-    if (lane->size > 0) Send(*lane);
-    lane->listed = false;
+  for (const std::shared_ptr<PartitionBatch>& batch : accumulator_.filled()) {
+    if (batch->size > 0) Send(*batch);
+    batch->listed = false;
   }
   accumulator_.filled().clear();
 }
 
 void Sender::FailAll(const absl::Status& cause) {
   if (transaction) error.Update(cause);
-  for (const std::shared_ptr<Lane>& lane : accumulator_.filled()) {
-    if (lane->size > 0) deliveries.Add(lane->ticket, lane->summary.count, cause, 0);
-    lane->Clear();
+  for (const std::shared_ptr<PartitionBatch>& batch : accumulator_.filled()) {
+    if (batch->size > 0) Finish(*batch, Outcome(cause));
   }
 }
 
-void Sender::Send(Lane& lane) {
-  engine::Position position = 0;
-  absl::StatusOr<Offset> offset = transaction && !error.ok() ? error : Append(lane, position);
-  if (!offset.ok() && !transaction) {
-    offset = Dropped(offset.status());
-    engine_.timers.KeepForClose(weak_from_this());  // Close() reports it unless a Flush() has.
-  }
-  error.Update(offset.status());
-  sent_ = std::max(sent_, position);
-  // In a transaction an offset promises nothing, so it need not wait.
-  const bool waits = offset.ok() && !transaction && engine_.core.awaits_sync;
-  deliveries.Add(lane.ticket, lane.summary.count, std::move(offset), waits ? position : 0);
-  lane.Clear();
-  if (!waits) return;
-  engine::Lock lock = engine_.core.Acquire();
-  WatchDurability(lock, position);
+void Sender::Send(PartitionBatch& batch) {
+  absl::StatusOr<Outcome> outcome = transaction && !error.ok() ? error : Append(batch);
+  if (outcome.ok()) return Finish(batch, *std::move(outcome));
+  const absl::Status failure = transaction ? outcome.status() : Dropped(outcome.status());
+  error.Update(failure);
+  Finish(batch, Outcome(failure));
 }
 
-absl::StatusOr<Offset> Sender::Append(Lane& lane, engine::Position& position) {
-  if (!transaction && options_.idempotent && !identity_) {
-    RETURN_IF_ERROR(Retry([&]() -> absl::Status {
-      ASSIGN_OR_RETURN(const ProducerIdentity identity, engine_.producers.Init(""));
-      engine_.expiry.Hold(identity.id);
-      identity_ = identity;
-      return absl::OkStatus();
-    }));
-  }
+absl::StatusOr<Sender::Outcome> Sender::Append(PartitionBatch& batch) {
+  if (!transaction && options_.idempotent && !identity_) RETURN_IF_ERROR(TakeIdentity());
   const std::int64_t owner =
       transaction ? NumberOf(*transaction) : NumberOf(identity_.value_or(ProducerIdentity()).id);
-  if (std::exchange(lane.sequence_owner, owner) != owner) lane.sequence = 0;
+  if (std::exchange(batch.sequence_owner, owner) != owner) batch.sequence = 0;
   const engine::Encoded encoded = {
-      {lane.room.data(), lane.size}, lane.summary, options_.compression, lane.stream};
-  const engine::Batch batch = {lane.id,
-                               identity_ ? &*identity_ : nullptr,
-                               transaction ? &*transaction : nullptr,
-                               lane.sequence,
-                               {},
-                               &encoded};
-  Appended appended;
-  const absl::Status status = Retry([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(appended, engine_.writer.AppendUnacknowledged(batch, position));
-    return absl::OkStatus();
-  });
+      {batch.room.data(), batch.size}, batch.summary, options_.compression, batch.stream};
+  const engine::Batch request = {batch.id,
+                                 identity_ ? &*identity_ : nullptr,
+                                 transaction ? &*transaction : nullptr,
+                                 batch.sequence,
+                                 {},
+                                 &encoded};
+  absl::StatusOr<Outcome> outcome;
+  engine::Position readable_at = 0;
+  const absl::Status status =
+      Retry([&] { return (outcome = engine_.appender.Submit(request, readable_at)).status(); });
+  sent_ = std::max(sent_, readable_at);
   // The next batch must not be taken for this one, so it goes under a new identity.
   if (ErrorOf(status) == Error::kOutcomeUnknown) Retire();
   RETURN_IF_ERROR(status);
-  lane.sequence += static_cast<Sequence>(lane.summary.count);
-  return appended.first_offset.value_or(0);  // A retry is never older than five batches.
+  batch.sequence += static_cast<Sequence>(batch.summary.count);
+  if (!transaction && readable_at != 0) engine_.context.RequestSync(readable_at);
+  return outcome;
+}
+
+absl::Status Sender::TakeIdentity() {
+  ProducerIdentity identity = {};
+  RETURN_IF_ERROR(Retry([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(identity, engine_.store.Change(engine::InitProducer, std::nullopt).Await());
+    engine_.maintenance.expiry.Hold(identity.id);
+    return absl::OkStatus();
+  }));
+  identity_ = identity;
+  return absl::OkStatus();
+}
+
+void Sender::Retire() {
+  const std::optional<ProducerIdentity> identity = std::exchange(identity_, std::nullopt);
+  if (!identity) return;
+  engine_.maintenance.expiry.Release(identity->id);
+  // If this fails, it expires.
+  engine_.store.Change(engine::CloseProducer, *identity).Await().IgnoreError();
 }
 
 absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
   absl::Status status = OrOutOfMemory(call);
   if (status.ok()) return status;
-  os::Clock& clock = engine_.core.clock();
+  os::Clock& clock = engine_.context.clock();
   const os::Instant deadline = os::After(clock.Now(), options_.call_timeout);
   absl::Status unknown;
   Duration pause(0);
@@ -105,86 +106,67 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
   return settled || unknown.ok() ? status : unknown;
 }
 
-// One completion at a time wakes the sync, and then runs the callbacks. After a failure or Close()
-// there is no sync to wait for.
-void Sender::WatchDurability(engine::Lock& lock, engine::Position position) {
-  const storage::Journal& journal = *engine_.core.journal;
-  const bool failed = !journal.failure().ok();
-  deliveries.Reach(journal.durable(), failed ? engine_.core.UnknownOutcome() : absl::OkStatus());
-  to_watch_ = std::max(to_watch_, position);
-  if (failed || to_watch_ <= journal.durable() || std::exchange(watching_, true)) return;
-  auto on_durable = [weak = weak_from_this()](const absl::Status&) {
-    if (const auto sender = weak.lock()) sender->OnDurable();
-  };
-  const bool added = HadMemoryFor([&] {
-    engine_.completions.ReserveSlot();
-    engine_.completions.Add(engine::StatusCallback(std::move(on_durable)), absl::OkStatus());
-  });
-  if (added) return;
-  watching_ = false;
-  const engine::Position awaited = to_watch_;
-  const absl::Status status = engine_.core.Acknowledge(lock, awaited);
-  deliveries.Reach(status.ok() ? awaited : 0, status);
+void Sender::PrepareDelivery(PartitionBatch& batch) {
+  engine::CallbackQueue::Reserve(batch.ticket);
+  batch.delivery = std::make_unique<Delivery>(Delivery{batch.id});
 }
 
-void Sender::OnDurable() {
-  engine::Lock lock = engine_.core.Acquire();
-  watching_ = false;
-  WatchDurability(lock, to_watch_);
-  if (lock) lock.unlock();
-  deliveries.Run(/*wait=*/false);
-}
-
-void Sender::AwaitSent(std::unique_lock<os::LightMutex>& lock) {
-  const engine::Position position = sent_;
-  if (!engine_.core.awaits_sync || position == 0) return;
-  lock.unlock();
-  engine::Lock log_lock = engine_.core.Acquire();
-  const absl::Status status = engine_.core.Acknowledge(log_lock, position);
-  if (status.ok()) {
-    deliveries.Reach(position, status);
-  } else {
-    OnDurable();
+void Sender::Finish(PartitionBatch& batch, Outcome outcome) {
+  if (options_.on_delivery) {
+    batch.delivery->count = batch.summary.count;
+    // It is small enough for a Callback to hold without memory of its own.
+    auto deliver = [this, delivery = std::move(batch.delivery)](absl::StatusOr<Appended> appended) {
+      // A retry is never older than five batches, so its offset is known.
+      absl::StatusOr<Offset> offset =
+          appended.ok() ? absl::StatusOr<Offset>(appended->first_offset.value_or(0))
+                        : appended.status();
+      for (std::size_t i = 0; i < delivery->count; ++i) {
+        HadMemoryFor([&] { options_.on_delivery(delivery->partition, offset); });
+        if (offset.ok()) ++*offset;
+      }
+    };
+    engine_.store.Then(std::move(outcome), {std::move(deliver)}, deliveries_, batch.ticket);
   }
-  lock.lock();
+  batch.Clear();
+}
+
+void Sender::AwaitSent() {
+  const engine::Position position = sent_;
+  if (position == 0) return;
+  const absl::Status status = os::Without(mutex, [&] { return engine_.store.Wait({position}); });
   if (sent_ == position) sent_ = 0;
   if (status.ok()) return;
   // A refusal must not hide that earlier records may be stored.
   error = status;
-  after_failed_sync_ = engine::Core::Unconfirmed(status);
-}
-
-void Sender::Retire() {
-  const std::optional<ProducerIdentity> identity = std::exchange(identity_, std::nullopt);
-  if (!identity) return;
-  engine_.expiry.Release(identity->id);
-  // If this fails, it expires.
-  OrOutOfMemory([&] { return engine_.producers.Close(*identity); }).IgnoreError();
+  after_failed_sync_ = engine::Unconfirmed(status);
 }
 
 bool Sender::Fire() {
-  std::unique_lock lock(mutex, std::try_to_lock);
-  if (!lock) return false;  // Its holder may be waiting for the disk, and other timers should not.
-  lingering_ = false;
-  SendAll();
-  lock.unlock();
-  deliveries.Run(/*wait=*/false);
+  // Its holder may be waiting for the disk, and other timers should not.
+  if (!mutex.try_lock()) return false;
+  {
+    const os::Lock lock(mutex, std::adopt_lock);
+    lingering_ = false;
+    SendAll();
+  }
+  RunDeliveries(/*wait=*/false);
   return true;
 }
 
 absl::Status Sender::FireAtClose() {
-  std::unique_lock lock(mutex);
-  lingering_ = false;
   absl::Status status;
-  if (transaction) {
-    FailAll(MakeError(Error::kClosed, "the log was closed before the transaction's commit"));
-  } else if (options_.transactional_id.empty()) {
-    SendAll();
-    AwaitSent(lock);
-    status = error;
+  {
+    const os::Lock lock(mutex);
+    lingering_ = false;
+    if (transaction) {
+      FailAll(MakeError(Error::kClosed, "the log was closed before the transaction's commit"));
+    } else if (options_.transactional_id.empty()) {
+      SendAll();
+      AwaitSent();
+      status = error;  // Close() reports it unless a Flush() has.
+    }
   }
-  lock.unlock();
-  deliveries.Run(/*wait=*/false);
+  RunDeliveries(/*wait=*/false);
   return status;
 }
 

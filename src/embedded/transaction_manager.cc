@@ -2,67 +2,68 @@
 
 #include <utility>
 
-#include "base/shortage.h"
-#include "engine/engine.h"
+#include "engine/open/engine.h"
+#include "engine/write/group_offsets.h"
+#include "engine/write/transactions.h"
 
 namespace oncelog {
 
 absl::StatusOr<ProducerIdentity> TransactionManager::Init(std::string_view transactional_id,
                                                           const TransactionOptions& options) {
-  return OrOutOfMemory(
-      [&] { return engine_->transactions.Init(transactional_id, options.timeout); });
+  return engine::InitHolder(engine_->store, transactional_id, options.timeout);
 }
 
 absl::StatusOr<TransactionId> TransactionManager::Begin(ProducerIdentity producer) {
-  return OrOutOfMemory([&] { return engine_->transactions.Begin(producer); });
+  return engine::Begin(engine_->store, producer);
 }
 
 absl::StatusOr<Appended> TransactionManager::Append(TransactionId transaction,
                                                     const TopicPartition& partition,
                                                     Sequence first_sequence,
                                                     absl::Span<const Record> records) {
-  return OrOutOfMemory([&] {
-    return engine_->writer.Append({partition, nullptr, &transaction, first_sequence, records});
-  });
+  return engine_->appender.Append({partition, nullptr, &transaction, first_sequence, records});
 }
 
 absl::Status TransactionManager::AddOffsets(TransactionId transaction, std::string_view group,
                                             const Offsets& offsets) {
-  return OrOutOfMemory([&] { return engine_->offsets.Add(transaction, group, offsets); });
+  return engine_->context.Intercept(
+      {engine::Request::Kind::kCommitOffsets, transaction, group}, [&] {
+        return engine_->store.Change(engine::AddOffsets, transaction, group, offsets).Await();
+      });
 }
 
 absl::Status TransactionManager::SetBookmark(TransactionId transaction, std::string_view name,
                                              std::string_view value) {
-  return OrOutOfMemory([&] { return engine_->transactions.SetBookmark(transaction, name, value); });
+  return engine::SetBookmark(engine_->store, transaction, name, value);
 }
 
 absl::Status TransactionManager::Prepare(TransactionId transaction) {
-  return OrOutOfMemory([&] { return engine_->transactions.Prepare(transaction); });
+  return engine::Prepare(engine_->store, transaction);
 }
 
 absl::Status TransactionManager::Commit(TransactionId transaction) {
-  return OrOutOfMemory([&] { return engine_->transactions.Commit(transaction); });
+  return engine::Commit(engine_->store, transaction);
 }
 
 void TransactionManager::CommitAsync(TransactionId transaction,
                                      absl::AnyInvocable<void(absl::Status)> done) {
-  engine_->transactions.CommitAsync(transaction, std::move(done));
+  engine::CommitAsync(engine_->store, transaction, std::move(done));
 }
 
 absl::Status TransactionManager::Abort(TransactionId transaction) {
-  return OrOutOfMemory([&] { return engine_->transactions.Abort(transaction); });
+  return engine::Abort(engine_->store, transaction);
 }
 
 absl::StatusOr<TransactionState> TransactionManager::StateOf(TransactionId transaction) const {
-  return OrOutOfMemory([&] { return engine_->transactions.StateOf(transaction); });
+  return engine::StateOf(engine_->store, transaction);
 }
 
 std::vector<TransactionInfo> TransactionManager::ListOpen() const {
-  return engine_->transactions.ListOpen();
+  return engine::ListOpen(engine_->store);
 }
 
 absl::StatusOr<Offsets> TransactionManager::StableOffsets(std::string_view group) const {
-  return OrOutOfMemory([&] { return engine_->offsets.Committed(group, /*must_be_stable=*/true); });
+  return engine_->store.Query(engine::StableOffsets, group).Await();
 }
 
 }  // namespace oncelog

@@ -1,31 +1,28 @@
 #include "engine/group_commit.h"
 
-#include <thread>
 #include <utility>
 
 namespace oncelog::engine {
 
-void GroupCommit::Follow(Lock& lock, format::Position position) {
+void GroupCommit::Follow(os::BusyMutex& mutex, format::Position position) {
   Queue& queue = queues_[position <= covered_ ? current_ : 1 - current_];
   const std::uint32_t turn = queue.turn;
   ++queue.sleepers;
-  lock.unlock();
+  mutex.unlock();
   queue.turn.WaitWhile(turn);
 }
 
-void GroupCommit::Lead(Lock& lock) {
+void GroupCommit::Lead(os::BusyMutex& mutex) {
   busy_ = true;
   covered_ = UINT64_MAX;
   const int& joined = queues_[current_].sleepers;
   for (int seen = -1; joined < expected_ && joined != seen;) {
     seen = joined;
-    lock.unlock();
-    os::Yield();
-    lock.lock();
+    os::Without(mutex, os::Yield);
   }
 }
 
-void GroupCommit::Finish(Lock& lock, bool everyone) {
+void GroupCommit::Finish(os::BusyMutex& mutex, bool everyone) {
   Queue& done = queues_[current_];
   current_ = 1 - current_;
   Queue& next = queues_[current_];
@@ -35,7 +32,7 @@ void GroupCommit::Finish(Lock& lock, bool everyone) {
   expected_ = covered + waiting;
   ++done.turn;
   ++next.turn;
-  lock.unlock();
+  mutex.unlock();
   if (covered > 0) done.turn.WakeAll();
   if (waiting > 0) everyone ? next.turn.WakeAll() : next.turn.WakeOne();
 }

@@ -4,32 +4,28 @@
 #define ONCELOG_ENGINE_GROUP_COMMIT_H_
 
 #include <array>
-#include <atomic>
 #include <cstdint>
-#include <mutex>
 
 #include "format/files.h"
 #include "os/sync.h"
 
 namespace oncelog::engine {
 
-using Lock = std::unique_lock<os::BusyMutex>;
-
-// Needs the log's lock.
+// Every call needs the store's lock, which is `mutex`.
 class GroupCommit {
  public:
   bool busy() const { return busy_; }
 
-  // Releases the lock, and sleeps until a flush may have reached `position` or a leader is needed.
-  void Follow(Lock& lock, format::Position position);
+  // Sleeps until a flush may have reached `position`, or a leader is needed.
+  void Follow(os::BusyMutex& mutex, format::Position position) ABSL_UNLOCK_FUNCTION(mutex);
 
   // Becomes the leader. If the last flush had company, it lets go of the lock for a moment so that
   // the same callers can join this one.
-  void Lead(Lock& lock);
+  void Lead(os::BusyMutex& mutex) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
   void Covers(format::Position end) { covered_ = end; }
 
-  // Releases the lock and wakes the followers; with `everyone`, those of the next flush too.
-  void Finish(Lock& lock, bool everyone);
+  // Wakes the followers; with `everyone`, those of the next flush too.
+  void Finish(os::BusyMutex& mutex, bool everyone) ABSL_UNLOCK_FUNCTION(mutex);
 
  private:
   struct Queue {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/formatted.h"
 #include "base/shortage.h"
+#include "engine/read_access.h"
 
 namespace oncelog::engine {
 namespace {
@@ -96,7 +96,7 @@ void GroupCoordinator::Join(Member& member) {
   if (std::ranges::count(group.members, &member) == 0) group.members.push_back(&member);
   // Nothing from here on fails for lack of memory.
   member.standing = Member::Standing::kActive;
-  NotePoll(member, core_.clock().Now());
+  NotePoll(member, log_.context().clock().Now());
   Member* const other = instance != nullptr ? std::exchange(*instance, &member) : nullptr;
   if (other != nullptr && other != &member) Remove(*other, Member::Standing::kFenced);
   TryToRebalance(group);
@@ -123,13 +123,13 @@ void GroupCoordinator::Remove(Member& member, Member::Standing standing) {
 void GroupCoordinator::Refresh(Member& member) {
   if (member.standing != Member::Standing::kActive) return;
   Group& group = groups_.find(member.group)->second;
-  if (group.layout != core_.layout) Rebalance(group);
+  if (group.layout != log_.context().layout) Rebalance(group);
 }
 
 void GroupCoordinator::NotePoll(Member& member, os::Instant now) {
   member.deadline = os::After(now, member.max_poll_interval);
   if (member.standing == Member::Standing::kActive)
-    core_.alarm(Job::kTimers).WakeBy(member.deadline);
+    log_.context().alarm(Job::kTimers).WakeBy(member.deadline);
 }
 
 os::Instant GroupCoordinator::Evict(os::Instant now) {
@@ -145,9 +145,9 @@ os::Instant GroupCoordinator::Evict(os::Instant now) {
     }
   }
   for (Member* member : overdue) {
-    core_.Tell(Severity::kWarning,
-               Formatted("a member of group %s lost its partitions: it did not poll in time",
-                         Quoted(member->group)));
+    log_.Report(Severity::kWarning,
+                "a member of group %s lost its partitions: it did not poll in time",
+                Quoted(member->group));
     Remove(*member, Member::Standing::kEvicted);
   }
   return next;
@@ -163,11 +163,11 @@ std::vector<std::string> GroupCoordinator::names() const {
 // Without memory for it, the members keep what they hold, and the next call of any tries again.
 void GroupCoordinator::TryToRebalance(Group& group) {
   group.layout = 0;
-  if (!HadMemoryFor([&] { Rebalance(group); })) core_.visibility.WakeAll();
+  if (!HadMemoryFor([&] { Rebalance(group); })) log_.visibility().WakeAll();
 }
 
 void GroupCoordinator::Rebalance(Group& group) {
-  std::vector<Bundle> bundles = BundlesOf(group.members, core_.state->topics());
+  std::vector<Bundle> bundles = BundlesOf(group.members, log_.topics());
   Balance(bundles, group.members.size());
   std::vector<Leases> leases(group.members.size());
   for (const Bundle& bundle : bundles) {
@@ -184,8 +184,8 @@ void GroupCoordinator::Rebalance(Group& group) {
     if (group.members[i]->leases != leases[i]) ++group.members[i]->version;
     group.members[i]->leases = std::move(leases[i]);
   }
-  group.layout = core_.layout;
-  core_.visibility.WakeAll();
+  group.layout = log_.context().layout;
+  log_.visibility().WakeAll();
 }
 
 }  // namespace oncelog::engine

@@ -11,12 +11,15 @@
 #include <vector>
 
 #include "client/group_start.h"
-#include "engine/core.h"
+#include "format/events.h"
+#include "os/clock.h"
 
 namespace oncelog::engine {
 
+class ReadAccess;
+
 // A partition that changes hands, even to come back, gets a new lease number.
-using Leases = std::map<StreamId, std::uint64_t>;
+using Leases = std::map<format::StreamId, std::uint64_t>;
 
 struct Member {
   enum class Standing : std::uint8_t { kOutside, kActive, kEvicted, kFenced };
@@ -32,11 +35,11 @@ struct Member {
   std::uint64_t version = 0;  // Rises when `leases` change.
 };
 
-// Needs the log's lock. A rebalance takes effect at once, and a member learns of it at its next
+// Needs the store's lock. A rebalance takes effect at once, and a member learns of it at its next
 // call: the lease that it would commit under is then no longer its own.
 class GroupCoordinator {
  public:
-  explicit GroupCoordinator(Core& core) : core_(core) {}
+  explicit GroupCoordinator(ReadAccess& log) : log_(log) {}
 
   // Also for a member whose topics have changed, or who was evicted. It must leave before it dies.
   void Join(Member& member);
@@ -70,7 +73,7 @@ class GroupCoordinator {
   void TryToRebalance(Group& group);
   void Rebalance(Group& group);
 
-  Core& core_;
+  ReadAccess& log_;
   std::map<std::string, Group, std::less<>> groups_;
   // By group and instance id. An evicted member stays, so that its replacement still fences it.
   std::map<std::pair<std::string, std::string>, Member*, ByViews> instances_;

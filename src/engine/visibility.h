@@ -4,8 +4,8 @@
 #define ONCELOG_ENGINE_VISIBILITY_H_
 
 #include <array>
-#include <condition_variable>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "base/hash_map.h"
@@ -24,7 +24,7 @@ struct Extent {
 
 // A poll that waits.
 struct Watcher {
-  // As a stream: the end of any transaction, which may settle pending offsets.
+  // As a stream: the end of any transaction, which may release pending offsets.
   static constexpr StreamId kAnyEnd = 0;
 
   std::vector<StreamId> streams = {};
@@ -37,7 +37,7 @@ struct Watcher {
   }
 };
 
-// Needs the log's lock.
+// Needs the store's lock.
 class Visibility {
  public:
   explicit Visibility(bool awaits_sync) : awaits_sync_(awaits_sync) {}

@@ -77,7 +77,8 @@ struct SimDisk::Device {
   // Lets other threads run, and the time pass that the operation takes.
   void Pause(DiskOperation operation, const std::string& path) const {
     if (os::Scheduler* scheduler = os::Scheduler::Current()) {
-      if (operation != DiskOperation::kWrite || writable_mappings) {
+      // Under kProcessKill without a mapping, a frame goes to the page cache by a system call.
+      if (operation != DiskOperation::kWrite || !path.ends_with(".segment")) {
         scheduler->ForbidLocks(os::LockRank::kStore, os::LockRank::kStore,
                                TraitsOf(operation).action + (" " + path));
       }

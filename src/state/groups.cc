@@ -37,7 +37,7 @@ void Groups::Apply(const format::SetOffsets& event) {
   ++next_serial_;
 }
 
-void Groups::Settle(const std::string& name, const format::End& end) {
+void Groups::EndTransaction(const std::string& name, const format::End& end) {
   const auto found = groups_.find(name);
   if (found == groups_.end()) return;
   Group& group = found->second;

@@ -42,7 +42,7 @@ class Groups {
 
   void Apply(const format::SetOffsets& event);
   void Erase(const std::string& name) { groups_.erase(name); }
-  void Settle(const std::string& name, const format::End& end);
+  void EndTransaction(const std::string& name, const format::End& end);
   void ForgetStreams(const std::function<bool(format::StreamId)>& gone);
 
   static auto Fields(auto& self) { return std::tie(self.next_serial_, self.groups_); }

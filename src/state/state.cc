@@ -18,6 +18,13 @@ void ForgetProducer(ProducerStateTable& table, ProducerId producer) {
 
 }  // namespace
 
+bool State::CommitsOffsets(const format::Event& event) const {
+  if (const auto* set = std::get_if<format::SetOffsets>(&event)) return !set->transaction;
+  const auto* end = std::get_if<format::End>(&event);
+  return end != nullptr && end->committed() &&
+         !transactions_.FindOpen(end->transaction)->groups.empty();
+}
+
 bool State::IsTwoPhase(const format::Event& event) const {
   const auto* end = std::get_if<format::End>(&event);
   if (end == nullptr) return std::holds_alternative<format::Prepare>(event);
@@ -113,7 +120,7 @@ bool State::On(const format::End& event) {
     std::erase(partition->open, first);
     ++marker;
   }
-  for (const std::string& group : transaction->groups) groups_.Settle(group, event);
+  for (const std::string& group : transaction->groups) groups_.EndTransaction(group, event);
   if (event.committed()) {
     for (auto& [name, value] : transaction->bookmarks) StoreBookmark(name, std::move(value));
   }

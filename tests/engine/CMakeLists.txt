@@ -1,1 +1,1 @@
-oncelog_add_test(engine absl::btree)
+oncelog_add_test(engine oncelog::harness absl::btree)

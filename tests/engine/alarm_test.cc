@@ -1,9 +1,8 @@
 #include "engine/alarm.h"
 
-#include <thread>
-
 #include "gtest/gtest.h"
 #include "harness/sim_clock.h"
+#include "support/scheduled.h"
 
 namespace oncelog::engine {
 namespace {
@@ -29,17 +28,19 @@ TEST(Alarm, WaitLastsUntilItIsDueAndClearsIt) {
 }
 
 TEST(Alarm, AnotherThreadWakesAndStopsAWaiter) {
-  const auto clock = os::SystemClock();
-  Alarm alarm;
-  Alarm answer;
-  const std::jthread job([&] {
-    while (alarm.Wait(*clock)) answer.Wake();
+  test::ForEachSchedule(200, [] {
+    const auto clock = os::SystemClock();
+    Alarm alarm;
+    Alarm answer;
+    const test::Client job("job", [&] {
+      while (alarm.Wait(*clock)) answer.Wake();
+    });
+    for (int i = 0; i < 5; ++i) {
+      alarm.Wake();
+      EXPECT_TRUE(answer.Wait(*clock));
+    }
+    alarm.Stop();
   });
-  for (int i = 0; i < 20; ++i) {
-    alarm.Wake();
-    EXPECT_TRUE(answer.Wait(*clock));
-  }
-  alarm.Stop();
 }
 
 TEST(Alarm, StopOutranksBeingDue) {

@@ -1,78 +1,48 @@
-// A follower that is never woken hangs these tests.
-#include "engine/group_commit.h"
-
-#include <mutex>
-#include <thread>
-#include <utility>
-#include <vector>
+// Callers who share syncs, through the Store that leads them. The scheduler reports one that is
+// never woken.
+#include <deque>
+#include <functional>
 
 #include "gtest/gtest.h"
+#include "support/scheduled.h"
+#include "support/status.h"
 
 namespace oncelog::engine {
 namespace {
 
-class GroupCommitTest : public testing::Test {
- protected:
-  // Begins a flush, and returns with the lock once `count` followers wait, as in Core::Sync().
-  Lock FlushWithFollowers(int count, bool covered) {
-    Lock lock(mutex_);
-    group_.Lead(lock);
-    group_.Covers(covered ? count : 0);
-    for (int i = 0; i < count; ++i) followers_.emplace_back([this] { WriteAndSync(); });
-    while (std::cmp_less(written_, count)) {
-      lock.unlock();
-      std::this_thread::yield();
-      lock.lock();
+// One append's sync is under way and held, and five more appends wait behind it.
+void BehindAHeldSync(const std::function<void(test::ScheduledLog&)>& meanwhile, Error expected,
+                     std::int64_t syncs) {
+  test::ForEachSchedule(50, [&] {
+    test::ScheduledLog rig;
+    rig.options.background_threads = false;
+    ASSERT_OK(rig.Open());
+    ASSERT_OK(rig.log->CreateTopic("t"));
+    const std::int64_t before = test::Must(rig.log->Stats()).syncs.count;
+    rig.HoldSyncs();
+    std::deque<test::Client> clients;
+    for (int i = 0; i < 6; ++i) {
+      clients.emplace_back("appender", [&] {
+        EXPECT_EQ(ErrorOf(rig.log->Append({"t", 0}, {{.value = "v"}}).status()), expected);
+      });
+      if (i == 0) test::RunUntilBlocked();
     }
-    return lock;
-  }
-
-  void WriteAndSync() {
-    Lock lock(mutex_);
-    for (const format::Position position = ++written_; durable_ < position; lock.lock()) {
-      if (group_.busy()) {
-        group_.Follow(lock, position);
-        continue;
-      }
-      group_.Lead(lock);
-      group_.Covers(written_);
-      durable_ = written_;
-      ++later_flushes_;
-      group_.Finish(lock, /*everyone=*/false);
-    }
-  }
-
-  os::BusyMutex mutex_;
-  GroupCommit group_;
-  format::Position written_ = 0;
-  format::Position durable_ = 0;
-  int later_flushes_ = 0;
-  std::vector<std::jthread> followers_;
-};
-
-TEST_F(GroupCommitTest, FlushWakesAllWhomItCovers) {
-  Lock lock = FlushWithFollowers(5, /*covered=*/true);
-  durable_ = written_;
-  group_.Finish(lock, /*everyone=*/false);
-  followers_.clear();
-  EXPECT_EQ(later_flushes_, 0);
-  EXPECT_FALSE(group_.busy());
+    test::RunUntilBlocked();
+    for (const test::Client& client : clients) EXPECT_FALSE(client.done());
+    meanwhile(rig);
+    rig.ReleaseSyncs();
+    clients.clear();
+    rig.disk->Revive();
+    EXPECT_EQ(test::Must(rig.log->Stats()).syncs.count - before, syncs);
+  });
 }
 
-TEST_F(GroupCommitTest, ThoseWhoCameTooLateShareTheNextFlush) {
-  Lock lock = FlushWithFollowers(5, /*covered=*/false);
-  group_.Finish(lock, /*everyone=*/false);
-  followers_.clear();
-  EXPECT_EQ(later_flushes_, 1);
+TEST(GroupCommit, ThoseWhoCameTooLateShareTheNextFlush) {
+  BehindAHeldSync([](test::ScheduledLog& /*rig*/) {}, Error::kNone, 2);
 }
 
-// As after a failed flush, when nobody will lead another.
-TEST_F(GroupCommitTest, LastFlushWakesEveryone) {
-  Lock lock = FlushWithFollowers(5, /*covered=*/false);
-  durable_ = written_;
-  group_.Finish(lock, /*everyone=*/true);
-  followers_.clear();
-  EXPECT_EQ(later_flushes_, 0);
+TEST(GroupCommit, FailedFlushWakesEveryoneAndIsNotRepeated) {
+  BehindAHeldSync([](test::ScheduledLog& rig) { rig.disk->PowerCut(); }, Error::kOutcomeUnknown, 1);
 }
 
 }  // namespace

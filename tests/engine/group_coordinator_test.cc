@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/read_access.h"
 #include "gmock/gmock.h"
 #include "harness/sim_clock.h"
 #include "support/scratch.h"
@@ -20,16 +21,25 @@ using testing::ElementsAre;
 using testing::IsSubsetOf;
 using testing::UnorderedElementsAre;
 
+// A log of nothing but topics.
+class TopicsOnly final : public ReadAccess {
+ public:
+  explicit TopicsOnly(Context& context) : ReadAccess(context, /*awaits_sync=*/false) {
+    state_ = std::make_unique<state::State>();
+  }
+  Position end() const override { return 0; }
+  Position acknowledged() const override { return 0; }
+  storage::View Snapshot(Position /*up_to*/) override { return {}; }
+
+  void Put(const std::string& name, int partitions) {
+    ASSERT_TRUE(state_->Apply(test::Must(topics().DecidePut(name, {.partitions = partitions}))));
+    ChangeLayout();
+  }
+};
+
 class GroupCoordinatorTest : public testing::Test {
  protected:
-  GroupCoordinatorTest() { core_.state = std::make_unique<state::State>(); }
-
-  void PutTopic(const std::string& name, int partitions) {
-    const format::Event event =
-        test::Must(core_.state->topics().DecidePut(name, {.partitions = partitions}));
-    ASSERT_TRUE(core_.state->Apply(event));
-    core_.ChangeLayout();
-  }
+  void PutTopic(const std::string& name, int partitions) { log_.Put(name, partitions); }
 
   Member& Join(std::vector<std::string> topics, const std::string& instance_id = "") {
     members_.push_back({"g", instance_id, Duration(100), std::move(topics)});
@@ -44,8 +54,9 @@ class GroupCoordinatorTest : public testing::Test {
     return loads;
   }
 
-  Core core_{{os::NewMemoryFileSystem(), std::make_shared<harness::SimClock>()}, "log", {}};
-  GroupCoordinator coordinator_{core_};
+  Context context_{{os::NewMemoryFileSystem(), std::make_shared<harness::SimClock>()}, "log", {}};
+  TopicsOnly log_{context_};
+  GroupCoordinator& coordinator_ = log_.coordinator();
   std::deque<Member> members_;
 };
 
@@ -69,7 +80,7 @@ TEST_F(GroupCoordinatorTest, MemberHoldsOnlyItsOwnTopics) {
   Join({"t", "u"});
   const Member& narrow = Join({"t", "missing"});
   EXPECT_THAT(Loads(), ElementsAre(6, 1));
-  EXPECT_TRUE(narrow.leases.contains(core_.state->topics().Find("t", 0)->stream));
+  EXPECT_TRUE(narrow.leases.contains(log_.topics().Find("t", 0)->stream));
 }
 
 TEST_F(GroupCoordinatorTest, EquallyWideTopicsGoTogetherAndEachIsSharedEvenly) {
@@ -95,7 +106,7 @@ TEST_F(GroupCoordinatorTest, EquallyWideTopicsGoTogetherAndEachIsSharedEvenly) {
       for (const Member* member : active) {
         const int before = held;
         for (int number = 0; number < width; ++number) {
-          if (!member->leases.contains(core_.state->topics().Find(name, number)->stream)) continue;
+          if (!member->leases.contains(log_.topics().Find(name, number)->stream)) continue;
           ASSERT_EQ(holders.try_emplace({width, number}, member).first->second, member);
           ++held;
         }
@@ -135,10 +146,10 @@ TEST_F(GroupCoordinatorTest, VersionRisesOnlyWhenLeasesChange) {
 
 TEST_F(GroupCoordinatorTest, EvictsAtTheDeadlineAndForgetsAnEmptyGroup) {
   PutTopic("t", 2);
-  const os::Instant start = core_.clock().Now();
+  const os::Instant start = context_.clock().Now();
   const Member& slow = Join({"t"});
   coordinator_.NotePoll(Join({"t"}), start + Duration(50));
-  EXPECT_EQ(core_.alarm(Job::kTimers).due(), start + Duration(100));
+  EXPECT_EQ(context_.alarm(Job::kTimers).due(), start + Duration(100));
   EXPECT_EQ(coordinator_.Evict(start + Duration(99)), start + Duration(100));
   EXPECT_EQ(coordinator_.Evict(start + Duration(100)), start + Duration(150));
   EXPECT_EQ(slow.standing, Member::Standing::kEvicted);

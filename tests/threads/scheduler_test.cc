@@ -120,10 +120,11 @@ TEST(SchedulerTest, ChecksTheOrderOfLocks) {
 }
 
 TEST(SchedulerTest, ForbidsTheDiskAndTheLoggerUnderTheStoresLock) {
-  const auto under_lock = [](const std::function<void(test::ScheduledLog&, os::File&)>& action) {
+  const auto under_lock = [](const std::function<void(test::ScheduledLog&, os::File&)>& action,
+                             const char* name = "file") {
     const auto body = [&] {
       test::ScheduledLog rig;
-      const auto file = test::Must(rig.disk->Open("file", os::OpenMode::kCreate));
+      const auto file = test::Must(rig.disk->Open(name, os::OpenMode::kCreate));
       os::Mutex store(LockRank::kStore);
       const os::Lock lock(store);
       action(rig, *file);
@@ -132,15 +133,11 @@ TEST(SchedulerTest, ForbidsTheDiskAndTheLoggerUnderTheStoresLock) {
   };
   EXPECT_THAT(under_lock([](auto& /*rig*/, auto& file) { EXPECT_OK(file.Sync()); }),
               HasSubstr("holds the store's lock across this: sync file"));
-  EXPECT_THAT(under_lock([](auto& /*rig*/, auto& file) { EXPECT_OK(file.Write(0, "x")); }),
-              HasSubstr("write file"));
+  const auto write = [](auto& /*rig*/, auto& file) { EXPECT_OK(file.Write(0, "x")); };
+  EXPECT_THAT(under_lock(write), HasSubstr("write file"));
   EXPECT_THAT(under_lock([](auto& rig, auto& /*file*/) { rig.options.logger({}, ""); }),
               HasSubstr("logger"));
-  const auto write_through = [](auto& rig, auto& file) {
-    rig.disk->AllowWritableMappings(false);
-    EXPECT_OK(file.Write(0, "x"));
-  };
-  EXPECT_EQ(under_lock(write_through), "");
+  EXPECT_EQ(under_lock(write, "0.segment"), "");
 }
 
 TEST(SchedulerTest, TimeMovesOnlyWhenAllAreBlocked) {

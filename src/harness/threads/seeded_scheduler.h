@@ -20,7 +20,7 @@
 
 namespace oncelog::harness {
 
-inline constexpr bool kEngineKeepsLockRules = false;
+inline constexpr bool kEngineKeepsLockRules = true;
 
 struct ScheduleOptions {
   std::uint64_t seed = 1;

@@ -41,7 +41,6 @@ class Journal {
   }
 
  public:
-  using Need = storage::Need;
   struct Options {
     Durability durability = Durability::kPowerLoss;
     std::uint64_t segment_bytes = 0;

@@ -1,0 +1,198 @@
+#include "embedded/poller.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "engine/read/reader.h"
+#include "engine/write/group_offsets.h"
+
+namespace oncelog::embedded {
+
+absl::Status Poller::Poll(os::Instant deadline, Records& records) {
+  // A read-only log is not told of new records, and has to look.
+  constexpr Duration kFollowEvery(10);
+  const LogOptions& log_options = engine_.context.options;
+  const bool has_threads = log_options.background_threads && !log_options.read_only;
+  os::Clock& clock = engine_.context.clock();
+  for (Round round = {deadline, /*is_stale=*/log_options.read_only};; round.is_stale = false) {
+    if (!round.is_stale) RETURN_IF_ERROR(engine_.store.CatchUp());
+    os::Instant next_look = has_threads ? os::kNever : engine_.maintenance.TickForPoll();
+    storage::View view;
+    const absl::Cleanup resume = [this] { Resume(); };
+    const auto plan = [&](engine::ReadAccess& log) { return Plan(log, round, view); };
+    ASSIGN_OR_RETURN(const Step step, engine_.store.Peek(plan));
+    switch (step) {
+      case Step::kAnnounce: {
+        absl::Cleanup still_owed = [&] {
+          subscription_.unannounced = true;
+        };  // If memory runs out.
+        options_.on_assignment(places_.Partitions());
+        std::move(still_owed).Cancel();
+        break;
+      }
+      case Step::kCatchUp:
+        break;
+      case Step::kFetch: {
+        ASSIGN_OR_RETURN(const bool is_over, Fetch(view, round, records));
+        if (is_over) return absl::OkStatus();
+        break;
+      }
+      case Step::kWait:
+        if (log_options.read_only) next_look = std::min(next_look, clock.Now() + kFollowEvery);
+        clock.Wait(watcher_.signal, std::min(next_look, deadline));
+        round.has_synced = false;
+        break;
+      case Step::kReturn:
+        return absl::OkStatus();
+    }
+  }
+}
+
+absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
+                                          storage::View& view) {
+  RETURN_IF_ERROR(subscription_.NotePoll(log));
+  if (std::exchange(subscription_.unannounced, false) && options_.on_assignment) {
+    Suspend(log);
+    return Step::kAnnounce;
+  }
+  const absl::StatusOr<Withheld> withheld = FindSources(log, round.is_stale);
+  if (round.is_stale && (!withheld.ok() || sources_.empty())) return Step::kCatchUp;
+  if (!withheld.ok()) return withheld.status();
+  if (sources_.empty()) RETURN_IF_ERROR(CheckNotStuck(log));
+
+  const engine::Context& context = log.context();
+  const bool may_wait = sources_.empty() && context.clock().Now() < round.deadline;
+  // The limits rise with the sync. If it fails, this answer requires it, or has less to read.
+  if ((places_.committed_at() > log.acknowledged() && !context.progress.failed()) ||
+      (withheld->until_synced && (!std::exchange(round.has_synced, true) || may_wait))) {
+    return log.RetryAfter(engine::Barrier{log.end()});
+  }
+  if (!sources_.empty()) {
+    view = log.Snapshot(log.acknowledged());
+    return Step::kFetch;
+  }
+  if (!may_wait) return Step::kReturn;
+  Suspend(log);
+  for (const Place& place : places_.all()) watcher_.streams.push_back(place.stream());
+  if (withheld->by_pending_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
+  log.visibility().Watch(watcher_);
+  return Step::kWait;
+}
+
+// A stale state may lack what a position points to, so it resets none.
+absl::StatusOr<Poller::Withheld> Poller::FindSources(engine::ReadAccess& log, bool is_stale) {
+  sources_.clear();
+  source_places_.clear();
+  RETURN_IF_ERROR(subscription_.CheckAssigned(log));
+  Withheld withheld;
+  ASSIGN_OR_RETURN(withheld.by_pending_offsets, places_.Position(log, options_));
+  // Commit order needs every partition; otherwise a few are enough to fill one poll.
+  const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
+  if (in_commit_order && withheld.by_pending_offsets) return withheld;
+  const absl::Span<Place> all = places_.all();
+  const std::size_t enough = in_commit_order ? all.size() : options_.max_poll_records;
+  for (std::size_t i = 0; i < all.size() && sources_.size() < enough; ++i) {
+    Place& place = all[(first_to_read_ + i) % all.size()];
+    const state::PartitionRef partition = log.topics().Find(place.stream());
+    if (!place.cursor) {
+      const state::Group* group = log.state().groups().Find(options_.group);
+      if (group != nullptr && group->IsPending(place.stream())) continue;
+      return client::NoCommittedOffset(place.id);
+    }
+    if (absl::Status range = engine::CheckRange(partition, place.cursor->next); !range.ok()) {
+      if (options_.reset == OffsetReset::kFail || is_stale) return range;
+      RETURN_IF_ERROR(Reset(log, place, partition->end));
+    }
+    RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *place.cursor));
+    const Offset limit = engine::ReadLimit(log, *partition.partition, options_.isolation);
+    if (place.cursor->next < limit) {
+      sources_.push_back(
+          {&*place.cursor, place.stream(), place.id.topic, place.id.partition, limit});
+      source_places_.push_back(&place);
+    } else {
+      withheld.until_synced |= engine::NeedsSync(log, *partition.partition, options_.isolation);
+    }
+  }
+  return withheld;
+}
+
+// A committed offset past the end must not stay in force: whoever started from it later, this
+// consumer after Rewind() included, would pass the records that are polled meanwhile.
+absl::Status Poller::Reset(engine::ReadAccess& log, Place& place, Offset end) {
+  const Offset position = places_.Reset(log, place, options_);
+  const state::Group* group = log.state().groups().Find(options_.group);
+  const state::GroupOffset* committed = group != nullptr ? group->Find(place.stream()) : nullptr;
+  if (committed != nullptr && committed->offset > end && !group->IsPending(place.stream())) {
+    if (subscription_.is_member() && log.writable() != nullptr) {
+      format::SetOffsets event = {std::nullopt, options_.group, OrderOf(options_.isolation)};
+      event.offsets.emplace_back(place.stream(), position);
+      RETURN_IF_ERROR(engine::WriteOffsets(*log.writable(), std::move(event)));
+    } else {  // It may only be looking at the group.
+      place.rewinds.NoteDetour(committed->serial, position);
+    }
+  }
+  place.MoveTo(position);
+  return absl::OkStatus();
+}
+
+absl::Status Poller::CheckNotStuck(const engine::ReadAccess& log) const {
+  if (!log.context().progress.failed()) return absl::OkStatus();
+  const state::Group* group = log.state().groups().Find(options_.group);
+  // In commit order, a partition that waits for its position holds up all the others.
+  const bool all_positioned = places_.AllPositioned();
+  absl::Status status;
+  for (const Place& place : places_.all()) {
+    const state::Partition& partition = *log.topics().Find(place.stream()).partition;
+    if (!place.cursor) {
+      if (group != nullptr && group->IsPending(place.stream())) status.Update(engine::Stuck(log));
+    } else if (place.cursor->next >= engine::ReadLimit(log, partition, options_.isolation)) {
+      status.Update(engine::CheckNotStuck(log, partition, options_.isolation));
+    } else if (options_.isolation != Isolation::kCommitOrder || all_positioned) {
+      return absl::OkStatus();  // This partition still has records for it.
+    }
+  }
+  return status;
+}
+
+void Poller::Suspend(engine::ReadAccess& log) {
+  is_suspended_ = true;
+  subscription_.SuspendDeadline(log);
+}
+
+// on_assignment may have forked.
+void Poller::Resume() {
+  if (!std::exchange(is_suspended_, false) || engine_.context.forked()) return;
+  engine_.store.Bookkeep([&](engine::ReadAccess& log) {
+    log.visibility().Unwatch(watcher_);
+    watcher_.streams.clear();
+    subscription_.RestartDeadline(log);
+  });
+}
+
+absl::StatusOr<bool> Poller::Fetch(const storage::View& view, Round& round, Records& records) {
+  // Markers and aborted records may keep coming for ever.
+  constexpr int kEmptyFetchesPastDeadline = 32;
+  const absl::Status status =
+      engine::Fetch(view, options_.isolation, options_.max_poll_records, records)
+          .From(absl::MakeSpan(sources_));
+  round.failed_fetches = status.ok() ? 0 : round.failed_fetches + 1;
+  if (!status.ok()) {
+    RETURN_IF_ERROR(engine::CheckRetry(engine_.store, view, status, round.failed_fetches));
+  }
+  for (std::size_t i = 0; status.ok() && i < sources_.size(); ++i) {
+    if (sources_[i].cursor->next == sources_[i].from) continue;
+    first_to_read_ = static_cast<std::size_t>(source_places_[i] - places_.all().data()) + 1;
+    if (sources_[i].delivered) source_places_[i]->NoteDelivered();
+  }
+  if (!records.empty()) return true;
+  round.empty_fetches = std::min(round.empty_fetches + 1, kEmptyFetchesPastDeadline);
+  return round.empty_fetches == kEmptyFetchesPastDeadline &&
+         engine_.context.clock().Now() >= round.deadline;
+}
+
+void Poller::Undo() {
+  for (const engine::Source& source : sources_) *source.cursor = {source.from};
+}
+
+}  // namespace oncelog::embedded

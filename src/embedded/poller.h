@@ -1,0 +1,73 @@
+// Consumer::Poll() on a Log: a plan, made under the store's lock, and a loop that carries it out.
+#ifndef ONCELOG_EMBEDDED_POLLER_H_
+#define ONCELOG_EMBEDDED_POLLER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "embedded/subscription.h"
+#include "engine/open/engine.h"
+
+namespace oncelog::embedded {
+
+// For one thread.
+class Poller {
+ public:
+  Poller(engine::Engine& engine, const ConsumerOptions& options, Subscription& subscription)
+      : engine_(engine), options_(options), subscription_(subscription) {}
+
+  absl::Status Poll(os::Instant deadline, Records& records);
+  // Takes back the records of the last Poll(), which the caller never got.
+  void Undo();
+
+  // Errors: kIo if it has read all that it can, and only reopening the log would bring the rest.
+  absl::Status CheckNotStuck(const engine::ReadAccess& log) const;
+
+ private:
+  enum class Step : std::uint8_t {
+    kAnnounce,  // Call on_assignment.
+    kCatchUp,   // A read-only log may lack what it needs.
+    kFetch,     // Read `sources_` from the view.
+    kWait,      // Until `watcher_` is woken.
+    kReturn,    // The time is up.
+  };
+  // What one Poll() knows.
+  struct Round {
+    os::Instant deadline;
+    bool is_stale = false;    // It is on a read-only log that has not caught up yet.
+    bool has_synced = false;  // For records of open transactions, since it last waited.
+    int failed_fetches = 0;   // In a row, because cleaning removed a file.
+    int empty_fetches = 0;
+  };
+  // Why there may be more to read than `sources_`.
+  struct Withheld {
+    bool by_pending_offsets = false;
+    bool until_synced = false;
+  };
+
+  absl::StatusOr<Step> Plan(engine::ReadAccess& log, Round& round, storage::View& view);
+  absl::StatusOr<Withheld> FindSources(engine::ReadAccess& log, bool is_stale);
+  // Moves a cursor that is out of the range of its partition, which ends at `end`.
+  absl::Status Reset(engine::ReadAccess& log, Place& place, Offset end);
+  void Suspend(engine::ReadAccess& log);
+  void Resume();
+
+  // True if the poll is over.
+  absl::StatusOr<bool> Fetch(const storage::View& view, Round& round, Records& records);
+
+  engine::Engine& engine_;
+  const ConsumerOptions& options_;
+  Subscription& subscription_;
+  Places& places_ = subscription_.places();
+
+  std::size_t first_to_read_ = 0;  // It moves on, so that a busy partition starves no other.
+  std::vector<engine::Source> sources_;
+  std::vector<Place*> source_places_;
+  engine::Watcher watcher_ = {.eager = options_.isolation == Isolation::kReadUncommitted};
+  bool is_suspended_ = false;
+};
+
+}  // namespace oncelog::embedded
+
+#endif  // ONCELOG_EMBEDDED_POLLER_H_
