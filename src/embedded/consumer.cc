@@ -131,9 +131,8 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     places_.NoteCommitted(offsets);
     return absl::OkStatus();
   };
-  return engine_->context.Intercept(
-      {engine::Request::Kind::kCommitOffsets, transaction, options_.group},
-      [&] { return store_.Change(write).Await(); });
+  return store_.Perform({engine::Request::Kind::kCommitOffsets, transaction, options_.group},
+                        write);
 }
 
 }  // namespace oncelog::embedded

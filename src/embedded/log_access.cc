@@ -29,10 +29,7 @@ absl::Status LogAccess::TimeOutTransactions(Log& log) {
 }
 
 void LogAccess::EvictMembers(Log& log) {
-  const auto evict = [](engine::ReadAccess& access) {
-    access.coordinator().Evict(os::kNever);
-    return absl::OkStatus();
-  };
+  const auto evict = [](engine::ReadAccess& access) { access.coordinator().Evict(os::kNever); };
   log.engine_->store.Peek(evict).IgnoreError();
 }
 

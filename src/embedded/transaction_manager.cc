@@ -26,10 +26,8 @@ absl::StatusOr<Appended> TransactionManager::Append(TransactionId transaction,
 
 absl::Status TransactionManager::AddOffsets(TransactionId transaction, std::string_view group,
                                             const Offsets& offsets) {
-  return engine_->context.Intercept(
-      {engine::Request::Kind::kCommitOffsets, transaction, group}, [&] {
-        return engine_->store.Change(engine::AddOffsets, transaction, group, offsets).Await();
-      });
+  return engine_->store.Perform({engine::Request::Kind::kCommitOffsets, transaction, group},
+                                engine::AddOffsets, transaction, group, offsets);
 }
 
 absl::Status TransactionManager::SetBookmark(TransactionId transaction, std::string_view name,

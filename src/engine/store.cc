@@ -22,10 +22,6 @@ void Count(Latencies& latencies, std::chrono::nanoseconds time) {
 Store::Store(Context& context, std::unique_ptr<ReadAccess> log)
     : context_(context), log_(std::move(log)), writable_(log_->writable()) {}
 
-absl::Status Store::CheckWritable() {
-  return Upkeep([](WriteAccess& /*log*/) { return absl::OkStatus(); });
-}
-
 absl::Status Store::Refuse(const absl::Status& setback, bool is_change) {
   if (context_.closed) return context_.ClosedError();
   RETURN_IF_ERROR(setback);
@@ -103,10 +99,7 @@ absl::Status Store::Wait(Barrier barrier) {
 }
 
 absl::Status Store::Flush() {
-  const auto everything = [](WriteAccess& log) {
-    return absl::StatusOr<Barrier>(log.everything());
-  };
-  ASSIGN_OR_RETURN(const Barrier barrier, Upkeep(everything));
+  ASSIGN_OR_RETURN(const Barrier barrier, Upkeep(std::mem_fn(&WriteAccess::everything)));
   return Wait(barrier);
 }
 

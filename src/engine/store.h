@@ -63,6 +63,22 @@ class Store {
     }
   }
 
+  template <typename Body>
+  static auto Provisionally(const Body& body) {
+    return [&body](auto& log) {
+      log.MarkProvisional();
+      using Value = decltype(body(log));
+      if constexpr (std::is_void_v<Value>) {
+        body(log);
+        return absl::OkStatus();
+      } else if constexpr (requires { StatusOf(body(log)); }) {
+        return body(log);
+      } else {
+        return absl::StatusOr<Value>(body(log));
+      }
+    };
+  }
+
   // `on_answer` sees the answer while the lock is still held.
   template <typename Access, typename Body, typename OnAnswer,
             typename Result = std::invoke_result_t<Body, Access&>>
@@ -101,6 +117,12 @@ class Store {
     return Run<WriteAccess>(bound, [](const auto&) {});
   }
 
+  // Change() and Await(), for a call that an interceptor is to see.
+  template <typename Body, typename... Args>
+  auto Perform(const Request& request, const Body& body, const Args&... args) {
+    return context_.Intercept(request, [&] { return Change(body, args...).Await(); });
+  }
+
   // Runs `body(ReadAccess&, args...)`. A read-only log first catches up with its writer.
   template <typename Body, typename... Args>
   auto Query(const Body& body, const Args&... args) {
@@ -111,7 +133,8 @@ class Store {
   }
 
   // A provisional query that does not catch up, for readers: Visibility keeps them to what is
-  // acknowledged. It waits only for what `body` requires.
+  // acknowledged. It waits only for what `body` requires. Here and in Upkeep(), a body that cannot
+  // fail may return a plain value or nothing.
   template <typename Body>
   [[gnu::always_inline]] auto Peek(const Body& body) {
     return Run<ReadAccess>(Provisionally(body), [](const auto&) {}).Await();
@@ -122,7 +145,9 @@ class Store {
     return Change(Provisionally(body)).Await();
   }
   // Whether a change would be refused just now.
-  absl::Status CheckWritable();
+  absl::Status CheckWritable() {
+    return Upkeep([](WriteAccess& /*log*/) {});
+  }
   // Runs `body(ReadAccess&)` also once the log has failed or closed. It writes no frame and gives
   // no answer, and a lack of memory is its caller's to catch.
   template <typename Body>
@@ -170,14 +195,6 @@ class Store {
   void ReleaseSegments();
 
  private:
-  template <typename Body>
-  static auto Provisionally(const Body& body) {
-    return [&body](auto& log) {
-      log.MarkProvisional();
-      return body(log);
-    };
-  }
-
   absl::Status Refuse(const absl::Status& setback, bool is_change)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // These two let go of the lock meanwhile.

@@ -49,26 +49,18 @@ struct Fetch::Head {
 
 absl::Status Fetch::From(absl::Span<Source> sources) {
   for (Source& source : sources) source.from = source.cursor->next;
-  // The last batch may be half added, so the whole read is undone.
-  const auto undo = [&] {
-    for (Source& source : sources) *source.cursor = {source.from, source.cursor->tombstone_horizon};
-    records_.Clear();
-    return OutOfMemory();
+  const auto fill = [&] {
+    return isolation_ == Isolation::kCommitOrder ? InCommitOrder(sources) : InTurn(sources);
   };
-  return WithMemoryOr([&] { return Fill(sources); }, undo);
+  absl::Status status = OrOutOfMemory(fill);
+  if (status.ok()) return status;
+  // A batch or a transaction may be half added, so the whole read is undone.
+  for (Source& source : sources) *source.cursor = {source.from, source.cursor->tombstone_horizon};
+  records_.Clear();
+  return status;
 }
 
-[[gnu::always_inline]] inline absl::Status Fetch::Fill(absl::Span<Source> sources) {
-  if (isolation_ == Isolation::kCommitOrder) {
-    // Half a transaction must not be delivered, so an error undoes the whole read.
-    std::vector<Cursor> before;
-    for (const Source& source : sources) before.push_back(*source.cursor);
-    absl::Status status = InCommitOrder(sources);
-    if (status.ok()) return status;
-    for (std::size_t i = 0; i < sources.size(); ++i) *sources[i].cursor = std::move(before[i]);
-    records_.Clear();
-    return status;
-  }
+[[gnu::always_inline]] inline absl::Status Fetch::InTurn(absl::Span<Source> sources) {
   for (Source& source : sources) {
     if (full()) break;
     source.topic = out_.Keep(source.topic);

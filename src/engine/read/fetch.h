@@ -40,7 +40,8 @@ struct Source {
   bool delivered = false;  // Set once it has added a record.
 };
 
-// Cursors move exactly as far as the records that were added account for, also after an error.
+// Cursors move exactly as far as the records that were added account for. After an error there are
+// no records, and no cursor has moved.
 class Fetch {
  public:
   Fetch(const storage::View& view, Isolation isolation, int max_records, Records& records)
@@ -59,7 +60,7 @@ class Fetch {
 
   bool full() const { return out_.size() >= max_records_ || bytes_ >= kMostBytes; }
   absl::Status Resume(Source& source);
-  absl::Status Fill(absl::Span<Source> sources);
+  absl::Status InTurn(absl::Span<Source> sources);
   absl::Status InOffsetOrder(Source& source);
   absl::Status InCommitOrder(absl::Span<Source> sources);
   absl::Status Advance(Head& head);

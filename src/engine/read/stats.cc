@@ -59,7 +59,6 @@ absl::StatusOr<LogStats> GatherStats(Store& store) {
     CountState(log.state(), stats);
     stats.oldest_open_transaction = AgeOfOldestTransaction(log);
     view = log.Snapshot(log.end());
-    return absl::OkStatus();
   }));
   stats.segments = static_cast<std::int64_t>(view.size());
   for (std::size_t ordinal = 0; ordinal < view.size(); ++ordinal) {

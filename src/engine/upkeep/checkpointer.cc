@@ -40,7 +40,6 @@ absl::StatusOr<bool> Checkpointer::SaveIfDue() {
     const std::uint64_t due =
         std::max(log.journal().segment_bytes() * 3 / 4, kJournalBytesPerByte * last_size_);
     if (log.end() - last >= due) waiting_.push_back(Take(log));
-    return absl::OkStatus();
   }));
   std::optional<Capture> ready;
   while (!waiting_.empty() && context_.progress.HasReached(waiting_.front().end)) {

@@ -38,14 +38,12 @@ storage::CleanPlan PlanOf(const state::State& state, Timestamp now) {
 }
 
 absl::StatusOr<storage::View> TakeView(Store& store) {
-  return store.Upkeep([](WriteAccess& log) -> absl::StatusOr<storage::View> {
-    return log.Snapshot(log.acknowledged());
-  });
+  return store.Upkeep([](WriteAccess& log) { return log.Snapshot(log.acknowledged()); });
 }
 
 // Ends the growing segment, so that it can be cleaned. Returns where it ended.
 absl::StatusOr<Position> SealJournal(Store& store) {
-  return store.Upkeep([](WriteAccess& log) -> absl::StatusOr<Position> {
+  return store.Upkeep([](WriteAccess& log) {
     log.Seal();
     return log.end();
   });
@@ -91,7 +89,7 @@ absl::Status Cleaner::Reclaim() {
 absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   RemoveUnpublished();
   const absl::Status retained = ApplyRetention(store_);
-  const auto begin = [&](WriteAccess& log) -> absl::StatusOr<Activity> {
+  const auto begin = [&](WriteAccess& log) {
     const os::Lock lock(pressure_mutex_);
     if (effort == Effort::kPressed) reclaimed_at_ = ActivityOf(log);
     return ActivityOf(log);
@@ -259,7 +257,6 @@ absl::Status Cleaner::Publish(Position first, Position last,
   RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
     log.ReplaceSegments(first, last, replacement);
     log.counters().bytes_rewritten += static_cast<std::int64_t>(replacement.info.length);
-    return absl::OkStatus();
   }));
   std::erase_if(unpublished_,
                 [&](const auto& info) { return info.generation == replacement.info.generation; });

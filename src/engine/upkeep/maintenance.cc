@@ -1,7 +1,7 @@
 #include "engine/upkeep/maintenance.h"
 
 #include <algorithm>
-#include <array>
+#include <functional>
 
 #include "base/shortage.h"
 #include "engine/write/transactions.h"
@@ -11,32 +11,33 @@ namespace {
 
 constexpr std::chrono::seconds kPeriod(1);
 
-constexpr std::array<std::pair<Job, const char*>, kJobs> kJobNames = {{
-    {Job::kTimers, "oncelog-timers"},
-    {Job::kLinger, "oncelog-linger"},
-    {Job::kSync, "oncelog-sync"},
-    {Job::kPrepareSpace, "oncelog-space"},
-    {Job::kUpkeep, "oncelog-upkeep"},
-    {Job::kClean, "oncelog-clean"},
-}};
-
 }  // namespace
+
+const std::array<Maintenance::JobSpec, kJobs> Maintenance::kJobSpecs = {{
+    {Job::kTimers, "oncelog-timers", &Maintenance::EnforceTimeouts},
+    {Job::kLinger, "oncelog-linger", &Maintenance::FireLingerTimers},
+    {Job::kSync, "oncelog-sync", &Maintenance::Sync},
+    {Job::kPrepareSpace, "oncelog-space", &Maintenance::PrepareSpace},
+    {Job::kUpkeep, "oncelog-upkeep", &Maintenance::Upkeep},
+    {Job::kClean, "oncelog-clean", &Maintenance::Clean},
+}};
 
 absl::Status Maintenance::Start() {
   threads_.reserve(kJobs);  // A thread that found no place here would be joined before its time.
-  for (const auto& [job, name] : kJobNames) {
-    if (job != Job::kPrepareSpace) context_.alarm(job).WakeBy(context_.clock().Now() + kPeriod);
+  for (const JobSpec& spec : kJobSpecs) {
+    Alarm& alarm = context_.alarm(spec.job);
+    if (spec.job != Job::kPrepareSpace) alarm.WakeBy(context_.clock().Now() + kPeriod);
     if (!context_.options.background_threads) continue;
-    ASSIGN_OR_RETURN(threads_.emplace_back(), os::Thread::Start(name, [this, which = job] {
-                       while (context_.alarm(which).Wait(context_.clock()))
-                         Run(which).IgnoreError();
-                     }));
+    const auto loop = [this, &spec, &alarm] {
+      while (alarm.Wait(context_.clock())) Run(spec).IgnoreError();
+    };
+    ASSIGN_OR_RETURN(threads_.emplace_back(), os::Thread::Start(spec.thread_name, loop));
   }
   return absl::OkStatus();
 }
 
 void Maintenance::Stop() {
-  for (const auto& [job, name] : kJobNames) context_.alarm(job).Stop();
+  for (const JobSpec& spec : kJobSpecs) context_.alarm(spec.job).Stop();
   threads_.clear();
   cleaner.WhilePaused([] { return absl::OkStatus(); }).IgnoreError();
   const os::Lock no_upkeep(keeping_up_);
@@ -46,48 +47,35 @@ void Maintenance::Stop() {
 absl::StatusOr<Duration> Maintenance::Tick() {
   RETURN_IF_ERROR(context_.CheckOpen());
   absl::Status status;
-  for (const auto& [job, name] : kJobNames) {
-    if (context_.alarm(job).Take(context_.clock().Now())) status.Update(Run(job));
+  for (const JobSpec& spec : kJobSpecs) {
+    if (context_.alarm(spec.job).Take(context_.clock().Now())) status.Update(Run(spec));
   }
   RETURN_IF_ERROR(status);
   const os::Instant now = context_.clock().Now();
   os::Instant next = now + kPeriod;
-  for (const auto& [job, name] : kJobNames) next = std::min(next, context_.alarm(job).due());
+  for (const JobSpec& spec : kJobSpecs) next = std::min(next, context_.alarm(spec.job).due());
   return std::chrono::ceil<Duration>(std::max(next, now) - now);
 }
 
 os::Instant Maintenance::TickForPoll() {
-  for (const Job job : {Job::kTimers, Job::kLinger}) {
-    if (context_.alarm(job).Take(context_.clock().Now())) Run(job).IgnoreError();
+  for (const JobSpec& spec : kJobSpecs) {
+    if (spec.job != Job::kTimers && spec.job != Job::kLinger) continue;
+    if (context_.alarm(spec.job).Take(context_.clock().Now())) Run(spec).IgnoreError();
   }
   store_.Wait({context_.requested_sync()}).IgnoreError();  // Whoever asked for it will be told.
   return std::min(context_.alarm(Job::kTimers).due(), context_.alarm(Job::kLinger).due());
 }
 
-absl::Status Maintenance::Run(Job job) {
-  absl::Status status = OrOutOfMemory([&] { return Do(job); });
+absl::Status Maintenance::Run(const JobSpec& spec) {
+  absl::Status status = OrOutOfMemory([&] { return (this->*spec.work)(); });
   // It may have stopped before it set its alarm.
-  if (IsShortage(status)) context_.alarm(job).WakeBy(context_.clock().Now() + kPeriod);
-  if (job != Job::kSync) store_.NoteError(status);  // A flush notes its own failure.
+  if (IsShortage(status)) context_.alarm(spec.job).WakeBy(context_.clock().Now() + kPeriod);
+  if (spec.job != Job::kSync) store_.NoteError(status);  // A flush notes its own failure.
   return status;
 }
 
-absl::Status Maintenance::Do(Job job) {
-  switch (job) {
-    case Job::kSync:
-      return Sync();
-    case Job::kTimers:
-      return EnforceTimeouts();
-    case Job::kLinger:
-      context_.alarm(job).WakeBy(linger_timers.Fire(context_.clock().Now()));
-      break;
-    case Job::kPrepareSpace:
-      return PrepareSpace();
-    case Job::kUpkeep:
-      return Upkeep();
-    case Job::kClean:
-      return Clean();
-  }
+absl::Status Maintenance::FireLingerTimers() {
+  context_.alarm(Job::kLinger).WakeBy(linger_timers.Fire(context_.clock().Now()));
   return absl::OkStatus();
 }
 
@@ -106,10 +94,7 @@ absl::Status Maintenance::Sync() {
 }
 
 absl::Status Maintenance::SplitPages() {
-  const auto next = [](WriteAccess& log) -> absl::StatusOr<std::optional<storage::PageSplit>> {
-    return log.NextPageSplit();
-  };
-  ASSIGN_OR_RETURN(const auto split, store_.Upkeep(next));
+  ASSIGN_OR_RETURN(const auto split, store_.Upkeep(std::mem_fn(&WriteAccess::NextPageSplit)));
   if (!split) return absl::OkStatus();
   const os::Lock lock(preparing_);
   split->Run();
@@ -119,10 +104,8 @@ absl::Status Maintenance::SplitPages() {
 absl::Status Maintenance::EnforceTimeouts() {
   Alarm& alarm = context_.alarm(Job::kTimers);
   const os::Instant now = context_.clock().Now();
-  RETURN_IF_ERROR(store_.Peek([&](ReadAccess& log) {
-    alarm.WakeBy(log.coordinator().Evict(now));
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(
+      store_.Peek([&](ReadAccess& log) { alarm.WakeBy(log.coordinator().Evict(now)); }));
   if (context_.options.read_only) return absl::OkStatus();
   const absl::StatusOr<os::Instant> next = AbortOverdue(store_, now);
   alarm.WakeBy(next.value_or(now + kPeriod));
@@ -131,9 +114,7 @@ absl::Status Maintenance::EnforceTimeouts() {
 
 absl::Status Maintenance::PrepareSpace() {
   const os::Lock lock(preparing_);
-  const auto next = [](WriteAccess& log) -> absl::StatusOr<std::optional<storage::Preparation>> {
-    return log.journal().NextPreparation();
-  };
+  const auto next = [](WriteAccess& log) { return log.journal().NextPreparation(); };
   ASSIGN_OR_RETURN(const auto preparation, store_.Upkeep(next));
   absl::Status status = preparation ? preparation->Run(context_.writer->reserve) : absl::OkStatus();
   if (!status.ok()) store_.Bookkeep([&](ReadAccess& log) { log.writable()->StopWrites(status); });
@@ -159,7 +140,7 @@ absl::Status Maintenance::Upkeep() {
 absl::Status Maintenance::RenewReserve() {
   storage::Reserve& reserve = context_.writer->reserve;
   if (reserve.size() != 0) return absl::OkStatus();
-  const auto wanted = [](WriteAccess& log) -> absl::StatusOr<std::uint64_t> {
+  const auto wanted = [](WriteAccess& log) {
     return log.journal().size() > 0 ? log.journal().ReserveFor(0) : 0;
   };
   ASSIGN_OR_RETURN(const std::uint64_t bytes, store_.Upkeep(wanted));
@@ -198,7 +179,6 @@ void Maintenance::TidyBeforeClose() {
   const auto list = [&](WriteAccess& log) {
     segments = log.catalog().segments();
     small = log.journal().segment_bytes() / 8;
-    return absl::OkStatus();
   };
   store_.Upkeep(list).IgnoreError();
   const auto is_small = [&](const storage::CatalogEntry& segment) {

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_ENGINE_UPKEEP_MAINTENANCE_H_
 #define ONCELOG_ENGINE_UPKEEP_MAINTENANCE_H_
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -46,9 +47,16 @@ class Maintenance {
   Expiry expiry;
 
  private:
+  struct JobSpec {
+    Job job;
+    const char* thread_name;
+    absl::Status (Maintenance::*work)();
+  };
+  static const std::array<JobSpec, kJobs> kJobSpecs;
+
   // Does the job and notes its error. Whatever goes wrong, the job runs again.
-  absl::Status Run(Job job);
-  absl::Status Do(Job job);
+  absl::Status Run(const JobSpec& spec);
+  absl::Status FireLingerTimers();
   absl::Status Sync();
   absl::Status SplitPages();
   absl::Status EnforceTimeouts();

@@ -113,7 +113,7 @@ absl::Status Finish(Store& store, const Request& request, Outcome wanted) {
     if (ErrorOf(status) != Error::kDiskFull && !IsShortage(status)) log.RequireAcknowledged();
     return status;
   };
-  return store.context().Intercept(request, [&] { return store.Change(finish).Await(); });
+  return store.Perform(request, finish);
 }
 
 absl::StatusOr<TransactionState> FindState(ReadAccess& log, TransactionId id) {
@@ -152,14 +152,11 @@ absl::StatusOr<ProducerIdentity> InitHolder(Store& store, std::string_view trans
                                             Duration timeout) {
   RETURN_IF_ERROR(OrOutOfMemory([&] { return CheckName(transactional_id, "transactional id"); }));
   RETURN_IF_ERROR(CheckPositive(timeout, "a transaction's timeout"));
-  return store.context().Intercept({Request::Kind::kInit}, [&] {
-    return store.Change(TakeOver, transactional_id, timeout).Await();
-  });
+  return store.Perform({Request::Kind::kInit}, TakeOver, transactional_id, timeout);
 }
 
 absl::StatusOr<TransactionId> Begin(Store& store, ProducerIdentity producer) {
-  return store.context().Intercept({Request::Kind::kBegin},
-                                   [&] { return store.Change(WriteBegin, producer).Await(); });
+  return store.Perform({Request::Kind::kBegin}, WriteBegin, producer);
 }
 
 absl::Status SetBookmark(Store& store, TransactionId id, std::string_view name,
@@ -186,8 +183,7 @@ absl::Status Prepare(Store& store, TransactionId id) {
     log.RequireSynced(log.milestones().two_phase);
     return absl::OkStatus();
   };
-  return store.context().Intercept({Request::Kind::kPrepare, id},
-                                   [&] { return store.Change(prepare).Await(); });
+  return store.Perform({Request::Kind::kPrepare, id}, prepare);
 }
 
 absl::Status Commit(Store& store, TransactionId id) {
@@ -215,7 +211,6 @@ std::vector<TransactionInfo> ListOpen(Store& store) {
     list = DescribeOpen(log.state());
     // Any other transaction that a power cut brings back is aborted, and so stays off the list.
     log.RequireSynced(log.milestones().two_phase);
-    return absl::OkStatus();
   });
   if (status == OutOfMemory()) ThrowBadAlloc();
   return list;

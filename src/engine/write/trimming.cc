@@ -62,7 +62,6 @@ absl::Status ApplyRetention(Store& store) {
       }
     }
     view = log.Snapshot(log.acknowledged());
-    return absl::OkStatus();
   }));
   const Timestamp now = store.context().clock().WallTime();
   absl::Status first_error;  // Damage in one partition must not keep the others from shrinking.
