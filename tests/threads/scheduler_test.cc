@@ -25,8 +25,7 @@ using testing::HasSubstr;
 
 ScheduleResult RunSeed(std::uint64_t seed, const std::function<void()>& body) {
   harness::ThreadPool pool;
-  return SeededScheduler::Run(pool, {.seed = seed, .most_steps = 100'000, .checks_locks = true},
-                              body);
+  return SeededScheduler::Run(pool, {.seed = seed, .most_steps = 100'000}, body);
 }
 
 // The first failure within 200 seeds, which its seed must give again.

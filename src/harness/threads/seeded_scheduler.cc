@@ -195,7 +195,7 @@ const SeededScheduler::HeldLock* SeededScheduler::FindLock(const void* mutex) co
 
 void SeededScheduler::Acquire(const void* mutex, os::LockRank rank) {
   for (const HeldLock& lock : locks_) {
-    if (options_.checks_locks && lock.holder == running_ && lock.rank >= rank) {
+    if (lock.holder == running_ && lock.rank >= rank) {
       Fail(absl::StrCat("lock order: ", running_->name, " takes ", NameOfLock(rank), " under ",
                         NameOfLock(lock.rank), "; see os/lock_order.h"));
     }
@@ -226,8 +226,7 @@ bool SeededScheduler::Holds(const void* mutex) const {
 
 void SeededScheduler::ForbidLocks(os::LockRank first, os::LockRank last, std::string_view action) {
   for (const HeldLock& lock : locks_) {
-    if (options_.checks_locks && lock.holder == running_ && lock.rank >= first &&
-        lock.rank <= last) {
+    if (lock.holder == running_ && lock.rank >= first && lock.rank <= last) {
       Fail(absl::StrFormat("%s holds %s across this: %s", running_->name, NameOfLock(lock.rank),
                            action));
     }

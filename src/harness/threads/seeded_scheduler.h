@@ -20,8 +20,6 @@
 
 namespace oncelog::harness {
 
-inline constexpr bool kEngineKeepsLockRules = true;
-
 struct ScheduleOptions {
   std::uint64_t seed = 1;
   // The library's periodic jobs always have a timer set, so a lost wake-up never stops every
@@ -29,7 +27,6 @@ struct ScheduleOptions {
   std::chrono::seconds patience = std::chrono::minutes(20);
   // A run that takes more steps counts as a livelock.
   std::int64_t most_steps = 5'000'000;
-  bool checks_locks = kEngineKeepsLockRules;
 };
 
 struct ScheduleResult {
