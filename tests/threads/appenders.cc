@@ -23,7 +23,7 @@ void NoteAppended(World& world, Unit& batch, const Appended& answer) {
   Require(answer.duplicate || !std::exchange(batch.written, true), "unit %d was written twice",
           batch.number);
   Require(answer.duplicate || answer.first_offset, "a new batch was given no offset");
-  world.tally["duplicates dropped"] += answer.duplicate ? 1 : 0;
+  world.Count("duplicates dropped", answer.duplicate);
   world.ledger.Stored(batch);
   if (!answer.first_offset) return;
   Offset offset = *answer.first_offset;
@@ -163,6 +163,7 @@ absl::Status AppendOneBatch(Opening& opening, const TopicPartition& partition) {
   World& world = opening.world;
   Unit& batch = NewBatch(world, partition, world.ledger.NewSender());
   world.ledger.Submit(batch);
+  const Opening::Appending appending(opening);
   const auto answer = CALL(opening.log->Append(partition, batch.records()));
   if (answer.ok()) {
     NoteAppended(world, batch, *answer);

@@ -18,6 +18,8 @@ absl::Status AppendOneBatch(Opening& opening, const TopicPartition& partition);
 
 // producers.cc
 absl::Status Produce(Opening& opening, int steps);
+// Deletes a topic while a producer holds a record for it, which Close() must then report.
+absl::Status StrandRecord(Opening& opening);
 
 // transactors.cc. They may share a transactional id, and then fence each other.
 absl::Status TransactByManager(Opening& opening, int steps);

@@ -24,7 +24,7 @@ struct Role {
 };
 
 constexpr auto kWritingRoles = std::to_array<Role>({
-    {"appender", AppendPlainly},
+    {"appender", AppendPlainly, 1, 4},
     {"retrier", AppendWithRetries},
     {"async appender", AppendAsynchronously},
     {"producer", Produce},
@@ -52,7 +52,7 @@ class History {
   // A few roles meet each other more often than all would, so each history draws its own.
   explicit History(World& world) : world_(world) {
     for (int left = 1 + world.dice.Below(2); left > 0; --left) Draw(kWritingRoles);
-    for (int left = world.dice.Below(4); left > 0; --left) Draw(kOtherRoles);
+    for (int left = world.dice.Below(5); left > 0; --left) Draw(kOtherRoles);
     for (const char* producer : {"first", "second"}) {
       world.series.push_back({producer, world.AnyPartition(), world.ledger.NewSender()});
     }
@@ -132,7 +132,8 @@ class History {
       clients.insert(clients.end(), role->least + world_.dice.Below(role->most - role->least + 1),
                      role);
     }
-    opening.ChooseEnding(2 * steps * static_cast<int>(clients.size()));
+    // Some clients, such as the cleaner, make many calls and disk operations in one step.
+    opening.ChooseEnding(world_.OneOf({2, 2, 8}) * steps * static_cast<int>(clients.size()));
     for (std::size_t index = 0; index < clients.size(); ++index) {
       opening.Spawn(absl::StrCat(clients[index]->name, " ", index),
                     [&opening, run = clients[index]->run, steps] { return run(opening, steps); });

@@ -34,6 +34,8 @@ TEST(ThreadedModelTest, RandomHistoriesKeepEveryPromise) {
   for (const auto& [what, count] : tally) std::cout << count << ' ' << what << '\n';
   if (wanted < 1000) return;
   for (const char* what : {"answers that a power cut undid, as it may",
+                           "appends that overlapped",
+                           "appends that shared a sync",
                            "backups compared",
                            "buffered openings",
                            "calls from callbacks",
@@ -47,15 +49,21 @@ TEST(ThreadedModelTest, RandomHistoriesKeepEveryPromise) {
                            "duplicates dropped",
                            "kills",
                            "mapped openings",
+                           "members replaced",
                            "polls woken",
+                           "power cuts",
                            "power cuts in a sync",
                            "prepared transactions recovered",
                            "read-only openers",
+                           "rebalances",
                            "records copied",
                            "records counted",
+                           "records left for Close() to report",
                            "records mirrored",
+                           "records that lingered",
                            "transactions aborted by a rebalance",
                            "transactions fenced or timed out",
+                           "transactions prepared",
                            "write-through openings"}) {
     EXPECT_GT(tally[what], 0) << "the histories no longer reach: " << what;
   }

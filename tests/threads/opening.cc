@@ -36,6 +36,7 @@ Opening::Opening(World& shared)
 }
 
 Opening::~Opening() {
+  stranded.clear();
   mirror = nullptr;
   log = nullptr;
   world.disk->SetDelay(nullptr);
@@ -55,7 +56,7 @@ bool Opening::Open(bool may_crash) {
   });
   countdown_ = 0;
   if (opened.ok()) log = *std::move(opened);
-  world.tally["crashes in recovery"] += crashed() ? 1 : 0;
+  world.Count("crashes in recovery", crashed());
   return !crashed();
 }
 
@@ -95,7 +96,7 @@ void Opening::RunToEnd() {
   if (ending_ != Ending::kClose && world.dice.Percent(ending_ == Ending::kDiskError ? 70 : 10)) {
     clients_.clear();
   }
-  world.tally["closes among calls"] += busy_clients_ > 0 && !disk_failed() ? 1 : 0;
+  world.Count("closes among calls", busy_clients_ > 0 && !disk_failed());
   std::optional<test::Client> rival;
   if (world.dice.Percent(15)) rival.emplace("closer", [this] { Close(); });
   Close();
@@ -114,8 +115,11 @@ void Opening::RunToEnd() {
 void Opening::Close() {
   closing_ = true;
   const Tick began = world.timeline.Next();
-  const absl::Status status = Call("Close()", {}, Pace::kPrompt, [&] { return log->Close(); });
-  Require(status.ok() || disk_failed(), "Close() gave %s", status.ToString());
+  const absl::Status status =
+      Call("Close()", {Error::kUnknownTopic}, Pace::kPrompt, [&] { return log->Close(); });
+  Require(status.ok() || disk_failed() || !stranded.empty(), "Close() gave %s", status.ToString());
+  Require(!status.ok() || !must_fail_to_close, "Close() gave OK, though something was lost");
+  must_fail_to_close |= !status.ok();
   for (const auto& call : awaited_callbacks) {
     Require(call->returned > began, "Close() has returned before a waiting callback ran");
   }
@@ -177,17 +181,33 @@ void Opening::Step() { CountDown(Trigger::kStep); }
 void Opening::OnDiskOperation(DiskOperation operation) {
   const bool syncs =
       operation == DiskOperation::kSync || operation == DiskOperation::kSyncDirectory;
+  syncs_under_way_ += syncs ? 1 : 0;
   if (slow_disk_ && !crashed() && (syncs || world.dice.Percent(3))) {
     world.timeline.WaitForDisk(Duration(world.OneOf({1, 1, 2, 3})));
   }
   CountDown(Trigger::kDiskOperation);
-  if (syncs) CountDown(Trigger::kMiddleOfSync);
+  if (!syncs) return;
+  CountDown(Trigger::kMiddleOfSync);
+  --syncs_under_way_;
+  ++syncs_ended_;
+}
+
+Opening::Appending::Appending(Opening& opening)
+    : opening_(opening), syncs_before_(opening.syncs_ended_) {
+  opening.world.Count("appends that overlapped", opening.appends_under_way_++ > 0);
+}
+
+Opening::Appending::~Appending() {
+  --opening_.appends_under_way_;
+  const int sync = opening_.syncs_ended_;
+  const bool waited = opening_.options_.durability == Durability::kPowerLoss;
+  if (!waited || opening_.disturbed() || sync != syncs_before_ + 1) return;
+  opening_.world.Count("appends that shared a sync",
+                       std::exchange(opening_.last_sync_of_append_, sync) == sync);
 }
 
 void Opening::CountDown(Trigger trigger) {
   if (trigger != trigger_ || countdown_ == 0 || --countdown_ > 0) return;
-  const bool cuts_sync = trigger == Trigger::kMiddleOfSync && ending_ == Ending::kPowerCut;
-  world.tally["power cuts in a sync"] += cuts_sync ? 1 : 0;
   Strike();
   over_.Open();
 }
@@ -209,6 +229,7 @@ void Opening::Strike() {
 void Opening::CutPower() {
   Note("---- the power is cut");
   ++world.tally["power cuts"];
+  world.Count("power cuts in a sync", syncs_under_way_ > 0);
   world.dice.Percent(50) ? world.disk->PowerCutLosingAll() : world.disk->PowerCut();
   world.ledger.NotePowerCut();
 }

@@ -36,6 +36,17 @@ enum class Pace : std::uint8_t { kPrompt, kMayWait };
 
 class Opening {
  public:
+  // Lives as long as one blocking append, and counts how that met others.
+  class Appending {
+   public:
+    explicit Appending(Opening& opening);
+    ~Appending();
+
+   private:
+    Opening& opening_;
+    const int syncs_before_;
+  };
+
   explicit Opening(World& shared);
   ~Opening();
 
@@ -95,6 +106,10 @@ class Opening {
   };
   std::vector<std::shared_ptr<AsyncCall>> awaited_callbacks;
 
+  // Producers that hold a record for a topic that is deleted, or about to be.
+  std::vector<std::unique_ptr<Producer>> stranded;
+  bool must_fail_to_close = false;
+
   World& world;
   std::unique_ptr<Log> log;
   std::unique_ptr<Log> mirror;  // The destination of mirrors, on the same disk.
@@ -117,6 +132,11 @@ class Opening {
   const bool slow_disk_;
   const std::int64_t earlier_faults_;
   const os::Instant start_ = os::Now();
+
+  int syncs_under_way_ = 0;
+  int syncs_ended_ = 0;
+  int appends_under_way_ = 0;
+  int last_sync_of_append_ = 0;
 
   Tick audited_ = 0;
   Ending ending_ = Ending::kClose;

@@ -18,6 +18,7 @@ absl::Status TrimSpool(Opening& opening) {
   Ledger& ledger = opening.world.ledger;
   Log& log = *opening.log;
   const TopicPartition partition = opening.world.AnyPartitionOf(kSpool);
+  RETURN_IF_ERROR(AppendOneBatch(opening, partition));
   ASSIGN_OR_RETURN(const Watermarks marks, CALL(log.WatermarksOf(partition)));
   Records records;
   const auto next = CALL_OR({Error::kOffsetOutOfRange}, log.Read(partition, marks.start, records));
@@ -25,11 +26,22 @@ absl::Status TrimSpool(Opening& opening) {
   RETURN_IF_ERROR(next.status());
   for (const StoredRecord& record : records) ledger.Saw(record, Source::kWriter);
   ledger.deleted_before(partition) = std::max(ledger.deleted_before(partition), *next);
+  const test::Client observer("observer", [&] {
+    if (CheckWatermarks(opening, partition).ok()) opening.Step();
+  });
   RETURN_IF_ERROR(CALL(log.DeleteBefore(partition, *next)));
   ledger.Promise(absl::StrCat(NameOf(partition), " starts at ", *next),
                  [partition, start = *next](const Contents& contents) {
                    return contents[partition].marks.start >= start;
                  });
+  return absl::OkStatus();
+}
+
+absl::Status Clean(Opening& opening) {
+  ASSIGN_OR_RETURN(const LogStats before, CALL(opening.log->Stats()));
+  RETURN_IF_ERROR(CALL(opening.log->Clean()));
+  ASSIGN_OR_RETURN(const LogStats after, CALL(opening.log->Stats()));
+  opening.world.Count("cleanings that rewrote", after.bytes_rewritten > before.bytes_rewritten);
   return absl::OkStatus();
 }
 
@@ -51,7 +63,6 @@ absl::Status CheckStats(Opening& opening) {
   ASSIGN_OR_RETURN(const LogStats stats, CALL(opening.log->Stats()));
   Require(stats.background_errors == 0 || opening.disk_failed(), "a background job failed: %s",
           stats.last_background_error);
-  opening.world.tally["cleanings that rewrote"] += stats.bytes_rewritten > 0 ? 1 : 0;
   return absl::OkStatus();
 }
 
@@ -59,7 +70,7 @@ absl::Status AdministerOnce(Opening& opening) {
   Log& log = *opening.log;
   switch (opening.world.dice.Below(7)) {
     case 0:
-      return MakeTopic(opening);
+      return opening.world.dice.Percent(70) ? MakeTopic(opening) : StrandRecord(opening);
     case 1:
       return CALL(log.Maintain()).status();
     case 2:
@@ -88,7 +99,7 @@ absl::Status CleanUp(Opening& opening, int steps) {
   for (int step = 0; step < steps; step += 4) {
     opening.Pause();
     RETURN_IF_ERROR(TrimSpool(opening));
-    RETURN_IF_ERROR(CALL(opening.log->Clean()));
+    RETURN_IF_ERROR(Clean(opening));
   }
   return CheckStats(opening);
 }

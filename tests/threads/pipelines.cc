@@ -24,7 +24,6 @@ std::string AnyInstanceOf(World& world, const char* group) {
 
 // A member that starts from `offset` relies on all input before it being copied for good.
 absl::Status CheckCopiedBefore(Opening& opening, int index, Offset offset) {
-  if (opening.disk_failed()) return absl::OkStatus();
   const TopicPartition input = {opening.world.input, index};
   const TopicPartition output = {kCopies, index};
   opening.world.ledger.Promise(absl::StrCat("the group's place in ", NameOf(input), " is ", offset),
@@ -41,7 +40,7 @@ absl::Status CheckCopiedBefore(Opening& opening, int index, Offset offset) {
   Records copies;
   const ReadOptions options = {.isolation = Isolation::kCommitOrder};
   RETURN_IF_ERROR(CALL(opening.log->Read(output, 0, copies, options)).status());
-  Require(copies.size() >= before || opening.disk_failed(),
+  Require(copies.size() >= before,
           "a member starts at offset %d, but cannot read what was committed with that", offset);
   return absl::OkStatus();
 }
@@ -75,6 +74,60 @@ absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer) 
   RETURN_IF_ERROR(CALL_OR(kOusted, producer.AbortTransaction()));
   return CALL_OR(kOusted, consumer.Rewind());
 }
+
+// One client's consumers in the copying group, each in place of the last.
+class Member {
+ public:
+  explicit Member(Opening& opening) : opening_(opening) {}
+
+  Consumer& consumer() { return *consumer_; }
+
+  absl::Status JoinAnew() {
+    Opening& opening = opening_;
+    ASSIGN_OR_RETURN(consumer_, CALL(opening.log->NewConsumer(options_)));
+    if (options_.instance_id.empty()) return CALL(consumer_->Subscribe({world_.input}));
+    join_ = world_.static_joins.size();
+    world_.static_joins.push_back(kNotYet);
+    join_began_ = world_.timeline.Next();
+    absl::Status status = CALL(consumer_->Subscribe({world_.input}));
+    world_.static_joins[join_] = world_.timeline.Next();
+    return status;
+  }
+
+  // Only a consumer that subscribed later, with the same instance id, may have fenced this one.
+  void CheckFencing() {
+    Opening& opening = opening_;
+    if (ErrorOf(CALL_OR(kOusted, consumer_->Positions()).status()) != Error::kFenced) return;
+    bool replaced = false;
+    for (std::size_t other = 0; other < world_.static_joins.size(); ++other) {
+      replaced |= other != join_ && world_.static_joins[other] > join_began_;
+    }
+    Require(replaced, "a member is fenced, though no newer one has its instance id");
+    ++world_.tally["members replaced"];
+  }
+
+ private:
+  void OnAssignment(std::size_t partitions) {
+    RequireNoLocksInCallback();
+    Require(++assignments_ < 100, "livelock: a member is given its partitions over and over");
+    world_.Count("rebalances", partitions < kPartitions);
+    if (is_slow_) test::SleepFor(Duration(4));
+  }
+
+  Opening& opening_;
+  World& world_ = opening_.world;
+  const bool is_slow_ = world_.dice.Percent(15);
+  const ConsumerOptions options_ = {
+      .group = kCopies,
+      .max_poll_records = world_.OneOf({1, 3, 500}),
+      .on_assignment = [this](auto partitions) { OnAssignment(partitions.size()); },
+      .instance_id = world_.dice.Percent(35) ? "static" : "",
+      .max_poll_interval = Duration(world_.OneOf({3, 60'000}))};
+  std::unique_ptr<Consumer> consumer_;
+  std::size_t join_ = 0;  // Its place in World::static_joins.
+  Tick join_began_ = kNotYet;
+  int assignments_ = 0;
+};
 
 absl::Status Count(const StoredRecord& record, Context& context) {
   RequireNoLocksInCallback();
@@ -143,20 +196,14 @@ absl::Status CopyAsGroupMember(Opening& opening, int steps) {
   World& world = opening.world;
   const ProducerOptions producing = {.transactional_id = AnyInstanceOf(world, kCopies),
                                      .call_timeout = Duration(20)};
-  const ConsumerOptions consuming = {
-      .group = kCopies,
-      .max_poll_records = world.OneOf({1, 3, 500}),
-      .on_assignment = [](auto /*partitions*/) { RequireNoLocksInCallback(); },
-      .max_poll_interval = Duration(world.OneOf({3, 60'000, 60'000}))};
   ASSIGN_OR_RETURN(const auto producer, CALL(opening.log->NewProducer(producing)));
   RETURN_IF_ERROR(CALL(producer->InitTransactions()));
-  std::unique_ptr<Consumer> consumer;
+  Member member(opening);
   for (int step = 0; step < steps; ++step) {
-    if (consumer == nullptr || world.dice.Percent(25)) {
-      ASSIGN_OR_RETURN(consumer, CALL(opening.log->NewConsumer(consuming)));
-      RETURN_IF_ERROR(CALL(consumer->Subscribe({world.input})));
-    }
-    RETURN_IF_ERROR(CopyOnce(opening, *consumer, *producer));
+    if (step == 0 || world.dice.Percent(25)) RETURN_IF_ERROR(member.JoinAnew());
+    const absl::Status status = CopyOnce(opening, member.consumer(), *producer);
+    if (ErrorOf(status) == Error::kFenced) member.CheckFencing();
+    RETURN_IF_ERROR(status);
     opening.Pause();
   }
   return absl::OkStatus();

@@ -1,11 +1,14 @@
 // A client of Producer outside transactions.
+#include <chrono>
 #include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "threads/clients.h"
 #include "threads/require.h"
@@ -93,8 +96,11 @@ class ProducingClient {
 
   absl::Status Flush() {
     const std::vector<Unit*> sent = accepted_;
-    RETURN_IF_ERROR(
-        opening_.Call("Flush()", {}, Pace::kPrompt, [&] { return producer_->Flush(); }));
+    Opening& opening = opening_;
+    absl::Status status = CALL(producer_->Flush());
+    // Where an error asks for a repeat, the repeat's answer is for the same records.
+    if (RemedyFor(status) == Remedy::kRetry) status = CALL(producer_->Flush());
+    RETURN_IF_ERROR(status);
     // Where threads share the producer, another Flush() may have been told of a failure.
     if (has_callback_ && opening_.disk_failed()) return absl::OkStatus();
     for (Unit* unit : sent) {
@@ -121,6 +127,7 @@ class ProducingClient {
       world_.ledger.Placed(*sent.entry, *answer);
       world_.ledger.Stored(*sent.entry->unit);
       ++world_.tally["deliveries"];
+      world_.Count("records that lingered", world_.timeline.idle() > sent.at);
     }
     opening_.Step();
     os::Interleave();
@@ -147,5 +154,19 @@ class ProducingClient {
 }  // namespace
 
 absl::Status Produce(Opening& opening, int steps) { return ProducingClient(opening).Run(steps); }
+
+absl::Status StrandRecord(Opening& opening) {
+  const std::string topic = absl::StrCat("scratch-", ++opening.world.names);
+  RETURN_IF_ERROR(CALL(opening.log->CreateTopic(topic)));
+  ASSIGN_OR_RETURN(auto producer,
+                   CALL(opening.log->NewProducer({.linger = std::chrono::hours(1)})));
+  RETURN_IF_ERROR(CALL(producer->Send(topic, 0, Record())));
+  opening.stranded.push_back(std::move(producer));
+  RETURN_IF_ERROR(CALL(opening.log->DeleteTopic(topic)));
+  // A Close() that has begun may have sent the record in time.
+  opening.must_fail_to_close |= !opening.disturbed();
+  opening.world.Count("records left for Close() to report", !opening.disturbed());
+  return absl::OkStatus();
+}
 
 }  // namespace oncelog::threads

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -100,6 +101,22 @@ absl::Status Read(Opening& opening, Log& log, Source source, int steps) {
   return absl::OkStatus();
 }
 
+// A read-only log has to catch up before it can tell that a position is sound.
+absl::Status SeekToNewRecord(Opening& opening, Log& read_only) {
+  const TopicPartition partition = opening.world.AnyPartitionOf(kEvents);
+  ASSIGN_OR_RETURN(const auto consumer, CALL(read_only.NewConsumer()));
+  RETURN_IF_ERROR(CALL(consumer->Assign({partition})));
+  RETURN_IF_ERROR(AppendOneBatch(opening, partition));
+  ASSIGN_OR_RETURN(const Watermarks marks, CALL(opening.log->WatermarksOf(partition)));
+  RETURN_IF_ERROR(CALL(consumer->Seek(partition, marks.end - 1)));
+  Records records;
+  RETURN_IF_ERROR(CALL(consumer->Poll(Duration(0), records)));
+  const bool arrived = !records.empty() && records.begin()->offset == marks.end - 1;
+  Require(arrived || opening.MayHideFromReadOnly(0), "a poll does not start where Seek() put it");
+  for (const StoredRecord& record : records) opening.world.ledger.Saw(record, Source::kReadOnly);
+  return absl::OkStatus();
+}
+
 absl::Status CommitPositions(Opening& opening, Consumer& consumer, const std::string& group) {
   ASSIGN_OR_RETURN(const Offsets positions, CALL(consumer.Positions()));
   RETURN_IF_ERROR(CALL(consumer.Commit()));
@@ -128,7 +145,7 @@ absl::Status CheckWatermarks(Opening& opening, const TopicPartition& partition) 
   ledger.Promise(absl::StrFormat("%s is from %d to %d", NameOf(partition), marks.start, marks.end),
                  [=](const Contents& contents) {
                    const Watermarks& later = contents[partition].marks;
-                   return later.end >= marks.end;
+                   return later.start >= marks.start && later.end >= marks.end;
                  });
   return absl::OkStatus();
 }
@@ -141,6 +158,7 @@ absl::Status ReadAlong(Opening& opening, int steps) {
 absl::Status ReadAlongReadOnly(Opening& opening, int steps) {
   ASSIGN_OR_RETURN(const auto log, CALL(opening.OpenAnother(opening.world.disk, "log", true)));
   ++opening.world.tally["read-only openers"];
+  if (opening.world.dice.Percent(30)) RETURN_IF_ERROR(SeekToNewRecord(opening, *log));
   return Read(opening, *log, Source::kReadOnly, steps);
 }
 
@@ -156,16 +174,28 @@ absl::Status PollAlong(Opening& opening, int steps) {
   }
   ASSIGN_OR_RETURN(const auto consumer, CALL(opening.log->NewConsumer(options)));
   RETURN_IF_ERROR(CALL(consumer->Assign({{topic, 0}, {topic, 1}})));
+  const auto readable_since = [&] {
+    IdleTime since = IdleTime::max();
+    for (const auto& [index, read] : progress) since = std::min(since, read.OldestUnread().idle);
+    return since;
+  };
   Records records;
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; step < 2 * steps; ++step) {
+    // The other writers seldom wait until the poll sleeps.
+    std::optional<test::Client> feeder;
+    if (readable_since() == IdleTime::max() && world.dice.Percent(70)) {
+      feeder.emplace("feeder", [&] {
+        test::SleepFor(Duration(world.dice.Below(3)));
+        AppendOneBatch(opening, world.AnyPartitionOf(topic)).IgnoreError();
+      });
+    }
     const IdleTime began = world.timeline.idle();
     const absl::Status status = WAIT_OR({}, consumer->Poll(Duration(20), records));
-    IdleTime due = opening.closed_at();
-    for (const auto& [index, read] : progress) due = std::min(due, read.OldestUnread().idle);
+    const IdleTime due = std::min(opening.closed_at(), readable_since());
     Require(opening.disk_failed() || world.timeline.idle() <= std::max(due, began),
             "lost wake-up: a poll slept on, though it had records to read or the log was closed");
     RETURN_IF_ERROR(status);
-    world.tally["polls woken"] += world.timeline.idle() > began && !records.empty() ? 1 : 0;
+    world.Count("polls woken", world.timeline.idle() > began && !records.empty());
     for (const StoredRecord& record : records) progress.at(record.partition).Take(record);
     if (world.dice.Percent(20)) RETURN_IF_ERROR(CommitPositions(opening, *consumer, options.group));
   }

@@ -88,9 +88,11 @@ absl::Status TransactOnce(Opening& opening, ProducerIdentity producer) {
   Unit& unit = world.ledger.NewUnit();
   unit.transaction = id;
   RETURN_IF_ERROR(Fill(opening, unit));
-  if (world.dice.Percent(20)) {
+  if (world.dice.Percent(30)) {
     RETURN_IF_ERROR(CALL_OR(kEnded, manager.Prepare(id)));
     unit.prepared = true;
+    ++world.tally["transactions prepared"];
+    if (world.dice.Percent(30)) return absl::CancelledError("the next opening will decide");
     opening.Pause();
   }
   RETURN_IF_ERROR(world.dice.Percent(75) ? Commit(opening, unit) : Abort(opening, unit));

@@ -58,6 +58,8 @@ struct World {
     return ledger.NewEntry(unit, partition, sender, dice.Below(large ? 30'000U : 40U));
   }
 
+  void Count(std::string_view what, bool happened) { tally[what] += happened ? 1 : 0; }
+
   harness::Dice dice;
   Tally& tally;
   std::vector<Event>& events;
@@ -71,6 +73,7 @@ struct World {
   const bool has_large_records = dice.Percent(25);               // They fill segments.
   std::vector<BatchSeries> series;
   std::set<TransactionId> transaction_ids;  // All that were issued.
+  std::vector<Tick> static_joins;           // When each Subscribe() with an instance id returned.
   int names = 0;                            // Makes names that differ.
 };
 
