@@ -1,6 +1,5 @@
 #include "format/events.h"
 
-#include "format/batch.h"
 #include "format/fields.h"
 
 namespace oncelog::format {

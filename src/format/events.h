@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "format/batch.h"
 #include "format/frame.h"
 #include "oncelog/backend.h"
 #include "oncelog/types.h"
@@ -173,6 +174,19 @@ void EncodeEvent(const Event& event, std::string& body);
 
 // BatchHead::max_time of the marker's partition.
 Timestamp MaxTimeOf(const End& end, const Marker& marker);
+
+// What a frame of any type holds.
+struct Contents {
+  std::optional<BatchHead> batch = {};
+  Event event = {};  // Unless it is a batch.
+
+  // False if the frame is malformed.
+  [[nodiscard]] bool Parse(const Frame& frame) {
+    if (frame.type == FrameType::kBatch) return batch.emplace().Parse(frame);
+    batch.reset();
+    return ParseEvent(frame, event);
+  }
+};
 
 }  // namespace oncelog::format
 

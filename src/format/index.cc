@@ -36,6 +36,8 @@ absl::Span<const T> TakeTable(WireReader& in) {
 
 class StoredIndex final : public Index {
  public:
+  explicit StoredIndex(std::shared_ptr<const void> owner) : owner_(std::move(owner)) {}
+
   bool Parse(std::string_view payload, const SegmentInfo& segment) {
     WireReader in(payload);
     if (in.Word() != segment.length) return false;
@@ -81,6 +83,7 @@ class StoredIndex final : public Index {
   std::uint64_t aborted_bytes() const override { return aborted_bytes_; }
 
  private:
+  const std::shared_ptr<const void> owner_;
   std::uint64_t aborted_bytes_ = 0;
   absl::Span<const TransactionId> aborted_;
   absl::Span<const Undecided> undecided_;
@@ -174,19 +177,6 @@ inline void IndexBuilder::Extend(StreamId stream, const Run& frame) {
   runs.push_back(frame);
 }
 
-bool IndexBuilder::Add(const Frame& frame, std::uint32_t position) {
-  if (frame.type == FrameType::kBatch) {
-    BatchHead batch;
-    if (!batch.Parse(frame)) return false;
-    Add(batch, position, frame.size);
-  } else if (frame.type == FrameType::kEnd) {
-    End end;
-    if (!ParseEnd(frame, end)) return false;
-    Add(end, position, frame.size);
-  }
-  return true;
-}
-
 void IndexBuilder::NoteAborts(SegmentInfo& segment) const {
   segment.first_aborted = first_aborted_;
   segment.last_aborted = last_aborted_;
@@ -239,9 +229,10 @@ std::vector<Undecided> IndexBuilder::undecided() const {
   return list;
 }
 
-std::unique_ptr<const Index> ParseIndex(std::string_view bytes, const SegmentInfo& segment) {
+std::shared_ptr<const Index> ParseIndex(std::string_view bytes, const SegmentInfo& segment,
+                                        std::shared_ptr<const void> owner) {
   const auto payload = Unwrap(FileKind::kIndex, bytes, "", segment.salt);
-  auto index = std::make_unique<StoredIndex>();
+  auto index = std::make_shared<StoredIndex>(std::move(owner));
   if (!payload.ok() || !index->Parse(*payload, segment)) return nullptr;
   return index;
 }

@@ -14,7 +14,7 @@
 #include "absl/types/span.h"
 #include "base/hash_map.h"
 #include "base/ids.h"
-#include "format/contents.h"
+#include "format/events.h"
 #include "format/files.h"
 #include "oncelog/internal/sequence_window.h"
 
@@ -102,15 +102,11 @@ class IndexBuilder final : public Index {
   // Empties `queue` into the index. If memory runs out, what was not taken stays in the queue.
   void Add(IndexQueue& queue);
 
-  // Indexes a batch or a transaction's end.
-  template <typename BatchOrEnd>
-  void Add(const BatchOrEnd& contents, std::uint32_t position, std::uint32_t size) {
+  // Indexes one frame, given as for IndexQueue::Add().
+  void Add(const auto& contents, std::uint32_t position, std::uint32_t size) {
     scratch_.Add(contents, position, size);
     Add(scratch_);
   }
-
-  // Indexes any frame. False if it is malformed.
-  [[nodiscard]] bool Add(const Frame& frame, std::uint32_t position);
 
   // Gives `segment` the range of the transactions that it aborts.
   void NoteAborts(SegmentInfo& segment) const;
@@ -142,8 +138,9 @@ class IndexBuilder final : public Index {
 };
 
 // An index that reads straight from the bytes of its file, which must be aligned to 8 and outlive
-// it. Null unless they are whole and belong to `segment`.
-std::unique_ptr<const Index> ParseIndex(std::string_view bytes, const SegmentInfo& segment);
+// it; it keeps their `owner` alive for that. Null unless they are whole and belong to `segment`.
+std::shared_ptr<const Index> ParseIndex(std::string_view bytes, const SegmentInfo& segment,
+                                        std::shared_ptr<const void> owner = {});
 
 }  // namespace oncelog::format
 

@@ -34,7 +34,7 @@ bool OffsetGaps::FinishPartition(state::Partition& partition, Offset read_by_gro
   for (const Hole& hole : holes().subspan(streams_[partition.stream].holes_before)) {
     if (hole.covered) continue;
     partition.end = std::max(partition.end, hole.Reach(partition.stream).value_or(0));
-    open_ended |= hole.file == nullptr;
+    open_ended |= hole.index == nullptr;
   }
   if (open_ended) partition.end = std::max(partition.end, read_by_groups);
   Pass(partition, partition.end, partition.end);

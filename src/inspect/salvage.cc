@@ -8,7 +8,7 @@
 #include "inspect/examine.h"
 #include "os/clock.h"
 #include "storage/recovery/new_log.h"
-#include "storage/segments/segment_writer.h"
+#include "storage/segments/segment_file.h"
 
 namespace oncelog::inspect {
 namespace {
@@ -48,7 +48,7 @@ class LogCopy final : public Keeper {
     if (!segment_) return absl::OkStatus();
     ASSIGN_OR_RETURN(const SegmentInfo info, segment_->Finish());
     RETURN_IF_ERROR(
-        target_.WriteAndSync(storage::IndexName(info), segment_->index()->Encode(info)));
+        target_.Write(storage::IndexName(info), segment_->index()->Encode(info), /*sync=*/true));
     segment_.reset();
     manifest_.segments.push_back(info);
     end_ += info.length;

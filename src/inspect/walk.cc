@@ -6,7 +6,6 @@
 
 #include "base/status.h"
 #include "format/codec.h"
-#include "format/contents.h"
 #include "format/records.h"
 
 namespace oncelog::inspect {
@@ -148,12 +147,9 @@ class JournalWalk {
       if (os::IsMissing(bytes.status()) || (bytes.ok() && bytes->empty())) return absl::OkStatus();
       failure = bytes.ok() ? MakeError(Error::kCorrupt, "") : bytes.status();
       if (!bytes.ok()) break;
-      auto file = std::make_shared<IndexFile>();
-      file->bytes = *std::move(bytes);
-      file->index = format::ParseIndex(file->bytes, segment);
-      if (file->index == nullptr) continue;
-      index_ = std::move(file);
-      return absl::OkStatus();
+      const auto file = std::make_shared<std::string>(*std::move(bytes));
+      index_ = format::ParseIndex(*file, segment, file);
+      if (index_ != nullptr) return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(found_.damage.emplace_back(),
                      AsDamage(survey_.directory, name, failure, "delete it, and it is rebuilt"));
@@ -185,7 +181,7 @@ class JournalWalk {
   Inspection found_;
   Position end_ = 0;
   const SegmentInfo* unsealed_ = nullptr;  // The segment read last, if its length is not listed.
-  std::shared_ptr<const IndexFile> index_;
+  std::shared_ptr<const format::Index> index_;
   format::Contents contents_;
   std::string unpacked_;
 };
@@ -193,8 +189,8 @@ class JournalWalk {
 }  // namespace
 
 std::optional<Offset> Hole::Reach(StreamId stream) const {
-  if (file == nullptr) return 0;
-  const auto runs = file->index->RunsOf(stream);
+  if (index == nullptr) return 0;
+  const auto runs = index->RunsOf(stream);
   const auto* after =
       std::ranges::partition_point(runs, [&](auto& run) { return run.begin < end; });
   if (after == runs.begin() || after[-1].end <= begin) return std::nullopt;
@@ -202,7 +198,7 @@ std::optional<Offset> Hole::Reach(StreamId stream) const {
 }
 
 std::optional<bool> Hole::Aborted(TransactionId id) const {
-  if (file != nullptr) return file->index->Aborts(id);
+  if (index != nullptr) return index->Aborts(id);
   if (listed && (id < segment.first_aborted || id > segment.last_aborted)) return false;
   return std::nullopt;
 }

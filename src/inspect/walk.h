@@ -5,18 +5,11 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "format/index.h"
 #include "inspect/survey.h"
 
 namespace oncelog::inspect {
-
-// A segment's index with the bytes that it views.
-struct IndexFile {
-  std::string bytes;
-  std::unique_ptr<const format::Index> index;
-};
 
 // A stretch of the journal that was durable and is lost.
 struct Hole {
@@ -26,7 +19,7 @@ struct Hole {
   bool covered = false;  // The checkpoint has the effect of whatever it held.
   bool begins_covered = false;
   bool listed = false;  // The manifest has the segment's range of aborted transactions.
-  std::shared_ptr<const IndexFile> file = {};  // Null unless the segment's index is whole.
+  std::shared_ptr<const format::Index> index = {};  // The segment's. Null unless it is whole.
 
   // None if it held no frame of the partition. Otherwise an offset that the partition reached, as
   // far as the index tells: no frame in the hole went past it. Without an index, 0.

@@ -26,7 +26,7 @@ class FrameWalking : public testing::Test {
  protected:
   FrameWalker Walk(const std::string& bytes) {
     EXPECT_OK(directory_.Make());
-    EXPECT_OK(directory_.Write("f", bytes));
+    EXPECT_OK(directory_.Write("f", bytes, /*sync=*/false));
     file_ = test::Must(directory_.Open("f", os::OpenMode::kRead));
     return {*file_, kSalt, 0, bytes.size()};
   }

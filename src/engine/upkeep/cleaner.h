@@ -11,7 +11,7 @@
 #include "engine/write/appender.h"
 #include "os/sync.h"
 #include "storage/cleaning/choice.h"
-#include "storage/cleaning/compaction_pace.h"
+#include "storage/cleaning/compaction.h"
 
 namespace oncelog::engine {
 

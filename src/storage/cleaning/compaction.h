@@ -1,13 +1,13 @@
-// Finding what compaction would remove, before any segment is rewritten for it.
+// Finding what compaction would remove, and whether that is worth rewriting segments for.
 #ifndef ONCELOG_STORAGE_CLEANING_COMPACTION_H_
 #define ONCELOG_STORAGE_CLEANING_COMPACTION_H_
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
 
-#include "storage/cleaning/plan.h"
-#include "storage/segments/catalog.h"
+#include "storage/cleaning/choice.h"
 #include "storage/segments/segment_file.h"
 
 namespace oncelog::storage {
@@ -25,6 +25,29 @@ struct Compaction {
 // records that were never compacted; otherwise it finds only expired tombstones.
 absl::StatusOr<Compaction> SurveyCompaction(const View& view, std::size_t segments, CleanPlan& plan,
                                             bool map_keys, KeepGoing keep_going);
+
+// When compaction is worth its cost. These rules know no file or clock.
+class CompactionPace {
+ public:
+  explicit CompactionPace(Timestamp now) : tombstones_due_(now + std::chrono::minutes(1)) {}
+
+  // The last survey ran out of room for keys.
+  bool unfinished() const { return unfinished_; }
+  bool TombstonesAreDue(Timestamp now) const { return tombstones_due_ && *tombstones_due_ <= now; }
+
+  // Whether enough is uncompacted for a survey to map its keys.
+  bool WantsKeys(absl::Span<const WeighedSegment> segments, Effort effort,
+                 std::uint64_t segment_bytes) const;
+
+  // Notes what a survey found. False if that frees too little for what it would copy.
+  bool Accept(const Compaction& found, bool mapped_keys, absl::Span<const WeighedSegment> segments,
+              Effort effort, Timestamp now);
+
+ private:
+  std::uint64_t next_survey_at_ = 0;  // In uncompacted bytes, after one that found too little.
+  bool unfinished_ = false;
+  std::optional<Timestamp> tombstones_due_;
+};
 
 }  // namespace oncelog::storage
 

@@ -6,12 +6,9 @@
 
 #include "base/hash_map.h"
 #include "base/ids.h"
-#include "base/shortage.h"
 #include "base/status.h"
 #include "format/codec.h"
 #include "storage/segments/scanner.h"
-#include "storage/segments/segment_file.h"
-#include "storage/segments/segment_writer.h"
 
 namespace oncelog::storage {
 namespace {
@@ -137,24 +134,19 @@ absl::StatusOr<Rewritten> Rewrite(LogFiles& files, const View& view, Merge merge
                                   const CleanPlan& plan, SegmentInfo identity,
                                   KeepGoing keep_going) {
   identity.base = view.InfoOf(merge.first).base;
-  const auto rewrite = [&]() -> absl::StatusOr<Rewritten> {
-    SegmentWriter out(files.directory, identity);
-    RecordFilter filter(view, merge.first, plan, out);
-    for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
-      RETURN_IF_ERROR(WalkSegment(files.directory, view.InfoOf(ordinal), [&](const auto& at) {
-        RETURN_IF_ERROR(keep_going());
-        return filter.Pass(ordinal, at);
-      }));
-    }
-    Rewritten rewritten = {.tombstone_horizons = std::move(filter.tombstone_horizons)};
-    if (!out.empty()) {
-      ASSIGN_OR_RETURN(const SegmentInfo info, out.Finish());
-      rewritten.listed = {info, std::make_shared<Segment>(files, info, out.index())};
-    }
-    return rewritten;
-  };
-  absl::StatusOr<Rewritten> rewritten = OrOutOfMemory(rewrite);
-  if (!rewritten.ok()) files.directory.Remove(SegmentName(identity)).IgnoreError();
+  SegmentWriter out(files.directory, identity);
+  RecordFilter filter(view, merge.first, plan, out);
+  for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
+    RETURN_IF_ERROR(WalkSegment(files.directory, view.InfoOf(ordinal), [&](const auto& at) {
+      RETURN_IF_ERROR(keep_going());
+      return filter.Pass(ordinal, at);
+    }));
+  }
+  Rewritten rewritten = {.tombstone_horizons = std::move(filter.tombstone_horizons)};
+  if (!out.empty()) {
+    ASSIGN_OR_RETURN(const SegmentInfo info, out.Finish());
+    rewritten.listed = {info, std::make_shared<Segment>(files, info, out.index())};
+  }
   return rewritten;
 }
 

@@ -18,8 +18,8 @@ struct Rewritten {
   std::map<StreamId, Offset> tombstone_horizons = {};
 };
 
-// Checks each frame on the way, and syncs the new file; on an error it leaves none.
-// `identity` gives the new segment's generation and salt.
+// Checks each frame on the way, and syncs the new file. A failure may leave that, for the
+// caller to remove. `identity` gives the new segment's generation and salt.
 absl::StatusOr<Rewritten> Rewrite(LogFiles& files, const View& view, Merge merge,
                                   const CleanPlan& plan, SegmentInfo identity,
                                   KeepGoing keep_going);

@@ -20,6 +20,7 @@ std::uint64_t GrownSize(std::uint64_t needed, std::uint64_t extra, std::uint64_t
 Journal::Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options options,
                  RecoveredTail recovered)
     : at_{.end = recovered.end, .durable = recovered.durable, .sealed_end = recovered.end},
+      path_(BufferedPath(recovered.end)),
       catalog_(catalog),
       reserve_(reserve),
       clock_(clock),
@@ -28,8 +29,7 @@ Journal::Journal(Catalog& catalog, Reserve& reserve, os::Clock& clock, Options o
       sealed_(std::move(recovered.unlisted)),
       flushed_seal_(sealed_.empty() ? at_.end : sealed_.front().info.base) {
   ONCELOG_INVARIANT(at_.durable <= at_.end);
-  if (options.durability == Durability::kProcessKill) path_.emplace<MappedPath>(at_.end);
-  if (auto* buffered = std::get_if<BufferedPath>(&path_)) buffered->StartAt(at_.end);
+  if (options.durability == Durability::kProcessKill) path_.emplace<DirectPath>(at_.end);
   unindexed_.Reserve(format::IndexQueue::kGroup);
   // A flush that fails is final, so it should need no memory.
   flush_.parts.reserve(sealed_.size() +
@@ -71,11 +71,11 @@ bool Journal::FindRoom(std::size_t size, Need need) {
 Growth Journal::BeginGrowth(std::size_t size, Need need) {
   ONCELOG_INVARIANT(!is_growing_);
   is_growing_ = true;
-  Growth growth(catalog_.files().directory, reserve_, need);
+  Growth growth = {catalog_.files().directory, reserve_, need};
   if (!failure_.ok()) return growth;
-  if (need == Need::kBatch && reserve_.size() == 0) growth.least_reserve_ = ReserveFor(0);
+  if (need == Need::kBatch && reserve_.size() == 0) growth.least_reserve = ReserveFor(0);
   if (need == Need::kEssential && std::exchange(must_spend_reserve_, false)) {
-    growth.status_ = refusal_;
+    growth.status = refusal_;
   }
   if (successor_ == nullptr && !IsAllocated(size)) PlanFile(size, growth);
   return growth;
@@ -84,39 +84,39 @@ Growth Journal::BeginGrowth(std::size_t size, Need need) {
 void Journal::PlanFile(std::size_t size, Growth& growth) {
   std::uint64_t needed = at_.in_file() + size;
   if (MustRoll() || needed > growing_->capacity()) {
-    const bool buffered = std::holds_alternative<BufferedPath>(path_);
+    const bool buffered = options_.durability == Durability::kPowerLoss;
     needed = kFirstFrameAt + size;
-    growth.roll_ = {.header = {.base = at_.end, .salt = clock_.Random(), .awaits_sync = buffered},
-                    .capacity = std::max(options_.segment_bytes, needed),
-                    .map = catalog_.files().use_mmap && !buffered,
-                    .file_exists = std::exchange(end_is_named_, true)};
+    growth.roll = {.header = {.base = at_.end, .salt = clock_.Random(), .awaits_sync = buffered},
+                   .capacity = std::max(options_.segment_bytes, needed),
+                   .map = catalog_.files().use_mmap && !buffered,
+                   .file_exists = std::exchange(end_is_named_, true)};
     room_ = 0;
   } else {
-    growth.file_ = growing_;
+    growth.file = growing_;
   }
-  const std::uint64_t capacity = growth.roll_ ? growth.roll_->capacity : growing_->capacity();
+  const std::uint64_t capacity = growth.roll ? growth.roll->capacity : growing_->capacity();
   const auto sizes_with = [&](std::uint64_t extra) {
     return Growth::Sizes{GrownSize(needed, extra, capacity),
-                         growth.need_ == Need::kBatch ? ReserveFor(size + extra) : 0};
+                         growth.need == Need::kBatch ? ReserveFor(size + extra) : 0};
   };
   // A file grows by as much as this opening has written. Space that is allocated here gets no
   // zeros, so it grows by little while those are wanted.
   constexpr std::uint64_t kLeast = 64 << 10;
-  const bool zeros = std::visit([](const auto& path) { return path.WantsZeros(); }, path_);
-  growth.ample_ = sizes_with(zeros ? kLeast : std::clamp(bytes_written(), kLeast, kLargestGrowth));
-  growth.tight_ = sizes_with(8 << 10);
+  const bool zeros = OnPath([](const auto& path) { return path.WantsZeros(); });
+  growth.ample = sizes_with(zeros ? kLeast : std::clamp(bytes_written(), kLeast, kLargestGrowth));
+  growth.tight = sizes_with(8 << 10);
 }
 
 absl::Status Journal::EndGrowth(Growth& growth) {
   ONCELOG_INVARIANT(is_growing_);
   is_growing_ = false;
-  if (growth.roll_) {
-    ONCELOG_INVARIANT(growth.roll_->header.base == at_.end);
-    end_is_named_ = growth.roll_->file_exists;
-    successor_ = std::move(growth.file_);
+  if (growth.roll) {
+    ONCELOG_INVARIANT(growth.roll->header.base == at_.end);
+    end_is_named_ = growth.roll->file_exists;
+    successor_ = std::move(growth.file);
   }
   RETURN_IF_ERROR(failure_);
-  RETURN_IF_ERROR(growth.status_);
+  RETURN_IF_ERROR(growth.status);
   // Without memory the file is kept for the next try, since a follower may have moved on to it.
   if (successor_ != nullptr && !HadMemoryFor([&] { StartSuccessor(); })) return OutOfMemory();
   return absl::OkStatus();
@@ -127,18 +127,12 @@ void Journal::StartSuccessor() {
   Segment& segment = catalog_.StartSegment(successor_->info());
   growing_ = std::exchange(successor_, nullptr);
   end_is_named_ = false;
-  growing_listed_ = false;
   salt_ = growing_->info().salt;
   at_.end += kFirstFrameAt;
-  // Under kProcessKill each file has its own path, since a mapping may be refused at any time.
-  if (auto* buffered = std::get_if<BufferedPath>(&path_)) {
-    buffered->StartAt(at_.end);
-  } else if (growing_->mapping() == nullptr) {
-    path_.emplace<WriteThroughPath>();
-  } else {
-    segment.ShareMapping(growing_->mapping(), growing_->capacity());
-    if (!std::holds_alternative<MappedPath>(path_)) path_.emplace<MappedPath>(at_.end);
-  }
+  const std::shared_ptr<os::Mapping>& mapping = growing_->mapping();
+  if (mapping != nullptr) segment.ShareMapping(mapping, growing_->capacity());
+  // Each file decides anew, since a mapping may be refused at any time.
+  writes_through_ = mapping == nullptr && options_.durability == Durability::kProcessKill;
 }
 
 // A write that found no room is read back at once, since a follower may already see a whole frame.
@@ -165,9 +159,10 @@ bool Journal::WriteThrough(std::uint32_t size, Need need) {
   return false;
 }
 
-WriteBuffer Journal::TakeBuffer() {
+Flush::Part Journal::TakePart(const SegmentInfo& info) {
   room_ = 0;
-  return std::visit([&](auto& path) { return path.TakeBuffer(at_); }, path_);
+  const auto take_buffer = [&](auto& path) { return path.TakeBuffer(at_); };
+  return {growing_, info, std::visit(take_buffer, path_), at_.frames};
 }
 
 void Journal::Seal() {
@@ -177,7 +172,8 @@ void Journal::Seal() {
   std::list<Flush::Part> part(1);
   const SegmentInfo info = catalog_.SealSegment(at_.in_file());
   ONCELOG_INVARIANT(info.base + info.length == at_.end);
-  part.front() = {std::exchange(growing_, nullptr), info, TakeBuffer(), /*to_list=*/true};
+  part.front() = TakePart(info);
+  growing_ = nullptr;
   sealed_.splice(sealed_.end(), part);
   at_.sealed_end = at_.end;
 }
@@ -186,25 +182,17 @@ Flush& Journal::BeginFlush() {
   ONCELOG_INVARIANT(!is_flushing_);
   flush_.parts.reserve(sealed_.size() + 1);
   is_flushing_ = true;
-  flush_.end = at_.durable;
+  flush_.begin = flush_.end = at_.durable;
   const std::uint64_t longest = OnPath([](const auto& path) { return path.kLongestFlush; });
-  const auto enough = [&] { return flush_.end - at_.durable >= longest; };
+  const auto enough = [&] { return flush_.end - flush_.begin >= longest; };
   for (; !sealed_.empty() && !enough(); sealed_.pop_front()) {
     const SegmentInfo& info = flush_.parts.emplace_back(std::move(sealed_.front())).info;
     // After a full disk, recovery may hand over unlisted segments that are durable already.
     flush_.end = std::max(at_.durable, info.base + info.length);
   }
   if (growing_ != nullptr && !enough()) {
-    const bool to_list = !std::exchange(growing_listed_, true);
-    flush_.parts.push_back({growing_, growing_->info(), TakeBuffer(), to_list});
+    flush_.parts.push_back(TakePart(growing_->info()));
     flush_.end = at_.end;
-  }
-  flush_.frames = at_.frames;
-  if (flush_.end != at_.end) {  // Frames only measure the backlog, so their share is close enough.
-    const auto left =
-        static_cast<double>(at_.end - flush_.end) / static_cast<double>(at_.unsynced());
-    flush_.frames -=
-        static_cast<std::uint64_t>(left * static_cast<double>(at_.frames - at_.durable_frames));
   }
   return flush_;
 }
@@ -214,10 +202,10 @@ void Journal::EndFlush(const absl::Status& status) {
   is_flushing_ = false;
   if (!status.ok()) Fail(status);
   if (failure_.ok()) {
-    std::visit([&](auto& path) { path.OnSynced(flush_, flush_.end - at_.durable); }, path_);
+    std::visit([&](auto& path) { path.OnSynced(flush_); }, path_);
     at_.durable = flush_.end;
-    at_.durable_frames = flush_.frames;
     for (const Flush::Part& part : flush_.parts) {
+      at_.durable_frames = part.frames;
       if (part.info.sealed()) flushed_seal_ = part.info.base + part.info.length;
     }
   }
@@ -227,7 +215,7 @@ void Journal::EndFlush(const absl::Status& status) {
 std::optional<Preparation> Journal::NextPreparation() const {
   if (growing_ == nullptr || !failure_.ok() || reserve_.size() == 0) return std::nullopt;
   const std::uint64_t ahead =
-      std::visit([&](const auto& path) { return path.Lookahead(bytes_written()); }, path_);
+      OnPath([&](const auto& path) { return path.Lookahead(*growing_, bytes_written()); });
   const std::uint64_t position = at_.in_file();
   const std::uint64_t capacity = growing_->capacity();
   if (growing_->allocated() >= std::min(position + ahead, capacity)) return std::nullopt;
@@ -236,9 +224,9 @@ std::optional<Preparation> Journal::NextPreparation() const {
 }
 
 std::optional<PageSplit> Journal::NextPageSplit() {
-  auto* mapped = std::get_if<MappedPath>(&path_);
-  const std::uint64_t ahead = mapped == nullptr ? 0 : mapped->SmallPagesAhead(at_);
-  if (ahead == 0 || growing_ == nullptr || !failure_.ok()) return std::nullopt;
+  auto* direct = std::get_if<DirectPath>(&path_);
+  const std::uint64_t ahead = direct == nullptr ? 0 : direct->SmallPagesAhead(at_);
+  if (ahead == 0 || growing_ == nullptr || writes_through_ || !failure_.ok()) return std::nullopt;
   return PageSplit{growing_, at_.in_file(), at_.in_file() + ahead};
 }
 

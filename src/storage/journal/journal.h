@@ -14,7 +14,7 @@
 #include "format/frame.h"
 #include "oncelog/log.h"
 #include "os/clock.h"
-#include "storage/journal/growth.h"
+#include "storage/journal/disk_work.h"
 #include "storage/journal/write_path.h"
 #include "storage/segments/catalog.h"
 
@@ -27,17 +27,17 @@ struct RecoveredTail {
   std::list<Flush::Part> unlisted = {};  // Sealed segments whose lengths the manifest lacks.
 };
 
-// Every call needs the store's lock. None touches a file, except Advance() on a WriteThroughPath.
+// Every call needs the store's lock. None touches a file, except an Advance() that writes through.
 //
 // To write a frame, get room: by HasRoom(), or else FindRoom(), or else a Growth. Then call
 // MakeRoomToIndex() and Start(), build the frame in place, and call Advance().
 class Journal {
-  // For the rules in which the two unbuffered paths agree. It comes first because the methods
+  // As std::visit, but certain to be inlined into an append. It comes first because the methods
   // below need its return type.
   template <typename Visitor>
   [[gnu::always_inline]] auto OnPath(const Visitor& visit) const {
     if (const auto* buffered = std::get_if<BufferedPath>(&path_)) return visit(*buffered);
-    return visit(UnbufferedPath());
+    return visit(*std::get_if<DirectPath>(&path_));
   }
 
  public:
@@ -66,7 +66,7 @@ class Journal {
   Position flushed_seal() const { return flushed_seal_; }
 
   // It may need memory, to index the newest frames.
-  View Snapshot(Position readable) { return catalog_.Snapshot(readable, unindexed_); }
+  View Snapshot(Position readable) { return catalog_.Snapshot(readable, &unindexed_); }
 
   // Whether batches should wait for a flush. That bounds the buffer, the open files, and the time
   // that recovery takes after a kill.
@@ -124,7 +124,7 @@ class Journal {
   [[nodiscard]] bool Advance(std::uint32_t size, const BatchOrEnd* contents) {
     constexpr bool kIsBatch = std::is_same_v<BatchOrEnd, format::BatchHead>;
     ONCELOG_INVARIANT(size <= room_);
-    if (!std::holds_alternative<WriteThroughPath>(path_)) [[likely]] {
+    if (!writes_through_) [[likely]] {
       next_ += size;
     } else if (!WriteThrough(size, kIsBatch ? Need::kBatch : Need::kEssential)) {
       return false;
@@ -172,15 +172,17 @@ class Journal {
   void PlanFile(std::size_t size, Growth& growth);
   void StartSuccessor();
   bool WriteThrough(std::uint32_t size, Need need);
-  WriteBuffer TakeBuffer();
+  // What a flush has to do for the growing segment. That ends the room.
+  Flush::Part TakePart(const SegmentInfo& info);
 
   // Where the next frame is built, and how much may be written there without FindRoom().
   char* next_ = nullptr;
   std::size_t room_ = 0;
   std::uint64_t salt_ = 0;
+  bool writes_through_ = false;  // The growing file has neither a buffer nor a mapping.
   Progress at_;
   format::IndexQueue unindexed_;
-  WritePath path_;
+  std::variant<BufferedPath, DirectPath> path_;
 
   Catalog& catalog_;
   Reserve& reserve_;
@@ -194,7 +196,6 @@ class Journal {
   std::uint64_t checkpoint_bytes_ = 0;
 
   std::shared_ptr<JournalFile> growing_;  // Null until a frame needs it.
-  bool growing_listed_ = false;           // By the manifest, or by the flush that is under way.
   // A roll that is under way, or has failed, may have made a file named after the journal's end.
   // Readers take that name for the end of the growing segment, so no more frames go there.
   bool end_is_named_ = false;

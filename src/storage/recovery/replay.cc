@@ -205,7 +205,7 @@ absl::StatusOr<RecoveredTail> Replay::TakeOver(std::size_t most_open) {
       }));
       file = nullptr;
     }
-    recovered.unlisted.push_back({.file = std::move(file), .info = info, .to_list = true});
+    recovered.unlisted.push_back({std::move(file), info});
   }
   return recovered;
 }

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "format/contents.h"
+#include "format/events.h"
 #include "storage/journal/journal.h"
 #include "storage/recovery/evidence.h"
 #include "storage/segments/catalog.h"

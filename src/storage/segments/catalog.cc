@@ -41,13 +41,14 @@ std::size_t View::OrdinalOf(Position base) const {
 
 absl::StatusOr<bool> View::IsAborted(TransactionId transaction, std::size_t ordinal) const {
   bool aborted = false;
-  const auto look = [&](const format::Index& index) { aborted = index.Aborts(transaction); };
-  for (; !aborted && ordinal < size_ && entry(ordinal).least_aborted <= transaction; ++ordinal) {
-    if (MayAbort(entry(ordinal).info, transaction))
-      RETURN_IF_ERROR(segment(ordinal).WithIndex(look));
+  const auto ask = [&](const format::Index& index) { aborted = index.Aborts(transaction); };
+  // The abort itself need not be readable yet, so the search goes past the view's last segment.
+  for (const CatalogEntry& later : absl::MakeSpan(*entries_).subspan(ordinal)) {
+    if (aborted || later.least_aborted > transaction) break;
+    if (MayAbort(later.info, transaction)) RETURN_IF_ERROR(later.segment->WithIndex(ask));
   }
   if (aborted || !MayAbort(growing_, transaction)) return aborted;
-  RETURN_IF_ERROR(entries_->back().segment->WithIndex(look));
+  RETURN_IF_ERROR(entries_->back().segment->WithIndex(ask));
   return aborted;
 }
 
@@ -56,27 +57,17 @@ std::vector<CatalogEntry> Catalog::segments() const {
   return *entries_;
 }
 
-View Catalog::ViewUpTo(Position readable) const {
+View Catalog::Snapshot(Position readable, format::IndexQueue* queued) {
+  const os::Lock lock(mutex_);
+  if (queued != nullptr) Index(*queued);
   View view;
   view.directory_ = &files_.directory;
   view.entries_ = entries_;
   view.size_ = entries_->size();
+  while (view.size_ > 0 && view.entry(view.size_ - 1).info.base >= readable) --view.size_;
   view.growing_ = growing_;
   view.readable_ = readable;
   return view;
-}
-
-View Catalog::Snapshot(Position readable) const {
-  const os::Lock lock(mutex_);
-  View view = ViewUpTo(readable);
-  while (view.size_ > 0 && view.entry(view.size_ - 1).info.base >= readable) --view.size_;
-  return view;
-}
-
-View Catalog::Snapshot(Position readable, format::IndexQueue& queued) {
-  const os::Lock lock(mutex_);
-  Index(queued);
-  return ViewUpTo(readable);
 }
 
 bool Catalog::ChangedSince(const View& view) const {
@@ -127,7 +118,6 @@ SegmentInfo Catalog::SealSegment(std::uint64_t length) {
 }
 
 void Catalog::Replace(Position first, Position last, const CatalogEntry& replacement) {
-  std::shared_ptr<const List> before;  // Outlives the lock, since a segment's end unmaps its files.
   const os::Lock lock(mutex_);
   auto list = std::make_shared<List>();
   for (const CatalogEntry& old : *entries_) {
@@ -136,7 +126,7 @@ void Catalog::Replace(Position first, Position last, const CatalogEntry& replace
     if (old.info.base == first && replacement.segment) list->push_back(replacement);
     if (stays) list->push_back(old);
   }
-  before = Publish(std::move(list));
+  Publish(std::move(list));
 }
 
 void Catalog::Clear() {
@@ -151,7 +141,7 @@ void Catalog::Clear() {
   for (const CatalogEntry& entry : *before) entry.segment->Retire();
 }
 
-std::shared_ptr<const Catalog::List> Catalog::Publish(std::shared_ptr<List> list) {
+void Catalog::Publish(std::shared_ptr<List> list) {
   auto least = static_cast<TransactionId>(INT64_MAX);
   std::uint64_t bytes = 0;
   for (auto at = list->rbegin(); at != list->rend(); ++at) {
@@ -160,7 +150,7 @@ std::shared_ptr<const Catalog::List> Catalog::Publish(std::shared_ptr<List> list
     bytes += at->info.length;
   }
   sealed_bytes_ = bytes;
-  return std::exchange(entries_, std::move(list));
+  entries_ = std::move(list);
 }
 
 }  // namespace oncelog::storage

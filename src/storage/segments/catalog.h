@@ -7,7 +7,6 @@
 #include <memory>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "os/sync.h"
 #include "storage/segments/segment.h"
 
@@ -27,7 +26,6 @@ class View {
   const Directory& directory() const { return *directory_; }
   std::size_t size() const { return size_; }
   Segment& segment(std::size_t ordinal) const { return *entry(ordinal).segment; }
-  bool IsSealed(std::size_t ordinal) const { return entry(ordinal).info.sealed(); }
 
   // Its length is how much of the segment may be read. Its index may know of later frames.
   SegmentInfo InfoOf(std::size_t ordinal) const;
@@ -49,7 +47,7 @@ class View {
   Position readable_ = 0;
 };
 
-// Thread-safe. Only Replace() and Clear() may wait for the disk, and they do so unlocked.
+// Thread-safe. Only Clear() may wait for the disk, and it does so unlocked.
 // Only the last segment can be unsealed. A change that runs out of memory has changed nothing.
 class Catalog {
  public:
@@ -62,10 +60,8 @@ class Catalog {
     return sealed_bytes_.load(std::memory_order_relaxed);
   }
 
-  // For a read-only log. It leaves out any segment that a replay has started past `readable`.
-  View Snapshot(Position readable) const;
-  // For the Journal. It shows every segment, after AddToIndex(queued).
-  View Snapshot(Position readable, format::IndexQueue& queued);
+  // Shows the segments that start before `readable`, after an AddToIndex() of any `queued` frames.
+  View Snapshot(Position readable, format::IndexQueue* queued = nullptr);
   bool ChangedSince(const View& view) const;
 
   // These four are for the one who fills the catalog, a Replay or the Journal.
@@ -76,6 +72,7 @@ class Catalog {
   SegmentInfo SealSegment(std::uint64_t length);
 
   // Puts `replacement`, if it has a segment, in place of those with bases from `first` to `last`.
+  // The caller must hold a view of those, so that none is unmapped under a lock.
   void Replace(Position first, Position last, const CatalogEntry& replacement);
 
   // Retires all the segments and lets go of them. It needs no memory.
@@ -83,11 +80,8 @@ class Catalog {
 
  private:
   using List = std::vector<CatalogEntry>;
-  View ViewUpTo(Position readable) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Index(format::IndexQueue& frames) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Returns the list that it replaces.
-  std::shared_ptr<const List> Publish(std::shared_ptr<List> list)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Publish(std::shared_ptr<List> list) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   LogFiles& files_;
   const std::shared_ptr<const List> none_ = std::make_shared<List>();

@@ -115,7 +115,7 @@ absl::StatusOr<std::string> Directory::Read(std::string_view name) const {
   return bytes;
 }
 
-absl::Status Directory::Create(std::string_view name, std::string_view bytes, bool sync) const {
+absl::Status Directory::Write(std::string_view name, std::string_view bytes, bool sync) const {
   ASSIGN_OR_RETURN(const auto file, Open(name, os::OpenMode::kCreate));
   absl::Status status = file->Write(0, bytes);
   if (status.ok() && sync) status = file->Sync();
@@ -164,8 +164,8 @@ absl::Status Directory::Sync() {
 
 absl::Status Directory::WriteCheckpoint(const format::CheckpointInfo& checkpoint,
                                         std::string_view state) const {
-  return WriteAndSync(CheckpointName(checkpoint.number),
-                      format::Wrap(format::FileKind::kCheckpoint, state, checkpoint.salt));
+  return Write(CheckpointName(checkpoint.number),
+               format::Wrap(format::FileKind::kCheckpoint, state, checkpoint.salt), /*sync=*/true);
 }
 
 absl::StatusOr<std::string> Directory::ReadCheckpoint(

@@ -75,13 +75,8 @@ class Directory {
   absl::StatusOr<std::uint64_t> SizeOf(std::string_view name) const;
   absl::StatusOr<std::string> Read(std::string_view name) const;
 
-  // On failure they leave no part of the file, if they can help it.
-  absl::Status Write(std::string_view name, std::string_view bytes) const {
-    return Create(name, bytes, /*sync=*/false);
-  }
-  absl::Status WriteAndSync(std::string_view name, std::string_view bytes) const {
-    return Create(name, bytes, /*sync=*/true);
-  }
+  // On failure it leaves no part of the file, if it can help it.
+  absl::Status Write(std::string_view name, std::string_view bytes, bool sync) const;
 
   // Atomically, replacing what is there.
   absl::Status Rename(std::string_view from, std::string_view to) const;
@@ -107,7 +102,6 @@ class Directory {
  private:
   absl::StatusOr<std::shared_ptr<os::FileSystem>> Pinned() const;
   std::string PathOfNew(std::string_view name) const;
-  absl::Status Create(std::string_view name, std::string_view bytes, bool sync) const;
 
   const std::shared_ptr<os::FileSystem> files_;
   const std::string path_;

@@ -23,7 +23,7 @@ bool HasMovedOn(const Directory& directory, const format::Manifest& manifest) {
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest) {
   constexpr std::string_view kDraft = "manifest.new";
   RETURN_IF_ERROR(directory.Sync());
-  RETURN_IF_ERROR(directory.WriteAndSync(kDraft, manifest.Encode()));
+  RETURN_IF_ERROR(directory.Write(kDraft, manifest.Encode(), /*sync=*/true));
   RETURN_IF_ERROR(directory.Rename(kDraft, kManifestName));
   return directory.Sync();
 }

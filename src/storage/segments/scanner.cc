@@ -7,6 +7,35 @@
 #include "storage/segments/segment_file.h"
 
 namespace oncelog::storage {
+namespace {
+
+// The first segment whose last run of the partition is not `before` what is sought. It is a binary
+// search in which segments without the partition tell nothing, and are stepped over.
+absl::StatusOr<std::size_t> FirstSegmentPast(const View& view, StreamId stream,
+                                             absl::FunctionRef<bool(const format::Run&)> before) {
+  std::size_t found = view.size();
+  for (std::size_t low = 0, high = view.size(); low < high;) {
+    const std::size_t middle = low + (high - low) / 2;
+    std::size_t probe = middle;
+    std::optional<bool> all_before;
+    for (; probe < high; ++probe) {
+      RETURN_IF_ERROR(view.segment(probe).WithIndex([&](const format::Index& index) {
+        const auto runs = index.RunsOf(stream);
+        if (!runs.empty()) all_before = before(runs.back());
+      }));
+      if (all_before) break;
+    }
+    if (all_before == true) {
+      low = probe + 1;
+    } else {
+      if (all_before) found = probe;
+      high = middle;
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 absl::StatusOr<PinnedBytes> Unpack(const format::BatchHead& batch, std::string_view body,
                                    const Directory& directory, const SegmentInfo& segment,
@@ -31,31 +60,6 @@ Scanner::Scanner(const View& view, StreamId stream, Offset from, Location hint)
       FirstSegmentPast(view, stream, [&](const auto& run) { return run.end_offset() <= from; });
   status_ = found.status();
   ordinal_ = found.value_or(view.size());
-}
-
-// A binary search in which segments without the partition tell nothing, and are stepped over.
-absl::StatusOr<std::size_t> Scanner::FirstSegmentPast(const View& view, StreamId stream,
-                                                      RunTest before) {
-  std::size_t found = view.size();
-  for (std::size_t low = 0, high = view.size(); low < high;) {
-    const std::size_t middle = low + (high - low) / 2;
-    std::size_t probe = middle;
-    std::optional<bool> all_before;
-    for (; probe < high; ++probe) {
-      RETURN_IF_ERROR(view.segment(probe).WithIndex([&](const format::Index& index) {
-        const auto runs = index.RunsOf(stream);
-        if (!runs.empty()) all_before = before(runs.back());
-      }));
-      if (all_before) break;
-    }
-    if (all_before == true) {
-      low = probe + 1;
-    } else {
-      if (all_before) found = probe;
-      high = middle;
-    }
-  }
-  return found;
 }
 
 absl::StatusOr<std::optional<Offset>> Scanner::NearTime(const View& view, StreamId stream,
@@ -135,7 +139,7 @@ bool Scanner::FindRuns() {
   return true;
 }
 
-bool Scanner::OpenPacked(internal::Slice& slice, const Pin*& pin) {
+bool Scanner::OpenCompressed(internal::Slice& slice, const Pin*& pin) {
   auto records = Unpack(batch_, frame_.body, view_.directory(), info_, location().position);
   if (!records.ok()) return Failed(std::move(records).status());
   slice = batch_.Open(records->bytes);

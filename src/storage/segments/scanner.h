@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "absl/functional/function_ref.h"
 #include "format/batch.h"
 #include "format/events.h"
 #include "storage/segments/catalog.h"
@@ -58,7 +57,7 @@ class Scanner {
   // Fills a new `slice` with the batch's records, valid until the next Next() or as long as `pin`
   // is kept. False on an error: check status().
   bool Open(internal::Slice& slice, const Pin*& pin) {
-    if (batch_.codec != Compression::kNone) return OpenPacked(slice, pin);
+    if (batch_.codec != Compression::kNone) return OpenCompressed(slice, pin);
     batch_.Open(frame_.body, slice);
     pin = &run_.pin;
     return true;
@@ -69,13 +68,10 @@ class Scanner {
   bool IsAborted();
 
  private:
-  using RunTest = absl::FunctionRef<bool(const format::Run&)>;
-  static absl::StatusOr<std::size_t> FirstSegmentPast(const View& view, StreamId stream,
-                                                      RunTest before);
   bool FindRuns();
   bool FetchRun();
   bool FindMarker();
-  bool OpenPacked(internal::Slice& slice, const Pin*& pin);
+  bool OpenCompressed(internal::Slice& slice, const Pin*& pin);
   bool Failed(absl::Status status);
 
   const View& view_;

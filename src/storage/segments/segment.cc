@@ -30,6 +30,31 @@ absl::StatusOr<PinnedBytes> PinCopy(os::File& file, std::uint64_t begin, std::ui
 
 }  // namespace
 
+void SegmentCache::Keep(const Segment* owner, Pin pin, std::size_t heap_bytes) {
+  constexpr std::size_t kMostKept = 256;
+  constexpr std::size_t kMostHeapBytes = 16 << 20;
+  std::list<Kept> evicted;  // Unmapped after the lock is released.
+  const os::Lock lock(mutex_);
+  while (kept_.size() >= kMostKept || heap_bytes_ > kMostHeapBytes) {
+    heap_bytes_ -= kept_.front().heap_bytes;
+    evicted.splice(evicted.end(), kept_, kept_.begin());
+  }
+  kept_.push_back({owner, std::move(pin), heap_bytes});
+  heap_bytes_ += heap_bytes;
+}
+
+// A destructor calls it, so it allocates nothing.
+void SegmentCache::Drop(const Segment* owner) {
+  std::list<Kept> evicted;
+  const os::Lock lock(mutex_);
+  for (auto next = kept_.begin(); next != kept_.end();) {
+    const auto kept = next++;
+    if (kept->owner != owner) continue;
+    heap_bytes_ -= kept->heap_bytes;
+    evicted.splice(evicted.end(), kept_, kept);
+  }
+}
+
 SegmentInfo Segment::Info() const {
   const os::Lock lock(mutex_);
   return info_;
@@ -102,9 +127,11 @@ absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
   if (IsShortage(stored.status())) return stored.status();
 
   format::IndexBuilder builder;
+  format::Contents contents;
   RETURN_IF_ERROR(WalkSegment(files_.directory, info, [&](const FrameWalker& at) {
-    if (builder.Add(at.frame(), at.position())) return absl::OkStatus();
-    return MalformedFrame(files_.directory, info, at.position());
+    if (!contents.Parse(at.frame())) return MalformedFrame(files_.directory, info, at.position());
+    builder.Add(contents, at.position(), at.frame().size);
+    return absl::OkStatus();
   }));
   const PinnedBytes rebuilt = PinString(builder.Encode(info));
   WriteIndexFile(rebuilt.bytes).IgnoreError();  // It can be rebuilt again.
@@ -121,11 +148,9 @@ absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
 }
 
 Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, bool on_heap) {
-  using Owner = std::pair<Pin, std::unique_ptr<const format::Index>>;
-  const auto owner = std::make_shared<Owner>(file.pin, format::ParseIndex(file.bytes, Info()));
-  if (owner->second == nullptr) return nullptr;
-  IndexPointer index(owner, owner->second.get());
-  files_.cache.Keep(this, owner, on_heap ? file.bytes.size() : 0);
+  IndexPointer index = format::ParseIndex(file.bytes, Info(), file.pin);
+  if (index == nullptr) return nullptr;
+  files_.cache.Keep(this, index, on_heap ? file.bytes.size() : 0);
   const os::Lock lock(mutex_);
   index_ = index;
   return index;
@@ -135,7 +160,7 @@ absl::Status Segment::WriteIndexFile(std::string_view bytes) const {
   if (files_.read_only || retired_) return absl::OkStatus();
   // Not overwritten, since another process may have it mapped.
   RETURN_IF_ERROR(files_.directory.Remove(IndexName(Info())));
-  return files_.directory.Write(IndexName(Info()), bytes);
+  return files_.directory.Write(IndexName(Info()), bytes, /*sync=*/false);
 }
 
 absl::Status Segment::SaveIndex() {

@@ -1,8 +1,9 @@
-// Reading one segment's bytes and index. A segment holds no file open.
+// Reading one segment's bytes and index, through a cache. A segment holds no file open.
 #ifndef ONCELOG_STORAGE_SEGMENTS_SEGMENT_H_
 #define ONCELOG_STORAGE_SEGMENTS_SEGMENT_H_
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <string_view>
 
@@ -10,13 +11,40 @@
 #include "format/index.h"
 #include "format/records_storage.h"
 #include "os/sync.h"
-#include "storage/segments/log_files.h"
+#include "storage/segments/directory.h"
 
 namespace oncelog::storage {
 
 struct PinnedBytes {
   std::string_view bytes = {};
   Pin pin = {};
+};
+
+class Segment;
+
+// Keeps the mappings and indexes that were loaded last alive, within bounds. Thread-safe.
+class SegmentCache {
+ public:
+  void Keep(const Segment* owner, Pin pin, std::size_t heap_bytes);
+  void Drop(const Segment* owner);
+
+ private:
+  struct Kept {
+    const Segment* owner = nullptr;
+    Pin pin = {};
+    std::size_t heap_bytes = 0;
+  };
+  os::Mutex mutex_{os::LockRank::kLeaf};
+  std::list<Kept> kept_ ABSL_GUARDED_BY(mutex_);
+  std::size_t heap_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+// What the segments of one log share.
+struct LogFiles {
+  Directory directory;
+  const bool use_mmap = true;
+  const bool read_only = false;
+  SegmentCache cache = {};
 };
 
 // Thread-safe.
