@@ -1,35 +1,15 @@
 #include "cli/text/escape.h"
 
-#include <array>
 #include <cstddef>
 
 #include "absl/strings/escaping.h"
 #include "base/formatted.h"
+#include "base/utf8.h"
 
 namespace oncelog::cli {
 namespace {
 
-struct Character {
-  char32_t code = 0;
-  std::size_t size = 0;  // 0 if it is not UTF-8.
-  bool control() const { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
-};
-
-Character FirstCharacter(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t size = 2 + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-  if (lead < 0xc0 || lead > 0xf4 || text.size() < size) return {};
-  char32_t code = lead & (0x7fU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if ((byte & 0xc0) != 0x80) return {};
-    code = code << 6 | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kLeastOfSize = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  if (code < kLeastOfSize[size] || code > 0x10ffff || surrogate) return {};
-  return {code, size};
-}
+bool IsControl(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
 
 // False, with some of it appended, if `text` is not fit to be a JSON string.
 bool AppendJsonText(std::string& out, std::string_view text) {
@@ -46,11 +26,11 @@ bool AppendJsonText(std::string& out, std::string_view text) {
     text.remove_prefix(plain);
     if (text.empty()) break;
 
-    const Character next = FirstCharacter(text);
+    const Utf8Character next = FirstCharacter(text);
     if (next.size == 0 || out.size() > longest) return false;
     if (const std::size_t special = kSpecial.find(text[0]); special != std::string_view::npos) {
       out.append({'\\', kLetters[special]});
-    } else if (next.control()) {
+    } else if (IsControl(next.code)) {
       out += Formatted("\\u%04x", static_cast<int>(next.code));
     } else {
       out.append(text.substr(0, next.size));
@@ -65,8 +45,9 @@ bool AppendJsonText(std::string& out, std::string_view text) {
 std::string Printable(std::string_view bytes, std::string_view keep) {
   std::string out;
   while (!bytes.empty()) {
-    const Character next = FirstCharacter(bytes);
-    if (next.size != 0 && (!next.control() || keep.find(bytes[0]) != std::string_view::npos)) {
+    const Utf8Character next = FirstCharacter(bytes);
+    if (next.size != 0 &&
+        (!IsControl(next.code) || keep.find(bytes[0]) != std::string_view::npos)) {
       out.append(bytes.substr(0, next.size));
       bytes.remove_prefix(next.size);
     } else {

@@ -16,6 +16,16 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
 
+void AppendUtf8(char32_t character, std::string& out) {
+  // The number of bytes after the first.
+  int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+  const char32_t lead = following == 0 ? 0 : 0xff80U >> following;
+  out.push_back(static_cast<char>(lead | character >> (6 * following)));
+  while (following-- > 0) {
+    out.push_back(static_cast<char>(0x80 | (character >> (6 * following) & 0x3f)));
+  }
+}
+
 // Joins surrogate pairs. False if one of a pair is missing.
 bool AppendUtf16(std::u16string_view units, std::string& out) {
   const auto is_half = [&](std::size_t i, int half) {

@@ -2,21 +2,36 @@
 #ifndef ONCELOG_KAFKA_CONFIG_TEXT_H_
 #define ONCELOG_KAFKA_CONFIG_TEXT_H_
 
-#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/ascii.h"
+#include "base/checks.h"
+#include "base/status.h"
+#include "base/utf8.h"
 
 namespace oncelog::kafka {
 
 // Whether `bytes` is well-formed UTF-8 without a zero byte.
-bool IsText(std::string_view bytes);
-
-void AppendUtf8(char32_t character, std::string& out);
+inline bool IsText(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Utf8Character next = FirstCharacter(bytes);
+    if (next.code == 0) return false;
+    bytes.remove_prefix(next.size);
+  }
+  return true;
+}
 
 // CheckName(), which also refuses a name that would reach the cluster changed, and so might collide
 // with another.
-absl::Status CheckId(std::string_view name, std::string_view kind);
+inline absl::Status CheckId(std::string_view name, std::string_view kind) {
+  RETURN_IF_ERROR(CheckName(name, kind));
+  // librdkafka drops the blanks before a setting's value.
+  if (IsText(name) && !absl::ascii_isspace(name.front())) return absl::OkStatus();
+  return Fail(Error::kUnsupported,
+              "Kafka cannot keep the %s %s; use UTF-8 without a zero byte or a leading blank", kind,
+              Quoted(name));
+}
 
 }  // namespace oncelog::kafka
 
