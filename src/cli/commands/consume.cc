@@ -22,10 +22,7 @@ namespace {
 class Printer {
  public:
   Printer(const Arguments& arguments, Log& log, Output& out)
-      : arguments_(arguments),
-        log_(log),
-        out_(out),
-        wanted_(arguments.count.value_or(std::numeric_limits<std::int64_t>::max())) {
+      : arguments_(arguments), log_(log), out_(out) {
     if (!out.is_terminal() && !arguments.follow) {
       progress_.emplace("read", Progress::Unit::kRecords);
     }
@@ -38,7 +35,7 @@ class Printer {
     for (const auto& [partition, start] : starts) {
       ASSIGN_OR_RETURN(marks[partition], log_.WatermarksOf(partition));
     }
-    if (isolation() == Isolation::kCommitOrder) return PrintInCommitOrder(starts, marks);
+    if (isolation_ == Isolation::kCommitOrder) return PrintInCommitOrder(starts, marks);
     for (const auto& [partition, start] : starts) {
       RETURN_IF_ERROR(PrintPartition(partition, start, marks[partition]));
     }
@@ -73,14 +70,12 @@ class Printer {
   };
   static constexpr int kRecordsPerRead = 8192;
 
-  Isolation isolation() const { return arguments_.isolation.value_or(Isolation::kReadCommitted); }
-
   absl::Status PrintPartition(const TopicPartition& partition, Offset next,
                               const Watermarks& marks) {
-    const Offset end = isolation() == Isolation::kReadCommitted ? marks.last_stable : marks.end;
+    const Offset end = isolation_ == Isolation::kReadCommitted ? marks.last_stable : marks.end;
     for (Offset from = -1; from < next && next < end && printed_ < wanted_;) {
       from = next;
-      ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation(), kRecordsPerRead}));
+      ASSIGN_OR_RETURN(next, log_.Read(partition, from, records_, {isolation_, kRecordsPerRead}));
       RETURN_IF_ERROR(Print(end));
     }
     if (end < marks.end && printed_ < wanted_) ReportStall(partition, end);
@@ -100,7 +95,7 @@ class Printer {
   absl::Status ReportStalls(Consumer& consumer) {
     constexpr std::chrono::seconds kCheckEvery(3);
     const auto now = std::chrono::steady_clock::now();
-    if (now < next_check_ || isolation() != Isolation::kReadCommitted) return absl::OkStatus();
+    if (now < next_check_ || isolation_ != Isolation::kReadCommitted) return absl::OkStatus();
     next_check_ = now + kCheckEvery;
     ASSIGN_OR_RETURN(const Offsets positions, consumer.Positions());
     for (const auto& [partition, position] : positions) {
@@ -128,7 +123,7 @@ class Printer {
 
   // It fails rather than skip records that retention deletes before they are printed.
   absl::StatusOr<std::unique_ptr<Consumer>> ConsumerAt(const Offsets& starts) {
-    ASSIGN_OR_RETURN(auto consumer, log_.NewConsumer({.isolation = isolation(),
+    ASSIGN_OR_RETURN(auto consumer, log_.NewConsumer({.isolation = isolation_,
                                                       .reset = OffsetReset::kFail,
                                                       .max_poll_records = kRecordsPerRead}));
     std::vector<TopicPartition> partitions;
@@ -168,7 +163,8 @@ class Printer {
   const Arguments& arguments_;
   Log& log_;
   Output& out_;
-  const std::int64_t wanted_;
+  const Isolation isolation_ = arguments_.isolation;
+  const std::int64_t wanted_ = arguments_.count.value_or(std::numeric_limits<std::int64_t>::max());
   std::int64_t printed_ = 0;
   Records records_;
   std::string line_;

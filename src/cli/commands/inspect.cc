@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/formatted.h"
@@ -46,44 +47,14 @@ Row RowOf(const JournalEntry& entry) {
           Time("appended", entry.appended)};
 }
 
-// A table of any length: it is printed a page at a time, each with its heading.
-class EntryPrinter {
- public:
-  EntryPrinter(const Arguments& arguments, Output& out) : arguments_(arguments), out_(out) {}
-
-  absl::Status Print(const JournalEntry& entry) {
-    constexpr std::size_t kPageRows = 1000;
-    const auto& [topic, partition] = entry.partition;
-    if (!arguments_.topic.empty() && topic != arguments_.topic) return absl::OkStatus();
-    if (arguments_.partition.value_or(partition) != partition) return absl::OkStatus();
-    any_ = true;
-    Row row = RowOf(entry);
-    if (arguments_.json) {
-      row.insert(row.end(),
-                 {Number("end", entry.end), Text("compression", NameOf(entry.compression)),
-                  Text("file", entry.file), Number("position", entry.position),
-                  Number("bytes", entry.bytes)});
-      out_.Write(JsonLine(row));
-    } else {
-      page_.push_back(std::move(row));
-      if (page_.size() == kPageRows) EndPage();
-    }
-    return out_.status();
-  }
-
-  void EndPage() {
-    out_.Write(Table(page_));
-    page_.clear();
-  }
-
-  bool any() const { return any_; }
-
- private:
-  const Arguments& arguments_;
-  Output& out_;
-  std::vector<Row> page_;
-  bool any_ = false;
-};
+// Scripts get the fields for which a table has no room, too.
+Row JsonRowOf(const JournalEntry& entry) {
+  Row row = RowOf(entry);
+  row.insert(row.end(), {Number("end", entry.end), Text("compression", NameOf(entry.compression)),
+                         Text("file", entry.file), Number("position", entry.position),
+                         Number("bytes", entry.bytes)});
+  return row;
+}
 
 Row RowOf(const Loss& loss) {
   constexpr std::array<std::string_view, 3> kKinds = {"records", "transaction", "state"};
@@ -136,16 +107,31 @@ absl::Status FailIfDamaged(const Inspection& found) {
 }  // namespace
 
 absl::Status Dump(const Arguments& arguments, Output& out) {
-  EntryPrinter printer(arguments, out);
-  const auto print = [&](const JournalEntry& entry) { return printer.Print(entry); };
+  // The table may have any length, so it is printed a page at a time, each with its heading.
+  constexpr std::size_t kPageRows = 1000;
+  std::vector<Row> page;
+  bool printed_any = false;
+  const auto print = [&](const JournalEntry& entry) {
+    const auto& [topic, partition] = entry.partition;
+    if (!arguments.topic.empty() && topic != arguments.topic) return absl::OkStatus();
+    if (arguments.partition.value_or(partition) != partition) return absl::OkStatus();
+    printed_any = true;
+    if (arguments.json) {
+      out.Write(JsonLine(JsonRowOf(entry)));
+    } else {
+      page.push_back(RowOf(entry));
+      if (page.size() == kPageRows) out.Write(Table(std::exchange(page, {})));
+    }
+    return out.status();
+  };
   const auto dump = [&](const InspectOptions& options) {
     return DumpLog(arguments.directory, print, options);
   };
   const auto found = out.is_terminal() ? dump({}) : WithProgress("read", dump);
-  printer.EndPage();
+  out.Write(Table(page));
   RETURN_IF_ERROR(NoLogAsNotFound(found.status()));
   RETURN_IF_ERROR(FailIfDamaged(*found));
-  if (printer.any() || arguments.topic.empty()) return absl::OkStatus();
+  if (printed_any || arguments.topic.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
   return PartitionsOf(*log, arguments.topic, arguments.partition).status();
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cli/commands/arguments.h"
+#include "cli/commands/commands.h"
 #include "oncelog/log.h"
 
 namespace oncelog::cli {

@@ -41,12 +41,6 @@ std::int64_t BytesIn(const std::filesystem::path& directory) {
   return bytes;
 }
 
-// A summary for people, or the row for scripts.
-void PrintResult(const Arguments& arguments, Output& out, const std::string& summary,
-                 const Row& row) {
-  out.Write(arguments.json ? JsonLine(row) : summary + "\n");
-}
-
 }  // namespace
 
 // The counters of appends, syncs and so on live in the host's memory, so they are not among these.
@@ -83,8 +77,8 @@ absl::Status Backup(const Arguments& arguments, Output& out) {
     progress.Set(0, stats.journal_bytes);
     RETURN_IF_ERROR(log->Backup(arguments.destination));
   }
-  const std::int64_t bytes = BytesIn(arguments.destination);
-  PrintResult(arguments, out, "copied " + FormatBytes(bytes), {Bytes("bytes", bytes)});
+  const Cell copied = Bytes("bytes", BytesIn(arguments.destination));
+  out.Write(arguments.json ? JsonLine({copied}) : "copied " + copied.text + "\n");
   return absl::OkStatus();
 }
 
@@ -97,13 +91,12 @@ absl::Status Clean(const Arguments& arguments, Output& out) {
     RETURN_IF_ERROR(log->Clean());
   }
   ASSIGN_OR_RETURN(const LogStats after, log->Stats());
-  PrintResult(arguments, out,
-              Formatted("the journal went from %s to %s; %s was rewritten",
-                        FormatBytes(before.journal_bytes), FormatBytes(after.journal_bytes),
-                        FormatBytes(after.bytes_rewritten)),
-              {Bytes("journal_bytes_before", before.journal_bytes),
-               Bytes("journal_bytes_after", after.journal_bytes),
-               Bytes("rewritten_bytes", after.bytes_rewritten)});
+  const Cell from = Bytes("journal_bytes_before", before.journal_bytes);
+  const Cell to = Bytes("journal_bytes_after", after.journal_bytes);
+  const Cell rewritten = Bytes("rewritten_bytes", after.bytes_rewritten);
+  out.Write(arguments.json ? JsonLine({from, to, rewritten})
+                           : Formatted("the journal went from %s to %s; %s was rewritten\n",
+                                       from.text, to.text, rewritten.text));
   return log->Close();
 }
 

@@ -1,6 +1,10 @@
 // `oncelog mirror`.
 #include "oncelog/mirror.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -9,12 +13,13 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/lookup.h"
-#include "cli/io/dead_letter_file.h"
 #include "cli/io/line_reader.h"
 #include "cli/io/table.h"
+#include "cli/text/record_json.h"
 
 #ifdef ONCELOG_HAVE_KAFKA
 #include "oncelog/kafka.h"
@@ -90,6 +95,70 @@ absl::Status CheckSides(const Arguments& arguments) {
   return absl::OkStatus();
 }
 
+// Makes a new file's name durable.
+bool SyncDirectoryOf(const std::string& path) {
+  std::error_code ignored;
+  const std::filesystem::path directory = std::filesystem::canonical(path, ignored).parent_path();
+  const int descriptor = open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const bool synced = fsync(descriptor) == 0;
+  close(descriptor);
+  return synced;
+}
+
+// Where --set-aside keeps the records that the destination refuses.
+class DeadLetterFile {
+ public:
+  DeadLetterFile() = default;
+  DeadLetterFile(const DeadLetterFile&) = delete;
+  DeadLetterFile& operator=(const DeadLetterFile&) = delete;
+  ~DeadLetterFile() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
+  // Creates it, or goes on at its end. Errors: kInvalidArgument.
+  absl::Status Open(const std::string& path) {
+    path_ = path;
+    descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    if (descriptor_ >= 0 && fsync(descriptor_) == 0 && SyncDirectoryOf(path))
+      return absl::OkStatus();
+    return Fail(Error::kInvalidArgument, "cannot keep records in %s: %s; name a file on a disk",
+                Quoted(path), std::generic_category().message(errno));
+  }
+
+  // Appends the record as a JSON line, and tells the user why. The line is durable on return, since
+  // --delete-after-copy next deletes the record from the source. Errors: kDiskFull; kIo.
+  absl::Status Add(const StoredRecord& record, const absl::Status& why) {
+    std::string line = EndsInMidLine() ? "\n" : "";
+    AppendRecordJson(line, record);
+    std::string_view rest = line;
+    for (ssize_t written = 0; !rest.empty(); rest.remove_prefix(written)) {
+      written = write(descriptor_, rest.data(), rest.size());
+      if (written < 0) break;
+    }
+    if (!rest.empty() || fsync(descriptor_) != 0) {
+      const int error = errno;
+      return Fail(error == ENOSPC || error == EDQUOT ? Error::kDiskFull : Error::kIo,
+                  "cannot set the record aside in %s: %s; the source still has it, so run again",
+                  Quoted(path_), std::generic_category().message(error));
+    }
+    PrintMessage(Formatted("set aside offset %d of %s partition %d: %s", record.offset,
+                           Quoted(record.topic), record.partition, MessageOf(why)));
+    return absl::OkStatus();
+  }
+
+ private:
+  // A crash, a full disk or an editor may have left the last line without its newline.
+  bool EndsInMidLine() const {
+    char last = '\n';
+    const off_t size = lseek(descriptor_, 0, SEEK_END);
+    return size > 0 && pread(descriptor_, &last, 1, size - 1) == 1 && last != '\n';
+  }
+
+  std::string path_;
+  int descriptor_ = -1;
+};
+
 std::int64_t SumOfPositions(Mirror& mirror) {
   std::int64_t sum = 0;
   for (const auto& [partition, offset] : mirror.Positions().value_or(Offsets())) sum += offset;
@@ -111,11 +180,11 @@ absl::Status RunMirror(const Arguments& arguments, Output& out) {
                            .on_retry = [](const absl::Status& why) {
                              PrintMessage("retrying: " + std::string(why.message()));
                            }};
-  std::unique_ptr<DeadLetterFile> aside;
+  DeadLetterFile aside;
   if (!arguments.set_aside.empty()) {
-    ASSIGN_OR_RETURN(aside, DeadLetterFile::Open(arguments.set_aside));
+    RETURN_IF_ERROR(aside.Open(arguments.set_aside));
     options.on_error = [&](const StoredRecord& record, const absl::Status& why, Context&) {
-      return aside->Add(record, why);
+      return aside.Add(record, why);
     };
   }
   ASSIGN_OR_RETURN(const auto mirror, Mirror::Create(*from, *to, options));

@@ -32,17 +32,17 @@ Cell PartitionsCell(const std::vector<TopicPartition>& partitions) {
 absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
   TransactionManager& transactions = log->transactions();
-  const TransactionId id{arguments.transaction.value_or(0)};
+  const TransactionId id{arguments.transaction};
   ASSIGN_OR_RETURN(const TransactionState state, transactions.StateOf(id));
   if (state == TransactionState::kForgotten) {
     return absl::NotFoundError(Formatted(
         "transaction %d never began, or ended and is forgotten; `oncelog transactions` lists "
         "those that wait",
-        static_cast<std::int64_t>(id)));
+        arguments.transaction));
   }
   RETURN_IF_ERROR(outcome == TransactionState::kCommitted ? transactions.Commit(id)
                                                           : transactions.Abort(id));
-  PrintMessage(Formatted("transaction %d is %s", static_cast<std::int64_t>(id), NameOf(outcome)));
+  PrintMessage(Formatted("transaction %d is %s", arguments.transaction, NameOf(outcome)));
   return log->Close();
 }
 
