@@ -2,10 +2,10 @@
 #ifndef ONCELOG_CLIENT_PLACE_H_
 #define ONCELOG_CLIENT_PLACE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
-#include "client/rewind_memory.h"
 #include "oncelog/types.h"
 
 namespace oncelog::client {
@@ -20,6 +20,69 @@ struct Lease {
 
   bool from_group() const { return generation != 0; }
   bool operator==(const Lease&) const = default;
+};
+
+// The rules that keep a reset policy from skipping the records of an aborted transaction. Rewind()
+// may go back to an offset that has been deleted since, or that never was in the partition, and the
+// policy alone would then pass what was polled.
+class RewindMemory {
+ public:
+  void NoteRewind(Offset from) { rewound_from_ = std::max(rewound_from_, from); }
+
+  void NoteSeek(Offset to) {
+    rewound_from_ = 0;
+    reset_to_ = std::min(reset_to_, to);
+    sought_ = to;
+    offered_.reset();
+  }
+
+  // The consumer has committed `offset`, or put it into a transaction.
+  void NoteOffered(Offset offset) { offered_ = offset; }
+
+  // Where a `position` goes that lies before the partition's `start`: to `by_policy`, which does
+  // not, or else to the first record that was polled and is still there.
+  Offset ResetDeleted(Offset start, Offset by_policy) {
+    const bool rewound = rewound_from_ >= start;
+    return reset_to_ = rewound ? std::clamp(reset_to_, start, by_policy) : by_policy;
+  }
+
+  // Where a `position` goes that lies past the end: to `by_policy`, or back to the last Seek() if
+  // it was Rewind() that left that for an offset which this consumer did not choose.
+  Offset ResetUnwritten(Offset position, Offset start, Offset by_policy) {
+    const bool undoes_seek = sought_ && position == resumed_at_ && position != offered_;
+    return reset_to_ = undoes_seek ? std::clamp(*sought_, start, by_policy) : by_policy;
+  }
+
+  // A detour stands in for a committed offset that lay past the end and is still stored. Without
+  // it, Rewind() would come to a later end each time, or find that the log has grown to reach that
+  // offset. `stamp` tells the stored offset from later ones. The first detour for it counts.
+  void NoteDetour(std::uint64_t stamp, Offset to) {
+    if (!detour_ || detour_->stamp != stamp) detour_ = {stamp, to};
+  }
+  std::optional<Offset> detour() const {
+    return detour_ ? std::optional(detour_->to) : std::nullopt;
+  }
+  void EndDetour() { detour_.reset(); }
+
+  // Where to read from, given the group's committed offset.
+  Offset Resume(Offset committed, std::uint64_t stamp) {
+    if (detour_ && detour_->stamp != stamp) EndDetour();
+    resumed_at_ = detour().value_or(committed);
+    return *resumed_at_;
+  }
+
+ private:
+  struct Detour {
+    std::uint64_t stamp;
+    Offset to;
+  };
+
+  Offset rewound_from_ = 0;  // The furthest position that Rewind() has left since the last Seek().
+  Offset reset_to_ = 0;      // The result of the last reset.
+  std::optional<Offset> resumed_at_;
+  std::optional<Offset> sought_;
+  std::optional<Offset> offered_;  // The last one since that Seek().
+  std::optional<Detour> detour_;
 };
 
 // A `Cursor` is an aggregate that starts with `Offset next`, the position. The rest is whatever the

@@ -104,15 +104,6 @@ absl::StatusOr<GroupAdmin::Stored> AskEveryBroker(Cluster& cluster, const Client
 
 }  // namespace
 
-absl::Status GroupAdmin::Ask(
-    rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
-    absl::FunctionRef<absl::Status(const Client&, rd_kafka_event_t*)> check) {
-  return cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) {
-    ASSIGN_OR_RETURN(const Event answer, client.Ask(operation, what, part, send));
-    return check(client, answer.get());
-  });
-}
-
 absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
                                                      absl::Span<const TopicPartition> partitions,
                                                      bool stable) {
@@ -163,20 +154,20 @@ absl::Status GroupAdmin::RefusePending(const std::string& group,
 absl::StatusOr<std::vector<std::string>> GroupAdmin::List() {
   std::map<std::string, bool> has_members;
   const std::string what = "list groups";
-  const auto read = [&](const Client& client, rd_kafka_event_t* answer) {
-    for (const auto* error : ArrayOf(rd_kafka_ListConsumerGroups_result_errors, answer)) {
+  RETURN_IF_ERROR(cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) {
+    ASSIGN_OR_RETURN(const Event answer, client.Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, what,
+                                                    part, rd_kafka_ListConsumerGroups));
+    for (const auto* error : ArrayOf(rd_kafka_ListConsumerGroups_result_errors, answer.get())) {
       RETURN_IF_ERROR(client.Check(rd_kafka_error_code(error), what, rd_kafka_error_string(error)));
     }
-    for (const auto* group : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer)) {
+    for (const auto* group : ArrayOf(rd_kafka_ListConsumerGroups_result_valid, answer.get())) {
       const auto state = rd_kafka_ConsumerGroupListing_state(group);
       has_members[rd_kafka_ConsumerGroupListing_group_id(group)] =
           state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY &&
           state != RD_KAFKA_CONSUMER_GROUP_STATE_DEAD;
     }
     return absl::OkStatus();
-  };
-  RETURN_IF_ERROR(
-      Ask(RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPS, what, rd_kafka_ListConsumerGroups, read));
+  }));
   std::vector<std::string> groups;
   for (const auto& [group, in_use] : has_members) {
     if (!in_use && CheckId(group, "group").ok()) {
@@ -203,12 +194,14 @@ absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets)
   const std::string what = "set the offsets of group " + Quoted(group);
   const Owned<rd_kafka_AlterConsumerGroupOffsets_t, rd_kafka_AlterConsumerGroupOffsets_destroy>
       request(rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), ToList(offsets).get()));
-  const auto check = [&](const Client& client, rd_kafka_event_t* answer) {
-    const Code code = ErrorIn(ArrayOf(rd_kafka_AlterConsumerGroupOffsets_result_groups, answer));
-    return client.Check(code, what);
+  const auto send = RequestFor<rd_kafka_AlterConsumerGroupOffsets>(request);
+  const auto attempt = [&](const Client& client, Deadline part) {
+    ASSIGN_OR_RETURN(const Event answer,
+                     client.Ask(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, what, part, send));
+    const auto results = ArrayOf(rd_kafka_AlterConsumerGroupOffsets_result_groups, answer.get());
+    return client.Check(ErrorIn(results), what);
   };
-  absl::Status status = Ask(RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, what,
-                            RequestFor<rd_kafka_AlterConsumerGroupOffsets>(request), check);
+  absl::Status status = cluster_.AskCoordinator(deadline_, attempt);
   // To the coordinator, this is a commit from a member that it does not know.
   return ErrorOf(status) == Error::kTransactionAborted ? GroupHasMembers(group) : status;
 }
@@ -218,14 +211,14 @@ absl::Status GroupAdmin::Delete(const std::string& group) {
   const std::string what = "delete group " + Quoted(group);
   const Owned<rd_kafka_DeleteGroup_t, rd_kafka_DeleteGroup_destroy> request(
       rd_kafka_DeleteGroup_new(group.c_str()));
-  const auto check = [&](const Client& client, rd_kafka_event_t* answer) {
-    const Code code = ErrorIn(ArrayOf(rd_kafka_DeleteGroups_result_groups, answer));
+  return cluster_.AskCoordinator(deadline_, [&](const Client& client, Deadline part) {
+    ASSIGN_OR_RETURN(const Event answer, client.Ask(RD_KAFKA_ADMIN_OP_DELETEGROUPS, what, part,
+                                                    RequestFor<rd_kafka_DeleteGroups>(request)));
+    const Code code = ErrorIn(ArrayOf(rd_kafka_DeleteGroups_result_groups, answer.get()));
     if (code == RD_KAFKA_RESP_ERR_NON_EMPTY_GROUP) return GroupHasMembers(group);
     return code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND ? absl::OkStatus()
                                                         : client.Check(code, what);
-  };
-  return Ask(RD_KAFKA_ADMIN_OP_DELETEGROUPS, what, RequestFor<rd_kafka_DeleteGroups>(request),
-             check);
+  });
 }
 
 absl::Status GroupAdmin::CheckHasCoordinator(const std::string& group) {

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -35,10 +34,6 @@ class GroupAdmin {
   absl::Status CheckHasCoordinator(const std::string& group);  // Errors: kUnavailable.
 
  private:
-  // Retries an admin request, and has `check` read the answer that came through the given client.
-  absl::Status Ask(rd_kafka_admin_op_t operation, const std::string& what, Client::Request send,
-                   absl::FunctionRef<absl::Status(const Client&, rd_kafka_event_t*)> check);
-
   // Fetch(), once a transaction that has just ended has had time to write its markers.
   absl::StatusOr<Stored> FetchAfterMarkers(const std::string& group,
                                            absl::Span<const TopicPartition> partitions);

@@ -1,14 +1,11 @@
 #include "kafka/admin/history.h"
 
-#include <chrono>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/checks.h"
 #include "base/formatted.h"
 #include "base/refusals.h"
 #include "base/status.h"
@@ -23,14 +20,11 @@ bool IdsDiffer(const std::string& a, const std::string& b) {
   return !a.empty() && !b.empty() && a != b;
 }
 
-}  // namespace
-
+// One request, to `broker` if librdkafka can choose one.
+absl::StatusOr<Incarnation> AskIncarnation(const Client& client,
+                                           [[maybe_unused]] std::optional<int> broker,
+                                           const std::string& topic, Deadline part) {
 #if RD_KAFKA_VERSION >= 0x02030000
-
-absl::StatusOr<Histories::Incarnation> Histories::AskIncarnation(const Client& client,
-                                                                 std::optional<int> broker,
-                                                                 const std::string& topic,
-                                                                 Deadline part) {
   const std::string what = "look up topic " + Quoted(topic);
   const char* name = topic.c_str();
   const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
@@ -53,32 +47,25 @@ absl::StatusOr<Histories::Incarnation> Histories::AskIncarnation(const Client& c
   // Brokers before 2.8 have no ids, and librdkafka then gives zero.
   if (high != 0 || low != 0) incarnation.topic_id = Formatted("%016x%016x", high, low);
   return incarnation;
-}
-
 #else
-
-absl::StatusOr<Histories::Incarnation> Histories::AskIncarnation(const Client& client,
-                                                                 std::optional<int> /*broker*/,
-                                                                 const std::string& topic,
-                                                                 Deadline part) {
   ASSIGN_OR_RETURN(const View view, client.ViewOf(topic, part));
   RETURN_IF_ERROR(view.refusal);
   return Incarnation{.cluster_id = view.cluster_id, .partitions = view.partition_count()};
+#endif
 }
 
-#endif
+}  // namespace
 
 // The leader of a partition cannot be wrong about which topic that belongs to.
-absl::StatusOr<Histories::Incarnation> Histories::ConfirmedIncarnationOf(const std::string& topic,
-                                                                         Deadline part) {
+absl::StatusOr<Incarnation> Histories::ConfirmedIncarnationOf(const std::string& topic,
+                                                              Deadline part) {
   ASSIGN_OR_RETURN(const View view, cluster_.LookUp(cluster_.admin(), {topic, 0}, part));
   if (!kHasTopicIds) return Incarnation{cluster_.admin().ClusterId(), "", view.partition_count()};
   ASSIGN_OR_RETURN(const int leader, cluster_.LeaderOf({topic, 0}, view, part));
   return AskIncarnation(cluster_.admin(), leader, topic, part);
 }
 
-absl::StatusOr<Histories::Incarnation> Histories::IncarnationOf(const std::string& topic,
-                                                                Deadline deadline) {
+absl::StatusOr<Incarnation> Histories::IncarnationOf(const std::string& topic, Deadline deadline) {
   std::unique_lock lock(mutex_);
   const auto found = confirmed_.find(topic);
   const auto before = found != confirmed_.end() ? std::optional(found->second) : std::nullopt;

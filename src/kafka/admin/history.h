@@ -19,6 +19,14 @@ namespace oncelog::kafka {
 // Whether the librdkafka that this was compiled with can ask for a topic's id.
 inline constexpr bool kHasTopicIds = RD_KAFKA_VERSION >= 0x02030000;
 
+// A topic from its creation to its deletion. An id that is not known is empty.
+struct Incarnation {
+  std::string cluster_id = {};
+  std::string topic_id = {};
+  int partitions = 0;
+  bool operator==(const Incarnation&) const = default;
+};
+
 // Thread-safe. A call takes two requests, or one at offset 0. Only an answer that is news, such as
 // another id than the last time or an end that is too low, takes more to be confirmed.
 class Histories {
@@ -35,18 +43,8 @@ class Histories {
                                 std::string_view token);
 
  private:
-  // A topic from its creation to its deletion. An id that is not known is empty.
-  struct Incarnation {
-    std::string cluster_id = {};
-    std::string topic_id = {};
-    int partitions = 0;
-    bool operator==(const Incarnation&) const = default;
-  };
-
   absl::StatusOr<Incarnation> IncarnationOf(const std::string& topic, Deadline deadline);
   absl::StatusOr<Incarnation> ConfirmedIncarnationOf(const std::string& topic, Deadline part);
-  static absl::StatusOr<Incarnation> AskIncarnation(const Client& client, std::optional<int> broker,
-                                                    const std::string& topic, Deadline part);
 
   Cluster& cluster_;
   std::mutex mutex_;

@@ -1,6 +1,5 @@
 #include "kafka/admin/topics.h"
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>

@@ -40,12 +40,9 @@ debug enabled_events internal.termination.signal log.queue log_level statistics.
 auto.commit.enable offset.store.method offset.store.path offset.store.sync.interval.ms
 )";
 
-// To ignore another value of these would silently change what is stored, or where.
-struct OnlyValue {
-  const char* name;
-  const char* value;
-};
-constexpr auto kOnlyValues = std::to_array<OnlyValue>({
+// Each with the only value that it may have. To ignore another would silently change what is
+// stored, or where.
+constexpr auto kOnlyValues = std::to_array<std::pair<const char*, const char*>>({
     {"config.providers", ""},
     {"group.protocol", "classic"},
     {"interceptor.classes", ""},

@@ -11,6 +11,7 @@
 #include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
+#include "kafka/admin/topics.h"
 #include "kafka/config/text.h"
 #include "oncelog/limits.h"
 
@@ -92,7 +93,6 @@ absl::StatusOr<std::unique_ptr<Sender>> Sender::Create(Cluster& cluster,
   ASSIGN_OR_RETURN(
       sender->client_,
       cluster.NewClient(ProducerProperties(cluster.settings(), options), on_deliveries));
-  sender->topics_.emplace(cluster, *sender->client_, options.call_timeout);
   return sender;
 }
 
@@ -149,6 +149,41 @@ absl::Status Sender::SkipSequences(const TopicPartition& partition, std::int64_t
   return client_->Check(code, "abort the transaction");
 }
 
+absl::StatusOr<rd_kafka_topic_t*> Sender::HandleFor(std::string_view topic,
+                                                    std::optional<int> partition,
+                                                    const Record& record, bool look_up) {
+  const std::lock_guard lock(topics_mutex_);
+  auto found = topics_.find(topic);
+  const std::uint64_t changes = cluster_.topic_changes();
+  const int number = partition.value_or(0);
+  if (look_up || found == topics_.end() || found->second.topic_changes != changes ||
+      number >= found->second.partitions) [[unlikely]] {
+    // With the handle made first, the answer also tells librdkafka where the records go.
+    TopicHandle handle(CheckTopicName(topic).ok()
+                           ? rd_kafka_topic_new(client_->get(), std::string(topic).c_str(), nullptr)
+                           : nullptr);
+    const TopicPartition wanted = {std::string(topic), number};
+    const auto ask = [&](Deadline part) { return cluster_.LookUp(*client_, wanted, part); };
+    ASSIGN_OR_RETURN(const View view, Retry(Deadline(options_.call_timeout), ask));
+    found = topics_.try_emplace(std::string(topic), CachedTopic{std::move(handle)}).first;
+    found->second.partitions = view.partition_count();
+    found->second.topic_changes = changes;
+    found->second.compact.reset();
+  }
+  CachedTopic& entry = found->second;
+  if (number < 0) return UnknownPartition(topic, number, entry.partitions);
+  if (record.key) return entry.handle.get();
+  if (!entry.compact) {
+    // If this client may not read the settings, the broker refuses the record's batch instead.
+    const auto options =
+        TopicAdmin(cluster_, Deadline(options_.call_timeout)).OptionsOf(found->first);
+    if (ErrorOf(options.status()) == Error::kUnavailable) return options.status();
+    entry.compact = options.ok() && options->compact;
+  }
+  if (!*entry.compact) return entry.handle.get();
+  return KeyNeeded(topic);
+}
+
 absl::StatusOr<Code> Sender::Enqueue(rd_kafka_topic_t* topic, std::optional<int> partition,
                                      const Record& record) {
   Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers;
@@ -202,8 +237,7 @@ absl::Status Sender::EnqueueWhenPossible(std::string_view topic, std::optional<i
                                          const Record& record) {
   std::optional<Deadline> deadline;
   for (bool look_up = false;;) {
-    ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle,
-                     topics_->For(topic, partition, record, look_up));
+    ASSIGN_OR_RETURN(rd_kafka_topic_t* const handle, HandleFor(topic, partition, record, look_up));
     ASSIGN_OR_RETURN(Code code, Enqueue(handle, partition, record));
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return absl::OkStatus();
     // The transaction has failed, and needs an abort.

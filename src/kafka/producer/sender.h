@@ -4,17 +4,18 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kafka/cluster/client.h"
 #include "kafka/cluster/cluster.h"
-#include "kafka/producer/topic_cache.h"
 #include "oncelog/producer.h"
 
 namespace oncelog::kafka {
@@ -54,8 +55,20 @@ class Sender {
   absl::Status CheckMayWait() const;
 
  private:
+  struct CachedTopic {
+    TopicHandle handle;
+    int partitions = 0;
+    std::uint64_t topic_changes = 0;
+    std::optional<bool> compact = {};  // Asked only once a record lacks a key.
+  };
+
   Sender(Cluster& cluster, const ProducerOptions& options) : cluster_(cluster), options_(options) {}
 
+  // The topic's handle, which lives as long as this object, if the record may go there. It asks the
+  // cluster only if what it knows may be out of date, or if told to `look_up`.
+  // Errors: kUnknownTopic; kInvalidArgument for a null key in a compacted topic; kUnavailable.
+  absl::StatusOr<rd_kafka_topic_t*> HandleFor(std::string_view topic, std::optional<int> partition,
+                                              const Record& record, bool look_up);
   // Waits for room in the queue, and for a topic that has just been created.
   absl::Status EnqueueWhenPossible(std::string_view topic, std::optional<int> partition,
                                    const Record& record);
@@ -85,7 +98,9 @@ class Sender {
   std::map<TopicPartition, std::int64_t> dropped_;  // By aborts, and not yet skipped.
 
   std::unique_ptr<Client> client_;
-  std::optional<TopicCache> topics_;  // After the client, which must outlive them.
+  std::mutex topics_mutex_;  // Held while the cluster is asked about a topic.
+  // After the client, which must outlive the handles.
+  std::map<std::string, CachedTopic, std::less<>> topics_;
 };
 
 }  // namespace oncelog::kafka
