@@ -45,7 +45,9 @@ struct ONCELOG_API ProducerOptions {
 // Thread-safe. It may outlive its backend; its calls then give kClosed.
 //
 // A call that fails inside a transaction dooms it, so a commit never lacks a record: later calls
-// give kTransactionAborted until AbortTransaction(). After kFenced, every call gives kFenced.
+// give kTransactionAborted until AbortTransaction(). Once a call has found the producer itself
+// fenced, every call gives kFenced. SendOffsetsToTransaction() also gives kFenced if a newer member
+// took the consumer's instance id; that dooms only the transaction, and the producer can abort it.
 class ONCELOG_API Producer {
  public:
   // Flushes plain records, and aborts an open transaction.

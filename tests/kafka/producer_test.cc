@@ -173,6 +173,20 @@ TEST_F(GivenUpCommit, AbortThatIsGivenUpOnIsAnOutage) {
   ExpectToGoOnAfterAnAbort();
 }
 
+using FencedMember = GivenUpCommit;
+
+TEST_F(FencedMember, CostsItsProducerOnlyTheTransaction) {
+  const auto consumer = Must(backend_->NewConsumer({.group = "g"}));
+  ASSERT_OK(consumer->Assign({{"t", 0}}));
+  constexpr int kTxnOffsetCommit = 28;
+  rd_kafka_mock_push_request_errors(mock_.get(), kTxnOffsetCommit, 1,
+                                    RD_KAFKA_RESP_ERR_FENCED_INSTANCE_ID);
+  EXPECT_ERROR(producer_->SendOffsetsToTransaction(*consumer, {{{"t", 0}, 0}}), kFenced,
+               "instance id");
+  EXPECT_ERROR(producer_->CommitTransaction(), kTransactionAborted);
+  ExpectToGoOnAfterAnAbort();
+}
+
 using PassingError = GivenUpCommit;
 
 // By number, as a later librdkafka than that of the build may give them.
