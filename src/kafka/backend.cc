@@ -30,7 +30,8 @@ class KafkaBackend final : public Backend {
   }
 
   absl::Status CreateTopic(std::string_view name, const TopicOptions& options) override {
-    ASSIGN_OR_RETURN(const TopicOptions found, topics().Provide(std::string(name), options));
+    ASSIGN_OR_RETURN(const TopicOptions found,
+                     topics().CreateIfMissing(std::string(name), options));
     if (found == options) return absl::OkStatus();
     return TopicExists(name, found);
   }

@@ -112,7 +112,7 @@ TEST(Connection, CodecThatALogLacksIsUsedUnlessTheOptionsNameAnother) {
                                  {"compression.type", "gzip"}};
   const auto cluster = Must(kafka::Cluster::Create(properties));
   ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
-                .Provide(name, {}, {{"max.message.bytes", "10000"}}));
+                .CreateIfMissing(name, {}, {{"max.message.bytes", "10000"}}));
   const auto backend = Must(kafka::Connect(properties));
   const auto store = [&](const ProducerOptions& options) {
     const auto producer = Must(backend->NewProducer(options));

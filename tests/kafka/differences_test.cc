@@ -12,7 +12,9 @@ namespace {
 absl::Status CreateTopicWith(const std::string& name, const Properties& settings) {
   const auto cluster =
       Must(kafka::Cluster::Create({{"bootstrap.servers", LocalCluster::Shared().address()}}));
-  return kafka::TopicAdmin(*cluster, cluster->NewDeadline()).Provide(name, {}, settings).status();
+  return kafka::TopicAdmin(*cluster, cluster->NewDeadline())
+      .CreateIfMissing(name, {}, settings)
+      .status();
 }
 
 class Differences : public testing::Test {

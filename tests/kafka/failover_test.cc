@@ -27,7 +27,7 @@ Replicas ReplicasOf(const LocalCluster& local, const char* topic) {
   const auto cluster = Must(kafka::Cluster::Create({{"bootstrap.servers", local.address()}}));
   const kafka::TopicHandle handle(rd_kafka_topic_new(cluster->admin().get(), topic, nullptr));
   const auto metadata =
-      cluster->admin().Describe(handle.get(), kafka::Deadline(std::chrono::seconds(5)));
+      cluster->admin().FetchMetadata(handle.get(), kafka::Deadline(std::chrono::seconds(5)));
   if (!metadata.ok()) return {};
   const rd_kafka_metadata_topic_t& found = (*metadata)->topics[0];
   for (const auto& partition : absl::MakeConstSpan(found.partitions, found.partition_cnt)) {

@@ -54,7 +54,7 @@ class TwoBrokers {
     const auto client = PinnedTo(witness);
     const auto is_led = [&](const std::string& name) {
       const kafka::TopicHandle topic(rd_kafka_topic_new(client->get(), name.c_str(), nullptr));
-      const auto metadata = client->Describe(topic.get(), Patience());
+      const auto metadata = client->FetchMetadata(topic.get(), Patience());
       if (!metadata.ok() || (*metadata)->topics[0].partition_cnt == 0) return false;
       const rd_kafka_metadata_partition_t& partition = (*metadata)->topics[0].partitions[0];
       return partition.leader == leader && partition.isr_cnt == in_sync;

@@ -35,9 +35,9 @@ class Refusal : public testing::TestWithParam<RefusalCase> {
  protected:
   void SetUp() override {
     const auto cluster = NewAdminCluster();
-    ASSERT_OK(
-        kafka::TopicAdmin(*cluster, cluster->NewDeadline())
-            .Provide(name_, {.compression = Compression::kLz4}, {{"max.message.bytes", "10000"}}));
+    ASSERT_OK(kafka::TopicAdmin(*cluster, cluster->NewDeadline())
+                  .CreateIfMissing(name_, {.compression = Compression::kLz4},
+                                   {{"max.message.bytes", "10000"}}));
   }
 
   // The bad record for "bad", and else one with this value.

@@ -114,7 +114,8 @@ absl::StatusOr<GroupAdmin::Stored> GroupAdmin::Fetch(const std::string& group,
   const Owned<rd_kafka_ListConsumerGroupOffsets_t, rd_kafka_ListConsumerGroupOffsets_destroy>
       request(rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), list.get()));
   const auto send = [&](rd_kafka_t* handle, auto* options, auto* queue) {
-    const Fault unused(rd_kafka_AdminOptions_set_require_stable_offsets(options, stable ? 1 : 0));
+    const OwnedError unused(
+        rd_kafka_AdminOptions_set_require_stable_offsets(options, stable ? 1 : 0));
     RequestFor<rd_kafka_ListConsumerGroupOffsets>(request)(handle, options, queue);
   };
   Stored stored;
@@ -184,7 +185,7 @@ absl::Status GroupAdmin::Reset(const std::string& group, const Offsets& offsets)
   if (offsets.empty()) return absl::OkStatus();
   std::vector<TopicPartition> partitions;
   for (const auto& [partition, offset] : offsets) partitions.push_back(partition);
-  ASSIGN_OR_RETURN(Offsets ends, cluster_.Marks(partitions, Cluster::Mark::kEnd, deadline_));
+  ASSIGN_OR_RETURN(Offsets ends, cluster_.OffsetsAt(partitions, Watermark::kEnd, deadline_));
   for (const auto& [partition, offset] : offsets) {
     RETURN_IF_ERROR(CheckOffset(offset));
     if (offset > ends[partition]) return NoSuchOffset(partition, offset, ends[partition]);

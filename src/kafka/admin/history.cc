@@ -71,8 +71,8 @@ absl::StatusOr<Incarnation> Histories::IncarnationOf(const std::string& topic, D
   const auto before = found != confirmed_.end() ? std::optional(found->second) : std::nullopt;
   lock.unlock();
   if (before) {
-    absl::StatusOr<Incarnation> now =
-        AskIncarnation(cluster_.admin(), std::nullopt, topic, deadline.Within(kFirstPatience));
+    absl::StatusOr<Incarnation> now = AskIncarnation(cluster_.admin(), std::nullopt, topic,
+                                                     deadline.Within(kFirstAttemptTimeout));
     if (now.ok() && *now == before) return now;
   }
   absl::StatusOr<Incarnation> incarnation =

@@ -129,7 +129,7 @@ absl::StatusOr<TopicOptions> TopicAdmin::OptionsOf(const std::string& name) {
 absl::StatusOr<std::map<std::string, TopicOptions>> TopicAdmin::List() {
   using Topics = std::map<std::string, TopicOptions>;
   return Retry(deadline_, [&](Deadline part) -> absl::StatusOr<Topics> {
-    ASSIGN_OR_RETURN(const Metadata metadata, client_.Describe(nullptr, part));
+    ASSIGN_OR_RETURN(const Metadata metadata, client_.FetchMetadata(nullptr, part));
     std::vector<std::string> names;
     std::map<std::string, int> partitions;
     for (const auto& topic : absl::MakeConstSpan(metadata->topics, metadata->topic_cnt)) {
@@ -175,7 +175,7 @@ absl::Status TopicAdmin::Change(rd_kafka_admin_op_t operation, const std::string
 void TopicAdmin::AwaitBrokers(const std::string& name,
                               absl::FunctionRef<bool(const TopicConfig*)> knows) {
   const TopicHandle topic(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
-  const absl::StatusOr<Metadata> metadata = client_.Describe(topic.get(), deadline_);
+  const absl::StatusOr<Metadata> metadata = client_.FetchMetadata(topic.get(), deadline_);
   for (int i = 0; metadata.ok() && i < (*metadata)->broker_cnt; ++i) {
     for (const Deadline wait = deadline_.Within(kWaitForNews); !wait.passed();
          wait.SleepAtMost(Duration(5))) {
@@ -190,14 +190,14 @@ void TopicAdmin::AwaitBrokers(const std::string& name,
 absl::Status TopicAdmin::AwaitLeaders(const std::string& name, int partitions) {
   const std::vector<TopicPartition> all = PartitionsOf(name, partitions);
   for (const Deadline wait = deadline_.Within(kWaitForBroker);; wait.SleepAtMost(Duration(5))) {
-    absl::Status status = cluster_.Marks(all, Cluster::Mark::kStart, deadline_).status();
+    absl::Status status = cluster_.OffsetsAt(all, Watermark::kStart, deadline_).status();
     if (ErrorOf(status) != Error::kUnknownTopic || wait.passed()) return status;
   }
 }
 
-absl::StatusOr<TopicOptions> TopicAdmin::Provide(const std::string& name,
-                                                 const TopicOptions& options,
-                                                 const Properties& extra) {
+absl::StatusOr<TopicOptions> TopicAdmin::CreateIfMissing(const std::string& name,
+                                                         const TopicOptions& options,
+                                                         const Properties& extra) {
   RETURN_IF_ERROR(CheckTopicName(name));
   RETURN_IF_ERROR(CheckTopicOptions(options));
   // Looking first spares a client that may not create topics.
@@ -287,7 +287,7 @@ absl::Status TopicAdmin::Delete(const std::string& name) {
 }
 
 absl::Status TopicAdmin::DeleteBefore(const TopicPartition& partition, Offset offset) {
-  ASSIGN_OR_RETURN(Offsets start, cluster_.Marks({partition}, Cluster::Mark::kStart, deadline_));
+  ASSIGN_OR_RETURN(Offsets start, cluster_.OffsetsAt({partition}, Watermark::kStart, deadline_));
   if (offset >= 0 && offset <= start[partition]) return absl::OkStatus();
   const std::string what = Formatted("delete the records of %s partition %d before offset %d",
                                      Quoted(partition.topic), partition.partition, offset);

@@ -23,8 +23,8 @@ class TopicAdmin {
       : cluster_(cluster), client_(cluster.admin()), deadline_(deadline) {}
 
   // Creates the topic, with `extra` among its settings, unless it exists. Returns its options.
-  absl::StatusOr<TopicOptions> Provide(const std::string& name, const TopicOptions& options,
-                                       const Properties& extra = {});
+  absl::StatusOr<TopicOptions> CreateIfMissing(const std::string& name, const TopicOptions& options,
+                                               const Properties& extra = {});
 
   // Keeps the settings that TopicOptions does not express.
   absl::Status Alter(const std::string& name, const TopicOptions& options);

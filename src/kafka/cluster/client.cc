@@ -250,7 +250,7 @@ absl::Status Client::CheckAlive() const {
               meaning.cure);
 }
 
-absl::StatusOr<Metadata> Client::Describe(rd_kafka_topic_t* only, Deadline deadline) const {
+absl::StatusOr<Metadata> Client::FetchMetadata(rd_kafka_topic_t* only, Deadline deadline) const {
   AddBootstrapServers();
   const rd_kafka_metadata_t* metadata = nullptr;
   const Code code =
@@ -265,7 +265,7 @@ absl::StatusOr<View> Client::ViewOf(std::string_view topic, Deadline deadline) c
   const std::string what = "look up topic " + Quoted(topic);
   const TopicHandle handle(rd_kafka_topic_new(get(), std::string(topic).c_str(), nullptr));
   if (handle == nullptr) return Check(rd_kafka_last_error(), what);
-  ASSIGN_OR_RETURN(const Metadata metadata, Describe(handle.get(), deadline));
+  ASSIGN_OR_RETURN(const Metadata metadata, FetchMetadata(handle.get(), deadline));
   for (const auto& broker : absl::MakeConstSpan(metadata->brokers, metadata->broker_cnt)) {
     view.brokers[broker.id] = Formatted("%s:%d", broker.host, broker.port);
   }

@@ -67,7 +67,7 @@ class Client {
   bool met_broker_without_fencing() const { return met_broker_without_fencing_; }
 
   // What a broker knows now of all topics, or of one. The client also learns their leaders.
-  absl::StatusOr<Metadata> Describe(rd_kafka_topic_t* only, Deadline deadline) const;
+  absl::StatusOr<Metadata> FetchMetadata(rd_kafka_topic_t* only, Deadline deadline) const;
 
   // The same of one topic, which may be missing or have no valid name.
   absl::StatusOr<View> ViewOf(std::string_view topic, Deadline deadline) const;

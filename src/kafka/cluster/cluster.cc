@@ -193,37 +193,37 @@ absl::StatusOr<Offsets> Cluster::ListOffsets(absl::Span<const TopicPartition> pa
   });
 }
 
-absl::StatusOr<Offsets> Cluster::Marks(absl::Span<const TopicPartition> partitions, Mark mark,
-                                       Deadline deadline) const {
+absl::StatusOr<Offsets> Cluster::OffsetsAt(absl::Span<const TopicPartition> partitions,
+                                           Watermark mark, Deadline deadline) const {
   return ListOffsets(
-      partitions, mark == Mark::kEnd ? Isolation::kReadUncommitted : Isolation::kReadCommitted,
-      mark == Mark::kStart ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END, deadline);
+      partitions, mark == Watermark::kEnd ? Isolation::kReadUncommitted : Isolation::kReadCommitted,
+      mark == Watermark::kStart ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END, deadline);
 }
 
 // A deposed leader's end is too low, never too high.
 absl::StatusOr<bool> Cluster::Reaches(const TopicPartition& partition, Offset offset,
                                       Deadline deadline) const {
   if (offset <= 0) return true;
-  absl::StatusOr<Offsets> end =
-      AskOffsets(*uncommitted_, {partition}, RD_KAFKA_OFFSET_END, deadline.Within(kFirstPatience));
+  absl::StatusOr<Offsets> end = AskOffsets(*uncommitted_, {partition}, RD_KAFKA_OFFSET_END,
+                                           deadline.Within(kFirstAttemptTimeout));
   if (end.ok() && (*end)[partition] >= offset) return true;
-  ASSIGN_OR_RETURN(Offsets confirmed, Marks({partition}, Mark::kEnd, deadline));
+  ASSIGN_OR_RETURN(Offsets confirmed, OffsetsAt({partition}, Watermark::kEnd, deadline));
   return confirmed[partition] >= offset;
 }
 
 // Each only rises, so asking in this order keeps them in order.
 absl::StatusOr<Watermarks> Cluster::WatermarksOf(const TopicPartition& partition,
                                                  Deadline deadline) const {
-  ASSIGN_OR_RETURN(Offsets start, Marks({partition}, Mark::kStart, deadline));
-  ASSIGN_OR_RETURN(Offsets stable, Marks({partition}, Mark::kLastStable, deadline));
-  ASSIGN_OR_RETURN(Offsets end, Marks({partition}, Mark::kEnd, deadline));
+  ASSIGN_OR_RETURN(Offsets start, OffsetsAt({partition}, Watermark::kStart, deadline));
+  ASSIGN_OR_RETURN(Offsets stable, OffsetsAt({partition}, Watermark::kLastStable, deadline));
+  ASSIGN_OR_RETURN(Offsets end, OffsetsAt({partition}, Watermark::kEnd, deadline));
   return Watermarks{
       .start = start[partition], .last_stable = stable[partition], .end = end[partition]};
 }
 
 absl::StatusOr<Offset> Cluster::OffsetForTime(const TopicPartition& partition, Timestamp at,
                                               Deadline deadline) const {
-  ASSIGN_OR_RETURN(Offsets stable, Marks({partition}, Mark::kLastStable, deadline));
+  ASSIGN_OR_RETURN(Offsets stable, OffsetsAt({partition}, Watermark::kLastStable, deadline));
   const std::int64_t time = std::max<std::int64_t>(at.time_since_epoch().count(), 0);
   ASSIGN_OR_RETURN(Offsets found,
                    ListOffsets({partition}, Isolation::kReadCommitted, time, deadline));

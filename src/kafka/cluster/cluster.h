@@ -28,12 +28,13 @@
 
 namespace oncelog::kafka {
 
+// The fields of Watermarks.
+enum class Watermark { kStart, kLastStable, kEnd };
+
 // Thread-safe. Calls with a `deadline` retry until it passes; those with a `part` are one attempt.
 // No offset, and no lack of a topic, is taken on one broker's word: views.h has the rules.
 class Cluster {
  public:
-  enum class Mark { kStart, kLastStable, kEnd };
-
   static absl::StatusOr<std::shared_ptr<Cluster>> Create(const Properties& properties);
   ~Cluster();
 
@@ -79,8 +80,8 @@ class Cluster {
   absl::StatusOr<bool> Reaches(const TopicPartition& partition, Offset offset,
                                Deadline deadline) const;
 
-  absl::StatusOr<Offsets> Marks(absl::Span<const TopicPartition> partitions, Mark mark,
-                                Deadline deadline) const;
+  absl::StatusOr<Offsets> OffsetsAt(absl::Span<const TopicPartition> partitions, Watermark mark,
+                                    Deadline deadline) const;
   absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition, Deadline deadline) const;
   absl::StatusOr<Offset> OffsetForTime(const TopicPartition& partition, Timestamp at,
                                        Deadline deadline) const;

@@ -83,7 +83,7 @@ bool IsSecret(const std::string& name) {
 }
 
 // Trims the values, and finds those that a stray backslash has joined a secret's line to.
-absl::Status Tidy(Properties& properties) {
+absl::Status TrimValues(Properties& properties) {
   for (auto& [name, value] : properties) {
     RETURN_IF_ERROR(CheckPropertyName(name));
     if (value.find('\0') != std::string::npos) return BadValue(name, "one without a zero byte");
@@ -202,7 +202,7 @@ void RaiseTo(Settings& settings, const char* name, const char* least) {
 absl::StatusOr<Settings> Settings::From(const Properties& properties) {
   Properties given = properties;
   Settings settings = {.common = DefaultSettings(), .given_names = JavaNamesIn(given)};
-  RETURN_IF_ERROR(Tidy(given));
+  RETURN_IF_ERROR(TrimValues(given));
   if (auto codec = OtherCodec(given)) settings.common["compression.type"] = *std::move(codec);
   RETURN_IF_ERROR(TakeUnchangeable(given));
   RETURN_IF_ERROR(TranslateFromJava(given));

@@ -23,9 +23,8 @@ constexpr client::Lease kFromAssign = {};
 // A partition that does not come straight back may belong to a new topic by the time that it does.
 bool AnyIncarnation(std::uint64_t /*incarnation*/) { return true; }
 
-Cluster::Mark LatestMark(const ConsumerOptions& options) {
-  return options.isolation == Isolation::kReadCommitted ? Cluster::Mark::kLastStable
-                                                        : Cluster::Mark::kEnd;
+Watermark LatestWatermark(const ConsumerOptions& options) {
+  return options.isolation == Isolation::kReadCommitted ? Watermark::kLastStable : Watermark::kEnd;
 }
 
 }  // namespace
@@ -162,8 +161,8 @@ absl::Status KafkaConsumer::NoteReading() {
     lock.unlock();
     const Deadline deadline = cluster_->NewDeadline();
     ASSIGN_OR_RETURN(const int width, cluster_->PartitionCount(topic, deadline));
-    ASSIGN_OR_RETURN(const Offsets marks,
-                     cluster_->Marks(PartitionsOf(topic, width), LatestMark(options_), deadline));
+    ASSIGN_OR_RETURN(const Offsets marks, cluster_->OffsetsAt(PartitionsOf(topic, width),
+                                                              LatestWatermark(options_), deadline));
     std::vector<Offset> ends(width);
     for (const auto& [marked, end] : marks) ends[marked.partition] = end;
     lock.lock();
@@ -175,8 +174,8 @@ absl::Status KafkaConsumer::NoteReading() {
 absl::StatusOr<Offsets> KafkaConsumer::OffsetsByPolicy(
     absl::Span<const TopicPartition> partitions) {
   const bool from_end = options_.reset == OffsetReset::kLatest && group_start_ == nullptr;
-  const Cluster::Mark mark = from_end ? LatestMark(options_) : Cluster::Mark::kStart;
-  ASSIGN_OR_RETURN(Offsets offsets, cluster_->Marks(partitions, mark, cluster_->NewDeadline()));
+  const Watermark mark = from_end ? LatestWatermark(options_) : Watermark::kStart;
+  ASSIGN_OR_RETURN(Offsets offsets, cluster_->OffsetsAt(partitions, mark, cluster_->NewDeadline()));
   if (group_start_ == nullptr) return offsets;
   const std::lock_guard lock(cluster_->group_starts_mutex());
   for (auto& [partition, offset] : offsets) offset = std::max(offset, group_start_->Of(partition));
@@ -352,8 +351,8 @@ absl::StatusOr<bool> KafkaConsumer::AtEnd() {
   ASSIGN_OR_RETURN(const Offsets positions, Positions());
   if (session_ == nullptr) return NothingToRead();
   if (!assigned_ || !places_.AllPositioned()) return false;
-  ASSIGN_OR_RETURN(const Offsets ends, cluster_->Marks(places_.Partitions(), Cluster::Mark::kEnd,
-                                                       cluster_->NewDeadline()));
+  ASSIGN_OR_RETURN(const Offsets ends, cluster_->OffsetsAt(places_.Partitions(), Watermark::kEnd,
+                                                           cluster_->NewDeadline()));
   return positions == ends;
 }
 
@@ -400,7 +399,7 @@ absl::Status KafkaConsumer::CommitThrough(SendOffsets send, const Offsets* offse
     RETURN_IF_ERROR(status);
     NoteCommitted(&detours);
   }
-  RETURN_IF_ERROR(send(chosen, session_->membership()));
+  RETURN_IF_ERROR(send(chosen, session_->group_metadata()));
   NoteCommitted(offsets);
   return absl::OkStatus();
 }

@@ -39,7 +39,7 @@ class KafkaConsumer final : public Consumer {
 
   // Has `send` put `offsets`, or the positions if that is null, into a transaction, if this
   // consumer may commit them.
-  using SendOffsets = absl::FunctionRef<absl::Status(const Offsets&, const Membership&)>;
+  using SendOffsets = absl::FunctionRef<absl::Status(const Offsets&, const GroupMetadata&)>;
   absl::Status CommitThrough(SendOffsets send, const Offsets* offsets);
 
  private:

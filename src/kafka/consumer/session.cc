@@ -111,7 +111,7 @@ absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
   rd_kafka_t* const handle = session->client_->get();
   session->events_.reset(rd_kafka_queue_get_consumer(handle));
   if (topics.empty()) {
-    session->membership_.reset(rd_kafka_consumer_group_metadata_new(options.group.c_str()));
+    session->group_metadata_.reset(rd_kafka_consumer_group_metadata_new(options.group.c_str()));
     return session;
   }
   Offsets wanted;
@@ -157,12 +157,12 @@ Event ConsumerSession::Next(int wait_ms) {
 
 void ConsumerSession::AcceptAssignment() {
   EmptyPartitionQueues();
-  membership_.reset(rd_kafka_consumer_group_metadata(client_->get()));
+  group_metadata_.reset(rd_kafka_consumer_group_metadata(client_->get()));
   Reassign(client_->get(), ToList({}).get());
 }
 
 void ConsumerSession::ReleaseAssignment() {
-  membership_.reset();
+  group_metadata_.reset();
   Reassign(client_->get(), nullptr);
 }
 
@@ -253,7 +253,7 @@ absl::Status ConsumerSession::StatusOf(rd_kafka_event_t& error,
 
 absl::Status ConsumerSession::CheckStillMember() const {
   const bool lost =
-      membership_ == nullptr || (subscribed_ && rd_kafka_assignment_lost(client_->get()) != 0);
+      group_metadata_ == nullptr || (subscribed_ && rd_kafka_assignment_lost(client_->get()) != 0);
   return client_->Check(lost ? RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST : RD_KAFKA_RESP_ERR_NO_ERROR,
                         "commit offsets");
 }

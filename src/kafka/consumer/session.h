@@ -58,7 +58,7 @@ class ConsumerSession {
   // Who we were to the group when it gave us our partitions, so that the coordinator refuses our
   // offsets once it has given them to another. librdkafka's own idea is blank after a loss, and a
   // blank one is not checked.
-  const Membership& membership() const { return membership_; }
+  const GroupMetadata& group_metadata() const { return group_metadata_; }
 
   // kTransactionAborted if the partitions are known to be lost.
   absl::Status CheckStillMember() const;
@@ -76,7 +76,7 @@ class ConsumerSession {
   Queue events_;
   std::map<TopicPartition, Queue> partition_queues_;
   Event put_back_;  // Comes before those in the queue.
-  Membership membership_;
+  GroupMetadata group_metadata_;
   bool subscribed_ = false;
 };
 

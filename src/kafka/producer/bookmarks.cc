@@ -18,7 +18,7 @@ constexpr std::size_t kRecordOverhead = 128;  // No less than a batch of one rec
 absl::Status ScanBookmarks(Cluster& cluster, Consumer& consumer, const TopicPartition& partition,
                            std::string_view name, Deadline deadline,
                            std::optional<std::string>& value) {
-  ASSIGN_OR_RETURN(Offsets end, cluster.Marks({partition}, Cluster::Mark::kEnd, deadline));
+  ASSIGN_OR_RETURN(Offsets end, cluster.OffsetsAt({partition}, Watermark::kEnd, deadline));
   Records records;
   while (true) {
     ASSIGN_OR_RETURN(Offsets positions, consumer.Positions());
@@ -47,13 +47,13 @@ absl::Status CheckBookmark(const Settings& settings, std::string_view name,
   return CheckLimit(value.size(), limit, "bytes in a bookmark", "store them in a topic");
 }
 
-absl::Status ProvideBookmarkTopic(Cluster& cluster, Deadline deadline) {
+absl::Status EnsureBookmarkTopic(Cluster& cluster, Deadline deadline) {
   const std::string& topic = cluster.settings().bookmark_topic;
   // A read scans the topic, and Kafka never compacts the segment that is being written.
   ASSIGN_OR_RETURN(
       const TopicOptions options,
       TopicAdmin(cluster, deadline)
-          .Provide(topic, {.compact = true}, {{"segment.bytes", std::to_string(4 << 20)}}));
+          .CreateIfMissing(topic, {.compact = true}, {{"segment.bytes", std::to_string(4 << 20)}}));
   if (!options.retention && !options.retention_bytes) return absl::OkStatus();
   return Fail(Error::kInvalidState,
               "topic %s would delete old bookmarks; set its cleanup.policy to compact",

@@ -19,7 +19,7 @@ inline constexpr int kBookmarkPartition = 0;
 absl::Status CheckBookmark(const Settings& settings, std::string_view name, std::string_view value);
 
 // Creates the topic if it is missing, and refuses one that would lose bookmarks.
-absl::Status ProvideBookmarkTopic(Cluster& cluster, Deadline deadline);
+absl::Status EnsureBookmarkTopic(Cluster& cluster, Deadline deadline);
 
 // Waits for the transactions that are open in the topic: Kafka answers a commit before it shows it.
 absl::StatusOr<std::optional<std::string>> ReadBookmark(const std::shared_ptr<Cluster>& cluster,

@@ -29,7 +29,7 @@ KafkaProducer::~KafkaProducer() {
   } else if (WithPhases(&ProducerPhases::can_abort)) {
     session_.Abandon(NewDeadline());
   }
-  sender()->GiveUp();
+  sender()->PurgeAll();
 }
 
 absl::Status KafkaProducer::Check(Call call) {
@@ -103,11 +103,11 @@ absl::Status KafkaProducer::SendOffsets(Consumer& consumer, const Offsets* offse
   if (member == nullptr || &member->cluster() != cluster_.get()) {
     return DoomIfFailed(ForeignConsumer());
   }
-  const auto send = [&](const Offsets& chosen, const Membership& membership) {
+  const auto send = [&](const Offsets& chosen, const GroupMetadata& metadata) {
     // A refusal of the offsets would drop the records that are still on their way.
     const Deadline deadline = NewDeadline();
     RETURN_IF_ERROR(CheckFlushed(Call::kSendOffsets, sender()->Flush(deadline)));
-    return session_.SendOffsets(chosen, membership, deadline);
+    return session_.SendOffsets(chosen, metadata, deadline);
   };
   return DoomIfFailed(member->CommitThrough(send, offsets));
 }
@@ -116,7 +116,7 @@ absl::Status KafkaProducer::SetBookmark(std::string_view name, std::string_view 
   ASSIGN_OR_RETURN(const auto control, StartCall(Call::kSetBookmark));
   RETURN_IF_ERROR(DoomIfFailed(CheckBookmark(cluster_->settings(), name, value)));
   if (!has_bookmark_topic_) {
-    RETURN_IF_ERROR(DoomIfFailed(ProvideBookmarkTopic(*cluster_, NewDeadline())));
+    RETURN_IF_ERROR(DoomIfFailed(EnsureBookmarkTopic(*cluster_, NewDeadline())));
   }
   has_bookmark_topic_ = true;
   bookmarks_[std::string(name)] = value;

@@ -102,7 +102,7 @@ void Sender::Purge(int flags) {
   } while (rd_kafka_flush(client_->get(), 100) != RD_KAFKA_RESP_ERR_NO_ERROR);
 }
 
-void Sender::GiveUp() { Purge(RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT); }
+void Sender::PurgeAll() { Purge(RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT); }
 
 bool Sender::MustSkipSequences() {
   const std::lock_guard lock(mutex_);

@@ -35,7 +35,7 @@ class Sender {
 
   // Drops the records that are still unsent, and returns once on_delivery has been told. Call it
   // before destruction.
-  void GiveUp();
+  void PurgeAll();
 
   // Whether any record has failed since ForgetFailure(), reported by Flush() or not.
   bool LostARecord() const { return lost_a_record_; }

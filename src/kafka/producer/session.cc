@@ -40,7 +40,7 @@ std::shared_ptr<Sender> ProducerSession::sender() const {
 
 absl::Status ProducerSession::NewSender() {
   ASSIGN_OR_RETURN(std::shared_ptr<Sender> other, Sender::Create(cluster_, options_));
-  if (const auto old = sender()) old->GiveUp();
+  if (const auto old = sender()) old->PurgeAll();
   const std::lock_guard lock(mutex_);
   sender_.swap(other);
   initialized_ = aborting_ = forgotten_ = false;
@@ -70,7 +70,7 @@ absl::Status ProducerSession::CheckAlive() const {
 
 // Takes over the result of one of librdkafka's transaction calls.
 absl::Status ProducerSession::Check(rd_kafka_error_t* error, std::string_view what) const {
-  const Fault owner(error);
+  const OwnedError owner(error);
   if (error == nullptr) return absl::OkStatus();
   RETURN_IF_ERROR(sender()->client().CheckAlive());
   absl::Status status =
@@ -112,12 +112,12 @@ absl::Status ProducerSession::Begin() {
   return Check(rd_kafka_begin_transaction(handle()), "begin a transaction");
 }
 
-absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const Membership& membership,
+absl::Status ProducerSession::SendOffsets(const Offsets& offsets, const GroupMetadata& metadata,
                                           Deadline deadline) {
   const PartitionList list = ToList(offsets);
   rd_kafka_error_t* error = nullptr;
   sender()->client().RunWithWakeups([&] {
-    error = rd_kafka_send_offsets_to_transaction(handle(), list.get(), membership.get(),
+    error = rd_kafka_send_offsets_to_transaction(handle(), list.get(), metadata.get(),
                                                  WaitUntil(deadline));
   });
   // librdkafka gets a new identity when a record meets an expired id, but not when offsets do.
@@ -150,7 +150,7 @@ absl::Status ProducerSession::Commit(Deadline deadline, bool& needs_abort) {
 absl::StatusOr<bool> ProducerSession::LearnOutcome(Deadline deadline) {
   const absl::Status aborted = AbortOnThisSender(deadline);
   if (NeedsNewSender()) {
-    sender()->GiveUp();
+    sender()->PurgeAll();
     return FatalErrorOf(sender()->client()) == RD_KAFKA_RESP_ERR_INVALID_TXN_STATE &&
            !sender()->LostARecord();
   }
@@ -196,7 +196,7 @@ absl::Status ProducerSession::AbortOnThisSender(Deadline deadline) {
 }
 
 void ProducerSession::Abandon(Deadline deadline) {
-  const Fault ignored(
+  const OwnedError ignored(
       rd_kafka_abort_transaction(handle(), WaitUntil(deadline.Within(kWaitForLastAbort))));
 }
 

@@ -40,7 +40,8 @@ class ProducerSession {
   // After kUnavailable, each may be repeated.
   absl::Status Initialize(Deadline deadline);
   absl::Status Begin();
-  absl::Status SendOffsets(const Offsets& offsets, const Membership& membership, Deadline deadline);
+  absl::Status SendOffsets(const Offsets& offsets, const GroupMetadata& metadata,
+                           Deadline deadline);
   absl::Status Commit(Deadline deadline, bool& needs_abort);
   absl::Status Abort(Deadline deadline);
 

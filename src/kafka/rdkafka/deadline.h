@@ -42,7 +42,7 @@ absl::Status OutcomeOf(const absl::StatusOr<T>& result) {
 
 // The first attempts at a request get little time, because a request to a dead broker waits for it
 // even after another has taken over.
-inline constexpr Duration kFirstPatience = std::chrono::seconds(2);
+inline constexpr Duration kFirstAttemptTimeout = std::chrono::seconds(2);
 
 // How long a call waits for a broker that it can do without.
 inline constexpr Duration kWaitForSilentBroker(500);
@@ -50,13 +50,13 @@ inline constexpr Duration kWaitForSilentBroker(500);
 // Repeats `attempt(deadline)` while it gives kUnavailable.
 template <typename Attempt>
 auto Retry(Deadline deadline, const Attempt& attempt) {
-  Duration patience = kFirstPatience;
+  Duration timeout = kFirstAttemptTimeout;
   Duration pause(5);
   while (true) {
-    const Deadline part = deadline.Within(patience);
+    const Deadline part = deadline.Within(timeout);
     auto result = attempt(part);
     if (ErrorOf(OutcomeOf(result)) != Error::kUnavailable) return result;
-    if (part.passed()) patience *= 2;
+    if (part.passed()) timeout *= 2;
     deadline.SleepAtMost(pause);
     if (deadline.passed()) return result;
     pause = std::min(2 * pause, Duration(250));

@@ -26,8 +26,8 @@ using Owned = std::unique_ptr<T, Destroyer<Destroy>>;
 using Code = rd_kafka_resp_err_t;
 using Config = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
-using Fault = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
-using Membership =
+using OwnedError = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
+using GroupMetadata =
     Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy>;
 using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
