@@ -1,4 +1,5 @@
 // Two passes: the first learns each transaction's outcome, and the second shows the frames.
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -41,7 +42,7 @@ class Dumper final : public Visitor {
 
   Dumper(const Triage& triage, const Visit& visit) : triage_(triage), visit_(visit) {}
 
-  absl::Status OnBatch(const format::BatchHead& batch, const Located& at) override {
+  absl::Status OnBatch(const format::BatchHead& batch, const LocatedFrame& at) override {
     JournalEntry entry = {.first = batch.first,
                           .end = batch.end,
                           .records = batch.count,
@@ -53,7 +54,7 @@ class Dumper final : public Visitor {
     return Show(entry, batch.stream, at);
   }
 
-  absl::Status OnEvent(const format::Event& event, const Located& at) override {
+  absl::Status OnEvent(const format::Event& event, const LocatedFrame& at) override {
     if (const auto* begin = std::get_if<format::Begin>(&event)) {
       producers_[begin->transaction] = begin->producer;
     } else if (const auto* end = std::get_if<format::End>(&event)) {
@@ -73,7 +74,7 @@ class Dumper final : public Visitor {
   absl::Status OnCleanedAway() override { return CleanedMeanwhile(); }
 
  private:
-  absl::Status Show(JournalEntry& entry, StreamId stream, const Located& at) {
+  absl::Status Show(JournalEntry& entry, StreamId stream, const LocatedFrame& at) {
     const state::PartitionRef partition = triage_.state().topics().Find(stream);
     if (!partition || entry.end <= partition->start) return absl::OkStatus();
     if (std::exchange(segment_, &at.segment) != &at.segment) {
@@ -121,7 +122,7 @@ absl::StatusOr<Inspection> DumpLog(const std::filesystem::path& directory,
           "DumpLog() needs a function to call; to check a log without one, use VerifyLog()");
     }
     const storage::Directory files(os::PosixFileSystem(), directory);
-    inspect::Keeper nowhere;
+    inspect::FrameSink nowhere;
     ASSIGN_OR_RETURN(inspect::Examined examined,
                      inspect::Examine(files, nowhere, inspect::HalfOf(options, 0)));
     if (examined.triage->missed_a_segment()) return inspect::CleanedMeanwhile();

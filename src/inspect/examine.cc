@@ -19,17 +19,17 @@ class CheckpointFinder final : public Visitor {
 
   Position position() const { return position_; }
 
-  absl::Status OnBatch(const format::BatchHead& batch, const Located& at) override {
+  absl::Status OnBatch(const format::BatchHead& batch, const LocatedFrame& at) override {
     return Note(Has(batch.stream, batch.first), at);
   }
 
-  absl::Status OnEvent(const format::Event& event, const Located& at) override {
+  absl::Status OnEvent(const format::Event& event, const LocatedFrame& at) override {
     return Note(std::visit([this](const auto& alternative) { return Has(alternative); }, event),
                 at);
   }
 
  private:
-  absl::Status Note(bool known, const Located& at) {
+  absl::Status Note(bool known, const LocatedFrame& at) {
     if (at.segment.generation != 0) {
       position_ = at.segment.base + 1;
     } else if (known) {
@@ -70,7 +70,7 @@ class CheckpointFinder final : public Visitor {
 
 }  // namespace
 
-absl::StatusOr<Examined> Examine(const storage::Directory& directory, Keeper& keeper,
+absl::StatusOr<Examined> Examine(const storage::Directory& directory, FrameSink& sink,
                                  const InspectOptions& options) {
   ASSIGN_OR_RETURN(Survey taken, TakeSurvey(directory));
   Examined examined = {std::move(taken)};
@@ -85,7 +85,7 @@ absl::StatusOr<Examined> Examine(const storage::Directory& directory, Keeper& ke
     if (later != survey.segments.end()) survey.uncleaned = later->base;
   }
   examined.triage = std::make_unique<Triage>(
-      has_checkpoint ? std::move(survey.checkpoint) : std::make_unique<state::State>(), keeper);
+      has_checkpoint ? std::move(survey.checkpoint) : std::make_unique<state::State>(), sink);
   Triage& triage = *examined.triage;
   if (!has_checkpoint && !survey.HasWholeHistory()) triage.BeginWithoutState();
 
@@ -112,7 +112,7 @@ absl::StatusOr<Inspection> VerifyLog(const std::filesystem::path& directory,
                                      const InspectOptions& options) {
   return OrOutOfMemory([&]() -> absl::StatusOr<Inspection> {
     const storage::Directory files(os::PosixFileSystem(), directory);
-    inspect::Keeper nowhere;
+    inspect::FrameSink nowhere;
     ASSIGN_OR_RETURN(inspect::Examined examined, inspect::Examine(files, nowhere, options));
     return std::move(examined.found);
   });

@@ -2,7 +2,6 @@
 #ifndef ONCELOG_INSPECT_EXAMINE_H_
 #define ONCELOG_INSPECT_EXAMINE_H_
 
-#include <functional>
 #include <memory>
 
 #include "inspect/survey.h"
@@ -17,8 +16,8 @@ struct Examined {
   Position end = 0;
 };
 
-// Both `directory` and `keeper` must outlive the result.
-absl::StatusOr<Examined> Examine(const storage::Directory& directory, Keeper& keeper,
+// Both `directory` and `sink` must outlive the result.
+absl::StatusOr<Examined> Examine(const storage::Directory& directory, FrameSink& sink,
                                  const InspectOptions& options);
 
 // SalvageLog(), on any file systems.

@@ -1,6 +1,5 @@
 // Writes what Triage keeps as a new log: cleaned segments, and checkpoints of the mended state.
 #include <optional>
-#include <string>
 #include <utility>
 
 #include "base/shortage.h"
@@ -13,7 +12,7 @@
 namespace oncelog::inspect {
 namespace {
 
-class LogCopy final : public Keeper {
+class LogCopy final : public FrameSink {
  public:
   explicit LogCopy(storage::Directory& target) : target_(target) {}
 

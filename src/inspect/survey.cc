@@ -21,19 +21,10 @@ absl::Status NoteDamage(Survey& survey, std::string_view name, const absl::Statu
   return absl::OkStatus();
 }
 
-absl::Status SurveyManifest(Survey& survey) {
-  absl::StatusOr<format::Manifest> manifest = storage::ReadManifest(survey.directory);
-  if (manifest.ok()) {
-    survey.manifest = *std::move(manifest);
-    return absl::OkStatus();
-  }
-  return NoteDamage(survey, storage::kManifestName, manifest.status(), "the log cannot be opened");
-}
-
 absl::Status SurveyWitness(Survey& survey, std::uint64_t log_id) {
   absl::StatusOr<Position> witnessed = storage::Witness::Check(survey.directory, log_id);
   // A live writer overwrites it in place.
-  for (int look = 1; look < 3 && ErrorOf(witnessed.status()) == Error::kCorrupt; ++look) {
+  for (int attempt = 1; attempt < 3 && ErrorOf(witnessed.status()) == Error::kCorrupt; ++attempt) {
     witnessed = storage::Witness::Check(survey.directory, log_id);
   }
   survey.evidence.AddWitness(witnessed.value_or(0));
@@ -55,6 +46,7 @@ absl::Status SurveyCheckpoint(Survey& survey, const format::CheckpointInfo& chec
 }
 
 absl::Status SurveyListed(Survey& survey, const format::Manifest& manifest) {
+  survey.manifest = manifest;
   survey.evidence = storage::Evidence(manifest);
   // Before the listing, so that what it proves is in the files listed.
   RETURN_IF_ERROR(SurveyWitness(survey, manifest.log_id));
@@ -76,7 +68,9 @@ std::unique_ptr<state::State> ParseOrphanedCheckpoint(std::string_view bytes) {
   return state::State::Parse(bytes.substr(envelope - kTrailer, bytes.size() - envelope));
 }
 
-absl::Status SurveyUnlisted(Survey& survey) {
+// For a log whose manifest could not be read, with this `failure`.
+absl::Status SurveyUnlisted(Survey& survey, const absl::Status& failure) {
+  RETURN_IF_ERROR(NoteDamage(survey, storage::kManifestName, failure, "the log cannot be opened"));
   ASSIGN_OR_RETURN(std::vector<NumberedFile> files, survey.directory.List());
   std::ranges::sort(files, {}, [](const auto& f) { return std::pair(f.number, f.generation); });
   for (const NumberedFile& file : files) {
@@ -103,7 +97,7 @@ absl::Status SurveyUnlisted(Survey& survey) {
 // It comes before any flaw is judged, so a live writer cannot make a place that was read too early
 // look damaged.
 absl::Status SurveyFrames(Survey& survey) {
-  ASSIGN_OR_RETURN(const std::vector<storage::Searched> searched,
+  ASSIGN_OR_RETURN(const std::vector<storage::SearchedSegment> searched,
                    storage::GatherEvidence(survey.directory, std::exchange(survey.segments, {}), 0,
                                            storage::BadSectors::kSkip, survey.evidence));
   for (const auto& [segment, used] : searched) {
@@ -150,12 +144,12 @@ absl::StatusOr<Survey> TakeSurvey(const storage::Directory& directory) {
   RETURN_IF_ERROR(CheckIsLog(directory));
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     Survey survey = {directory};
-    RETURN_IF_ERROR(SurveyManifest(survey));
-    const std::optional<format::Manifest>& manifest = survey.manifest;
-    RETURN_IF_ERROR(manifest ? SurveyListed(survey, *manifest) : SurveyUnlisted(survey));
+    const absl::StatusOr<format::Manifest> manifest = storage::ReadManifest(directory);
+    RETURN_IF_ERROR(manifest.ok() ? SurveyListed(survey, *manifest)
+                                  : SurveyUnlisted(survey, manifest.status()));
     // A live writer removes files only after it has changed the manifest.
-    if (manifest ? storage::HasMovedOn(directory, *manifest)
-                 : storage::ReadManifest(directory).ok())
+    if (manifest.ok() ? storage::HasMovedOn(directory, *manifest)
+                      : storage::ReadManifest(directory).ok())
       continue;
     RETURN_IF_ERROR(SurveyFrames(survey));
     return survey;

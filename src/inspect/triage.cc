@@ -32,15 +32,15 @@ absl::Status Triage::OnCleanedAway() {
   return absl::OkStatus();
 }
 
-void Triage::Check(bool applied, const Located& at) {
+void Triage::Check(bool applied, const LocatedFrame& at) {
   if (applied || state_lost_ || cleaned_away_) return;
   state_lost_ = true;
   contradiction_ = {storage::SegmentName(at.segment), at.position, at.frame.size,
                     "a frame contradicts those before it"};
 }
 
-absl::Status Triage::OnBatch(const format::BatchHead& batch, const Located& at) {
-  SettleBefore(batch.stream, batch.stable);
+absl::Status Triage::OnBatch(const format::BatchHead& batch, const LocatedFrame& at) {
+  ResolveEndedBefore(batch.stream, batch.stable);
   if (!at.covered) Check(state_.Apply(batch), at);
   const state::PartitionRef partition = state_->topics().Find(batch.stream);
   if (!partition || batch.end > partition->end ||
@@ -49,10 +49,11 @@ absl::Status Triage::OnBatch(const format::BatchHead& batch, const Located& at) 
   }
   latest_ = std::max(latest_, batch.append_time);
   if (batch.transaction) Track(batch, at, *partition.options);
-  return keeper_.Keep(batch, at.frame);
+  return sink_.Keep(batch, at.frame);
 }
 
-void Triage::Track(const format::BatchHead& batch, const Located& at, const TopicOptions& topic) {
+void Triage::Track(const format::BatchHead& batch, const LocatedFrame& at,
+                   const TopicOptions& topic) {
   const TransactionId id = *batch.transaction;
   Pending& pending = pending_[id];
   const auto [found, added] = pending.parts.try_emplace(batch.stream, Part{batch.first});
@@ -69,7 +70,7 @@ void Triage::Track(const format::BatchHead& batch, const Located& at, const Topi
   pending.needs_marker |= !topic.compact || at.segment.generation == 0;
 }
 
-absl::Status Triage::OnEvent(const format::Event& event, const Located& at) {
+absl::Status Triage::OnEvent(const format::Event& event, const LocatedFrame& at) {
   if (const auto* end = std::get_if<format::End>(&event)) return OnEnd(*end, at);
   if (at.covered) return absl::OkStatus();
   const bool applied = state_.Apply(event);
@@ -79,7 +80,7 @@ absl::Status Triage::OnEvent(const format::Event& event, const Located& at) {
   return absl::OkStatus();
 }
 
-absl::Status Triage::OnEnd(format::End end, const Located& at) {
+absl::Status Triage::OnEnd(format::End end, const LocatedFrame& at) {
   const TransactionId id = end.transaction;
   latest_ = std::max(latest_, end.time);
   const std::vector<format::Marker> markers = end.markers;
@@ -94,13 +95,13 @@ absl::Status Triage::OnEnd(format::End end, const Located& at) {
   const Pending& pending = found != pending_.end() ? found->second : none;
   const bool withheld = end.committed() && !IsWhole(pending, end);
   if (!end.committed()) uncommitted_[id] = TransactionState::kAborted;
-  if (withheld) Doom(id, pending, kPartLost);
+  if (withheld) to_abort_.push_back({id, pending.parts, kPartLost});
   Forget(id);
   if (!at.covered) {
     const format::Outcome outcome = withheld ? format::Outcome::kRestarted : end.outcome;
     Check(state_.Apply(format::End{id, outcome, end.time, markers}), at);
   }
-  return withheld || end.markers.empty() ? absl::OkStatus() : keeper_.Keep(end);
+  return withheld || end.markers.empty() ? absl::OkStatus() : sink_.Keep(end);
 }
 
 bool Triage::IsWhole(const Pending& pending, const format::End& end) const {
@@ -112,20 +113,20 @@ bool Triage::IsWhole(const Pending& pending, const format::End& end) const {
 }
 
 // A transaction that began before a partition's last stable offset has ended.
-void Triage::SettleBefore(StreamId stream, Offset stable) {
+void Triage::ResolveEndedBefore(StreamId stream, Offset stable) {
   while (!by_first_offset_.empty()) {
     const auto oldest = by_first_offset_.lower_bound({stream, 0});
     if (oldest == by_first_offset_.end() || oldest->first >= std::pair(stream, stable)) return;
     const TransactionId id = oldest->second;
     Pending& pending = pending_[id];
     pending.ended = true;
-    SettleWithoutEnd(id, pending);
+    ResolveWithoutEnd(id, pending);
     Forget(id);
   }
 }
 
 // What the journal would have said of a transaction whose end was not met.
-TransactionState Triage::Deduce(TransactionId id, const Pending& pending) const {
+TransactionState Triage::InferOutcome(TransactionId id, const Pending& pending) const {
   const std::optional<format::Outcome> last = state_->transactions().OutcomeOf(id);
   if (last && last != format::Outcome::kCommitted && !state_lost_) {
     return TransactionState::kAborted;
@@ -152,25 +153,22 @@ TransactionState Triage::Deduce(TransactionId id, const Pending& pending) const 
   return in_doubt ? TransactionState::kForgotten : TransactionState::kCommitted;
 }
 
-void Triage::SettleWithoutEnd(TransactionId id, const Pending& pending) {
-  const TransactionState outcome = Deduce(id, pending);
+void Triage::ResolveWithoutEnd(TransactionId id, const Pending& pending) {
+  const TransactionState outcome = InferOutcome(id, pending);
   if (outcome != TransactionState::kCommitted) uncommitted_[id] = outcome;
   if (outcome == TransactionState::kCommitted) {
-    if (pending.broken) Doom(id, pending, kPartLost);
+    if (pending.broken) to_abort_.push_back({id, pending.parts, kPartLost});
   } else if (outcome == TransactionState::kPrepared) {
     const auto cut_short = [&](const auto& part) {
       return gaps_.AnyLost(part.first, part.second.end, format::kOffsetLimit);
     };
     if (pending.broken || pending.exposed || std::ranges::any_of(pending.parts, cut_short)) {
-      Doom(id, pending, kPartLost);
+      to_abort_.push_back({id, pending.parts, kPartLost});
     }
   } else {
-    Doom(id, pending, outcome == TransactionState::kForgotten ? kOutcomeLost : "");
+    to_abort_.push_back(
+        {id, pending.parts, outcome == TransactionState::kForgotten ? kOutcomeLost : ""});
   }
-}
-
-void Triage::Doom(TransactionId id, const Pending& pending, std::string_view loss) {
-  doomed_.push_back({id, pending.parts, loss});
 }
 
 void Triage::Forget(TransactionId id) {
@@ -182,10 +180,10 @@ void Triage::Forget(TransactionId id) {
 }
 
 // Its markers go at the partitions' ends, since the places of its own may be lost.
-absl::Status Triage::Abort(const Doomed& doomed, std::vector<Loss>& losses) {
-  state_.Close(doomed.id, format::Outcome::kRestarted, latest_);
-  format::End end = {doomed.id, format::Outcome::kRestarted, latest_};
-  for (const auto& [stream, part] : doomed.parts) {
+absl::Status Triage::Abort(const ToAbort& transaction, std::vector<Loss>& losses) {
+  state_.Close(transaction.id, format::Outcome::kRestarted, latest_);
+  format::End end = {transaction.id, format::Outcome::kRestarted, latest_};
+  for (const auto& [stream, part] : transaction.parts) {
     const state::PartitionRef partition = state_->topics().Find(stream);
     if (!partition || part.end <= partition->start) continue;
     const Offset offset = partition->end++;
@@ -193,15 +191,15 @@ absl::Status Triage::Abort(const Doomed& doomed, std::vector<Loss>& losses) {
                            offset - std::min(part.first, partition->stable()),
                            format::ZigzagDelta(latest_.time_since_epoch().count(),
                                                partition->max_time.time_since_epoch().count())});
-    if (doomed.loss.empty()) continue;
+    if (transaction.loss.empty()) continue;
     losses.push_back(
-        {Loss::Kind::kTransaction, partition.id(), part.first, part.end, doomed.id,
+        {Loss::Kind::kTransaction, partition.id(), part.first, part.end, transaction.id,
          Formatted("%s/%d: transaction %d %s, so its records within offsets %d to %d are "
                    "aborted",
-                   *partition.name, partition.number, static_cast<std::int64_t>(doomed.id),
-                   doomed.loss, part.first, part.end - 1)});
+                   *partition.name, partition.number, static_cast<std::int64_t>(transaction.id),
+                   transaction.loss, part.first, part.end - 1)});
   }
-  return end.markers.empty() ? absl::OkStatus() : keeper_.Keep(end);
+  return end.markers.empty() ? absl::OkStatus() : sink_.Keep(end);
 }
 
 void Triage::ListStateLosses(std::vector<Loss>& losses) const {
@@ -229,8 +227,8 @@ absl::StatusOr<std::vector<Loss>> Triage::Finish() {
       pending.broken |= pending.parts.try_emplace(stream, Part{first, first + 1}).second;
     }
   }
-  for (const auto& [id, pending] : pending_) SettleWithoutEnd(id, pending);
-  for (const Doomed& doomed : doomed_) RETURN_IF_ERROR(Abort(doomed, losses));
+  for (const auto& [id, pending] : pending_) ResolveWithoutEnd(id, pending);
+  for (const ToAbort& transaction : to_abort_) RETURN_IF_ERROR(Abort(transaction, losses));
 
   ListStateLosses(losses);
   return losses;

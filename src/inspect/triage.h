@@ -7,7 +7,7 @@
 
 #include <cstddef>
 #include <map>
-#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -20,9 +20,9 @@
 namespace oncelog::inspect {
 
 // Where the batches and markers that are kept go. By default, nowhere.
-class Keeper {
+class FrameSink {
  public:
-  virtual ~Keeper() = default;
+  virtual ~FrameSink() = default;
   virtual absl::Status Keep(const format::BatchHead& /*batch*/, const format::Frame& /*frame*/) {
     return absl::OkStatus();
   }
@@ -31,15 +31,15 @@ class Keeper {
 
 class Triage final : public Visitor {
  public:
-  // `start` is the checkpoint, or an empty state. `keeper` must outlive this.
-  Triage(std::unique_ptr<state::State> start, Keeper& keeper)
-      : state_(std::move(start)), keeper_(keeper) {}
+  // `start` is the checkpoint, or an empty state. `sink` must outlive this.
+  Triage(std::unique_ptr<state::State> start, FrameSink& sink)
+      : state_(std::move(start)), sink_(sink) {}
 
   // Says that frames other than batches and markers are missing from the start.
   void BeginWithoutState() { state_lost_ = true; }
 
-  absl::Status OnBatch(const format::BatchHead& batch, const Located& at) override;
-  absl::Status OnEvent(const format::Event& event, const Located& at) override;
+  absl::Status OnBatch(const format::BatchHead& batch, const LocatedFrame& at) override;
+  absl::Status OnEvent(const format::Event& event, const LocatedFrame& at) override;
   void OnHole(const Hole& hole) override;
   absl::Status OnCleanedAway() override;
 
@@ -70,30 +70,29 @@ class Triage final : public Visitor {
     bool covered = false;          // It is the checkpoint that does.
     bool needs_marker = false;     // Otherwise cleaning drops its marker once it has committed.
   };
-  struct Doomed {
+  struct ToAbort {
     TransactionId id;
     std::map<StreamId, Part> parts;
     std::string_view loss;  // Why, if the journal had it otherwise, or may have.
   };
 
-  void Check(bool applied, const Located& at);
-  void Track(const format::BatchHead& batch, const Located& at, const TopicOptions& topic);
-  absl::Status OnEnd(format::End end, const Located& at);
+  void Check(bool applied, const LocatedFrame& at);
+  void Track(const format::BatchHead& batch, const LocatedFrame& at, const TopicOptions& topic);
+  absl::Status OnEnd(format::End end, const LocatedFrame& at);
   bool IsWhole(const Pending& pending, const format::End& end) const;
-  void SettleBefore(StreamId stream, Offset stable);
-  TransactionState Deduce(TransactionId id, const Pending& pending) const;
-  void SettleWithoutEnd(TransactionId id, const Pending& pending);
-  void Doom(TransactionId id, const Pending& pending, std::string_view loss);
+  void ResolveEndedBefore(StreamId stream, Offset stable);
+  TransactionState InferOutcome(TransactionId id, const Pending& pending) const;
+  void ResolveWithoutEnd(TransactionId id, const Pending& pending);
   void Forget(TransactionId id);
-  absl::Status Abort(const Doomed& doomed, std::vector<Loss>& losses);
+  absl::Status Abort(const ToAbort& transaction, std::vector<Loss>& losses);
   void ListStateLosses(std::vector<Loss>& losses) const;
 
   MendedState state_;
-  Keeper& keeper_;
+  FrameSink& sink_;
   OffsetGaps gaps_;
   std::map<TransactionId, Pending> pending_;
   std::map<std::pair<StreamId, Offset>, TransactionId> by_first_offset_;
-  std::vector<Doomed> doomed_;
+  std::vector<ToAbort> to_abort_;
   HashMap<TransactionId, TransactionState, internal::IdHash> uncommitted_;
   std::vector<format::PutTopic> unplaced_topics_;
   std::optional<Damage> contradiction_;

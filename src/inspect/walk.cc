@@ -106,7 +106,7 @@ class JournalWalk {
     return absl::OkStatus();
   }
 
-  absl::Status Take(const Located& at) {
+  absl::Status Take(const LocatedFrame& at) {
     bool sound = contents_.Parse(at.frame);
     const std::optional<format::BatchHead>& batch = contents_.batch;
     if (sound && batch) {
@@ -141,8 +141,8 @@ class JournalWalk {
     if (!segment.sealed()) return absl::OkStatus();
     const std::string name = storage::IndexName(segment);
     absl::Status failure;
-    for (int look = 0; look < 3; ++look) {  // A live writer may be half-way through it.
-      os::SleepUntil(os::Now() + std::chrono::milliseconds(20) * look);
+    for (int attempt = 0; attempt < 3; ++attempt) {  // A live writer may be half-way through it.
+      os::SleepUntil(os::Now() + std::chrono::milliseconds(20) * attempt);
       absl::StatusOr<std::string> bytes = survey_.directory.Read(name);
       if (os::IsMissing(bytes.status()) || (bytes.ok() && bytes->empty())) return absl::OkStatus();
       failure = bytes.ok() ? MakeError(Error::kCorrupt, "") : bytes.status();

@@ -28,7 +28,7 @@ struct Hole {
   std::optional<bool> Aborted(TransactionId id) const;
 };
 
-struct Located {
+struct LocatedFrame {
   const SegmentInfo& segment;
   std::uint32_t position;
   const format::Frame& frame;
@@ -39,8 +39,8 @@ struct Located {
 class Visitor {
  public:
   virtual ~Visitor() = default;
-  virtual absl::Status OnBatch(const format::BatchHead& batch, const Located& at) = 0;
-  virtual absl::Status OnEvent(const format::Event& event, const Located& at) = 0;
+  virtual absl::Status OnBatch(const format::BatchHead& batch, const LocatedFrame& at) = 0;
+  virtual absl::Status OnEvent(const format::Event& event, const LocatedFrame& at) = 0;
   virtual void OnHole(const Hole& /*hole*/) {}
   // A live writer's cleaner has removed the next segment.
   virtual absl::Status OnCleanedAway() { return absl::OkStatus(); }

@@ -62,7 +62,7 @@ TEST_P(Agreement, OpenRefusesALogJustWhenVerifyFindsDamage) {
       rig.options.durability = GetParam();
       test::WriteDirectory(*rig.disk, kDirectory, files);
       const storage::Directory directory(rig.disk, kDirectory);
-      inspect::Keeper nowhere;
+      inspect::FrameSink nowhere;
       const Inspection found = Must(inspect::Examine(directory, nowhere, {})).found;
       const absl::Status opened = rig.Open();
       ASSERT_EQ(ErrorOf(opened), found.damage.empty() ? Error::kNone : Error::kCorrupt)

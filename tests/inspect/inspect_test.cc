@@ -169,7 +169,7 @@ TEST(InspectThreads, ABusyWriterIsNotTakenForDamage) {
     ASSERT_OK(rig.Open());
     ExpectNoDamageBesideAWriter(*rig.log, 24, [&] {
       const storage::Directory files(rig.disk, "log");
-      inspect::Keeper nowhere;
+      inspect::FrameSink nowhere;
       return Must(inspect::Examine(files, nowhere, {})).found;
     });
   });

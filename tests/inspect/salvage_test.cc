@@ -36,7 +36,7 @@ std::unique_ptr<Log> OpenOn(const Files& files, const std::string& path) {
 
 Inspection VerifyOn(const Files& files, const std::string& path) {
   const storage::Directory directory(files, path);
-  inspect::Keeper nowhere;
+  inspect::FrameSink nowhere;
   return Must(inspect::Examine(directory, nowhere, {})).found;
 }
 

@@ -101,7 +101,7 @@ absl::Status Follower::ReadOn() {
 absl::Status Follower::LoadAnew(const format::Manifest& manifest) {
   ASSIGN_OR_RETURN(Loaded loaded, Load(context_, manifest));
   // The end must not move back, even if the witness was read in the middle of a write.
-  RETURN_IF_ERROR(loaded.replay->Reach(end_, SinkInto(loaded.log)));
+  RETURN_IF_ERROR(loaded.replay->ReadUpTo(end_, SinkInto(loaded.log)));
   const Position end = end_ = loaded.replay->end();
   replay_ = std::move(loaded.replay);
   catalog_ = loaded.log.catalog.get();

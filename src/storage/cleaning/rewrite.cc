@@ -1,7 +1,7 @@
 #include "storage/cleaning/rewrite.h"
 
-#include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/hash_map.h"
@@ -50,21 +50,21 @@ class RecordFilter {
     const SegmentInfo segment = view_.InfoOf(ordinal);
     ASSIGN_OR_RETURN(const PinnedBytes records,
                      Unpack(batch, frame.body, view_.directory(), segment, at.position()));
-    const std::optional<int> kept = Thin(*stream, batch, records.bytes);
+    const std::optional<int> kept = Compact(*stream, batch, records.bytes);
     if (!kept) return MalformedFrame(view_.directory(), segment, at.position());
     if (*kept == batch.count) return out_.Add(batch, frame.body, frame.body_hash);
-    return *kept == 0 ? absl::OkStatus() : AddThinned(batch, *kept);
+    return *kept == 0 ? absl::OkStatus() : AddCompacted(batch, *kept);
   }
 
-  // Encodes the records that stay in thinned_, and counts them. None if the batch is malformed.
-  std::optional<int> Thin(const StreamPlan& stream, const format::BatchHead& batch,
-                          std::string_view records) {
+  // Encodes the records that stay in compacted_, and counts them. None if the batch is malformed.
+  std::optional<int> Compact(const StreamPlan& stream, const format::BatchHead& batch,
+                             std::string_view records) {
     constexpr std::size_t kGapBytes = 5;
     internal::Slice slice = batch.Open(records);
     format::RecordEncoder encoder;
     int kept = 0;
     Offset next = batch.first;
-    thinned_.clear();
+    compacted_.clear();
     for (format::DecodedRecord at; headers_.clear(), format::TakeRecord(slice, at, &headers_);) {
       const CleanPlan::Fate fate = plan_.FateOf(stream, batch, at);
       if (fate == CleanPlan::Fate::kExpiredTombstone)
@@ -72,9 +72,10 @@ class RecordFilter {
       if (fate != CleanPlan::Fate::kKept) continue;
       const Record record = {at.key, at.value, headers_,
                              at.own_time ? std::optional(at.timestamp) : std::nullopt};
-      const std::size_t size = thinned_.size();
-      thinned_.resize(size + format::RecordsSummary().Add(record) + kGapBytes);
-      thinned_.resize(encoder.Put(&thinned_[size], record, at.offset - next) - thinned_.data());
+      const std::size_t size = compacted_.size();
+      compacted_.resize(size + format::RecordsSummary().Add(record) + kGapBytes);
+      compacted_.resize(encoder.Put(&compacted_[size], record, at.offset - next) -
+                        compacted_.data());
       next = at.offset + 1;
       ++kept;
     }
@@ -82,15 +83,15 @@ class RecordFilter {
     return kept;
   }
 
-  absl::Status AddThinned(format::BatchHead batch, int count) {
+  absl::Status AddCompacted(format::BatchHead batch, int count) {
     batch.count = count;
-    batch.raw_size = static_cast<std::uint32_t>(thinned_.size());
-    batch.fingerprint = format::Hash(thinned_);
-    if (format::Compress(batch.codec, thinned_, packed_)) {
+    batch.raw_size = static_cast<std::uint32_t>(compacted_.size());
+    batch.fingerprint = format::Hash(compacted_);
+    if (format::Compress(batch.codec, compacted_, packed_)) {
       return out_.Add(batch, packed_, format::Hash(packed_));
     }
     batch.codec = Compression::kNone;
-    return out_.Add(batch, thinned_, batch.fingerprint);
+    return out_.Add(batch, compacted_, batch.fingerprint);
   }
 
   absl::Status PassEnd(format::End& end) {
@@ -124,7 +125,7 @@ class RecordFilter {
   SegmentWriter& out_;
   HashMap<StreamId, Offset, internal::IdHash> first_seen_;
   std::vector<Header> headers_;
-  std::string thinned_;
+  std::string compacted_;
   std::string packed_;
 };
 

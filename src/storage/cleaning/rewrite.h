@@ -2,7 +2,6 @@
 #ifndef ONCELOG_STORAGE_CLEANING_REWRITE_H_
 #define ONCELOG_STORAGE_CLEANING_REWRITE_H_
 
-#include <cstdint>
 #include <map>
 
 #include "storage/cleaning/choice.h"

@@ -32,15 +32,14 @@ absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Create(
   return created;
 }
 
-absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Inherit(
+absl::StatusOr<std::shared_ptr<JournalFile>> JournalFile::Reopen(
     Directory& directory, const format::SegmentHeader& header, std::uint64_t length,
     std::uint64_t durable) {
   ASSIGN_OR_RETURN(auto file, directory.Open(SegmentName({header.base}), os::OpenMode::kWrite));
   RETURN_IF_ERROR(file->Truncate(length));
-  auto inherited =
-      std::make_shared<JournalFile>(directory, header, std::move(file), length, length);
-  inherited->rewrite_from_ = durable;
-  return inherited;
+  auto reopened = std::make_shared<JournalFile>(directory, header, std::move(file), length, length);
+  reopened->rewrite_from_ = durable;
+  return reopened;
 }
 
 absl::Status JournalFile::Allocate(std::uint64_t size) {

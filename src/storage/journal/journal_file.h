@@ -26,10 +26,10 @@ class JournalFile {
 
   // Takes over what an earlier opening left, and cuts it to `length`. Only the bytes before
   // `durable` are known to be on the disk.
-  static absl::StatusOr<std::shared_ptr<JournalFile>> Inherit(Directory& directory,
-                                                              const format::SegmentHeader& header,
-                                                              std::uint64_t length,
-                                                              std::uint64_t durable);
+  static absl::StatusOr<std::shared_ptr<JournalFile>> Reopen(Directory& directory,
+                                                             const format::SegmentHeader& header,
+                                                             std::uint64_t length,
+                                                             std::uint64_t durable);
 
   JournalFile(Directory& directory, const format::SegmentHeader& header,
               std::unique_ptr<os::File> file, std::uint64_t size, std::uint64_t capacity)
@@ -68,7 +68,7 @@ class JournalFile {
   enum class Stored : std::uint8_t { kNothing, kPart, kAll };
   absl::StatusOr<Stored> ReadBack(std::uint64_t position, std::string_view bytes) const;
 
-  // Gives the file its final length. An inherited one is also written again: after a failed sync
+  // Gives the file its final length. A reopened one is also written again: after a failed sync
   // the page cache may hold bytes that it will never write by itself.
   absl::Status Finish(std::uint64_t length);
 
@@ -78,7 +78,7 @@ class JournalFile {
   const std::unique_ptr<os::File> file_;
   std::shared_ptr<os::Mapping> mapping_;
   const std::uint64_t capacity_;
-  std::uint64_t rewrite_from_ = UINT64_MAX;  // Where an inherited file stops being durable.
+  std::uint64_t rewrite_from_ = UINT64_MAX;  // Where a reopened file stops being durable.
   std::uint64_t prefaulted_ = 0;
   std::vector<std::uint64_t> small_pages_end_;  // For each huge page: up to where it was split.
 

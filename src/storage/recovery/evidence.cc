@@ -36,11 +36,11 @@ absl::StatusOr<std::vector<SegmentInfo>> ListNewerSegments(const Directory& dire
   return newer;
 }
 
-absl::StatusOr<std::vector<Searched>> GatherEvidence(const Directory& directory,
-                                                     absl::Span<const SegmentInfo> segments,
-                                                     Position from, BadSectors bad_sectors,
-                                                     Evidence& evidence) {
-  std::vector<Searched> searched;
+absl::StatusOr<std::vector<SearchedSegment>> GatherEvidence(const Directory& directory,
+                                                            absl::Span<const SegmentInfo> segments,
+                                                            Position from, BadSectors bad_sectors,
+                                                            Evidence& evidence) {
+  std::vector<SearchedSegment> searched;
   Position reached = from;  // Where the whole frames so far end.
   for (SegmentInfo segment : segments) {
     // A file without frames, named after a place that frames have passed: the journal failed to

@@ -46,17 +46,17 @@ class Evidence {
 absl::StatusOr<std::vector<SegmentInfo>> ListNewerSegments(const Directory& directory,
                                                            const format::Manifest& manifest);
 
-struct Searched {
+struct SearchedSegment {
   SegmentInfo segment = {};  // With its salt, unless its header is lost.
   std::uint64_t used = 0;    // Only zeros follow in its file, if it has one.
 };
 
 // Adds every whole frame from `from` on in those of `segments` that are not sealed, whatever lies
 // before it. The result leaves out files that a failed roll has left behind.
-absl::StatusOr<std::vector<Searched>> GatherEvidence(const Directory& directory,
-                                                     absl::Span<const SegmentInfo> segments,
-                                                     Position from, BadSectors bad_sectors,
-                                                     Evidence& evidence);
+absl::StatusOr<std::vector<SearchedSegment>> GatherEvidence(const Directory& directory,
+                                                            absl::Span<const SegmentInfo> segments,
+                                                            Position from, BadSectors bad_sectors,
+                                                            Evidence& evidence);
 
 }  // namespace oncelog::storage
 

@@ -8,22 +8,14 @@
 #include "storage/segments/manifest_file.h"
 
 namespace oncelog::storage {
-namespace {
-
-// All that is in it, but for what file systems keep at the top of a volume for their own use.
-absl::StatusOr<std::vector<std::string>> ContentsOf(const Directory& directory) {
-  ASSIGN_OR_RETURN(std::vector<std::string> names, directory.Names());
-  for (const char* own : {"lost+found", ".snapshots", ".zfs"}) std::erase(names, own);
-  return names;
-}
-
-}  // namespace
 
 absl::Status FillNewDirectory(Directory& target, std::string_view verb,
                               absl::FunctionRef<absl::Status()> fill) {
   RETURN_IF_ERROR(target.Make());
   const auto lock = target.Lock();
-  ASSIGN_OR_RETURN(const std::vector<std::string> names, ContentsOf(target));
+  ASSIGN_OR_RETURN(std::vector<std::string> names, target.Names());
+  // File systems keep these at the top of a volume for their own use.
+  for (const char* own : {"lost+found", ".snapshots", ".zfs"}) std::erase(names, own);
   if (!names.empty()) {
     return Fail(Error::kInvalidArgument, "%s is not empty: it holds %s; %s into a new directory",
                 Quoted(target.path()), Quoted(names.front()), verb);

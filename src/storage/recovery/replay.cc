@@ -19,17 +19,9 @@ Replay::Replay(Catalog& catalog, format::Manifest manifest, Position from)
       evidence_(manifest_),
       group_(format::IndexQueue::kGroup) {}
 
-inline bool Replay::Parsed::From(const FrameWalker& at) {
-  begin = at.position();
-  size = at.frame().size;
-  return contents.Parse(at.frame());
-}
-
-inline bool Replay::Deliver(Position base, const Parsed& frame, const Sink& sink) const {
-  if (base + frame.begin < from_) return true;
-  const Position end = base + frame.begin + frame.size;
-  const auto& [batch, event] = frame.contents;
-  return batch ? sink.on_batch(*batch, end) : sink.on_event(event, end);
+inline bool Replay::Deliver(const format::Contents& frame, Position end, const Sink& sink) const {
+  if (end <= from_) return true;
+  return frame.batch ? sink.on_batch(*frame.batch, end) : sink.on_event(frame.event, end);
 }
 
 absl::Status Replay::Run(const Sink& sink) {
@@ -68,6 +60,7 @@ absl::Status Replay::ReadListed(const Sink& sink) {
   if (!sealed.empty() && !sealed.back().sealed()) sealed.remove_suffix(1);
   catalog_.AddSealed(sealed);
   bool moved_on = false;
+  format::Contents frame;
   for (const SegmentInfo& segment : manifest_.segments) {
     const std::string name = SegmentName(segment);
     const absl::StatusOr<std::uint64_t> size = directory_.SizeOf(name);
@@ -90,8 +83,8 @@ absl::Status Replay::ReadListed(const Sink& sink) {
     } else if (replayed || &segment == &manifest_.segments.back()) {
       // The last one is checked even after a clean close, as a first sign of a failing disk.
       RETURN_IF_ERROR(WalkSegment(directory_, segment, [&](const FrameWalker& at) {
-        Parsed& frame = group_.front();
-        const bool fits = !replayed || (frame.From(at) && Deliver(segment.base, frame, sink));
+        const bool fits = !replayed || (frame.Parse(at.frame()) &&
+                                        Deliver(frame, segment.base + at.next(), sink));
         return fits ? absl::OkStatus() : MalformedFrame(directory_, segment, at.position());
       }));
       if (replayed) end_ = end;
@@ -143,16 +136,18 @@ absl::Status Replay::ReadTail(Position limit, const Sink& sink) {
                      std::min(size, limit - segment.base));
   for (std::size_t count = group_.size(); count == group_.size();) {
     for (count = 0; count < group_.size() && walker.Next(); ++count) {
-      Parsed& frame = group_[count];
-      if (!frame.From(walker)) return MalformedFrame(directory_, segment, frame.begin);
-      unindexed_.Add(frame.contents, frame.begin, frame.size);
-      evidence_.AddFrame(segment.base + frame.begin, walker.frame());
+      auto& [frame, end] = group_[count];
+      if (!frame.Parse(walker.frame()))
+        return MalformedFrame(directory_, segment, walker.position());
+      end = segment.base + walker.next();
+      unindexed_.Add(frame, walker.position(), walker.frame().size);
+      evidence_.AddFrame(segment.base + walker.position(), walker.frame());
     }
     catalog_.AddToIndex(unindexed_);
-    for (const Parsed& frame : absl::MakeSpan(group_.data(), count)) {
-      if (!Deliver(segment.base, frame, sink))
-        return MalformedFrame(directory_, segment, frame.begin);
-      end_ += frame.size;
+    for (const auto& [frame, end] : absl::MakeSpan(group_.data(), count)) {
+      if (!Deliver(frame, end, sink))
+        return MalformedFrame(directory_, segment, end_ - segment.base);
+      end_ = end;
     }
   }
   return walker.status();
@@ -177,7 +172,7 @@ absl::Status Replay::SearchPastEnd() {
   ASSIGN_OR_RETURN(std::vector<SegmentInfo> rest, ListNewerSegments(directory_, manifest_));
   std::erase_if(rest, [&](const SegmentInfo& segment) { return segment.base < end_; });
   if (tail_) rest.insert(rest.begin(), tail_->header.info());
-  ASSIGN_OR_RETURN(const std::vector<Searched> searched,
+  ASSIGN_OR_RETURN(const std::vector<SearchedSegment> searched,
                    GatherEvidence(directory_, rest, end_, BadSectors::kFail, evidence_));
   for (const auto& [segment, used] : searched) {
     const Position begin = std::max(end_, segment.base + kFirstFrameAt);
@@ -195,8 +190,8 @@ absl::StatusOr<RecoveredTail> Replay::TakeOver(std::size_t most_open) {
   auto listed = segments.end() - std::ssize(unlisted_);
   for (const format::SegmentHeader& header : unlisted_) {
     const SegmentInfo& info = (listed++)->info;
-    ASSIGN_OR_RETURN(auto file, JournalFile::Inherit(directory_, header, info.length,
-                                                     evidence_.DurableBytesOf(header.info())));
+    ASSIGN_OR_RETURN(auto file, JournalFile::Reopen(directory_, header, info.length,
+                                                    evidence_.DurableBytesOf(header.info())));
     if (unlisted_.size() - recovered.unlisted.size() > most_open) {
       // A second try writes it all again, so its sync does not rest on the one that failed.
       RETURN_IF_ERROR(Reserve(directory_).SpendOn([&] {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "format/events.h"
@@ -39,31 +40,21 @@ class Replay {
   // For a read-only opener: reads what the writer has added since. Errors: as for Run().
   absl::Status CatchUp(const Sink& sink);
 
-  // For a read-only opener: reads on as far as an earlier replay has shown the journal to go.
-  absl::Status Reach(Position position, const Sink& sink) { return ReadUpTo(position, sink); }
+  // Reads on to `limit` at most. A read-only opener may go as far as an earlier replay has.
+  absl::Status ReadUpTo(Position limit, const Sink& sink);
 
   // For a writer: removes the torn tail and all unlisted files. It hands over at most `most_open`
   // segments as open files, and syncs those before them, for which it may spend the reserve.
   absl::StatusOr<RecoveredTail> TakeOver(std::size_t most_open);
 
  private:
-  struct Parsed {
-    format::Contents contents;
-    std::uint32_t begin = 0;  // In its file.
-    std::uint32_t size = 0;
-
-    // False if the frame is malformed.
-    bool From(const FrameWalker& at);
-  };
-
   // The segments in the manifest; then all that has been written since.
   absl::Status ReadListed(const Sink& sink);
   absl::Status ReadNewer(const Sink& sink);
   absl::Status CheckEnd(const Sink& sink);
-  absl::Status ReadUpTo(Position limit, const Sink& sink);
   absl::Status ReadTail(Position limit, const Sink& sink);
   // False if the sink refuses the frame.
-  bool Deliver(Position base, const Parsed& frame, const Sink& sink) const;
+  bool Deliver(const format::Contents& frame, Position end, const Sink& sink) const;
   absl::StatusOr<std::optional<SegmentFile>> OpenUnlisted(Position base) const;
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
@@ -80,7 +71,8 @@ class Replay {
   std::optional<SegmentFile> tail_;  // The segment that is being read, unless it is sealed.
   std::vector<format::SegmentHeader> unlisted_;  // The segments without a listed length.
   std::uint64_t bytes_dropped_ = 0;
-  std::vector<Parsed> group_;  // Indexed together, and then delivered.
+  // Frames that are indexed together and then delivered, and where each ends.
+  std::vector<std::pair<format::Contents, Position>> group_;
   format::IndexQueue unindexed_;
 };
 

@@ -1,7 +1,6 @@
 #include "storage/segments/manifest_file.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/shortage.h"
 #include "base/status.h"

@@ -28,6 +28,17 @@ absl::StatusOr<PinnedBytes> PinCopy(os::File& file, std::uint64_t begin, std::ui
   return PinString(std::move(bytes));
 }
 
+absl::StatusOr<PinnedBytes> RebuildIndex(const Directory& directory, const SegmentInfo& segment) {
+  format::IndexBuilder builder;
+  format::Contents contents;
+  RETURN_IF_ERROR(WalkSegment(directory, segment, [&](const FrameWalker& at) {
+    if (!contents.Parse(at.frame())) return MalformedFrame(directory, segment, at.position());
+    builder.Add(contents, at.position(), at.frame().size);
+    return absl::OkStatus();
+  }));
+  return PinString(builder.Encode(segment));
+}
+
 }  // namespace
 
 void SegmentCache::Keep(const Segment* owner, Pin pin, std::size_t heap_bytes) {
@@ -118,26 +129,23 @@ absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> us
 absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
   const os::Lock file_lock(index_file_mutex_);
   IndexPointer index;
-  if (const os::Lock lock(mutex_); (index = index_.lock()))
-    return index;  // Another reader was first.
+  // Another reader may have been first.
+  if (const os::Lock lock(mutex_); (index = index_.lock())) return index;
   const SegmentInfo info = Info();
-  const absl::StatusOr<PinnedBytes> stored = ReadIndexFile();
-  if (stored.ok()) index = AdoptIndex(*stored, !files_.use_mmap);
-  if (index != nullptr) return index;
-  if (IsShortage(stored.status())) return stored.status();
-
-  format::IndexBuilder builder;
-  format::Contents contents;
-  RETURN_IF_ERROR(WalkSegment(files_.directory, info, [&](const FrameWalker& at) {
-    if (!contents.Parse(at.frame())) return MalformedFrame(files_.directory, info, at.position());
-    builder.Add(contents, at.position(), at.frame().size);
-    return absl::OkStatus();
-  }));
-  const PinnedBytes rebuilt = PinString(builder.Encode(info));
-  WriteIndexFile(rebuilt.bytes).IgnoreError();  // It can be rebuilt again.
-  index = AdoptIndex(rebuilt, /*on_heap=*/true);
-  if (index != nullptr) return index;
-  return MalformedFrame(files_.directory, info, kFirstFrameAt);
+  absl::StatusOr<PinnedBytes> file = ReadIndexFile();
+  if (IsShortage(file.status())) return file.status();
+  if (file.ok()) index = format::ParseIndex(file->bytes, info, file->pin);
+  const bool on_heap = index == nullptr || !files_.use_mmap;
+  if (index == nullptr) {
+    ASSIGN_OR_RETURN(file, RebuildIndex(files_.directory, info));
+    WriteIndexFile(file->bytes).IgnoreError();  // It can be rebuilt again.
+    index = format::ParseIndex(file->bytes, info, file->pin);
+  }
+  if (index == nullptr) return MalformedFrame(files_.directory, info, kFirstFrameAt);
+  files_.cache.Keep(this, index, on_heap ? file->bytes.size() : 0);
+  const os::Lock lock(mutex_);
+  index_ = index;
+  return index;
 }
 
 absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
@@ -145,15 +153,6 @@ absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
   ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
   ASSIGN_OR_RETURN(auto mapping, files_.use_mmap ? file->Map(size, /*writable=*/false) : nullptr);
   return mapping ? PinMapped(std::move(mapping), 0, size) : PinCopy(*file, 0, size);
-}
-
-Segment::IndexPointer Segment::AdoptIndex(const PinnedBytes& file, bool on_heap) {
-  IndexPointer index = format::ParseIndex(file.bytes, Info(), file.pin);
-  if (index == nullptr) return nullptr;
-  files_.cache.Keep(this, index, on_heap ? file.bytes.size() : 0);
-  const os::Lock lock(mutex_);
-  index_ = index;
-  return index;
 }
 
 absl::Status Segment::WriteIndexFile(std::string_view bytes) const {

@@ -85,8 +85,6 @@ class Segment {
   SegmentInfo Info() const;
   absl::StatusOr<IndexPointer> LoadIndex();
   absl::StatusOr<PinnedBytes> ReadIndexFile() const;
-  // Null if the bytes are not this segment's whole index.
-  IndexPointer AdoptIndex(const PinnedBytes& file, bool on_heap);
   absl::Status WriteIndexFile(std::string_view bytes) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(index_file_mutex_);
 
