@@ -49,7 +49,8 @@ struct PartitionBatch {
   // memory can keep the host from hearing of one.
   std::unique_ptr<Delivery> delivery = {};
   engine::CallbackQueue::Ticket ticket = {};
-  bool listed = false;  // In Accumulator::filled().
+  engine::CallbackQueue::Ticket reminder = {};  // To run the producer's queue after the sync.
+  bool listed = false;                          // In Accumulator::filled().
 
   // The next batch's sequence, which counts only under the same transaction or producer id.
   Sequence sequence = 0;

@@ -90,7 +90,8 @@ absl::StatusOr<bool> Places::Position(engine::ReadAccess& log, const ConsumerOpt
     } else if (committed->order == format::ReadOrder::kEither ||
                committed->order == OrderOf(options.isolation)) {
       place.Resume(committed->offset, committed->serial);
-      log.RequireSynced(committed_at_ = log.milestones().offsets);
+      committed_at_ = std::max(committed_at_, log.UnacknowledgedEndOf(*committed));
+      log.RequireSynced(committed_at_);
     } else {
       return Fail(Error::kInvalidState,
                   "group %s's offsets were committed %s kCommitOrder, and would lose or repeat "

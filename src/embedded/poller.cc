@@ -24,11 +24,11 @@ absl::Status Poller::Poll(os::Instant deadline, Records& records) {
     ASSIGN_OR_RETURN(const Step step, engine_.store.Peek(plan));
     switch (step) {
       case Step::kAnnounce: {
-        absl::Cleanup still_owed = [&] {
-          subscription_.unannounced = true;
-        };  // If memory runs out.
+        // If memory runs out, it is still owed.
+        absl::Cleanup owe = [&] { subscription_.unannounced = true; };
         options_.on_assignment(places_.Partitions());
-        std::move(still_owed).Cancel();
+        std::move(owe).Cancel();
+        RETURN_IF_ERROR(engine_.context.CheckOpen());  // It may have forked.
         break;
       }
       case Step::kCatchUp:

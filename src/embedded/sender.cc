@@ -33,7 +33,11 @@ void Sender::FailAll(const absl::Status& cause) {
 
 void Sender::Send(PartitionBatch& batch) {
   absl::StatusOr<Outcome> outcome = transaction && !error.ok() ? error : Append(batch);
-  if (outcome.ok()) return Finish(batch, *std::move(outcome));
+  if (outcome.ok()) {
+    Finish(batch, *std::move(outcome));
+    if (!transaction && sent_ != 0) DeliverAfterSync(batch);
+    return;
+  }
   const absl::Status failure = transaction ? outcome.status() : Dropped(outcome.status());
   error.Update(failure);
   Finish(batch, Outcome(failure));
@@ -61,7 +65,6 @@ absl::StatusOr<Sender::Outcome> Sender::Append(PartitionBatch& batch) {
   if (ErrorOf(status) == Error::kOutcomeUnknown) Retire();
   RETURN_IF_ERROR(status);
   batch.sequence += static_cast<Sequence>(batch.summary.count);
-  if (!transaction && readable_at != 0) engine_.context.RequestSync(readable_at);
   return outcome;
 }
 
@@ -108,6 +111,7 @@ absl::Status Sender::Retry(absl::FunctionRef<absl::Status()> call) const {
 
 void Sender::PrepareDelivery(PartitionBatch& batch) {
   engine::CallbackQueue::Reserve(batch.ticket);
+  engine::CallbackQueue::Reserve(batch.reminder);
   batch.delivery = std::make_unique<Delivery>(Delivery{batch.id});
 }
 
@@ -125,9 +129,18 @@ void Sender::Finish(PartitionBatch& batch, Outcome outcome) {
         if (offset.ok()) ++*offset;
       }
     };
-    engine_.store.Then(std::move(outcome), {std::move(deliver)}, deliveries_, batch.ticket);
+    engine::Store::Then(std::move(outcome), {std::move(deliver)}, deliveries_, batch.ticket);
   }
   batch.Clear();
+}
+
+void Sender::DeliverAfterSync(PartitionBatch& batch) {
+  if (!options_.on_delivery) return engine_.context.RequestSync(sent_);
+  auto remind = [weak = weak_from_this()](const absl::Status& /*synced*/) {
+    if (const std::shared_ptr<Sender> sender = weak.lock()) sender->RunDeliveries(/*wait=*/false);
+  };
+  engine_.store.WhenSynced(sent_, absl::OkStatus(), /*is_change=*/false, {std::move(remind)},
+                           batch.reminder);
 }
 
 void Sender::AwaitSent() {

@@ -64,7 +64,7 @@ class Sender final : public engine::LingerTimers::Task,
 
   // As CallbackQueue::Run(), for on_delivery. That may call the producer.
   void RunDeliveries(bool wait) ABSL_LOCKS_EXCLUDED(mutex) {
-    if (options_.on_delivery) engine_.store.callbacks().Run(deliveries_, wait);
+    if (options_.on_delivery) deliveries_.Run(wait);
   }
 
   bool Fire() override;
@@ -89,11 +89,13 @@ class Sender final : public engine::LingerTimers::Task,
   static void PrepareDelivery(PartitionBatch& batch);
   // Empties the batch, and has on_delivery told of its records. It needs no memory.
   void Finish(PartitionBatch& batch, Outcome outcome);
+  // Asks for the sync that the batch waits for, which then runs on_delivery.
+  void DeliverAfterSync(PartitionBatch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
 
   engine::Engine& engine_;
   const ProducerOptions options_;
   const std::size_t send_at_ = options_.linger > Duration::zero() ? options_.batch_bytes : 0;
-  engine::CallbackQueue::Strand deliveries_{/*nests=*/false};
+  engine::CallbackQueue deliveries_{engine_.context.progress, /*nests=*/false};
   Accumulator accumulator_ ABSL_GUARDED_BY(mutex);
   std::optional<ProducerIdentity> identity_ ABSL_GUARDED_BY(mutex);
   bool lingering_ ABSL_GUARDED_BY(mutex) = false;

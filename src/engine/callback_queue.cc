@@ -13,60 +13,41 @@ thread_local int callback_depth = 0;
 
 bool CallbackQueue::InCallback() { return callback_depth > 0; }
 
-void CallbackQueue::Add(Strand& strand, Ticket& ticket) {
+void CallbackQueue::Add(Ticket& ticket) {
   ONCELOG_INVARIANT(ticket.size() == 1);
   const os::Lock lock(mutex_);
-  ++strand.size_;
-  strand.added_.splice(strand.added_.end(), ticket);
-  busy_.splice(busy_.end(), strand.idle_node_);
+  ++size_;
+  added_.splice(added_.end(), ticket);
   if (!used_.empty()) ticket.splice(ticket.end(), used_, used_.begin());
 }
 
-void CallbackQueue::Run(Strand& strand, bool wait) {
+void CallbackQueue::Run(bool wait) {
+  const void* const self = os::ThisThread();
   const os::Lock lock(mutex_);
-  while (wait && strand.runner_ != nullptr && strand.runner_ != os::ThisThread()) {
-    runner_left_.Wait(mutex_);
-  }
-  if (strand.idle_node_.empty()) Drain(strand);
-}
-
-void CallbackQueue::RunAll() {
-  const os::Lock lock(mutex_);
-  // The list changes while callbacks run, so it is rotated and not iterated.
-  for (std::size_t left = busy_.size(); left > 0 && !busy_.empty(); --left) {
-    busy_.splice(busy_.end(), busy_, busy_.begin());
-    Drain(*busy_.back());
-  }
-}
-
-void CallbackQueue::Drain(Strand& strand) {
-  const void* const outer = strand.runner_;
-  if (outer != nullptr && !(strand.nests_ && outer == os::ThisThread())) {
-    strand.asked_again_ = true;
+  while (wait && runner_ != nullptr && runner_ != self) runner_left_.Wait(mutex_);
+  if (runner_ != nullptr && !(nests_ && runner_ == self)) {
+    asked_again_ = true;
     return;
   }
-  strand.runner_ = os::ThisThread();
+  const void* const outer = std::exchange(runner_, self);
   do {
-    strand.asked_again_ = false;
-    strand.taken_.splice(strand.taken_.end(), strand.added_);
+    taken_.splice(taken_.end(), added_);
     Ticket used;
-    os::Without(mutex_, [&] { RunTaken(strand, used); });
+    os::Without(mutex_, [&] { RunTaken(used); });
     used_.splice(used_.end(), used);
-  } while (strand.asked_again_);
-  if (outer != nullptr) return;
-  strand.runner_ = nullptr;
-  if (strand.size_ == 0) strand.idle_node_.splice(strand.idle_node_.end(), busy_, strand.node_);
+  } while (std::exchange(asked_again_, false));
+  runner_ = outer;
   runner_left_.NotifyAll();
 }
 
-void CallbackQueue::RunTaken(Strand& strand, Ticket& used) {
-  while (!strand.taken_.empty()) {
-    Entry& entry = strand.taken_.front();
+void CallbackQueue::RunTaken(Ticket& used) {
+  while (!taken_.empty()) {
+    Entry& entry = taken_.front();
     const bool failed = progress_.failed();  // First, since only then is the next answer final.
     const bool durable = progress_.HasReached({entry.position});
     if (!durable && !failed) return;
-    used.splice(used.end(), strand.taken_, strand.taken_.begin());
-    --strand.size_;
+    used.splice(used.end(), taken_, taken_.begin());
+    --size_;
     const auto give = [&](auto& answer) {
       auto done = std::exchange(answer.done, nullptr);
       if (durable) return done(std::move(answer.result));

@@ -1,5 +1,5 @@
-// Runs the host's callbacks once their answers are durable: those of the asynchronous calls, and
-// each producer's on_delivery.
+// Runs the host's callbacks once their answers are durable: the store has one queue for the
+// asynchronous calls, and each producer one for its on_delivery.
 #ifndef ONCELOG_ENGINE_CALLBACK_QUEUE_H_
 #define ONCELOG_ENGINE_CALLBACK_QUEUE_H_
 
@@ -18,7 +18,8 @@ namespace oncelog::engine {
 template <typename Result>
 using Callback = absl::AnyInvocable<void(Result)>;
 
-// Thread-safe. It holds no lock while a callback runs, so that may call the log.
+// Thread-safe. Callbacks run in order, on one thread at a time and under no lock, so they may call
+// the log.
 class CallbackQueue {
  public:
   template <typename Result>
@@ -42,51 +43,35 @@ class CallbackQueue {
     if (ticket.empty()) ticket.emplace_back();
   }
 
-  // Callbacks that run in order, on one thread at a time. A slow one holds up no other strand.
-  // Before it is destroyed, all its entries must be due, and Run() must have waited for them.
-  class Strand {
-   public:
-    // With `nests`, a callback that calls the log may have the next ones run inside that call.
-    explicit Strand(bool nests) : nests_(nests) {}
-    std::size_t size() const { return size_; }
+  // With `nests`, a callback that calls the log may have the next ones run inside that call.
+  CallbackQueue(const SyncProgress& progress, bool nests) : progress_(progress), nests_(nests) {}
 
-   private:
-    friend class CallbackQueue;
-    const bool nests_;
-    std::atomic<std::size_t> size_ = 0;
-    Ticket taken_;  // Only the runner touches it.
-
-    // The queue's mutex guards the rest.
-    Ticket added_;
-    const void* runner_ = nullptr;
-    bool asked_again_ = false;
-    std::list<Strand*> idle_node_ = {this};  // Moves to `busy_` while there is work.
-    const std::list<Strand*>::iterator node_ = idle_node_.begin();
-  };
-
-  explicit CallbackQueue(const SyncProgress& progress) : progress_(progress) {}
+  std::size_t size() const { return size_; }
 
   // Queues the ticket's entry, and leaves a used one in its place if there is any.
-  void Add(Strand& strand, Ticket& ticket);
+  void Add(Ticket& ticket);
 
   // Runs those that are due. If another thread is doing so, that one runs them; with `wait`, this
   // call then waits for it.
-  void Run(Strand& strand, bool wait);
-  // For every strand, without waiting.
-  void RunAll();
+  void Run(bool wait);
 
   // A thread that is in a callback should not wait for another, which may be waiting for it.
   static bool InCallback();
 
  private:
-  void Drain(Strand& strand) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void RunTaken(Strand& strand, Ticket& used);
+  void RunTaken(Ticket& used);
 
   const SyncProgress& progress_;
+  const bool nests_;
+  std::atomic<std::size_t> size_ = 0;
+  Ticket taken_;  // Only the runner touches it.
+
   os::Mutex mutex_;
   os::CondVar runner_left_;
-  std::list<Strand*> busy_ ABSL_GUARDED_BY(mutex_);  // Those with entries, or with a runner.
+  Ticket added_ ABSL_GUARDED_BY(mutex_);
   Ticket used_ ABSL_GUARDED_BY(mutex_);
+  const void* runner_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  bool asked_again_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace oncelog::engine

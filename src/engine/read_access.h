@@ -21,14 +21,6 @@ namespace oncelog::engine {
 
 class WriteAccess;
 
-// How far the journal must be synced for all events of one kind to be as durable as they promise.
-struct Milestones {
-  // Each Prepare(), and each end of a prepared transaction, survives a power cut in both modes.
-  Position two_phase = 0;
-  Position offsets = 0;  // Commits of consumers' offsets, in a transaction or not.
-  Position trims = 0;
-};
-
 // A writable log's is a WriteAccess, and a read-only log's is its Follower's.
 class ReadAccess {
  public:
@@ -64,18 +56,23 @@ class ReadAccess {
 
   // The answer promises nothing that a crash could undo, such as an offset in an open transaction.
   void MarkProvisional() { provisional_ = true; }
-  // These two hold for a refusal and for a provisional answer too.
+  // These three hold for a refusal and for a provisional answer too.
   void RequireSynced(Position position) { required_ = std::max(required_, position); }
   void RequireAcknowledged() { RequireSynced(unacknowledged_end()); }
-  // For a provisional answer that shows what one kind of event did.
-  const Milestones& milestones() const { return milestones_; }
+  // Each Prepare(), and each end of a prepared transaction, survives a power cut in both modes.
+  void RequireTwoPhaseSynced() { RequireSynced(two_phase_end_); }
+  // How far the journal must be synced for a group's offset to be acknowledged; 0 if it is.
+  Position UnacknowledgedEndOf(const state::GroupOffset& offset) const {
+    return offset.commit > synced_commits_ ? unacknowledged_end() : 0;
+  }
 
   // For a function that cannot go on under the lock. It returns what these do. The store then lets
   // go of its lock, waits or works, and calls the function again.
 
   absl::Status RetryAfter(Barrier barrier) { return Retry(barrier); }
   // An error from `work` is the answer instead.
-  absl::Status RetryAfter(std::function<absl::Status()> work) { return Retry(std::move(work)); }
+  using Work = std::function<absl::Status()>;
+  absl::Status RetryAfter(Work work) { return Retry(std::move(work)); }
 
   // Goes to the host's logger once the lock is released.
   template <typename... Args>
@@ -89,7 +86,7 @@ class ReadAccess {
     std::size_t size = 0;
     storage::Need need = {};
   };
-  using Obstacle = std::variant<Barrier, Room, std::function<absl::Status()>>;
+  using Obstacle = std::variant<Barrier, Room, Work>;
 
   ReadAccess(Context& context, bool awaits_sync) : context_(context), visibility_(awaits_sync) {}
 
@@ -115,7 +112,8 @@ class ReadAccess {
   std::unique_ptr<state::State> state_;
   std::unique_ptr<storage::Catalog> catalog_;
   bool is_torn_ = false;  // A frame is half applied, so no answer may come from the state.
-  Milestones milestones_;
+  Position two_phase_end_ = 0;
+  std::uint64_t synced_commits_ = 0;  // Groups::commits(), as of the last sync.
   Deadlines deadlines_;
   Visibility visibility_;
   LogStats counters_;

@@ -42,9 +42,8 @@ absl::Status Store::PassObstacle() {
     return absl::OkStatus();
   }
   return os::Without(mutex_, [&] {
-    const auto* barrier = std::get_if<Barrier>(&obstacle);
-    if (barrier == nullptr) return OrOutOfMemory(std::get<2>(obstacle));
-    Wait(*barrier).IgnoreError();  // The next attempt sees the failure.
+    if (const auto* work = std::get_if<ReadAccess::Work>(&obstacle)) return OrOutOfMemory(*work);
+    Wait(std::get<Barrier>(obstacle)).IgnoreError();  // The next attempt sees the failure.
     return absl::OkStatus();
   });
 }
@@ -80,14 +79,9 @@ void Store::TidyAndUnlock() {
 absl::Status Store::ReserveCallback() {
   mutex_.AssertHeld();
   const bool is_overrun = log_->unacknowledged_end() != 0 && writable_->journal().IsOverrun();
-  if (is_overrun || async_calls_.size() >= limits::kQueuedCalls) return writable_->RefuseToQueue();
+  if (is_overrun || callbacks_.size() >= limits::kQueuedCalls) return writable_->RefuseToQueue();
   CallbackQueue::Reserve(ticket_);
   return absl::OkStatus();
-}
-
-void Store::RunCallbacks(bool wait) {
-  callbacks_.Run(async_calls_, wait);
-  callbacks_.RunAll();
 }
 
 absl::Status Store::Wait(Barrier barrier) {
@@ -129,6 +123,7 @@ void Store::LeadFlush() {
     return group_.Finish(mutex_, /*everyone=*/true);
   }
   log.visibility().BeginFlush();
+  const std::uint64_t commits = log.state().groups().commits();
   group_.Covers(flush->end);
   mutex_.unlock();
 
@@ -147,6 +142,7 @@ void Store::LeadFlush() {
     log.StopWrites(journal.failure());
   } else {
     log.visibility().EndFlush();
+    log.synced_commits_ = commits;
     context_.progress.Advance({journal.durable(), journal.flushed_seal()});
   }
   group_.Finish(mutex_, /*everyone=*/failed);

@@ -52,6 +52,27 @@ class [[nodiscard]] Pending {
 class Store {
   // These come first, since the calls below need their return types.
 
+  // The lock, for one request. What that has for the logger is given after the unlock.
+  class ABSL_SCOPED_LOCKABLE Hold {
+   public:
+    [[gnu::always_inline]] explicit Hold(Store& store) ABSL_EXCLUSIVE_LOCK_FUNCTION(store.mutex_)
+        : store_(store) {
+      store.mutex_.lock();
+    }
+    [[gnu::always_inline]] ~Hold() noexcept(false)
+        ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+      const ReadAccess& log = *store_.log_;
+      if (log.failed_growth_.ok() && log.reports_.empty()) {
+        store_.mutex_.unlock();
+      } else {
+        store_.TidyAndUnlock();
+      }
+    }
+
+   private:
+    Store& store_;
+  };
+
   // Null if the request is to be refused.
   template <typename Access>
   [[gnu::always_inline]] Access* Admit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -79,7 +100,7 @@ class Store {
     };
   }
 
-  // `on_answer` sees the answer while the lock is still held.
+  // `on_answer` sees the result and its position while the lock is still held.
   template <typename Access, typename Body, typename OnAnswer,
             typename Result = std::invoke_result_t<Body, Access&>>
   [[gnu::always_inline]] Pending<Result> Run(const Body& body, const OnAnswer& on_answer) {
@@ -87,22 +108,24 @@ class Store {
     if (context_.forked()) [[unlikely]]
       return Pending<Result>(context_.ClosedError());
     context_.NoteCall();
-    mutex_.lock();
+    const Hold hold(*this);
     for (absl::Status setback;; setback = PassObstacle()) {
+      log_->required_ = 0;
+      log_->provisional_ = false;
       Access* const log = setback.ok() ? Admit<Access>() : nullptr;
       const auto attempt = [&]() __attribute__((always_inline)) { return body(*log); };
       Result result = log != nullptr ? OrOutOfMemory(attempt) : Result(Refuse(setback, kIsChange));
-      Position position = std::exchange(log_->required_, 0);
-      const bool provisional = std::exchange(log_->provisional_, false);
       if (log_->will_retry()) [[unlikely]]
         continue;
-      if (result.ok() && !provisional && log->acknowledged() < log->end()) position = log->end();
-      Pending<Result> pending(*this, std::move(result), position, kIsChange);
-      on_answer(pending);
-      log_->failed_growth_.ok() && log_->reports_.empty() ? mutex_.unlock() : TidyAndUnlock();
-      return pending;
+      Position position = log_->required_;
+      if (result.ok() && !log_->provisional_ && log->acknowledged() < log->end()) {
+        position = log->end();
+      }
+      on_answer(result, position);
+      return Pending<Result>(*this, std::move(result), position, kIsChange);
     }
   }
+  static constexpr auto kNoObserver = [](const auto& /*result*/, Position /*position*/) {};
 
  public:
   Store(Context& context, std::unique_ptr<ReadAccess> log);
@@ -114,7 +137,7 @@ class Store {
   [[gnu::always_inline]] auto Change(const Body& body, const Args&... args) {
     const auto bound = [&](WriteAccess& log)
                            __attribute__((always_inline)) { return body(log, args...); };
-    return Run<WriteAccess>(bound, [](const auto&) {});
+    return Run<WriteAccess>(bound, kNoObserver);
   }
 
   // Change() and Await(), for a call that an interceptor is to see.
@@ -129,7 +152,7 @@ class Store {
     const auto bound = [&](ReadAccess& log) { return body(log, args...); };
     using Answer = Pending<std::invoke_result_t<decltype(bound), ReadAccess&>>;
     if (absl::Status status = CatchUp(); !status.ok()) return Answer(std::move(status));
-    return Run<ReadAccess>(bound, [](const auto&) {});
+    return Run<ReadAccess>(bound, kNoObserver);
   }
 
   // A provisional query that does not catch up, for readers: Visibility keeps them to what is
@@ -137,7 +160,7 @@ class Store {
   // fail may return a plain value or nothing.
   template <typename Body>
   [[gnu::always_inline]] auto Peek(const Body& body) {
-    return Run<ReadAccess>(Provisionally(body), [](const auto&) {}).Await();
+    return Run<ReadAccess>(Provisionally(body), kNoObserver).Await();
   }
   // A provisional change, for background jobs, which answer nobody.
   template <typename Body>
@@ -163,18 +186,23 @@ class Store {
   template <typename Access, typename Body, typename Result>
   void Async(const Body& body, Callback<Result> done, const std::optional<Request>& request = {});
 
-  // Has `done` run on `strand`, with a ticket that was reserved. The caller then runs the strand.
+  // Puts `done` on a queue, with a ticket that was reserved. The caller sees to running the queue.
   template <typename Result>
-  void Then(Pending<Result> pending, Callback<Result> done, CallbackQueue::Strand& strand,
-            CallbackQueue::Ticket& ticket) {
+  static void Then(Pending<Result> pending, Callback<Result> done, CallbackQueue& queue,
+                   CallbackQueue::Ticket& ticket) {
     ticket.front() = {pending.position_, pending.is_change_,
                       CallbackQueue::Answer<Result>{std::move(done), std::move(pending.result_)}};
-    callbacks_.Add(strand, ticket);
-    if (pending.position_ != 0) context_.RequestSync(pending.position_);
+    queue.Add(ticket);
   }
-  CallbackQueue& callbacks() { return callbacks_; }
-  // Runs all that are due. With `wait`, the asynchronous calls' have run when it returns.
-  void RunCallbacks(bool wait = !CallbackQueue::InCallback());
+  // Then(), on the queue of the asynchronous calls. The sync job runs that.
+  template <typename Result>
+  void WhenSynced(Position position, Result result, bool is_change, Callback<Result> done,
+                  CallbackQueue::Ticket& ticket) {
+    Then({*this, std::move(result), position, is_change}, std::move(done), callbacks_, ticket);
+    context_.RequestSync(position);
+  }
+  // Runs what is due on that queue.
+  void RunCallbacks(bool wait = !CallbackQueue::InCallback()) { callbacks_.Run(wait); }
 
   // Leads a flush or joins one, until `barrier` is reached. Errors: kOutcomeUnknown.
   absl::Status Wait(Barrier barrier);
@@ -207,8 +235,7 @@ class Store {
 
   Context& context_;
   std::function<absl::Status()> catch_up_;
-  CallbackQueue callbacks_{context_.progress};
-  CallbackQueue::Strand async_calls_{/*nests=*/true};
+  CallbackQueue callbacks_{context_.progress, /*nests=*/true};
 
   os::Mutex growth_mutex_{os::LockRank::kGrowth};
   os::BusyMutex mutex_{os::LockRank::kStore};
@@ -230,24 +257,25 @@ template <typename Result>
 template <typename Access, typename Body, typename Result>
 void Store::Async(const Body& body, Callback<Result> done, const std::optional<Request>& request) {
   if (!done) done = [](const Result&) {};
-  if (!std::is_same_v<Access, WriteAccess>) {
-    if (absl::Status status = CatchUp(); !status.ok()) return done(std::move(status));
+  constexpr bool kIsChange = std::is_same_v<Access, WriteAccess>;
+  if (absl::Status status = kIsChange ? absl::OkStatus() : CatchUp(); !status.ok()) {
+    return done(std::move(status));
+  }
+  if (context_.intercepted()) {
+    const auto perform = [&] { return Run<Access>(body, kNoObserver).Await(); };
+    return done(request ? context_.Intercept(*request, perform) : perform());
   }
   const auto with_ticket = [&](Access& log) -> Result {
     RETURN_IF_ERROR(ReserveCallback());
     return body(log);
   };
-  const auto queue = [&](Pending<Result>& pending) {
+  const auto queue = [&](const Result& result, Position position) {
     mutex_.AssertHeld();
-    if (context_.intercepted() || context_.progress.HasReached({pending.position_})) return;
-    Then(std::move(pending), std::exchange(done, nullptr), async_calls_, ticket_);
+    if (context_.progress.HasReached({position})) return;
+    WhenSynced(position, result, kIsChange, std::exchange(done, nullptr), ticket_);
   };
-  const auto perform = [&]() -> Result {
-    Pending<Result> pending = Run<Access>(with_ticket, queue);
-    return done ? std::move(pending).Await() : absl::CancelledError();
-  };
-  Result result = request ? context_.Intercept(*request, perform) : perform();
-  if (done) done(std::move(result));
+  Pending<Result> pending = Run<Access>(with_ticket, queue);
+  if (done) done(std::move(pending).Await());
 }
 
 }  // namespace oncelog::engine

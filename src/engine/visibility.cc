@@ -9,14 +9,14 @@ Extent Visibility::Of(const state::Partition& partition) const {
       if (before.round == round) return before.extent;
     }
   }
-  return {partition.stable(), partition.end};
+  return {partition.stable(), partition.end, partition.start};
 }
 
 void Visibility::Remember(const state::Partition& partition) {
   Before& before = before_[partition.stream][open_round_ % 2];
   if (before.round == open_round_) return;
   changed_[open_round_ % 2].push_back(partition.stream);
-  before = {open_round_, {partition.stable(), partition.end}};
+  before = {open_round_, {partition.stable(), partition.end, partition.start}};
   Wake(partition.stream, /*only_eager=*/true);
 }
 

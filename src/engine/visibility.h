@@ -20,6 +20,7 @@ using format::StreamId;
 struct Extent {
   Offset stable = 0;
   Offset end = 0;
+  Offset start = 0;
 };
 
 // A poll that waits.
@@ -44,7 +45,7 @@ class Visibility {
 
   Extent Of(const state::Partition& partition) const;
 
-  // Call it before each change to the partition's end.
+  // Call it before each change to the partition's start or end.
   void BeforeChange(const state::Partition& partition) {
     if (awaits_sync_) {
       Remember(partition);

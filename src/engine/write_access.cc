@@ -23,7 +23,8 @@ WriteAccess::WriteAccess(Context& context, Recovered recovered, storage::Journal
       journal_(*recovered.catalog, reserve_, context.clock(), options, std::move(recovered.tail)) {
   state_ = std::move(recovered.state);
   catalog_ = std::move(recovered.catalog);
-  milestones_.two_phase = recovered.any_two_phase ? end() : 0;
+  two_phase_end_ = recovered.any_two_phase ? end() : 0;
+  synced_commits_ = state_->groups().commits();  // Open() sees to that.
   counters_.bytes_dropped_in_recovery = static_cast<std::int64_t>(recovered.bytes_dropped);
   for (const auto& [id, open] : state_->transactions().open()) {
     if (!open.prepared) deadlines_.Add(id, {});
@@ -74,10 +75,14 @@ absl::StatusOr<std::int64_t> WriteAccess::NextId() {
     RETURN_IF_ERROR(Write(format::ReserveIds{limit + size, is_first}));
     id_blocks_ = {size, is_first ? 0 : limit, end(), id_blocks_.last_end};
   }
-  const Position needed =
-      ids.next() < id_blocks_.first ? id_blocks_.earlier_end : id_blocks_.last_end;
-  if (needed > journal_.durable()) RequireSynced(needed);
+  if (EndOfIdBlock() > journal_.durable()) RequireSynced(EndOfIdBlock());
   return ids.next();
+}
+
+absl::StatusOr<std::int64_t> WriteAccess::NextSafeId() {
+  absl::StatusOr<std::int64_t> id = NextId();
+  if (id.ok() && EndOfIdBlock() > journal_.durable()) return RetryAfter(Barrier{EndOfIdBlock()});
+  return id;
 }
 
 // The first reservation will abandon what is left of an earlier opening's.
@@ -149,6 +154,8 @@ absl::Status WriteAccess::WriteEncoded(const format::Event& event, std::string_v
     for (const format::Marker& marker : ending->markers) {
       visibility_.BeforeChange(*topics().Find(marker.stream).partition);
     }
+  } else if (const auto* trim = std::get_if<format::Trim>(&event)) {
+    visibility_.BeforeChange(*topics().Find(trim->stream).partition);
   }
   return Indivisibly([&] { return StoreAndApply(event, bytes); });
 }
@@ -160,7 +167,7 @@ absl::Status WriteAccess::StoreAndApply(const format::Event& event, std::string_
                         std::get_if<format::End>(&event))) {
     return OnFailedWrite({format::Frame::kMaxOverhead + bytes.size(), storage::Need::kEssential});
   }
-  NoteMilestones(event);
+  if (state_->IsTwoPhase(event)) RequireSynced(two_phase_end_ = end());
   const bool follows = state_->Apply(event);
   ONCELOG_INVARIANT(follows);
   if (!follows) {
@@ -169,14 +176,6 @@ absl::Status WriteAccess::StoreAndApply(const format::Event& event, std::string_
   }
   AfterEvent(event);
   return absl::OkStatus();
-}
-
-// For an event that is stored, and not yet applied.
-void WriteAccess::NoteMilestones(const format::Event& event) {
-  if (state_->IsTwoPhase(event)) RequireSynced(milestones_.two_phase = end());
-  if (unacknowledged_end() == 0) return;
-  if (state_->CommitsOffsets(event)) milestones_.offsets = end();
-  if (std::holds_alternative<format::Trim>(event)) milestones_.trims = end();
 }
 
 // Brings what is not stored in line with the state.
@@ -203,8 +202,9 @@ void WriteAccess::AfterEvent(const format::Event& event) {
 }
 
 absl::Status WriteAccess::OnFailedWrite(Room room) {
-  if (journal_.failure().ok())
-    return journal_.refusal_is_final() ? journal_.refusal() : Retry(room);
+  if (journal_.failure().ok()) {
+    return journal_.refusal_is_final() || !failed_growth_.ok() ? journal_.refusal() : Retry(room);
+  }
   StopWrites(journal_.failure());
   return context_.progress.UnknownOutcome();
 }

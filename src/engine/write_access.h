@@ -79,6 +79,8 @@ class WriteAccess final : public ReadAccess {
   // A new producer id, epoch or transaction id, for one frame. Ids are reserved in blocks, and the
   // answer waits until this one's block is safe from a power cut. So no id is ever issued twice.
   absl::StatusOr<std::int64_t> NextId();
+  // For an id that others can list: the request itself waits, before it gets the id.
+  absl::StatusOr<std::int64_t> NextSafeId();
 
   // kUnavailable, for a call that cannot wait while so much is waiting for the disk.
   absl::Status RefuseToQueue();
@@ -106,6 +108,10 @@ class WriteAccess final : public ReadAccess {
     Position earlier_end = 0;
   };
 
+  // Where the frame ends that has reserved the next id.
+  Position EndOfIdBlock() const {
+    return state_->ids().next() < id_blocks_.first ? id_blocks_.earlier_end : id_blocks_.last_end;
+  }
   bool HasRoom(std::size_t size) const { return has_left_mark_ && journal_.HasRoom(size); }
   absl::Status MakeRoomForBatch(std::size_t size);
   absl::Status MakeRoom(Room room);
@@ -115,7 +121,6 @@ class WriteAccess final : public ReadAccess {
   absl::Status Encode(const format::Event& event, std::size_t ahead);
   absl::Status WriteEncoded(const format::Event& event, std::string_view bytes);
   absl::Status StoreAndApply(const format::Event& event, std::string_view bytes);
-  void NoteMilestones(const format::Event& event);
   void AfterEvent(const format::Event& event);
   absl::Status OnFailedWrite(Room room);
 

@@ -32,7 +32,7 @@ void Groups::Apply(const format::SetOffsets& event) {
   OffsetsByStream& offsets =
       event.transaction ? group.pending[*event.transaction] : group.committed;
   for (const auto& [stream, offset] : event.offsets) {
-    offsets[stream] = {offset, event.order, next_serial_};
+    offsets[stream] = {offset, event.order, next_serial_, ++commits_};
   }
   ++next_serial_;
 }
@@ -45,7 +45,10 @@ void Groups::EndTransaction(const std::string& name, const format::End& end) {
   if (settled && end.committed()) {
     for (const auto& [stream, offset] : settled.mapped()) {
       GroupOffset& stored = group.committed[stream];
-      if (stored.serial < offset.serial) stored = offset;
+      if (stored.serial < offset.serial) {
+        stored = offset;
+        stored.commit = ++commits_;
+      }
     }
     group.last_used = end.time;
   }

@@ -17,6 +17,7 @@ struct GroupOffset {
   Offset offset = 0;
   format::ReadOrder order = format::ReadOrder::kEither;
   std::uint64_t serial = 0;  // As in Kafka the one set later wins, whichever commits first.
+  std::uint64_t commit = 0;  // Groups::commits() once it was committed. Not stored.
   static auto Fields(auto& self) { return std::tie(self.offset, self.order, self.serial); }
 };
 
@@ -45,10 +46,14 @@ class Groups {
   void EndTransaction(const std::string& name, const format::End& end);
   void ForgetStreams(const std::function<bool(format::StreamId)>& gone);
 
+  // Rises whenever offsets are committed. It starts anew with each opening.
+  std::uint64_t commits() const { return commits_; }
+
   static auto Fields(auto& self) { return std::tie(self.next_serial_, self.groups_); }
 
  private:
   std::uint64_t next_serial_ = 1;
+  std::uint64_t commits_ = 0;
   ByName groups_;
 };
 

@@ -18,13 +18,6 @@ void ForgetProducer(ProducerStateTable& table, ProducerId producer) {
 
 }  // namespace
 
-bool State::CommitsOffsets(const format::Event& event) const {
-  if (const auto* set = std::get_if<format::SetOffsets>(&event)) return !set->transaction;
-  const auto* end = std::get_if<format::End>(&event);
-  return end != nullptr && end->committed() &&
-         !transactions_.FindOpen(end->transaction)->groups.empty();
-}
-
 bool State::IsTwoPhase(const format::Event& event) const {
   const auto* end = std::get_if<format::End>(&event);
   if (end == nullptr) return std::holds_alternative<format::Prepare>(event);

@@ -60,8 +60,6 @@ class State {
 
   // Whether the event, which is yet to be applied, prepares a transaction or ends a prepared one.
   bool IsTwoPhase(const format::Event& event) const;
-  // Whether it may change a group's committed offsets.
-  bool CommitsOffsets(const format::Event& event) const;
 
   // kTooLarge if the open transaction's commit would then pass limits::kBookmarks.
   absl::Status CheckRoomForBookmark(TransactionId id, std::string_view name) const;

@@ -22,8 +22,8 @@ class HookedFiles final : public os::FileSystem {
       RETURN_IF_ERROR(std::exchange(hook_, nullptr)());
     }
     ASSIGN_OR_RETURN(std::unique_ptr<os::File> file, files_->Open(path, mode));
-    if (!before_sync_ || !path.ends_with(".segment")) return file;
-    return std::make_unique<HookedFile>(std::move(file), before_sync_);
+    if ((!before_sync_ && !before_write_) || !path.ends_with(".segment")) return file;
+    return std::make_unique<HookedFile>(std::move(file), before_sync_, before_write_);
   }
   absl::StatusOr<std::uint64_t> SizeOf(const std::string& path) override {
     if (before_measure_) before_measure_(path);
@@ -57,6 +57,9 @@ class HookedFiles final : public os::FileSystem {
   // Runs `hook` before each sync of a segment that is opened from now on, on the syncing thread.
   void BeforeEachSync(std::function<void()> hook) { before_sync_ = std::move(hook); }
 
+  // The same for each write. Its error becomes that of the write, which then stores nothing.
+  void BeforeEachWrite(std::function<absl::Status()> hook) { before_write_ = std::move(hook); }
+
   // Runs `hook` before each SizeOf().
   void BeforeEachMeasure(std::function<void(const std::string& path)> hook) {
     before_measure_ = std::move(hook);
@@ -65,19 +68,23 @@ class HookedFiles final : public os::FileSystem {
  private:
   class HookedFile final : public os::File {
    public:
-    HookedFile(std::unique_ptr<os::File> file, std::function<void()> before_sync)
-        : file_(std::move(file)), before_sync_(std::move(before_sync)) {}
+    HookedFile(std::unique_ptr<os::File> file, std::function<void()> before_sync,
+               std::function<absl::Status()> before_write)
+        : file_(std::move(file)),
+          before_sync_(std::move(before_sync)),
+          before_write_(std::move(before_write)) {}
     absl::StatusOr<std::uint64_t> Size() override { return file_->Size(); }
     absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
       return file_->Read(position, into);
     }
     absl::Status Write(std::uint64_t position, std::string_view bytes) override {
+      if (before_write_) RETURN_IF_ERROR(before_write_());
       return file_->Write(position, bytes);
     }
     absl::Status Allocate(std::uint64_t size) override { return file_->Allocate(size); }
     absl::Status Truncate(std::uint64_t size) override { return file_->Truncate(size); }
     absl::Status Sync() override {
-      before_sync_();
+      if (before_sync_) before_sync_();
       return file_->Sync();
     }
     absl::StatusOr<std::shared_ptr<os::Mapping>> Map(std::size_t size, bool writable) override {
@@ -87,9 +94,11 @@ class HookedFiles final : public os::FileSystem {
    private:
     const std::unique_ptr<os::File> file_;
     const std::function<void()> before_sync_;
+    const std::function<absl::Status()> before_write_;
   };
 
   std::function<void()> before_sync_;
+  std::function<absl::Status()> before_write_;
   std::function<void(const std::string&)> before_measure_;
   std::string suffix_;
   std::function<absl::Status()> hook_;

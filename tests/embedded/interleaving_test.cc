@@ -209,5 +209,87 @@ SCHEDULED_TEST(Interleaving, BackgroundWorkWakesAPollUnaided) {
   expect("freed", Duration(50));
 }
 
+SCHEDULED_TEST(Interleaving, SlowDeliveriesDoNotStopTheSyncOfEachSecond) {
+  os::Instant tick = os::Now();
+  Open({.durability = Durability::kProcessKill});
+  const void* const self = os::ThisThread();
+  bool taken_over = false;
+  const auto deliver = [&](const auto&, const auto&) {
+    taken_over |= os::ThisThread() != self;
+    if (taken_over) SleepFor(Duration(200));
+  };
+  const auto producer = Must(log_->NewProducer({.linger = Duration(0), .on_delivery = deliver}));
+  for (int second = 0; second < 10 && !taken_over; ++second) {
+    os::SleepUntil(tick += seconds(1));  // When the sync job runs.
+    for (int i = 0; i < 5; ++i) ASSERT_OK(producer->Send("t", 0, {.value = "v"}));
+  }
+  const std::int64_t before = Must(log_->Stats()).syncs.count;
+  while (os::Now() < tick + seconds(6)) {
+    ASSERT_OK(producer->Send("t", 0, {.value = "v"}));
+    SleepFor(Duration(50));
+  }
+  EXPECT_GE(Must(log_->Stats()).syncs.count - before, 4);
+}
+
+SCHEDULED_TEST(Interleaving, SyncReturnsOnlyAfterTheDeliveriesThatWaitedForIt) {
+  Open();
+  int delivered = 0;
+  const void* const self = os::ThisThread();
+  const auto producer =
+      Must(log_->NewProducer({.linger = Duration(0), .on_delivery = [&](const auto&, const auto&) {
+                                if (os::ThisThread() != self) SleepFor(Duration(1));
+                                ++delivered;
+                              }}));
+  ASSERT_OK(producer->Send("t", 0, {.value = "v"}));
+  ASSERT_OK(log_->Sync());
+  EXPECT_EQ(delivered, 1);
+}
+
+SCHEDULED_TEST(Interleaving, LostCommitOfAnotherGroupDoesNotStopAConsumer) {
+  Open({.background_threads = false});
+  ASSERT_OK(log_->Append(kT0, Batch("a b")));
+  ASSERT_OK(log_->ResetOffsets("mine", {{kT0, 1}}));
+  disk_->FailNext(harness::DiskOperation::kSync);
+  ASSERT_FALSE(log_->ResetOffsets("other", {{kT0, 2}}).ok());
+  const auto consumer = Must(log_->NewConsumer({.group = "mine"}));
+  ASSERT_OK(consumer->Assign({kT0}));
+  Records records;
+  EXPECT_OK(consumer->Poll(Duration(0), records));
+  EXPECT_EQ(Notation(records), "b");
+}
+
+SCHEDULED_TEST(Interleaving, LostTrimOfAnotherPartitionDoesNotHideWatermarks) {
+  Open({.background_threads = false});
+  ASSERT_OK(log_->Append(kT0, Batch("a b")));
+  ASSERT_OK(log_->Append(kT1, Batch("a b")));
+  ASSERT_OK(log_->DeleteBefore(kT0, 1));
+  disk_->FailNext(harness::DiskOperation::kSync);
+  ASSERT_FALSE(log_->DeleteBefore(kT1, 1).ok());
+  EXPECT_OK(log_->WatermarksOf(kT0));
+}
+
+SCHEDULED_TEST(Interleaving, IdThatListOpenShowedIsNotIssuedAgain) {
+  Open({.background_threads = false});
+  const ProducerIdentity owner = Must(txns().Init("owner"));
+  Open({.background_threads = false});
+  disk_->SetDelay([this](harness::DiskOperation operation, const std::string& /*path*/) {
+    if (operation == harness::DiskOperation::kSync) gate_.Pass();
+  });
+  Client beginner("beginner", [&] { txns().Begin(owner).IgnoreError(); });
+  AwaitArrivalAtGate();
+  std::vector<TransactionInfo> shown;
+  Client lister("lister", [&] { shown = txns().ListOpen(); });
+  RunUntilBlocked();
+  disk_->PowerCutLosingAll();
+  gate_.Open();
+  beginner.Join();
+  lister.Join();
+  log_.reset();
+  disk_->Revive();
+  Open({.background_threads = false});
+  const TransactionId next = Must(txns().Begin(owner));
+  EXPECT_THAT(shown, testing::Each(testing::Field(&TransactionInfo::id, testing::Ne(next))));
+}
+
 }  // namespace
 }  // namespace oncelog::test

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "embedded/fixture.h"
+#include "os/sync.h"
 #include "support/child.h"
 
 namespace oncelog::test {
@@ -229,6 +230,29 @@ TEST(Hosting, ForkedChildCanNeitherUseNorHarmTheLog) {
   EXPECT_ERROR(Log::Open(directory.path()), kLocked);
   log.reset();
   EXPECT_EQ(Contents(*Must(Log::Open(directory.path())), kT0), "once");
+}
+
+TEST(Hosting, ChildForkedInsideAPollDoesNoneOfTheParentsWork) {
+  const auto log = Must(Log::OpenInMemory({.background_threads = false}));
+  ASSERT_OK(log->CreateTopic("t"));
+  int deliveries = 0;
+  const auto producer = Must(log->NewProducer(
+      {.linger = Duration(1), .on_delivery = [&](const auto&, const auto&) { ++deliveries; }}));
+  pid_t child = -1;
+  const auto fork_with_a_timer_due = [&](const auto& /*partitions*/) {
+    EXPECT_OK(producer->Send("t", {.value = "v"}));
+    os::SleepUntil(os::Now() + Duration(2));
+    child = fork();
+  };
+  const auto consumer = Must(log->NewConsumer({.on_assignment = fork_with_a_timer_due}));
+  ASSERT_OK(consumer->Assign({kT0}));
+  Records records;
+  const absl::Status polled = consumer->Poll(Duration(0), records);
+  if (child == 0) _exit(ErrorOf(polled) == Error::kClosed && deliveries == 0 ? 0 : 1);
+  EXPECT_OK(polled);
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

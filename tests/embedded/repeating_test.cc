@@ -1,5 +1,6 @@
 // Following an error's remedy never turns a loss into a success.
 #include "embedded/fixture.h"
+#include "embedded/hooked_files.h"
 #include "harness/sim_disk.h"
 
 namespace oncelog::test {
@@ -109,6 +110,31 @@ TEST_P(Repeating, CloseTellsOfABatchThatItCouldNotStore) {
   Reopen();
   ASSERT_EQ(Read(kU0), "");
   EXPECT_FALSE(closed.ok());
+}
+
+TEST(FullDisk, CommitGivesUpWhenTheReserveCannotBeRemoved) {
+  const auto disk = std::make_shared<harness::SimDisk>();
+  const auto files = std::make_shared<HookedFiles>(disk);
+  bool full = false;
+  int refusals = 0;
+  files->BeforeEachWrite([&] {
+    return full && ++refusals < 1000 ? MakeError(Error::kDiskFull, "full") : absl::OkStatus();
+  });
+  const auto log = Must(LogAccess::Open(
+      {files, os::SystemClock()}, "log",
+      {.durability = Durability::kProcessKill, .background_threads = false, .use_mmap = false}));
+  ASSERT_OK(log->CreateTopic("t"));
+  TransactionManager& txns = log->transactions();
+  const TransactionId id = Must(txns.Begin(Must(txns.Init("owner"))));
+  ASSERT_OK(txns.Append(id, kT0, 0, Batch("a")));
+  full = true;
+  disk->SetSaboteur([](harness::DiskOperation operation, const std::string& /*path*/) {
+    return operation == harness::DiskOperation::kRemove ? harness::DiskFault::kNoSpace
+                                                        : harness::DiskFault::kNone;
+  });
+  EXPECT_ERROR(txns.Commit(id), kDiskFull);
+  EXPECT_LT(refusals, 5);
+  disk->SetSaboteur(nullptr);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 struct Rig {
   // The callback adds `name` to `ran`, with its error if it is given one, and then calls `then`.
   void Add(
-      CallbackQueue::Strand& strand, Position position, const std::string& name,
+      CallbackQueue& queue, Position position, const std::string& name,
       const std::function<void()>& then = [] {}, bool is_change = true) {
     auto done = [=, this](const absl::Status& status) {
       ran += name;
@@ -25,13 +25,12 @@ struct Rig {
     CallbackQueue::Reserve(ticket);
     ticket.front() = {position, is_change,
                       CallbackQueue::Answer<absl::Status>{std::move(done), {}}};
-    queue.Add(strand, ticket);
+    queue.Add(ticket);
   }
 
   SyncProgress progress;
-  CallbackQueue queue{progress};
-  CallbackQueue::Strand plain{/*nests=*/false};
-  CallbackQueue::Strand nesting{/*nests=*/true};
+  CallbackQueue plain{progress, /*nests=*/false};
+  CallbackQueue nesting{progress, /*nests=*/true};
   std::string ran;
 };
 
@@ -40,14 +39,14 @@ TEST(CallbackQueue, RunsInOrderAndNoSoonerThanTheSync) {
   rig.Add(rig.plain, 10, "a");
   rig.Add(rig.plain, 20, "b");
   rig.Add(rig.plain, 0, "c");
-  rig.queue.RunAll();
+  rig.plain.Run(/*wait=*/false);
   EXPECT_EQ(rig.ran, "");
   rig.progress.Advance({19});
-  rig.queue.RunAll();
+  rig.plain.Run(/*wait=*/false);
   EXPECT_EQ(rig.ran, "a");
   EXPECT_EQ(rig.plain.size(), 2);
   rig.progress.Advance({20});
-  rig.queue.RunAll();
+  rig.plain.Run(/*wait=*/false);
   EXPECT_EQ(rig.ran, "abc");
 }
 
@@ -58,37 +57,38 @@ TEST(CallbackQueue, FailureReachesOnlyWhatWasNotSynced) {
   rig.Add(rig.plain, 20, "c", [] {}, /*is_change=*/false);
   rig.progress.Advance({10});
   rig.progress.Fail(MakeError(Error::kIo, "broken"));
-  rig.queue.RunAll();
+  rig.plain.Run(/*wait=*/false);
   EXPECT_EQ(rig.ran, "ab?c!");
 }
 
-TEST(CallbackQueue, OnlyAStrandThatNestsRunsInsideItsOwnCallback) {
+TEST(CallbackQueue, OnlyAQueueThatNestsRunsInsideItsOwnCallback) {
   for (const bool nests : {false, true}) {
     Rig rig;
-    CallbackQueue::Strand& strand = nests ? rig.nesting : rig.plain;
-    rig.Add(strand, 0, "(", [&] {
+    CallbackQueue& queue = nests ? rig.nesting : rig.plain;
+    rig.Add(queue, 0, "(", [&] {
       EXPECT_TRUE(CallbackQueue::InCallback());
-      rig.Add(strand, 0, "b");
-      rig.queue.Run(strand, /*wait=*/true);
+      rig.Add(queue, 0, "b");
+      queue.Run(/*wait=*/true);
       rig.ran += ")";
     });
-    rig.queue.RunAll();
+    queue.Run(/*wait=*/false);
     EXPECT_EQ(rig.ran, nests ? "(b)" : "()b");
     EXPECT_FALSE(CallbackQueue::InCallback());
   }
 }
 
-TEST(CallbackQueue, SlowCallbackHoldsUpOnlyItsOwnStrandAndThoseWhoWaitForThat) {
+TEST(CallbackQueue, SlowCallbackHoldsUpOnlyItsOwnQueueAndThoseWhoWaitForThat) {
   test::ForEachSchedule(100, [] {
     Rig rig;
     test::Gate slow;
     rig.Add(rig.plain, 0, "a", [&] { slow.Pass(); });
-    const test::Client runner("runner", [&] { rig.queue.RunAll(); });
+    const test::Client runner("runner", [&] { rig.plain.Run(/*wait=*/false); });
     test::RunUntilBlocked();
     rig.Add(rig.plain, 0, "b");
     rig.Add(rig.nesting, 0, "x");
-    rig.queue.RunAll();
-    test::Client waiter("waiter", [&] { rig.queue.Run(rig.plain, /*wait=*/true); });
+    rig.plain.Run(/*wait=*/false);
+    rig.nesting.Run(/*wait=*/false);
+    test::Client waiter("waiter", [&] { rig.plain.Run(/*wait=*/true); });
     test::RunUntilBlocked();
     EXPECT_EQ(rig.ran, "ax");
     EXPECT_FALSE(waiter.done());

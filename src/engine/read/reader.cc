@@ -201,8 +201,9 @@ absl::StatusOr<Watermarks> WatermarksOf(Store& store, const TopicPartition& part
         !std::exchange(has_synced, true)) {
       return log.RetryAfter(Barrier{log.end()});
     }
-    if (found->start > 0) log.RequireSynced(log.milestones().trims);
     const Extent visible = log.visibility().Of(*found.partition);
+    // Readers are sent to a new start at once, so this cannot answer with the old one.
+    if (found->start != visible.start) log.RequireAcknowledged();
     return Watermarks{std::min(found->start, visible.stable), visible.stable, visible.end,
                       found->tombstone_horizon};
   });

@@ -20,7 +20,7 @@ std::optional<Outcome> OutcomeOf(ReadAccess& log, TransactionId id) {
   // other again.
   if (outcome == Outcome::kCommitted || outcome == Outcome::kAborted) {
     log.RequireAcknowledged();
-    log.RequireSynced(log.milestones().two_phase);
+    log.RequireTwoPhaseSynced();
   }
   return !outcome && log.WasLost(NumberOf(id)) ? Outcome::kRestarted : outcome;
 }
@@ -51,7 +51,7 @@ std::optional<Outcome> Expire(WriteAccess& log, TransactionId id) {
   const Deadlines::Lifetime* lifetime = log.deadlines().Find(id);
   if (lifetime == nullptr || lifetime->deadline > log.context().clock().Now()) return std::nullopt;
   const Outcome outcome = WhyOverdue(log, id);
-  WriteTimeout(log, id).IgnoreError();
+  WriteTimeout(log, id).IgnoreError();  // If it has asked for a retry, the store still makes that.
   return outcome;
 }
 
@@ -89,7 +89,7 @@ absl::StatusOr<TransactionId> WriteBegin(WriteAccess& log, ProducerIdentity prod
   }
   RETURN_IF_ERROR(CheckLimit(known.open().size() + 1, limits::kOpenTransactions,
                              "open transactions", "end some first"));
-  ASSIGN_OR_RETURN(const std::int64_t next, log.NextId());
+  ASSIGN_OR_RETURN(const std::int64_t next, log.NextSafeId());
   const TransactionId id{next};
   RETURN_IF_ERROR(log.Write(format::Begin{id, producer.id, log.context().clock().WallTime()}));
   return id;
@@ -123,7 +123,7 @@ absl::StatusOr<TransactionState> FindState(ReadAccess& log, TransactionId id) {
     log.MarkProvisional();
     return TransactionState::kOpen;
   }
-  log.RequireSynced(log.milestones().two_phase);
+  log.RequireTwoPhaseSynced();
   if (open != nullptr) return TransactionState::kPrepared;
   if (!outcome) outcome = OutcomeOf(log, id);
   if (!outcome) return TransactionState::kForgotten;
@@ -180,7 +180,7 @@ absl::Status Prepare(Store& store, TransactionId id) {
       RETURN_IF_ERROR(CheckWritable(log, id));
       RETURN_IF_ERROR(log.Write(format::Prepare{id}));
     }
-    log.RequireSynced(log.milestones().two_phase);
+    log.RequireTwoPhaseSynced();
     return absl::OkStatus();
   };
   return store.Perform({Request::Kind::kPrepare, id}, prepare);
@@ -210,7 +210,7 @@ std::vector<TransactionInfo> ListOpen(Store& store) {
   const absl::Status status = store.Peek([&](ReadAccess& log) {
     list = DescribeOpen(log.state());
     // Any other transaction that a power cut brings back is aborted, and so stays off the list.
-    log.RequireSynced(log.milestones().two_phase);
+    log.RequireTwoPhaseSynced();
   });
   if (status == OutOfMemory()) ThrowBadAlloc();
   return list;
