@@ -28,8 +28,11 @@ absl::Status CheckCopiedBefore(Opening& opening, int index, Offset offset) {
   const TopicPartition output = {kCopies, index};
   opening.world.ledger.Promise(absl::StrCat("the group's place in ", NameOf(input), " is ", offset),
                                [=](const Contents& contents) {
-                                 return contents[output].records.size() >=
-                                        contents[input].CountBefore(offset);
+                                 // A power cut may take the input too, and its offsets are then
+                                 // used again.
+                                 return contents[input].marks.end >= offset &&
+                                        contents[output].records.size() >=
+                                            contents[input].CountBefore(offset);
                                });
   if (opening.world.dice.Percent(50)) return absl::OkStatus();
   std::size_t before = 0;
