@@ -32,6 +32,10 @@ absl::Status DecidePrepared(Opening& opening);
 absl::Status ReadAlong(Opening& opening, int steps);
 absl::Status ReadAlongReadOnly(Opening& opening, int steps);
 absl::Status PollAlong(Opening& opening, int steps);
+// Polls, and fails the history if only the timeout woke the poll to something that was there for
+// it.
+absl::Status PollPromptly(Opening& opening, Consumer& consumer, Duration timeout, Errors expected,
+                          Records& records);
 absl::Status CheckWatermarks(Opening& opening, const TopicPartition& partition);
 
 // pipelines.cc

@@ -48,10 +48,10 @@ absl::Status CheckCopiedBefore(Opening& opening, int index, Offset offset) {
   return absl::OkStatus();
 }
 
-absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer) {
+absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer, Duration patience) {
   World& world = opening.world;
   Records records;
-  RETURN_IF_ERROR(WAIT_OR(kOusted, consumer.Poll(Duration(world.OneOf({0, 5})), records)));
+  RETURN_IF_ERROR(PollPromptly(opening, consumer, patience, kOusted, records));
   Offsets starts;
   for (const StoredRecord& record : records) {
     starts.try_emplace(world.ledger.Saw(record, Source::kWriter).partition, record.offset);
@@ -71,6 +71,8 @@ absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer) 
   }
   opening.Pause();
   if (status.ok()) status = CALL_OR(kOusted, producer.SendOffsetsToTransaction(consumer));
+  // Whoever gets one of its partitions meanwhile has to wait for the offsets.
+  if (world.dice.Percent(30)) test::SleepFor(Duration(world.OneOf({1, 4})));
   if (status.ok()) status = CALL_OR(kOusted, producer.CommitTransaction());
   if (ErrorOf(status) != Error::kTransactionAborted) return status;
   ++world.tally["transactions aborted by a rebalance"];
@@ -84,6 +86,9 @@ class Member {
   explicit Member(Opening& opening) : opening_(opening) {}
 
   Consumer& consumer() { return *consumer_; }
+
+  // For a poll. One that a slow on_assignment makes late must not pass for one that overslept.
+  Duration AnyPatience() { return Duration(is_slow_ ? 0 : world_.OneOf({0, 5, 20})); }
 
   absl::Status JoinAnew() {
     Opening& opening = opening_;
@@ -204,7 +209,8 @@ absl::Status CopyAsGroupMember(Opening& opening, int steps) {
   Member member(opening);
   for (int step = 0; step < steps; ++step) {
     if (step == 0 || world.dice.Percent(25)) RETURN_IF_ERROR(member.JoinAnew());
-    const absl::Status status = CopyOnce(opening, member.consumer(), *producer);
+    const absl::Status status =
+        CopyOnce(opening, member.consumer(), *producer, member.AnyPatience());
     if (ErrorOf(status) == Error::kFenced) member.CheckFencing();
     RETURN_IF_ERROR(status);
     opening.Pause();

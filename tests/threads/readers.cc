@@ -150,6 +150,20 @@ absl::Status CheckWatermarks(Opening& opening, const TopicPartition& partition) 
   return absl::OkStatus();
 }
 
+absl::Status PollPromptly(Opening& opening, Consumer& consumer, Duration timeout, Errors expected,
+                          Records& records) {
+  const os::Instant deadline = os::Now() + timeout;
+  const IdleTime idle_deadline = opening.world.timeline.idle() + timeout;
+  absl::Status status = WAIT_OR(expected, consumer.Poll(timeout, records));
+  const bool slept_it_out = timeout > Duration(0) && os::Now() == deadline &&
+                            opening.world.timeline.idle() == idle_deadline;
+  const bool has_news = !status.ok() || !records.empty();
+  Require(
+      !slept_it_out || !has_news || !test::Scheduler().IsAloneAtThisInstant() || opening.crashed(),
+      "lost wake-up: a poll found its answer only when its time was up");
+  return status;
+}
+
 absl::Status ReadAlong(Opening& opening, int steps) {
   RETURN_IF_ERROR(Read(opening, *opening.log, Source::kWriter, steps));
   return CheckWatermarks(opening, opening.world.AnyPartition());
@@ -190,7 +204,7 @@ absl::Status PollAlong(Opening& opening, int steps) {
       });
     }
     const IdleTime began = world.timeline.idle();
-    const absl::Status status = WAIT_OR({}, consumer->Poll(Duration(20), records));
+    const absl::Status status = PollPromptly(opening, *consumer, Duration(20), {}, records);
     const IdleTime due = std::min(opening.closed_at(), readable_since());
     Require(opening.disk_failed() || world.timeline.idle() <= std::max(due, began),
             "lost wake-up: a poll slept on, though it had records to read or the log was closed");

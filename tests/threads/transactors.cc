@@ -88,6 +88,7 @@ absl::Status TransactOnce(Opening& opening, ProducerIdentity producer) {
   Unit& unit = world.ledger.NewUnit();
   unit.transaction = id;
   RETURN_IF_ERROR(Fill(opening, unit));
+  if (world.dice.Percent(10)) return absl::CancelledError("it is left to its timeout");
   if (world.dice.Percent(30)) {
     RETURN_IF_ERROR(CALL_OR(kEnded, manager.Prepare(id)));
     unit.prepared = true;

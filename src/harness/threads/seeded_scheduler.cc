@@ -162,6 +162,9 @@ SeededScheduler::Task& SeededScheduler::ChooseNext() {
   if (next == nullptr) {
     AdvanceTime();
     next = FirstIn(State::kRunnable);
+    alone_ = true;
+  } else if (next != running_) {
+    alone_ = false;
   }
   next->state = State::kRunnable;
   if (next->role == Role::kClient) client_last_ran_ = now_;

@@ -60,6 +60,9 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
   // Returns when no other thread can run unless this one acts or time passes. No time passes.
   void RunUntilOthersBlock();
 
+  // Whether no thread but the caller has run since time last passed.
+  bool IsAloneAtThisInstant() const { return alone_; }
+
   // Names what the calling thread is doing, for the report of a failure. `activity` is not copied.
   void SetActivity(std::string_view activity) { running_->activity = activity; }
 
@@ -138,6 +141,7 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
   std::vector<HeldLock> locks_;
   os::Instant now_ = kBoot;
   os::Instant client_last_ran_ = kBoot;
+  bool alone_ = true;
   ScheduleResult result_;
   Baton finished_;  // Of the caller of Run().
 };
