@@ -35,7 +35,9 @@ void LogAccess::EvictMembers(Log& log) {
 
 absl::Status LogAccess::Checkpoint(Log& log) {
   RETURN_IF_ERROR(log.engine_->store.CheckWritable());
-  return log.engine_->maintenance.checkpointer.SaveNow();
+  absl::Status status = log.engine_->maintenance.checkpointer.SaveNow();
+  if (!status.ok()) RETURN_IF_ERROR(log.engine_->context.CheckOpen());  // Close() overtook it.
+  return status;
 }
 
 std::string LogAccess::StateBytes(Log& log) {
