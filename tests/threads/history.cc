@@ -37,7 +37,8 @@ constexpr auto kOtherRoles = std::to_array<Role>({
     {"reader", ReadAlong},
     {"read-only reader", ReadAlongReadOnly, 1, 1},
     {"poller", PollAlong},
-    {"member", CopyAsGroupMember, 2, 3},
+    {"member", CopyAsGroupMember, 2, 3},  // Twice, since groups have the most ways to go wrong.
+    {"member", CopyAsGroupMember, 3, 4},
     {"processor", CountWithProcessor, 2, 2},
     {"mirror", RunMirror, 1, 1},
     {"cleaner", CleanUp, 1, 1},

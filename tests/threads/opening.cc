@@ -72,8 +72,8 @@ absl::StatusOr<std::unique_ptr<Log>> Opening::OpenAnother(
 void Opening::ChooseEnding(int calls) {
   using enum Ending;
   audited_ = world.timeline.Next();
-  ending_ =
-      world.OneOf({kClose, kClose, kClose, kKill, kPowerCut, kPowerCut, kPowerCut, kDiskError});
+  ending_ = world.OneOf(
+      {kClose, kClose, kClose, kKill, kPowerCut, kPowerCut, kPowerCut, kDiskError, kDiskError});
   trigger_ = world.OneOf(
       {Trigger::kStep, Trigger::kStep, Trigger::kDiskOperation, Trigger::kMiddleOfSync});
   countdown_ = 1 + world.dice.Below(trigger_ == Trigger::kMiddleOfSync ? 1 + calls / 4 : calls);

@@ -48,9 +48,9 @@ absl::Status CheckCopiedBefore(Opening& opening, int index, Offset offset) {
   return absl::OkStatus();
 }
 
-absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer, Duration patience) {
+absl::Status PollForInput(Opening& opening, Consumer& consumer, Duration patience,
+                          Records& records) {
   World& world = opening.world;
-  Records records;
   RETURN_IF_ERROR(PollPromptly(opening, consumer, patience, kOusted, records));
   Offsets starts;
   for (const StoredRecord& record : records) {
@@ -62,6 +62,13 @@ absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer, 
   for (const auto& [partition, offset] : starts) {
     RETURN_IF_ERROR(CheckCopiedBefore(opening, partition.partition, offset));
   }
+  return absl::OkStatus();
+}
+
+absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer, Duration patience) {
+  World& world = opening.world;
+  Records records;
+  RETURN_IF_ERROR(PollForInput(opening, consumer, patience, records));
   if (records.empty()) return absl::OkStatus();
 
   RETURN_IF_ERROR(CALL_OR(kOusted, producer.BeginTransaction()));
@@ -72,7 +79,7 @@ absl::Status CopyOnce(Opening& opening, Consumer& consumer, Producer& producer, 
   opening.Pause();
   if (status.ok()) status = CALL_OR(kOusted, producer.SendOffsetsToTransaction(consumer));
   // Whoever gets one of its partitions meanwhile has to wait for the offsets.
-  if (world.dice.Percent(30)) test::SleepFor(Duration(world.OneOf({1, 4})));
+  if (world.dice.Percent(50)) test::SleepFor(Duration(world.OneOf({1, 4, 7})));
   if (status.ok()) status = CALL_OR(kOusted, producer.CommitTransaction());
   if (ErrorOf(status) != Error::kTransactionAborted) return status;
   ++world.tally["transactions aborted by a rebalance"];
@@ -127,9 +134,9 @@ class Member {
   const bool is_slow_ = world_.dice.Percent(15);
   const ConsumerOptions options_ = {
       .group = kCopies,
-      .max_poll_records = world_.OneOf({1, 3, 500}),
+      .max_poll_records = world_.OneOf({1, 1, 3, 500}),
       .on_assignment = [this](auto partitions) { OnAssignment(partitions.size()); },
-      .instance_id = world_.dice.Percent(35) ? "static" : "",
+      .instance_id = world_.has_static_members && world_.dice.Percent(85) ? "static" : "",
       .max_poll_interval = Duration(world_.OneOf({3, 60'000}))};
   std::unique_ptr<Consumer> consumer_;
   std::size_t join_ = 0;  // Its place in World::static_joins.
@@ -208,10 +215,16 @@ absl::Status CopyAsGroupMember(Opening& opening, int steps) {
   RETURN_IF_ERROR(CALL(producer->InitTransactions()));
   Member member(opening);
   for (int step = 0; step < steps; ++step) {
+    // It starts late, or stalls for long enough to be evicted.
+    if (world.dice.Percent(step == 0 ? 50 : 25)) test::SleepFor(Duration(1 + world.dice.Below(8)));
     if (step == 0 || world.dice.Percent(25)) RETURN_IF_ERROR(member.JoinAnew());
     const absl::Status status =
         CopyOnce(opening, member.consumer(), *producer, member.AnyPatience());
     if (ErrorOf(status) == Error::kFenced) member.CheckFencing();
+    // A host may start its consumer anew before it gives up on the log.
+    if (Records records; !status.ok() && opening.disk_failed() && member.JoinAnew().ok()) {
+      PollForInput(opening, member.consumer(), member.AnyPatience(), records).IgnoreError();
+    }
     RETURN_IF_ERROR(status);
     opening.Pause();
   }

@@ -71,6 +71,7 @@ struct World {
 
   const char* const input = OneOf({kEvents, kEvents, kOrders});  // Of the pipelines.
   const bool has_large_records = dice.Percent(25);               // They fill segments.
+  const bool has_static_members = dice.Percent(35);
   std::vector<BatchSeries> series;
   std::set<TransactionId> transaction_ids;  // All that were issued.
   std::vector<Tick> static_joins;           // When each Subscribe() with an instance id returned.
