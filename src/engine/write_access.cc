@@ -99,6 +99,12 @@ absl::Status WriteAccess::RefuseToQueue() {
               journal_.unsynced_bytes());
 }
 
+bool WriteAccess::NoteFullDisk() {
+  if (reclaimed_at_ == activity()) return false;
+  if (!std::exchange(found_disk_full_, true)) context_.alarm(Job::kClean).Wake();
+  return true;
+}
+
 absl::Status WriteAccess::MakeRoomForBatch(std::size_t size) {
   if (journal_.size() < max_bytes_) return MakeRoom({size, storage::Need::kBatch});
   return Fail(Error::kDiskFull,

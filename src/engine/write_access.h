@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/types/span.h"
 #include "engine/read_access.h"
@@ -22,6 +23,9 @@ struct Recovered {
   storage::RecoveredTail tail = {};
   std::uint64_t bytes_dropped = 0;
 };
+
+// While it stays the same, a pass of cleaning finds nothing that the last did not.
+using Activity = std::pair<std::uint64_t, Position>;
 
 // A write that finds no room in the journal's files fails and asks for a retry, for which the store
 // makes them longer. So a change must be right if it is decided again after some of its writes.
@@ -41,6 +45,7 @@ class WriteAccess final : public ReadAccess {
   Barrier everything() const { return {journal_.end(), journal_.sealed_end()}; }
   // Counts the events that leave data to clean.
   std::uint64_t deletions() const { return deletions_; }
+  Activity activity() const { return {deletions_, end()}; }
   // An opening leaves its mark in the log's lineage just before its first frame. So one that
   // changes nothing writes nothing.
   bool has_left_mark() const { return has_left_mark_; }
@@ -84,6 +89,13 @@ class WriteAccess final : public ReadAccess {
 
   // kUnavailable, for a call that cannot wait while so much is waiting for the disk.
   absl::Status RefuseToQueue();
+
+  // For an append that finds the disk full. If cleaning may free more than when it last tried, this
+  // wakes the cleaner and returns true.
+  bool NoteFullDisk();
+  // For the cleaner: whether that has happened since it last asked, and that it is trying now.
+  bool TakeFullDisk() { return std::exchange(found_disk_full_, false); }
+  void NoteReclaiming() { reclaimed_at_ = activity(); }
 
   // For upkeep. These are as the journal's and the catalog's.
   void Seal() { journal_.Seal(); }
@@ -140,6 +152,8 @@ class WriteAccess final : public ReadAccess {
   std::optional<std::uint64_t> opening_name_;
   IdBlocks id_blocks_;
   std::uint64_t deletions_ = 0;
+  bool found_disk_full_ = false;
+  std::optional<Activity> reclaimed_at_;
   std::string event_bytes_;
 };
 

@@ -32,7 +32,7 @@ class Engine {
   Context& context = *context_;
   Store store;
   Maintenance maintenance{store};
-  Appender appender{store, maintenance.cleaner};
+  Appender appender{store, [this] { maintenance.cleaner.Reclaim(); }};
 
  private:
   Engine(std::unique_ptr<Context> opened, std::unique_ptr<ReadAccess> log)

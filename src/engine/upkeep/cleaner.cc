@@ -1,6 +1,7 @@
 #include "engine/upkeep/cleaner.h"
 
 #include <algorithm>
+#include <functional>
 #include <list>
 #include <string>
 
@@ -53,10 +54,7 @@ absl::StatusOr<Position> SealJournal(Store& store) {
 
 absl::Status Cleaner::RunPass() {
   const os::Lock lock(mutex_);
-  const bool pressed = [&] {
-    const os::Lock pressure_lock(pressure_mutex_);
-    return std::exchange(pressed_, false);
-  }();
+  ASSIGN_OR_RETURN(const bool pressed, store_.Upkeep(std::mem_fn(&WriteAccess::TakeFullDisk)));
   ASSIGN_OR_RETURN(const bool more, Pass(pressed ? Effort::kPressed : Effort::kThrifty));
   if (more) context_.alarm(Job::kClean).Wake();
   return absl::OkStatus();
@@ -74,25 +72,17 @@ absl::Status Cleaner::CleanAll() {
   return absl::OkStatus();
 }
 
-bool Cleaner::NoteFullDisk(const WriteAccess& log) {
-  const os::Lock lock(pressure_mutex_);
-  const bool news = reclaimed_at_ != ActivityOf(log);
-  if (news && !std::exchange(pressed_, true)) context_.alarm(Job::kClean).Wake();
-  return news;
-}
-
-absl::Status Cleaner::Reclaim() {
+void Cleaner::Reclaim() {
   const os::Lock lock(mutex_);
-  return Pass(Effort::kPressed).status();
+  store_.NoteError(Pass(Effort::kPressed).status());
 }
 
 absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   RemoveUnpublished();
   const absl::Status retained = ApplyRetention(store_);
   const auto begin = [&](WriteAccess& log) {
-    const os::Lock lock(pressure_mutex_);
-    if (effort == Effort::kPressed) reclaimed_at_ = ActivityOf(log);
-    return ActivityOf(log);
+    if (effort == Effort::kPressed) log.NoteReclaiming();
+    return log.activity();
   };
   ASSIGN_OR_RETURN(const Activity activity, store_.Upkeep(begin));
   const bool tombstones_due = pace_.TombstonesAreDue(context_.clock().WallTime());

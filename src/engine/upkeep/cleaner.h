@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "engine/upkeep/checkpointer.h"
-#include "engine/write/appender.h"
 #include "os/sync.h"
 #include "storage/cleaning/choice.h"
 #include "storage/cleaning/compaction.h"
@@ -16,7 +15,7 @@
 namespace oncelog::engine {
 
 // Thread-safe.
-class Cleaner final : public SpaceReclaimer {
+class Cleaner {
  public:
   Cleaner(Store& store, Checkpointer& checkpointer) : store_(store), checkpointer_(checkpointer) {}
 
@@ -26,9 +25,8 @@ class Cleaner final : public SpaceReclaimer {
   // As Log::Clean().
   absl::Status CleanAll();
 
-  bool NoteFullDisk(const WriteAccess& log) override;
   // Frees all that is deleted, whatever it takes to copy the rest.
-  absl::Status Reclaim() override;
+  void Reclaim();
 
   // No file is removed while `work` runs.
   absl::Status WhilePaused(absl::FunctionRef<absl::Status()> work) {
@@ -38,10 +36,6 @@ class Cleaner final : public SpaceReclaimer {
 
  private:
   using Effort = storage::Effort;
-
-  // While it stays the same, a pass finds nothing that the last did not.
-  using Activity = std::pair<std::uint64_t, Position>;
-  static Activity ActivityOf(const WriteAccess& log) { return {log.deletions(), log.end()}; }
 
   struct Round {
     Effort effort = Effort::kThrifty;
@@ -73,10 +67,6 @@ class Cleaner final : public SpaceReclaimer {
   Store& store_;
   Context& context_ = store_.context();
   Checkpointer& checkpointer_;
-
-  os::Mutex pressure_mutex_;
-  bool pressed_ ABSL_GUARDED_BY(pressure_mutex_) = false;  // An append has found the disk full.
-  std::optional<Activity> reclaimed_at_ ABSL_GUARDED_BY(pressure_mutex_);
 
   os::Mutex mutex_{os::LockRank::kCleaner};
   // These two go by the segment's salt. The first is as of so many WriteAccess::deletions().

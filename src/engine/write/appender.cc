@@ -272,10 +272,10 @@ absl::Status Appender::OnRefusal(WriteAccess& log, Attempt& attempt, absl::Statu
   if (attempt.may_wait && IsShortage(refusal) && journal.flushed_seal() < journal.sealed_end()) {
     return log.RetryAfter(log.everything());
   }
-  if (ErrorOf(refusal) != Error::kDiskFull || !reclaimer_.NoteFullDisk(log)) return refusal;
+  if (ErrorOf(refusal) != Error::kDiskFull || !log.NoteFullDisk()) return refusal;
   if (!attempt.may_wait || std::exchange(attempt.has_reclaimed, true)) return refusal;
   return log.RetryAfter([this] {
-    store_.NoteError(reclaimer_.Reclaim());
+    reclaim_();
     return absl::OkStatus();
   });
 }

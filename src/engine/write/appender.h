@@ -2,8 +2,10 @@
 #ifndef ONCELOG_ENGINE_WRITE_APPENDER_H_
 #define ONCELOG_ENGINE_WRITE_APPENDER_H_
 
+#include <functional>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/types/span.h"
 #include "engine/store.h"
@@ -30,21 +32,14 @@ struct Batch {
   const Encoded* encoded = nullptr;
 };
 
-// Whoever can make room when an append finds the disk full.
-class SpaceReclaimer {
- public:
-  virtual ~SpaceReclaimer() = default;
-  // Under the store's lock. Returns whether Reclaim() could find anything new.
-  virtual bool NoteFullDisk(const WriteAccess& log) = 0;
-  virtual absl::Status Reclaim() = 0;
-};
-
 // Thread-safe.
 class Appender {
  public:
   using Outcome = Pending<absl::StatusOr<Appended>>;
 
-  Appender(Store& store, SpaceReclaimer& reclaimer) : store_(store), reclaimer_(reclaimer) {}
+  // `reclaim` frees what it can, for an append that finds the disk full.
+  Appender(Store& store, std::function<void()> reclaim)
+      : store_(store), reclaim_(std::move(reclaim)) {}
 
   // Waits for the log's durability, except inside a transaction.
   absl::StatusOr<Appended> Append(const Batch& batch);
@@ -59,7 +54,7 @@ class Appender {
   absl::Status OnRefusal(WriteAccess& log, Attempt& attempt, absl::Status refusal);
 
   Store& store_;
-  SpaceReclaimer& reclaimer_;
+  const std::function<void()> reclaim_;
 };
 
 }  // namespace oncelog::engine
