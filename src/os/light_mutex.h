@@ -1,4 +1,4 @@
-// A mutex for a path so short that std::mutex would take a quarter of its time.
+// A mutex for a path so short that std::mutex would slow it by about a sixth.
 #ifndef ONCELOG_OS_LIGHT_MUTEX_H_
 #define ONCELOG_OS_LIGHT_MUTEX_H_
 
