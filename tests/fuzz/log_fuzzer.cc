@@ -151,7 +151,8 @@ void Fuzz(Input& input) {
     }
   }
   const Machine machine;
-  for (const auto& [name, bytes] : files) Must(machine.directory.Write(name, bytes));
+  for (const auto& [name, bytes] : files)
+    Must(machine.directory.Write(name, bytes, /*sync=*/false));
   Machine copy;
   if (inspect::Salvage(machine.directory, copy.directory, {}).ok()) {
     const auto salvaged = copy.Open();

@@ -128,8 +128,10 @@ SCHEDULED_TEST(Rebalance, VisitBeforeAnIdleCommitMovesNoOffsetBack) {
   auto idle = Start(0);
   trap_->Set(Request::Kind::kCommitOffsets, [&] {
     trap_->Clear();
-    FeedEachKey();
-    EXPECT_OK(Start(1)->RunUntilIdle());
+    Client("visitor", [&] {
+      FeedEachKey();
+      EXPECT_OK(Start(1)->RunUntilIdle());
+    }).Join();
     idle->Stop();
   });
   ASSERT_OK(idle->Run());
@@ -143,10 +145,12 @@ SCHEDULED_TEST(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
   auto idle = Start(0);
   trap_->Set(Request::Kind::kCommitOffsets, [&] {
     trap_->Clear();
-    EXPECT_OK(log_->DeleteTopic("in"));
-    EXPECT_OK(log_->CreateTopic("in", {.partitions = 4}));
-    feeder_ = Must(log_->NewProducer());
-    FeedEachKey();
+    Client("operator", [&] {
+      EXPECT_OK(log_->DeleteTopic("in"));
+      EXPECT_OK(log_->CreateTopic("in", {.partitions = 4}));
+      feeder_ = Must(log_->NewProducer());
+      FeedEachKey();
+    }).Join();
     idle->Stop();
   });
   ASSERT_OK(idle->Run());
