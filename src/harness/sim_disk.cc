@@ -211,11 +211,8 @@ struct SimDisk::Device {
 class SimDisk::OpenFile final : public os::File {
  public:
   OpenFile(std::shared_ptr<Device> device, std::shared_ptr<SimNode> node, std::string path,
-           bool writable)
-      : device_(std::move(device)),
-        node_(std::move(node)),
-        path_(std::move(path)),
-        writable_(writable) {}
+           os::OpenMode mode)
+      : device_(std::move(device)), node_(std::move(node)), path_(std::move(path)), mode_(mode) {}
 
   absl::StatusOr<std::uint64_t> Size() override {
     RETURN_IF_ERROR(Start(DiskOperation::kInspect));
@@ -224,7 +221,8 @@ class SimDisk::OpenFile final : public os::File {
 
   absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
     RETURN_IF_ERROR(Start(DiskOperation::kRead));
-    return node_->cache().Read(position, into);
+    const bool direct = mode_ == os::OpenMode::kReadFromDisk;
+    return (direct ? node_->platter() : node_->cache()).Read(position, into);
   }
 
   absl::Status Write(std::uint64_t position, std::string_view bytes) override {
@@ -299,7 +297,7 @@ class SimDisk::OpenFile final : public os::File {
   }
 
   absl::Status CheckWritable() const {
-    return writable_ ? absl::OkStatus() : os::FileError("write", path_, EBADF);
+    return os::IsForWriting(mode_) ? absl::OkStatus() : os::FileError("write", path_, EBADF);
   }
 
   const std::shared_ptr<Device> device_;
@@ -309,7 +307,7 @@ class SimDisk::OpenFile final : public os::File {
   const std::int64_t life_ = device_->life;
   std::int64_t failed_syncs_reported_ = node_->failed_syncs;
   const std::string path_;
-  const bool writable_;
+  const os::OpenMode mode_;
 };
 
 class SimDisk::OpenMapping final : public os::Mapping {
@@ -331,7 +329,7 @@ class SimDisk::OpenMapping final : public os::Mapping {
 absl::StatusOr<std::shared_ptr<os::Mapping>> SimDisk::OpenFile::Map(std::size_t size,
                                                                     bool writable) {
   RETURN_IF_ERROR(Start(DiskOperation::kMap));
-  const bool allowed = !writable || (writable_ && device_->writable_mappings);
+  const bool allowed = !writable || (os::IsForWriting(mode_) && device_->writable_mappings);
   std::shared_ptr<char> data = allowed ? node_->Map(size, writable) : nullptr;
   if (data == nullptr) return std::shared_ptr<os::Mapping>();
   return std::make_shared<OpenMapping>(*this, std::move(data), size);
@@ -379,7 +377,7 @@ absl::StatusOr<std::unique_ptr<os::File>> SimDisk::Open(const std::string& path,
   ASSIGN_OR_RETURN(auto node, create ? tree.FindOrCreate(path) : tree.Find(path));
   if (create) node->Resize(0);
   if (!existed) device_->unsynced_names.push_back({"", path, node, operations()});
-  return std::make_unique<OpenFile>(device_, std::move(node), path, mode != os::OpenMode::kRead);
+  return std::make_unique<OpenFile>(device_, std::move(node), path, mode);
 }
 
 absl::StatusOr<std::uint64_t> SimDisk::SizeOf(const std::string& path) {

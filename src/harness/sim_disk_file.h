@@ -18,6 +18,7 @@ namespace oncelog::harness {
 class SimFile {
  public:
   const os::FileImage& cache() const { return cache_; }
+  const os::FileImage& platter() const { return platter_; }
 
   void Write(std::uint64_t position, std::string_view bytes);
   void Resize(std::uint64_t size);

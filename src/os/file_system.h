@@ -98,7 +98,13 @@ enum class OpenMode {
   kRead,
   kWrite,   // And read.
   kCreate,  // As kWrite, but starts empty, whether or not it existed.
+  // As kRead, but Read() passes the cache by, where the file system allows that. It is for bytes
+  // that were synced: only this shows whether another's sync of them had failed before.
+  kReadFromDisk,
 };
+inline bool IsForWriting(OpenMode mode) {
+  return mode == OpenMode::kWrite || mode == OpenMode::kCreate;
+}
 
 class FileSystem {
  public:

@@ -93,7 +93,7 @@ class MemoryFiles final : public FileSystem {
     const os::Lock guard(mutex_);
     const bool create = mode == OpenMode::kCreate;
     ASSIGN_OR_RETURN(auto node, create ? tree_.FindOrCreate(path) : tree_.Find(path));
-    auto file = std::make_unique<MemoryFile>(std::move(node), path, mode != OpenMode::kRead);
+    auto file = std::make_unique<MemoryFile>(std::move(node), path, IsForWriting(mode));
     if (create) RETURN_IF_ERROR(file->Truncate(0));
     return file;
   }

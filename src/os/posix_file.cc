@@ -3,6 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <vector>
+
 #include "base/status.h"
 #include "os/errors.h"
 #include "os/file_system.h"
@@ -11,7 +15,7 @@
 namespace oncelog::os {
 namespace {
 
-class PosixFile final : public File {
+class PosixFile : public File {
  public:
   PosixFile(std::shared_ptr<const Anchor> anchor, Descriptor descriptor, std::string path)
       : anchor_(std::move(anchor)), descriptor_(std::move(descriptor)), path_(std::move(path)) {}
@@ -98,9 +102,11 @@ class PosixFile final : public File {
     }
   }
 
- private:
+ protected:
   int number() const { return descriptor_.number(); }
+  const std::string& path() const { return path_; }
 
+ private:
   // The kernel's own answer to a file past RLIMIT_FSIZE is SIGXFSZ.
   absl::Status CheckSizeLimit(std::uint64_t end) const {
     rlimit limit = {};
@@ -132,13 +138,37 @@ class PosixFile final : public File {
   const std::string path_;
 };
 
+// With O_DIRECT, which reads only whole blocks into aligned memory.
+class DirectFile final : public PosixFile {
+ public:
+  using PosixFile::PosixFile;
+
+  absl::StatusOr<std::size_t> Read(std::uint64_t position, absl::Span<char> into) override {
+    struct alignas(kMappedFileUnit) Block {
+      std::array<char, kMappedFileUnit> bytes;
+    };
+    const std::size_t skipped = position % sizeof(Block);
+    std::vector<Block> blocks((skipped + into.size()) / sizeof(Block) + 1);
+    const ssize_t count = Uninterrupted([&] {
+      return pread(number(), blocks.data(), blocks.size() * sizeof(Block),
+                   static_cast<off_t>(position - skipped));
+    });
+    if (count < 0) return FileError("read", path(), errno);
+    const std::string_view got(blocks.front().bytes.data(), static_cast<std::size_t>(count));
+    return got.copy(into.data(), into.size(), std::min(skipped, got.size()));
+  }
+};
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<File>> OpenPosixFile(std::shared_ptr<const Anchor> anchor,
                                                     const std::string& path, OpenMode mode) {
-  int flags = mode == OpenMode::kRead ? O_RDONLY : O_RDWR;
+  int flags = IsForWriting(mode) ? O_RDWR : O_RDONLY;
   if (mode == OpenMode::kCreate) flags |= O_CREAT | O_TRUNC;
   ASSIGN_OR_RETURN(Descriptor descriptor, anchor->Open(path, flags));
+  if (mode == OpenMode::kReadFromDisk && fcntl(descriptor.number(), F_SETFL, O_DIRECT) == 0) {
+    return std::make_unique<DirectFile>(std::move(anchor), std::move(descriptor), path);
+  }
   return std::make_unique<PosixFile>(std::move(anchor), std::move(descriptor), path);
 }
 

@@ -104,6 +104,21 @@ TEST_P(FileSystemTest, ReadsStopAtTheEndAndReadersCannotWrite) {
   EXPECT_EQ(Must(Create()->Size()), 0U);
 }
 
+TEST_P(FileSystemTest, SyncedBytesAreReadFromTheDiskAtAnyPosition) {
+  std::string bytes(200'003, 0);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i % 251);
+  const auto written = Create();
+  ASSERT_OK(written->Write(0, bytes));
+  ASSERT_OK(written->Sync());
+  const auto file = Must(files_->Open(path_, OpenMode::kReadFromDisk));
+  for (const std::size_t position : {0, 1, 65'535, 65'536, 199'999, 200'003, 200'004, 300'000}) {
+    std::string got(70'000, '-');
+    got.resize(Must(file->Read(position, absl::MakeSpan(got))));
+    EXPECT_TRUE(got == bytes.substr(std::min(position, bytes.size()), 70'000)) << position;
+  }
+  EXPECT_ERROR(file->Write(0, "x"), kIo, path_);
+}
+
 TEST_P(FileSystemTest, NamesAreListedRenamedAndRemoved) {
   test::WriteFile(*files_, directory_ + "/b", "new");
   test::WriteFile(*files_, path_, "older");

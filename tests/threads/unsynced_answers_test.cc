@@ -1,6 +1,7 @@
 // No answer shows a change whose sync is still under way, or has failed.
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "support/scheduled_test.h"
 
@@ -65,6 +66,29 @@ SCHEDULED_TEST(UnsyncedAnswers, ConsumerDoesNotStartFromAnOffsetWhoseSyncFailed)
     EXPECT_TRUE(records.empty());
     EXPECT_ERROR(later->Positions(), kIo);
   }
+}
+
+// Its own sync succeeds, since it did not have the file open when the writer's failed.
+SCHEDULED_TEST(UnsyncedAnswers, ReadOnlySyncDoesNotVouchForWhatTheWritersSyncLost) {
+  rig_.options.durability = Durability::kProcessKill;
+  rig_.options.background_threads = false;
+  ASSERT_OK(rig_.Open());
+  ASSERT_OK(log().Append(partition_, {{.value = "d"}}));
+  ASSERT_OK(log().Sync());
+  const std::string sectors(20'000, 'e');  // So many that some are lost.
+  ASSERT_OK(log().Append(partition_, {{.value = sectors}}));
+  rig_.disk->FailNext(harness::DiskOperation::kSync);
+  EXPECT_ERROR(log().Sync(), kOutcomeUnknown);
+
+  const auto reader = Must(rig_.OpenReadOnly());
+  ASSERT_EQ(Must(reader->WatermarksOf(partition_)).end, 5);
+  EXPECT_ERROR(reader->Sync(), kIo, "reopen the log's writer");
+  ASSERT_OK(rig_.Open());
+  ASSERT_OK(log().Sync());
+  EXPECT_OK(reader->Sync());
+  rig_.disk->PowerCutLosingAll();
+  ASSERT_OK(rig_.Open());
+  EXPECT_EQ(Must(log().WatermarksOf(partition_)).end, 5);
 }
 
 }  // namespace

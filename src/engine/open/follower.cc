@@ -116,15 +116,17 @@ absl::Status Follower::Sync() {
   if (synced_ >= end_) return absl::OkStatus();
   storage::Directory& directory = context_.files.directory;
   ASSIGN_OR_RETURN(const Position witnessed, storage::Witness::Read(directory, context_.log_id));
-  synced_ = std::max(synced_, witnessed);
+  const Position listed = replay_ ? storage::Evidence(replay_->manifest()).durable() : 0;
+  synced_ = std::max({synced_, witnessed, listed});
   if (synced_ >= end_) return absl::OkStatus();
-  for (const storage::CatalogEntry& listed : catalog_->segments()) {
-    const format::SegmentInfo& info = listed.info;
-    if (info.generation != 0 || (info.sealed() && info.base + info.length <= synced_)) continue;
-    const auto file = directory.Open(storage::SegmentName(info), os::OpenMode::kRead);
-    if (os::IsMissing(file.status())) continue;  // It was cleaned, and so synced.
-    RETURN_IF_ERROR(file.status());
-    RETURN_IF_ERROR((*file)->Sync());
+  for (const storage::CatalogEntry& entry : catalog_->segments()) {
+    const format::SegmentInfo& info = entry.info;
+    const Position end = info.sealed() ? std::min(end_, info.base + info.length) : end_;
+    if (info.generation != 0 || end <= std::max(synced_, info.base)) continue;
+    const Position begin = std::max(synced_, info.base + storage::kFirstFrameAt);
+    const absl::Status status =
+        storage::SyncForWriter(directory, info, begin - info.base, end - info.base);
+    if (!os::IsMissing(status)) RETURN_IF_ERROR(status);  // A segment that was cleaned was synced.
   }
   RETURN_IF_ERROR(directory.Sync());
   synced_ = end_;

@@ -26,9 +26,9 @@ absl::Status WalkOpenFile(const Directory& directory, const SegmentInfo& segment
 }  // namespace
 
 absl::StatusOr<SegmentFile> SegmentFile::Open(const Directory& directory,
-                                              const SegmentInfo& segment) {
+                                              const SegmentInfo& segment, os::OpenMode mode) {
   const std::string name = SegmentName(segment);
-  ASSIGN_OR_RETURN(auto file, directory.Open(name, os::OpenMode::kRead));
+  ASSIGN_OR_RETURN(auto file, directory.Open(name, mode));
   std::array<char, format::SegmentHeader::kBytes> bytes = {};
   ASSIGN_OR_RETURN(const std::size_t got, file->Read(0, absl::MakeSpan(bytes)));
   ASSIGN_OR_RETURN(const auto header,
@@ -53,6 +53,29 @@ absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
   ASSIGN_OR_RETURN(const SegmentFile opened, SegmentFile::OpenListed(directory, segment));
   return WalkOpenFile(directory, segment, *opened.file, kFirstFrameAt, visit);
+}
+
+// Linux tells of a failed sync only those who had the file open then, and keeps the lost pages in
+// its cache as if they were written. So a later sync succeeds, and proves nothing by itself.
+absl::Status SyncForWriter(const Directory& directory, const SegmentInfo& segment,
+                           std::uint64_t begin, std::uint64_t end) {
+  {
+    ASSIGN_OR_RETURN(const auto file, directory.Open(SegmentName(segment), os::OpenMode::kRead));
+    RETURN_IF_ERROR(file->Sync());
+  }
+  const auto on_disk = SegmentFile::Open(directory, segment, os::OpenMode::kReadFromDisk);
+  if (on_disk.ok()) {
+    FrameWalker walker(*on_disk->file, on_disk->header.salt, begin, end);
+    while (walker.Next()) continue;
+    if (walker.next() >= end) return absl::OkStatus();
+    RETURN_IF_ERROR(walker.status());
+  } else if (RemedyFor(on_disk.status()) == Remedy::kRetry || os::IsMissing(on_disk.status())) {
+    return on_disk.status();
+  }
+  return Fail(Error::kIo,
+              "the disk has not stored all that was written to %s; check the disk, and reopen the "
+              "log's writer, whose next sync stores it",
+              directory.PathOf(SegmentName(segment)));
 }
 
 absl::Status CopyFrames(const Directory& directory, const SegmentInfo& segment, os::File& source,

@@ -21,7 +21,8 @@ struct SegmentFile {
   format::SegmentHeader header = {};
 
   // Errors: IsMissing(); kCorrupt unless the header has the base and generation of `segment`.
-  static absl::StatusOr<SegmentFile> Open(const Directory& directory, const SegmentInfo& segment);
+  static absl::StatusOr<SegmentFile> Open(const Directory& directory, const SegmentInfo& segment,
+                                          os::OpenMode mode = os::OpenMode::kRead);
   // For a segment that the manifest lists: also kCorrupt if it is missing or another's.
   static absl::StatusOr<SegmentFile> OpenListed(const Directory& directory,
                                                 const SegmentInfo& segment);
@@ -31,6 +32,11 @@ struct SegmentFile {
 // Errors: kCorrupt unless whole frames fill that range; kIo.
 absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit);
+
+// Syncs a segment that another process writes, and checks that the disk then holds its frames from
+// `begin` to `end`. Errors: IsMissing(); kIo, also if the writer's own sync had failed.
+absl::Status SyncForWriter(const Directory& directory, const SegmentInfo& segment,
+                           std::uint64_t begin, std::uint64_t end);
 
 // Asked often during long work, which ends with its error.
 using KeepGoing = absl::FunctionRef<absl::Status()>;
