@@ -221,6 +221,12 @@ bool History::Settle(const std::string& call, const absl::Status& result, Error 
   return false;
 }
 
+// Where a write to allocated space finds no room, Init() and DeleteTopic() may be refused after
+// they have aborted transactions. Recovery aborts those anyway, so the model can follow from there.
+void History::FinishIfHalfDone(const absl::Status& result) {
+  finished_ |= ErrorOf(result) == Error::kDiskFull && MessageOf(result).starts_with("cannot write");
+}
+
 void History::SettleAsync(const std::string& call, const Event& event,
                           const std::function<void(std::function<void(absl::Status)>)>& start) {
   const auto early = std::make_shared<std::optional<absl::Status>>();

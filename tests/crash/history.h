@@ -71,6 +71,7 @@ class History {
   // succeeded.
   bool Settle(const std::string& call, const absl::Status& result, Error expected, Promise promise,
               Event event = {});
+  void FinishIfHalfDone(const absl::Status& result);
   // Settle() for a call whose answer may come later: `start` makes it, with the given callback.
   void SettleAsync(const std::string& call, const Event& event,
                    const std::function<void(std::function<void(absl::Status)>)>& start);

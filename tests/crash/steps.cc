@@ -93,6 +93,7 @@ void History::DeleteTopic() {
   const absl::Status status = log().DeleteTopic(name);
   Settle(Say("DeleteTopic", name), status, ErrorIf(prepared, Error::kInvalidState),
          Promise::kDurable, [=](Model& model) { model.DeleteTopic(name); });
+  FinishIfHalfDone(status);
 }
 
 void History::DeleteBefore() {

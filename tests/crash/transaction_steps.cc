@@ -37,7 +37,7 @@ void History::InitTransactions() {
                   model.End(*id, TransactionState::kAborted);
                 }
               })) {
-    return;
+    return FinishIfHalfDone(result.status());
   }
   if (owners_.contains(owner)) fenced_.push_back(owners_.at(owner));
   owners_[owner] = {identity, model_.now};

@@ -99,6 +99,12 @@ class Opening {
     return disk_failed() || (options_.durability == Durability::kProcessKill && tick < audited_);
   }
 
+  // Whether the disk may still lack what an earlier opening failed to sync, so that a read-only
+  // opener's Sync() is refused. Under kProcessKill this one's first sync stores that.
+  bool MayLackRecoveredTail() const {
+    return options_.durability == Durability::kProcessKill && earlier_faults_ > 0;
+  }
+
   // The asynchronous calls whose callbacks have yet to start, oldest first.
   struct AsyncCall {
     Tick began = 0;

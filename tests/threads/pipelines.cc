@@ -153,7 +153,7 @@ absl::Status Count(const StoredRecord& record, Context& context) {
 
 // Runs until it is idle, or until another thread stops it.
 template <typename Pipeline>
-absl::Status RunForAWhile(Opening& opening, Pipeline& pipeline) {
+absl::Status RunForAWhile(Opening& opening, Pipeline& pipeline, bool may_find_disk_behind = false) {
   const bool until_idle = opening.world.dice.Percent(70);
   test::Gate returned;
   const test::Client stopper("stopper", [&] {
@@ -161,7 +161,12 @@ absl::Status RunForAWhile(Opening& opening, Pipeline& pipeline) {
     const Duration patience(until_idle ? 500 : opening.world.OneOf({0, 2, 10}));
     if (!returned.PassBy(os::Now() + patience)) pipeline.Stop();
   });
-  absl::Status status = WAIT_OR(kOusted, until_idle ? pipeline.RunUntilIdle() : pipeline.Run());
+  const auto run = [&] {
+    absl::Status status = until_idle ? pipeline.RunUntilIdle() : pipeline.Run();
+    const bool behind = MessageOf(status).starts_with("the disk has not stored");
+    return behind && may_find_disk_behind ? absl::OkStatus() : status;
+  };
+  absl::Status status = WAIT_OR(kOusted, run());
   returned.Open();
   return status;
 }
@@ -254,7 +259,7 @@ absl::Status RunMirror(Opening& opening, int steps) {
                    CALL_OR(kOusted, Mirror::Create(source, *opening.mirror, options)));
   for (int step = 0; step < steps; step += 4) {
     opening.Pause();
-    RETURN_IF_ERROR(RunForAWhile(opening, *mirror));
+    RETURN_IF_ERROR(RunForAWhile(opening, *mirror, read_only && opening.MayLackRecoveredTail()));
   }
   return absl::OkStatus();
 }
