@@ -30,7 +30,7 @@ endforeach()
 if(ONCELOG_BUILD_TESTS)
   configure_file(${PROJECT_SOURCE_DIR}/docs/performance.md performance.md COPYONLY)
   add_test(NAME bench COMMAND oncelog_bench --smoke --write-docs=performance.md
-                              core further reports scale harness)
+                              core further shapes cliffs reports scale harness)
   if(TARGET oncelog_kafka)
     add_test(NAME bench_kafka COMMAND oncelog_bench --smoke kafka)
     set_tests_properties(bench_kafka PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka

@@ -17,9 +17,11 @@ namespace {
 
 constexpr const char* kUsage = R"(usage: oncelog_bench [SECTION...] [FLAG...]
 
-Sections (default: core further; with --filter, also reports scale)
+Sections (default: core further; with --filter, also shapes cliffs reports scale)
   core      appends, transactions and reads, against RocksDB, SQLite and LMDB
   further   the cost of clients, transactions, dedup and threads
+  shapes    interleaved partitions, headers, cold reads, another process, stalls
+  cliffs    each count of docs/limits.md, at one size and at ten times that
   reports   latency, sustained rates, cold reads and bytes on disk
   scale     logs of 1 and 10 GB, many partitions and producers, retention; needs 15 GB of disk
   kafka     against a local broker and Kafka's storage layer; needs Java and Maven
@@ -146,7 +148,7 @@ int Main(std::vector<char*> words) {
   }
   if (arguments.sections.empty()) {
     arguments.sections = {"core", "further"};
-    if (filtered) arguments.sections.insert({"reports", "scale"});
+    if (filtered) arguments.sections.insert({"shapes", "cliffs", "reports", "scale"});
   }
   words.resize(1);
   std::string briefly = "--benchmark_min_time=0.000001";

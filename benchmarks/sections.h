@@ -10,14 +10,16 @@ namespace oncelog::bench {
 
 Section CoreSection();
 Section FurtherSection();
+Section ShapesSection();
+Section CliffsSection();
 Section ReportsSection();
 Section ScaleSection();
 Section KafkaSection();
 
 // In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
 inline std::vector<Section> AllSections() {
-  return {CoreSection(),  FurtherSection(), ReportsSection(),
-          ScaleSection(), KafkaSection(),   {.name = "harness"}};
+  return {CoreSection(),    FurtherSection(), ShapesSection(), CliffsSection(),
+          ReportsSection(), ScaleSection(),   KafkaSection(),  {.name = "harness"}};
 }
 
 }  // namespace oncelog::bench

@@ -1,0 +1,7 @@
+#include "cliffs/cliffs.h"
+
+namespace oncelog::bench {
+
+void AddCounts(Section& /*section*/) {}
+
+}  // namespace oncelog::bench

@@ -1,0 +1,7 @@
+#include "shapes/shapes.h"
+
+namespace oncelog::bench {
+
+void AddReads(Section& /*section*/) {}
+
+}  // namespace oncelog::bench

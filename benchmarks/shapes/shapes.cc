@@ -1,0 +1,15 @@
+#include "shapes/shapes.h"
+
+#include "sections.h"
+
+namespace oncelog::bench {
+
+Section ShapesSection() {
+  Section section{.name = "shapes"};
+  AddReads(section);
+  AddWakeUp(section);
+  AddStalls(section);
+  return section;
+}
+
+}  // namespace oncelog::bench

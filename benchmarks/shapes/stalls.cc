@@ -1,0 +1,7 @@
+#include "shapes/shapes.h"
+
+namespace oncelog::bench {
+
+void AddStalls(Section& /*section*/) {}
+
+}  // namespace oncelog::bench
