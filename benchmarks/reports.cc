@@ -1,4 +1,4 @@
-// Figures without a target: stronger baselines, sustained rates, latency, cold reads and size.
+// Figures without a target: stronger baselines, sustained rates, latency and size.
 #include <algorithm>
 #include <limits>
 
@@ -124,33 +124,6 @@ void AddLatency(Section& section) {
   }
 }
 
-// 1 GB is dealt out to 1,000 partitions, in batches of 100.
-Figures MeasureColdRead(const Setting& setting) {
-  constexpr int kWidth = 1000;
-  const std::int64_t batches =
-      std::max<std::int64_t>(setting.Size(kGB) / kRecordBytes / 100 / kWidth, 1);
-  Log& writer = OpenLog(setting, OptionsFor(setting, false));
-  Must(writer.CreateTopic("t", {.partitions = kWidth}));
-  for (std::int64_t i = 0; i < batches * kWidth; ++i) {
-    Must(writer.Append({"t", static_cast<int>(i % kWidth)}, kPayload.Batch(i / kWidth * 100, 100)));
-  }
-  Must(writer.Close());
-  Evict(setting.directory);
-
-  Log& log = OpenLog(setting, OptionsFor(setting, false));
-  const std::int64_t fetched = ProcNumber("/proc/self/io", "read_bytes:");
-  Figures figures;
-  for (const char* pass : {"cold", "warm"}) {
-    const double start = Now();
-    const Digest digest = ReadPartition(log, {"t", kWidth / 2});
-    figures[pass] = PerSecond(digest.records, Now() - start);
-    RequireReadBack(digest, kPayload.DigestOf(0, batches * 100));
-  }
-  figures["fetched"] =
-      Ratio(ProcNumber("/proc/self/io", "read_bytes:") - fetched, batches * 100 * kRecordBytes);
-  return figures;
-}
-
 // A batch in Kafka's v2 format, whose records share one timestamp and have no headers.
 std::int64_t KafkaBatchBytes(int records) {
   const auto varint = [](int number) { return number < 64 ? 1 : 2; };  // Zigzag, under 8,192.
@@ -178,12 +151,6 @@ Figures MeasureSize(const Setting& setting, int batch) {
 }
 
 void AddStorage(Section& section) {
-  const Source read = section.Add({"cold/oncelog", MeasureColdRead, 3}, "From the page cache");
-  section.rows.push_back({"Cold read of 1 partition in 1,000",
-                          "records/s",
-                          Figure(read, "cold"),
-                          {Figure(read, "warm")}});
-  section.rows.push_back({"Read from disk for each byte of it", "bytes", Figure(read, "fetched")});
   for (const int batch : {1, 10, 100}) {
     const Source size = section.Add({"size/" + std::to_string(batch),
                                      [=](const Setting& s) { return MeasureSize(s, batch); }, 1},

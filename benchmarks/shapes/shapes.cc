@@ -7,6 +7,8 @@ namespace oncelog::bench {
 Section ShapesSection() {
   Section section{.name = "shapes"};
   AddReads(section);
+  AddColdReads(section);
+  AddHeaders(section);
   AddWakeUp(section);
   AddStalls(section);
   return section;

@@ -8,6 +8,8 @@
 namespace oncelog::bench {
 
 void AddReads(Section& section);
+void AddColdReads(Section& section);
+void AddHeaders(Section& section);
 void AddWakeUp(Section& section);
 void AddStalls(Section& section);
 

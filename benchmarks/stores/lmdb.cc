@@ -5,7 +5,7 @@
 #ifdef ONCELOG_HAVE_LMDB
 #include <lmdb.h>
 
-#include <array>
+#include <vector>
 #endif
 
 namespace oncelog::bench {
@@ -15,16 +15,16 @@ namespace {
 
 class LmdbPeer final : public Peer {
  public:
-  explicit LmdbPeer(const PeerOptions& options) {
+  explicit LmdbPeer(const PeerOptions& options) : partitions_(options.partitions) {
     Ok(mdb_env_create(&environment_));
-    Ok(mdb_env_set_maxdbs(environment_, kPartitions + 1));
+    Ok(mdb_env_set_maxdbs(environment_, options.partitions + 1));
     Ok(mdb_env_set_mapsize(environment_, 2 * options.bytes + kGB));
     const unsigned unsynced = options.durable ? 0 : MDB_NOSYNC | MDB_WRITEMAP;
     Ok(mdb_env_open(environment_, options.directory.c_str(), MDB_NOLOCK | unsynced, 0600));
     InTransaction(0, [&](MDB_txn* transaction) {
       constexpr unsigned kFlags = MDB_CREATE | MDB_INTEGERKEY;
       Ok(mdb_dbi_open(transaction, "counters", kFlags, &counters_));
-      for (int i = 0; i < kPartitions; ++i) {
+      for (int i = 0; i < options.partitions; ++i) {
         Ok(mdb_dbi_open(transaction, std::to_string(i).c_str(), kFlags, &partitions_[i]));
       }
     });
@@ -76,7 +76,7 @@ class LmdbPeer final : public Peer {
   }
 
   MDB_env* environment_ = nullptr;
-  std::array<MDB_dbi, kPartitions> partitions_ = {};
+  std::vector<MDB_dbi> partitions_;
   MDB_dbi counters_ = 0;
 };
 

@@ -38,7 +38,8 @@ class Peer {
 struct PeerOptions {
   std::filesystem::path directory;
   bool durable;
-  std::int64_t bytes;  // The most that its entries will hold.
+  std::int64_t bytes;            // The most that its entries will hold.
+  int partitions = kPartitions;  // Only LMDB takes another number.
 };
 
 template <typename Engine>
