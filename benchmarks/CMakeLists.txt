@@ -31,6 +31,10 @@ if(ONCELOG_BUILD_TESTS)
   configure_file(${PROJECT_SOURCE_DIR}/docs/performance.md performance.md COPYONLY)
   add_test(NAME bench COMMAND oncelog_bench --smoke --write-docs=performance.md
                               core further shapes cliffs reports scale harness)
+  # Each of the peer's trials starts a JVM. The label is that of all tests that need Java.
+  add_test(NAME bench_chronicle COMMAND oncelog_bench --smoke chronicle
+                                        "--filter=oncelog|append100/|read1/")
+  set_tests_properties(bench_chronicle PROPERTIES LABELS kafka)
   if(TARGET oncelog_kafka)
     add_test(NAME bench_kafka COMMAND oncelog_bench --smoke kafka)
     set_tests_properties(bench_kafka PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka

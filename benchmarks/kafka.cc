@@ -1,15 +1,15 @@
 // oncelog against Apache Kafka: a broker on loopback, and its storage layer without the network.
 #include <unistd.h>
 
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 
+#include "absl/strings/str_format.h"
 #include "oncelog/processor.h"
 #include "sections.h"
 #include "stores/log_store.h"
 #include "suite/measure.h"
+#include "suite/shell.h"
 
 #ifdef ONCELOG_HAVE_KAFKA
 #include "oncelog/kafka.h"
@@ -17,21 +17,6 @@
 
 namespace oncelog::bench {
 namespace {
-
-// The command's output. Paths reach it through the environment, so they need no quoting.
-std::string Shell(const std::filesystem::path& scratch, const std::string& command) {
-  setenv("CLUSTER", ONCELOG_SOURCE_DIR "/tests/kafka/cluster.sh", 1);
-  setenv("PROGRAM", ONCELOG_SOURCE_DIR "/benchmarks/UnifiedLogBench.java", 1);
-  setenv("ONCELOG_KAFKA_DIR", (scratch / "broker").c_str(), 1);
-  FILE* pipe = popen(command.c_str(), "r");
-  Require(pipe != nullptr, "cannot start a shell");
-  std::string output;
-  for (std::array<char, 256> line = {}; std::fgets(line.data(), line.size(), pipe) != nullptr;) {
-    output += line.data();
-  }
-  Require(pclose(pipe) == 0, "failed: " + command);
-  return output;
-}
 
 void LoadInput(Backend& backend, const std::string& topic, std::int64_t records) {
   const auto producer = Must(backend.NewProducer());
@@ -87,6 +72,11 @@ Figures MeasureProcessor(const Setting& setting, Backend& backend) {
 }
 
 #ifdef ONCELOG_HAVE_KAFKA
+std::string RunCluster(const std::filesystem::path& scratch, const std::string& command) {
+  return Shell(scratch / "broker",
+               R"(ONCELOG_KAFKA_DIR="$DIRECTORY" "$SOURCE/tests/kafka/cluster.sh" )" + command);
+}
+
 // The first round starts the broker, and later ones find it warm. The tests have one already.
 std::string BrokerAddress(const Setting& setting) {
   if (const char* shared = std::getenv("ONCELOG_SHARED_KAFKA")) {
@@ -96,7 +86,7 @@ std::string BrokerAddress(const Setting& setting) {
   }
   setenv("ONCELOG_KAFKA_OWNER", std::to_string(getppid()).c_str(), 1);
   if (!setting.smoke) setenv("ONCELOG_KAFKA_JVM", "-Xms1g -Xmx1g", 1);
-  std::string address = Shell(setting.directory.parent_path(), "\"$CLUSTER\" up");
+  std::string address = RunCluster(setting.directory.parent_path(), "up");
   address.pop_back();
   return address.substr(address.rfind('\n') + 1);
 }
@@ -111,9 +101,7 @@ void AddProcessor(Section& section) {
   const Source broker{"processor/broker", "Local broker, acks=all, no fsync"};
 #ifdef ONCELOG_HAVE_KAFKA
   section.Add({broker.trial, MeasureProcessorOnBroker, 3});
-  section.finish = [](const std::filesystem::path& scratch) {
-    Shell(scratch, "\"$CLUSTER\" down");
-  };
+  section.finish = [](const std::filesystem::path& scratch) { RunCluster(scratch, "down"); };
 #endif
   for (const bool durable : {true, false}) {
     const auto run = [=](const Setting& setting) {
@@ -129,12 +117,10 @@ void AddProcessor(Section& section) {
 }
 
 Figures MeasureUnifiedLog(const Setting& setting) {
-  setenv("DIRECTORY", setting.directory.c_str(), 1);
-  return ParseFigures(Shell(setting.directory.parent_path(),
-                            "java -Xms1g -Xmx1g -Dorg.slf4j.simpleLogger.defaultLogLevel=warn "
-                            "-cp \"$(\"$CLUSTER\" classpath)\" \"$PROGRAM\" \"$DIRECTORY\" " +
-                                std::to_string(setting.seconds) + ' ' +
-                                std::to_string(setting.Size(kReadRecords))));
+  const std::string command =
+      JavaCommand("benchmarks/UnifiedLogBench.java", "tests/kafka/pom.xml") +
+      absl::StrFormat(R"( "$DIRECTORY" %f %d)", setting.seconds, setting.Size(kReadRecords));
+  return ParseFigures(Shell(setting.directory, command));
 }
 
 void AddStorageLayer(Section& section) {

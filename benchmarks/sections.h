@@ -14,12 +14,13 @@ Section ShapesSection();
 Section CliffsSection();
 Section ReportsSection();
 Section ScaleSection();
+Section ChronicleSection();
 Section KafkaSection();
 
 // In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
 inline std::vector<Section> AllSections() {
-  return {CoreSection(),    FurtherSection(), ShapesSection(), CliffsSection(),
-          ReportsSection(), ScaleSection(),   KafkaSection(),  {.name = "harness"}};
+  return {CoreSection(),  FurtherSection(),   ShapesSection(), CliffsSection(),    ReportsSection(),
+          ScaleSection(), ChronicleSection(), KafkaSection(),  {.name = "harness"}};
 }
 
 }  // namespace oncelog::bench

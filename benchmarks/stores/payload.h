@@ -55,6 +55,7 @@ void RequireReadBack(const Digest& read, const Digest& written);
 // An endless, repeating series of incompressible records.
 class Payload {
  public:
+  static constexpr int kPeriod = 128;
   static constexpr int kLargestBatch = 1000;
 
   Payload();
@@ -71,8 +72,6 @@ class Payload {
   Digest DigestOf(std::int64_t first, std::int64_t count) const;
 
  private:
-  static constexpr int kPeriod = 128;
-
   std::string bytes_;
   std::vector<Record> records_;
 };

@@ -41,13 +41,16 @@ Written WriteAndReadBack(const Setting& setting, const Workload& workload,
 
 }  // namespace
 
+void WarmMemoryFor(const Setting& setting, const Workload& workload) {
+  const std::int64_t bytes = workload.BurstBytes(setting);
+  WarmMemory(std::min(bytes + bytes / 4, 3 * kGB));
+}
+
 Trial WriteTrial(std::string name, Workload workload, StoreFactory factory) {
   return {std::move(name), [workload, factory = std::move(factory)](const Setting& setting) {
-            const auto bytes = static_cast<std::int64_t>(
-                setting.seconds * static_cast<double>(workload.bytes_per_second));
-            if (!workload.durable) WarmMemory(std::min(bytes + bytes / 4, 3 * kGB));
-            const Written written =
-                WriteAndReadBack(setting, workload, factory, bytes, setting.seconds);
+            if (!workload.durable) WarmMemoryFor(setting, workload);
+            const Written written = WriteAndReadBack(setting, workload, factory,
+                                                     workload.BurstBytes(setting), setting.seconds);
             return Figures{{"rate", written.rate}};
           }};
 }
@@ -66,9 +69,13 @@ Trial SustainedTrial(std::string name, Workload workload, StoreFactory factory,
 }
 
 Trial ReadTrial(std::string name, StoreFactory factory) {
-  return {std::move(name), [factory = std::move(factory)](const Setting& setting) {
+  return ReadBatchesTrial(std::move(name), 100, std::move(factory));
+}
+
+Trial ReadBatchesTrial(std::string name, int batch, StoreFactory factory) {
+  return {std::move(name), [batch, factory = std::move(factory)](const Setting& setting) {
             const Written written =
-                WriteAndReadBack(setting, {.records = 100}, factory,
+                WriteAndReadBack(setting, {.records = batch}, factory,
                                  setting.Size(kReadRecords) * kRecordBytes, kUntilDone);
             written.store->Settle();
             const auto pass = [&](int, std::int64_t) {

@@ -31,7 +31,13 @@ struct Workload {
   std::int64_t CallBytes() const {
     return std::int64_t{records} * PartitionsPerCall() * kRecordBytes;
   }
+  std::int64_t BurstBytes(const Setting& setting) const {
+    return static_cast<std::int64_t>(setting.seconds * static_cast<double>(bytes_per_second));
+  }
 };
+
+// WarmMemory() for what a burst may put in the page cache.
+void WarmMemoryFor(const Setting& setting, const Workload& workload);
 
 class Store {
  public:
@@ -58,7 +64,9 @@ using StoreFactory =
 Trial WriteTrial(std::string name, Workload workload, StoreFactory factory);
 // So many bytes, however long they take:
 Trial SustainedTrial(std::string name, Workload workload, StoreFactory factory, std::int64_t bytes);
-// Reading kReadRecords from the page cache, again and again:
+// Reading kReadRecords from the page cache, again and again. They were appended `batch` at a time,
+// or else 100:
+Trial ReadBatchesTrial(std::string name, int batch, StoreFactory factory);
 Trial ReadTrial(std::string name, StoreFactory factory);
 
 }  // namespace oncelog::bench

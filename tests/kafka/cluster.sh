@@ -28,7 +28,6 @@ END
 here=$(dirname "$(realpath "$0")")
 dir=$(realpath -m "${ONCELOG_KAFKA_DIR:-$here/../../build/kafka}")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/oncelog
-jars=$cache/kafka-$(sha256sum <"$here/pom.xml" | cut -c1-12)
 read -ra jvm <<<"${ONCELOG_KAFKA_JVM:--Xms128m -Xmx512m -XX:+UseSerialGC -XX:TieredStopAtLevel=1}"
 
 die() {
@@ -36,20 +35,7 @@ die() {
   exit 1
 }
 
-fetch_jars() {
-  [[ -d $jars ]] && return
-  command -v mvn >/dev/null || die "Maven is missing; './dev kafka up' installs it"
-  echo "Fetching Apache Kafka into $jars" >&2
-  mkdir -p "$cache"
-  local partial
-  partial=$(mktemp -d "$jars.XXXXXX")
-  if ! mvn -B -q -f "$here/pom.xml" dependency:copy-dependencies -DoutputDirectory="$partial" >&2
-  then
-    rm -rf "$partial"
-    die "Maven could not fetch Kafka"
-  fi
-  mv -T "$partial" "$jars" 2>/dev/null || rm -rf "$partial" # Another run was quicker.
-}
+classpath() { "$here/../jars.sh" "$here/pom.xml"; }
 
 # Prints the first of 27 unused ports, below those that the kernel hands out. A link to the cluster's
 # address keeps other clusters off them, also while its nodes are dead.
@@ -167,7 +153,7 @@ start_nodes() {
   for node; do
     pid_of "$node" >/dev/null && continue
     : >"$dir/$node/log"
-    setsid java "${jvm[@]}" -XX:-UsePerfData -Djava.net.preferIPv4Stack=true -cp "$jars/*" \
+    setsid java "${jvm[@]}" -XX:-UsePerfData -Djava.net.preferIPv4Stack=true -cp "$(classpath)" \
       -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
       -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info \
       kafka.Kafka "$dir/$node/server.properties" </dev/null >>"$dir/$node/log" 2>&1 &
@@ -210,7 +196,7 @@ create() {
   for ((node = 1; node <= nodes; ++node)); do
     mkdir "$dir/$node"
     configure "$node" "$nodes" "$base" >"$dir/$node/server.properties"
-    java "${jvm[@]}" -cp "$jars/*" kafka.tools.StorageTool format -t "$id" "${users[@]}" \
+    java "${jvm[@]}" -cp "$(classpath)" kafka.tools.StorageTool format -t "$id" "${users[@]}" \
       -c "$dir/$node/server.properties" >"$dir/$node/format.log" 2>&1 ||
       die "could not format node $node: $(head -n 5 "$dir/$node/format.log")"
   done
@@ -228,7 +214,7 @@ up() {
     cat "$dir/address"
     return
   fi
-  fetch_jars
+  classpath >/dev/null # It fails here if the jars cannot be fetched.
   trap down EXIT
   if [[ -n ${ONCELOG_KAFKA_OWNER:-} ]]; then
     # shellcheck disable=SC2016
@@ -261,6 +247,6 @@ case $command in
   restart) check_nodes "$@" && start_nodes "$@" ;;
   pause) check_nodes "$@" && signal_nodes STOP "$@" ;;
   resume) check_nodes "$@" && signal_nodes CONT "$@" ;;
-  classpath) fetch_jars && echo "$jars/*" ;;
+  classpath) classpath ;;
   *) usage ;;
 esac
