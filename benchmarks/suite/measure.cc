@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,27 +41,32 @@ Figures ParseFigures(const std::string& text) {
   return figures;
 }
 
-Figures InChild(const std::function<Figures()>& body) {
+Child::Child(const std::function<Figures()>& body) {
   std::array<int, 2> ends = {};
   Require(pipe2(ends.data(), O_CLOEXEC) == 0, "no pipe");
   std::cout.flush();
-  const pid_t child = fork();
-  Require(child >= 0, "cannot fork");
-  if (child == 0) {
+  process_ = fork();
+  Require(process_ >= 0, "cannot fork");
+  if (process_ == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     std::signal(SIGINT, SIG_DFL);
     std::signal(SIGTERM, SIG_DFL);
     for (const auto& [name, value] : body()) dprintf(ends[1], "%s %.17g\n", name.c_str(), value);
     std::raise(SIGKILL);
   }
   close(ends[1]);
+  output_ = ends[0];
+}
+
+Figures Child::Join() const {
   int status = 0;
-  Require(waitpid(child, &status, 0) == child, "lost a child");
+  Require(waitpid(process_, &status, 0) == process_, "lost a child");
   if (WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL) {
     std::cerr << "oncelog_bench: the trial ended: " << strsignal(WTERMSIG(status)) << '\n';
   }
   std::string text(4096, '\0');  // Less than a pipe holds, so the child never waits.
-  text.resize(std::max<ssize_t>(read(ends[0], text.data(), text.size()), 0));
-  close(ends[0]);
+  text.resize(std::max<ssize_t>(read(output_, text.data(), text.size()), 0));
+  close(output_);
   return ParseFigures(text);
 }
 

@@ -47,9 +47,21 @@ inline double Ratio(std::int64_t a, std::int64_t b) {
   return static_cast<double>(a) / static_cast<double>(b);
 }
 
-// Runs `body` in a child process and returns its figures: none if it failed. The child leaves by
-// SIGKILL, so that nothing is closed or flushed.
-Figures InChild(const std::function<Figures()>& body);
+// A process that runs `body`. It leaves by SIGKILL, so that nothing is closed or flushed, and does
+// not outlive the thread that started it.
+class Child {
+ public:
+  explicit Child(const std::function<Figures()>& body);
+
+  // Waits for its end, and returns its figures: none if it failed. Call it once.
+  Figures Join() const;
+
+ private:
+  int process_ = 0;
+  int output_ = -1;
+};
+
+inline Figures InChild(const std::function<Figures()>& body) { return Child(body).Join(); }
 
 // Reads lines of a name and a number.
 Figures ParseFigures(const std::string& text);
