@@ -171,9 +171,9 @@ class ConsumerPlaces {
   // They were committed, or put into a transaction. If that aborts, the caller rewinds.
   void NoteCommitted(const Offsets* offsets) {
     ForEachOffset(offsets, [&](P& place, Offset offset) {
+      if (offsets == nullptr) return place.NotePositionCommitted();
       place.rewinds.NoteOffered(offset);
-      // A position lies before delivered records only after a Seek(), which gave them up.
-      if (offsets == nullptr || offset >= place.uncommitted) place.uncommitted.reset();
+      if (offset >= place.uncommitted) place.uncommitted.reset();
     });
   }
 

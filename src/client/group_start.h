@@ -3,6 +3,7 @@
 #ifndef ONCELOG_CLIENT_GROUP_START_H_
 #define ONCELOG_CLIENT_GROUP_START_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <map>
@@ -52,12 +53,16 @@ class GroupStarts {
     std::shared_ptr<GroupStart> start = groups_[group].lock();
     if (start != nullptr) return start;
     groups_[group] = start = std::make_shared<GroupStart>();
-    std::erase_if(groups_, [](const auto& entry) { return entry.second.expired(); });
+    if (groups_.size() >= sweep_at_) {
+      std::erase_if(groups_, [](const auto& entry) { return entry.second.expired(); });
+      sweep_at_ = 2 * groups_.size();
+    }
     return start;
   }
 
  private:
   std::map<std::string, std::weak_ptr<GroupStart>> groups_;
+  std::size_t sweep_at_ = 0;
 };
 
 }  // namespace oncelog::client

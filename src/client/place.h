@@ -121,6 +121,12 @@ struct Place {
     has_delivered = true;
   }
 
+  // A position lies before delivered records only after a Seek(), which gave them up.
+  void NotePositionCommitted() {
+    rewinds.NoteOffered(cursor->next);
+    uncommitted.reset();
+  }
+
   TopicPartition id = {};
   Lease lease = {};
   std::optional<Cursor> cursor = {};  // None until it is known where to read from.

@@ -47,9 +47,16 @@ absl::Status Accumulator::LookUp(std::string_view name) {
 absl::Status Accumulator::Refresh(const engine::ReadAccess& log, std::string_view name) {
   last_ = nullptr;
   // Batches of a deleted topic that still hold records stay in filled_, to fail when they are sent.
-  std::erase_if(topics_, [&](const auto& entry) {
+  const auto is_gone = [&](const auto& entry) {
     return entry.second.streams.empty() || !log.topics().Find(entry.second.streams[0]);
-  });
+  };
+  if (const auto old = topics_.find(name); old != topics_.end() && is_gone(*old)) {
+    topics_.erase(old);
+  }
+  if (2 * ++refreshes_ >= topics_.size()) {  // Seldom enough to cost each one two looks.
+    std::erase_if(topics_, is_gone);
+    refreshes_ = 0;
+  }
   const state::Topic* found = log.topics().Find(name);
   if (found == nullptr) return log.topics().Unknown(name);
   const auto known = topics_.try_emplace(std::string(name)).first;

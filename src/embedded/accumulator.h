@@ -115,6 +115,7 @@ class Accumulator {
   const std::atomic<std::uint64_t>& layout_ = store_.context().layout;
   std::map<std::string, Topic, std::less<>> topics_;
   std::pair<const std::string, Topic>* last_ = nullptr;
+  std::size_t refreshes_ = 0;  // Since deleted topics were last dropped.
   std::vector<std::shared_ptr<PartitionBatch>> filled_;
 };
 

@@ -1,6 +1,5 @@
 #include "embedded/consumer.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/checks.h"
@@ -28,7 +27,7 @@ LogConsumer::~LogConsumer() {
   if (engine_->context.forked()) return;
   // The first may only report a rebalance.
   if (options_.auto_commit && subscription_.started() && !Commit().ok()) Commit().IgnoreError();
-  store_.Bookkeep([&](ReadAccess& log) { subscription_.Leave(log); });
+  store_.Bookkeep([&](ReadAccess& log) { subscription_.End(log); });
 }
 
 template <typename Body>
@@ -92,21 +91,19 @@ absl::StatusOr<Offsets> LogConsumer::Positions() {
   });
 }
 
+absl::StatusOr<Offsets> LogConsumer::TakeMovedPositions() {
+  // Peek() may yet fail, so they are taken only once it has not.
+  RETURN_IF_ERROR(Peek([&](ReadAccess& log) { return places_.Position(log, options_).status(); }));
+  return OrOutOfMemory([&] { return absl::StatusOr<Offsets>(places_.TakeMoved()); });
+}
+
 absl::StatusOr<bool> LogConsumer::AtEnd() {
   RETURN_IF_ERROR(store_.CatchUp());
   return Peek([&](ReadAccess& log) -> absl::StatusOr<bool> {
     if (!subscription_.started()) return NothingToRead();
     RETURN_IF_ERROR(places_.Position(log, options_).status());
     RETURN_IF_ERROR(poller_.CheckNotStuck(log));
-    const auto at_end = [&](const Place& place) {
-      const state::Partition& partition = *log.topics().Find(place.stream()).partition;
-      // Under kCommitOrder nothing of an open transaction is there to read before its commit.
-      const Offset end = options_.isolation == Isolation::kCommitOrder
-                             ? log.visibility().Of(partition).end
-                             : partition.end;
-      return place.cursor && place.cursor->next == end;
-    };
-    return !subscription_.is_evicted(log) && std::ranges::all_of(places_.all(), at_end);
+    return !subscription_.is_evicted(log) && places_.AtEnd(log, options_.isolation);
   });
 }
 
@@ -124,6 +121,12 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     if (transaction) RETURN_IF_ERROR(CheckTransactable(options_));
     RETURN_IF_ERROR(places_.CheckCommit(options_.group, offsets));
     format::SetOffsets event = {transaction, options_.group, OrderOf(options_.isolation)};
+    if (offsets == nullptr) {
+      places_.AddUnsaved(log, event);
+      RETURN_IF_ERROR(engine::WriteOffsets(log, std::move(event)));
+      places_.NoteSaved();
+      return absl::OkStatus();
+    }
     places_.ForEachOffset(offsets, [&](const Place& place, Offset offset) {
       event.offsets.emplace_back(place.stream(), offset);
     });

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client/moved_positions.h"
 #include "embedded/poller.h"
 #include "embedded/subscription.h"
 #include "engine/open/engine.h"
@@ -14,7 +15,7 @@
 
 namespace oncelog::embedded {
 
-class LogConsumer final : public Consumer {
+class LogConsumer final : public Consumer, public client::TracksMoves {
  public:
   LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions options);
   ~LogConsumer() override;
@@ -29,6 +30,7 @@ class LogConsumer final : public Consumer {
   absl::StatusOr<Offsets> Positions() override;
   absl::StatusOr<bool> AtEnd() override;
   absl::Status Commit() override;
+  absl::StatusOr<Offsets> TakeMovedPositions() override;
 
   bool Reads(const engine::Engine& engine) const { return engine_.get() == &engine; }
 

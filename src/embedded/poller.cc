@@ -56,16 +56,16 @@ absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
     Suspend(log);
     return Step::kAnnounce;
   }
-  const absl::StatusOr<Withheld> withheld = FindSources(log, round.is_stale);
-  if (round.is_stale && (!withheld.ok() || sources_.empty())) return Step::kCatchUp;
-  if (!withheld.ok()) return withheld.status();
+  const absl::Status found = FindSources(log, round.is_stale);
+  if (round.is_stale && (!found.ok() || sources_.empty())) return Step::kCatchUp;
+  RETURN_IF_ERROR(found);
   if (sources_.empty()) RETURN_IF_ERROR(CheckNotStuck(log));
 
   const engine::Context& context = log.context();
   const bool may_wait = sources_.empty() && context.clock().Now() < round.deadline;
   // The limits rise with the sync. If it fails, this answer requires it, or has less to read.
   if ((places_.committed_at() > log.acknowledged() && !context.progress.failed()) ||
-      (withheld->until_synced && (!std::exchange(round.has_synced, true) || may_wait))) {
+      (needs_sync_ && (!std::exchange(round.has_synced, true) || may_wait))) {
     return log.RetryAfter(engine::Barrier{log.end()});
   }
   if (!sources_.empty()) {
@@ -74,47 +74,63 @@ absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
   }
   if (!may_wait) return Step::kReturn;
   Suspend(log);
-  for (const Place& place : places_.all()) watcher_.streams.push_back(place.stream());
-  if (withheld->by_pending_offsets) watcher_.streams.push_back(engine::Watcher::kAnyEnd);
-  log.visibility().Watch(watcher_);
+  watcher_.is_waiting = true;
   return Step::kWait;
 }
 
 // A stale state may lack what a position points to, so it resets none.
-absl::StatusOr<Poller::Withheld> Poller::FindSources(engine::ReadAccess& log, bool is_stale) {
+absl::Status Poller::FindSources(engine::ReadAccess& log, bool is_stale) {
   sources_.clear();
   source_places_.clear();
+  needs_sync_ = false;
   RETURN_IF_ERROR(subscription_.CheckAssigned(log));
-  Withheld withheld;
-  ASSIGN_OR_RETURN(withheld.by_pending_offsets, places_.Position(log, options_));
+  ASSIGN_OR_RETURN(const bool awaits_offsets, places_.Position(log, options_));
   // Commit order needs every partition; otherwise a few are enough to fill one poll.
   const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
-  if (in_commit_order && withheld.by_pending_offsets) return withheld;
-  const absl::Span<Place> all = places_.all();
-  const std::size_t enough = in_commit_order ? all.size() : options_.max_poll_records;
-  for (std::size_t i = 0; i < all.size() && sources_.size() < enough; ++i) {
-    Place& place = all[(first_to_read_ + i) % all.size()];
-    const state::PartitionRef partition = log.topics().Find(place.stream());
-    if (!place.cursor) {
-      const state::Group* group = log.state().groups().Find(options_.group);
-      if (group != nullptr && group->IsPending(place.stream())) continue;
-      return client::NoCommittedOffset(place.id);
-    }
-    if (absl::Status range = engine::CheckRange(partition, place.cursor->next); !range.ok()) {
-      if (options_.reset == OffsetReset::kFail || is_stale) return range;
-      RETURN_IF_ERROR(Reset(log, place, partition->end));
-    }
-    RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *place.cursor));
-    const Offset limit = engine::ReadLimit(log, *partition.partition, options_.isolation);
-    if (place.cursor->next < limit) {
-      sources_.push_back(
-          {&*place.cursor, place.stream(), place.id.topic, place.id.partition, limit});
-      source_places_.push_back(&place);
-    } else {
-      withheld.until_synced |= engine::NeedsSync(log, *partition.partition, options_.isolation);
+  if (in_commit_order && awaits_offsets) return absl::OkStatus();
+  const std::size_t enough = in_commit_order ? SIZE_MAX : options_.max_poll_records;
+  const IndexSet& due = places_.unread().due;
+  const std::size_t count = places_.all().size();
+  const std::size_t first = first_to_read_ < count ? first_to_read_ : 0;
+  for (const auto& [from, to] : {std::pair(first, count), std::pair(std::size_t{0}, first)}) {
+    for (std::size_t i = due.From(from); i < to && sources_.size() < enough; i = due.From(i + 1)) {
+      RETURN_IF_ERROR(Examine(log, i, is_stale));
     }
   }
-  return withheld;
+  return absl::OkStatus();
+}
+
+absl::Status Poller::Examine(engine::ReadAccess& log, std::size_t index, bool is_stale) {
+  Place& place = places_.all()[index];
+  if (!place.cursor) {
+    const state::Group* group = log.state().groups().Find(options_.group);
+    if (group != nullptr && group->IsPending(place.stream())) return absl::OkStatus();
+    return client::NoCommittedOffset(place.id);
+  }
+  const state::PartitionRef partition = log.topics().Find(place.stream());
+  if (absl::Status range = engine::CheckRange(partition, place.cursor->next); !range.ok()) {
+    if (options_.reset == OffsetReset::kFail || is_stale) return range;
+    places_.NoteMove(index);
+    RETURN_IF_ERROR(Reset(log, place, partition->end));
+  }
+  RETURN_IF_ERROR(engine::CheckCursor(partition, options_.isolation, *place.cursor));
+  const Offset limit = engine::ReadLimit(log, *partition.partition, options_.isolation);
+  if (place.cursor->next < limit) {
+    places_.NoteMove(index);
+    sources_.push_back({&*place.cursor, place.stream(), place.id.topic, place.id.partition, limit});
+    source_places_.push_back(&place);
+    return absl::OkStatus();
+  }
+  needs_sync_ |= engine::NeedsSync(log, *partition.partition, options_.isolation);
+  // Such a reader syncs a transaction's appends by itself, so it must hear of them at once. Only
+  // the first before each flush fires a watch, so until then it keeps looking.
+  const bool is_eager = options_.isolation == Isolation::kReadUncommitted;
+  engine::Visibility& visibility = log.visibility();
+  visibility.watches().Set(
+      places_.unread(), index,
+      is_eager ? visibility.WrittenOf(place.stream()) : engine::Subject::Visible(place.stream()));
+  if (!is_eager || limit == partition->end) places_.unread().due.Erase(index);
+  return absl::OkStatus();
 }
 
 // A committed offset past the end must not stay in force: whoever started from it later, this
@@ -164,8 +180,7 @@ void Poller::Suspend(engine::ReadAccess& log) {
 void Poller::Resume() {
   if (!std::exchange(is_suspended_, false) || engine_.context.forked()) return;
   engine_.store.Bookkeep([&](engine::ReadAccess& log) {
-    log.visibility().Unwatch(watcher_);
-    watcher_.streams.clear();
+    watcher_.is_waiting = false;
     subscription_.RestartDeadline(log);
   });
 }

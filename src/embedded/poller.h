@@ -40,14 +40,11 @@ class Poller {
     int failed_fetches = 0;   // In a row, because cleaning removed a file.
     int empty_fetches = 0;
   };
-  // Why there may be more to read than `sources_`.
-  struct Withheld {
-    bool by_pending_offsets = false;
-    bool until_synced = false;
-  };
 
   absl::StatusOr<Step> Plan(engine::ReadAccess& log, Round& round, storage::View& view);
-  absl::StatusOr<Withheld> FindSources(engine::ReadAccess& log, bool is_stale);
+  absl::Status FindSources(engine::ReadAccess& log, bool is_stale);
+  // Makes the place a source, or else watches its partition.
+  absl::Status Examine(engine::ReadAccess& log, std::size_t index, bool is_stale);
   // Moves a cursor that is out of the range of its partition, which ends at `end`.
   absl::Status Reset(engine::ReadAccess& log, Place& place, Offset end);
   void Suspend(engine::ReadAccess& log);
@@ -64,7 +61,8 @@ class Poller {
   std::size_t first_to_read_ = 0;  // It moves on, so that a busy partition starves no other.
   std::vector<engine::Source> sources_;
   std::vector<Place*> source_places_;
-  engine::Watcher watcher_ = {.eager = options_.isolation == Isolation::kReadUncommitted};
+  bool needs_sync_ = false;  // There is more to read than `sources_` once the journal is synced.
+  engine::Watcher& watcher_ = subscription_.watcher();
   bool is_suspended_ = false;
 };
 

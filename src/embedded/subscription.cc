@@ -37,17 +37,34 @@ absl::Status Subscription::Refresh(engine::ReadAccess& log) {
                 "its own id",
                 Quoted(options_.group), Quoted(options_.instance_id));
   }
+  WatchTopics(log);
+  if (seen_version_ == member_.version) return absl::OkStatus();
   log.coordinator().Refresh(member_);
-  const std::uint64_t version = assigned_ ? log.context().layout.load() : member_.version;
-  if (seen_version_ == version) return absl::OkStatus();
   engine::Leases leases = member_.leases;
   for (const TopicPartition& partition : assigned_.value_or(std::vector<TopicPartition>())) {
     const auto found = log.topics().Find(partition.topic, partition.partition);
     if (found) leases[found->stream] = 0;
   }
-  unannounced |= places_.Update(log.state(), leases);
-  seen_version_ = version;
+  unannounced |= places_.Update(log, leases);
+  seen_version_ = member_.version;
   return absl::OkStatus();
+}
+
+void Subscription::WatchTopics(engine::ReadAccess& log) {
+  engine::Watches& watches = log.visibility().watches();
+  if (has_new_topics_) watches.Reset(topics_, member_.topics.size());
+  has_new_topics_ = false;
+  for (const std::size_t index : topics_.due) {
+    seen_version_.reset();
+    watches.Set(topics_, index, engine::Subject::Topic(member_.topics[index]));
+    topics_.due.Erase(index);
+  }
+}
+
+void Subscription::End(engine::ReadAccess& log) {
+  log.coordinator().Leave(member_);
+  log.visibility().watches().Drop(topics_);
+  places_.StopWatching(log);
 }
 
 absl::Status Subscription::Subscribe(engine::ReadAccess& log, std::vector<std::string> topics) {
@@ -71,8 +88,14 @@ absl::Status Subscription::Subscribe(engine::ReadAccess& log, std::vector<std::s
 
 absl::Status Subscription::Assign(engine::ReadAccess& log, std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(RequireAll(log, partitions));
-  Leave(log);
-  assigned_ = SortedOnce(std::move(partitions));
+  partitions = SortedOnce(std::move(partitions));
+  std::vector<std::string> topics;
+  for (const TopicPartition& partition : partitions) {
+    if (topics.empty() || topics.back() != partition.topic) topics.push_back(partition.topic);
+  }
+  log.coordinator().Leave(member_);
+  member_.topics = std::move(topics);
+  assigned_ = std::move(partitions);
   places_.set_group_start(nullptr);
   Restart();
   return absl::OkStatus();
@@ -80,7 +103,8 @@ absl::Status Subscription::Assign(engine::ReadAccess& log, std::vector<TopicPart
 
 void Subscription::Restart() {
   unannounced |= !std::exchange(started_, true);
-  seen_version_ = UINT64_MAX;
+  has_new_topics_ = true;
+  seen_version_.reset();
 }
 
 absl::Status Subscription::NotePoll(engine::ReadAccess& log) {

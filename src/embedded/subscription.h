@@ -17,12 +17,17 @@ namespace oncelog::embedded {
 class Subscription {
  public:
   explicit Subscription(const ConsumerOptions& options)
-      : options_(options), member_{options.group, options.instance_id, options.max_poll_interval} {}
+      : options_(options),
+        member_{options.group, options.instance_id, options.max_poll_interval, {}, &watcher_} {}
+  // Leaves the group. It must be called before the destructor, and needs no memory.
+  void End(engine::ReadAccess& log);
 
   bool started() const { return started_; }
   bool is_member() const { return !assigned_; }
   bool is_evicted(const engine::ReadAccess& log) const;
   Places& places() { return places_; }
+  // It is woken when there may be more to read, or other partitions to hold.
+  engine::Watcher& watcher() { return watcher_; }
 
   // Learns of any rebalance. Each request begins with it. Errors: kFenced.
   absl::Status Refresh(engine::ReadAccess& log);
@@ -30,7 +35,6 @@ class Subscription {
   // As Consumer's.
   absl::Status Subscribe(engine::ReadAccess& log, std::vector<std::string> topics);
   absl::Status Assign(engine::ReadAccess& log, std::vector<TopicPartition> partitions);
-  void Leave(engine::ReadAccess& log) { log.coordinator().Leave(member_); }
 
   // Refresh() for a poll, which also brings an evicted member back and restarts its deadline.
   absl::Status NotePoll(engine::ReadAccess& log);
@@ -46,13 +50,17 @@ class Subscription {
 
  private:
   void Restart();
+  void WatchTopics(engine::ReadAccess& log);
 
   const ConsumerOptions& options_;
-  engine::Member member_;
+  engine::Watcher watcher_;
+  engine::Member member_;  // Under Assign() it is outside, and its topics are the partitions'.
   std::optional<std::vector<TopicPartition>> assigned_;
-  std::uint64_t seen_version_ = 0;  // The member's, or for Assign() the layout's.
+  engine::Watchlist topics_{&watcher_};  // One for each of the member's.
+  bool has_new_topics_ = false;
+  std::optional<std::uint64_t> seen_version_ = 0;  // The member's. None if a topic has changed.
   bool started_ = false;
-  Places places_;
+  Places places_{watcher_};
 };
 
 }  // namespace oncelog::embedded

@@ -96,7 +96,7 @@ class ReadAccess {
   }
   bool will_retry() const { return obstacle_.has_value(); }
 
-  // Topics or partitions came or went.
+  // The state was replaced, so anything may have changed.
   void ChangeLayout() {
     ++context_.layout;
     visibility_.WakeAll();
@@ -104,7 +104,7 @@ class ReadAccess {
   void NoteLayout(const format::Event& applied) {
     const format::FrameType type = format::TypeOf(applied);
     if (type == format::FrameType::kPutTopic || type == format::FrameType::kDeleteTopic) {
-      ChangeLayout();
+      ++context_.layout;
     }
   }
 

@@ -1,41 +1,23 @@
-// How much of each partition readers may see, and waking those who wait for more. Under kPowerLoss
+// How much of each partition readers may see, and telling those who watch it. Under kPowerLoss
 // the state runs ahead of the disk, so this remembers what it was before the unsynced changes.
 #ifndef ONCELOG_ENGINE_VISIBILITY_H_
 #define ONCELOG_ENGINE_VISIBILITY_H_
 
 #include <array>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "base/hash_map.h"
 #include "base/ids.h"
-#include "os/sync.h"
-#include "state/topics.h"
+#include "engine/watches.h"
+#include "state/state.h"
 
 namespace oncelog::engine {
-
-using format::StreamId;
 
 struct Extent {
   Offset stable = 0;
   Offset end = 0;
   Offset start = 0;
-};
-
-// A poll that waits.
-struct Watcher {
-  // As a stream: the end of any transaction, which may release pending offsets.
-  static constexpr StreamId kAnyEnd = 0;
-
-  std::vector<StreamId> streams = {};
-  bool eager = false;  // It syncs appends by itself, so it wants to hear of them at once.
-  os::Signal signal = {};
-  bool woken = false;
-
-  void Wake() {
-    if (!std::exchange(woken, true)) signal.Notify();
-  }
 };
 
 // Needs the store's lock.
@@ -49,21 +31,30 @@ class Visibility {
   void BeforeChange(const state::Partition& partition) {
     if (awaits_sync_) {
       Remember(partition);
-    } else if (!watchers_.empty()) {
-      Wake(partition.stream);
+    } else {
+      watches_.Fire(Subject::Visible(partition.stream));
     }
+  }
+  // Call it before each event is applied. It does no harm if the event then is not.
+  void BeforeEvent(const format::Event& event, const state::State& state);
+  // The same for a read-only log, and any frame that it replays.
+  void BeforeReplay(const format::Event& event, const state::State& state) {
+    BeforeEvent(event, state);
+  }
+  void BeforeReplay(const format::BatchHead& batch, const state::State& /*state*/) {
+    watches_.Fire(Subject::Visible(batch.stream));
   }
 
   // A flush takes all changes so far; they are visible once it has succeeded.
   void BeginFlush() { ++open_round_; }
   void EndFlush();
 
-  void Watch(Watcher& watcher);
-  void Unwatch(Watcher& watcher);
-  void Wake(StreamId stream, bool only_eager = false);
-  void WakeAll();
-
-  void ForgetDeleted(const state::Topics& topics);
+  Watches& watches() { return watches_; }
+  // What fires as Subject::Visible() does, and also at the first append after a flush has begun.
+  Subject WrittenOf(StreamId stream) const {
+    return awaits_sync_ ? Subject::Written(stream) : Subject::Visible(stream);
+  }
+  void WakeAll() { watches_.FireAll(); }
 
  private:
   struct Before {
@@ -71,6 +62,7 @@ class Visibility {
     Extent extent = {};
   };
   void Remember(const state::Partition& partition);
+  void ForgetDeleted(const state::Topics& topics);
 
   const bool awaits_sync_;
   // Changes are grouped in rounds, of which at most two are not durable: one being flushed, and the
@@ -80,8 +72,7 @@ class Visibility {
   HashMap<StreamId, std::array<Before, 2>, internal::IdHash> before_;
   std::array<std::vector<StreamId>, 2> changed_;
 
-  HashMap<StreamId, std::vector<Watcher*>, internal::IdHash> watchers_;
-  std::vector<Watcher*> all_watchers_;
+  Watches watches_;
 };
 
 }  // namespace oncelog::engine

@@ -157,12 +157,8 @@ absl::Status WriteAccess::WriteEncoded(const format::Event& event, std::string_v
   if (std::holds_alternative<format::Begin>(event)) deadlines_.MakeRoom();
   if (const auto* ending = std::get_if<format::End>(&event)) {
     journal_.MakeRoomToIndex(*ending);
-    for (const format::Marker& marker : ending->markers) {
-      visibility_.BeforeChange(*topics().Find(marker.stream).partition);
-    }
-  } else if (const auto* trim = std::get_if<format::Trim>(&event)) {
-    visibility_.BeforeChange(*topics().Find(trim->stream).partition);
   }
+  visibility_.BeforeEvent(event, *state_);
   return Indivisibly([&] { return StoreAndApply(event, bytes); });
 }
 
@@ -198,12 +194,10 @@ void WriteAccess::AfterEvent(const format::Event& event) {
     deadlines_.Remove(ending->transaction);
     ++(ending->committed() ? counters_.commits : counters_.aborts);
     if (!ending->committed() && !ending->markers.empty()) ++deletions_;
-    visibility_.Wake(Watcher::kAnyEnd);
   }
   using enum format::FrameType;
   const format::FrameType type = format::TypeOf(event);
   if (type == kTrim || type == kDeleteTopic || type == kCompacted) ++deletions_;
-  if (type == kDeleteTopic) visibility_.ForgetDeleted(topics());
   NoteLayout(event);
 }
 

@@ -1,7 +1,5 @@
 #include "state/groups.h"
 
-#include <algorithm>
-
 namespace oncelog::state {
 namespace {
 
@@ -14,9 +12,11 @@ const GroupOffset* Group::Find(format::StreamId stream) const {
   return found == committed.end() ? nullptr : &found->second;
 }
 
-bool Group::IsPending(format::StreamId stream) const {
-  return std::any_of(pending.begin(), pending.end(),
-                     [&](const auto& entry) { return entry.second.contains(stream); });
+std::optional<TransactionId> Group::PendingIn(format::StreamId stream) const {
+  for (const auto& [transaction, offsets] : pending) {
+    if (offsets.contains(stream)) return transaction;
+  }
+  return std::nullopt;
 }
 
 const Group* Groups::Find(std::string_view name) const {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -29,7 +30,9 @@ struct Group {
   Timestamp last_used = {};
 
   const GroupOffset* Find(format::StreamId stream) const;
-  bool IsPending(format::StreamId stream) const;
+  // One of the transactions that have an offset for the stream, if any has.
+  std::optional<TransactionId> PendingIn(format::StreamId stream) const;
+  bool IsPending(format::StreamId stream) const { return PendingIn(stream).has_value(); }
   static auto Fields(auto& self) { return std::tie(self.committed, self.pending, self.last_used); }
 };
 

@@ -19,6 +19,7 @@ class Follower::Replica final : public ReadAccess {
   // If it fails or runs out of memory, the state stays torn until it is replaced.
   template <typename Frame>
   bool Apply(const Frame& frame, Position end) {
+    visibility_.BeforeReplay(frame, *state_);
     is_torn_ = true;
     if (!state_->Apply(frame)) return false;
     is_torn_ = false;

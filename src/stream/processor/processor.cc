@@ -9,6 +9,7 @@
 #include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
+#include "client/moved_positions.h"
 #include "stream/effects.h"
 #include "stream/processor/assignment.h"
 #include "stream/processor/state_topic.h"
@@ -330,9 +331,9 @@ absl::Status Processor::Impl::Handle(const StoredRecord& record) {
   return failure;
 }
 
-// Only once every polled record is done.
+// Only once every polled record is done. If they are then not committed, a rewind follows.
 absl::Status Processor::Impl::AddPositions(Offsets& offsets) {
-  ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
+  ASSIGN_OR_RETURN(const Offsets positions, client::TakeMovedPositions(*consumer_));
   assignment_.AddUncommitted(positions, offsets);
   return absl::OkStatus();
 }
