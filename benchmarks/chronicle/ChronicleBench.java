@@ -8,16 +8,16 @@
 // more burst.
 
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import net.openhft.chronicle.bytes.Bytes;
+import net.openhft.chronicle.bytes.BytesStore;
 import net.openhft.chronicle.core.io.IOTools;
 import net.openhft.chronicle.queue.ChronicleQueue;
 import net.openhft.chronicle.queue.ExcerptAppender;
 import net.openhft.chronicle.queue.ExcerptTailer;
-import net.openhft.chronicle.queue.RollCycles;
+import net.openhft.chronicle.queue.rollcycles.LargeRollCycles;
 import net.openhft.chronicle.wire.DocumentContext;
 
 public final class ChronicleBench {
@@ -27,7 +27,7 @@ public final class ChronicleBench {
   private static final int WARM_UPS = Integer.getInteger("warmUps", 4);
   private static final int CALLS_BETWEEN_CLOCKS = 64;
 
-  private final byte[][] records = new byte[PERIOD][RECORD_BYTES];
+  private final BytesStore<?, ?>[] records = new BytesStore<?, ?>[PERIOD];  // Off the heap.
   private final long[] digests = new long[PERIOD];  // Of both ends of each value.
   private final Path directory;
   private final int batch;
@@ -56,11 +56,11 @@ public final class ChronicleBench {
     this.batch = batch;
     this.mostRecords = mostRecords;
     burstNanos = (long) (seconds * 1e9);
-    ByteBuffer payload = ByteBuffer.wrap(Files.readAllBytes(directory.resolve("records")));
+    byte[] payload = Files.readAllBytes(directory.resolve("records"));
     for (int i = 0; i < PERIOD; i++) {
-      payload.get(records[i]);
-      ByteBuffer record = ByteBuffer.wrap(records[i]).order(ByteOrder.nativeOrder());
-      digests[i] = record.getLong(KEY_BYTES) ^ record.getLong(RECORD_BYTES - Long.BYTES);
+      byte[] bytes = Arrays.copyOfRange(payload, i * RECORD_BYTES, (i + 1) * RECORD_BYTES);
+      records[i] = BytesStore.nativeStoreFrom(bytes);
+      digests[i] = records[i].readLong(KEY_BYTES) ^ records[i].readLong(RECORD_BYTES - Long.BYTES);
     }
   }
 
@@ -69,7 +69,7 @@ public final class ChronicleBench {
     for (int burst = 0; burst <= WARM_UPS; burst++) {
       if (burst == WARM_UPS) awaitGo();
       try (ChronicleQueue queue = newQueue()) {
-        ExcerptAppender appender = queue.acquireAppender();
+        ExcerptAppender appender = queue.createAppender();
         write(appender, 0);  // It creates the queue's file, which is not timed.
         long start = System.nanoTime();
         long written = fill(appender, batch, burstNanos);
@@ -85,7 +85,7 @@ public final class ChronicleBench {
   private double read() throws Exception {
     double rate = 0;
     try (ChronicleQueue queue = newQueue()) {
-      long written = fill(queue.acquireAppender(), 0, Long.MAX_VALUE);
+      long written = fill(queue.createAppender(), 0, Long.MAX_VALUE);
       long digest = digestOf(written);
       ExcerptTailer tailer = queue.createTailer();
       for (int burst = 0; burst <= WARM_UPS; burst++) {
@@ -110,7 +110,7 @@ public final class ChronicleBench {
   // Large blocks are mapped seldom, and this roll cycle has a sparse index.
   private ChronicleQueue newQueue() {
     return ChronicleQueue.singleBuilder(directory.resolve("queue"))
-        .rollCycle(RollCycles.HUGE_DAILY)
+        .rollCycle(LargeRollCycles.HUGE_DAILY)
         .blockSize(256 << 20)
         .build();
   }
@@ -125,10 +125,18 @@ public final class ChronicleBench {
   }
 
   private void write(ExcerptAppender appender, long first) {
+    if (batch == 1) {  // This call is its fastest for one record.
+      appender.writeBytes(record(first));
+      return;
+    }
     try (DocumentContext document = appender.writingDocument()) {
       Bytes<?> bytes = document.wire().bytes();
-      for (int i = 0; i < batch; i++) bytes.write(records[(int) (first + i) & (PERIOD - 1)]);
+      for (int i = 0; i < batch; i++) bytes.write(record(first + i));
     }
+  }
+
+  private BytesStore<?, ?> record(long number) {
+    return records[(int) number & (PERIOD - 1)];
   }
 
   private long digestOf(long count) {

@@ -7,22 +7,11 @@
   <version>1</version>
   <packaging>pom</packaging>
 
-  <!-- The version that the queue asks for needs a snapshot, which Maven Central does not have. -->
-  <dependencyManagement>
-    <dependencies>
-      <dependency>
-        <groupId>net.openhft</groupId>
-        <artifactId>affinity</artifactId>
-        <version>3.23.3</version>
-      </dependency>
-    </dependencies>
-  </dependencyManagement>
-
   <dependencies>
     <dependency>
       <groupId>net.openhft</groupId>
       <artifactId>chronicle-queue</artifactId>
-      <version>5.23.37</version>
+      <version>2026.4</version>
       <exclusions>
         <!-- It reports usage over the network. ChronicleBench refuses to run beside it. -->
         <exclusion>
@@ -34,7 +23,7 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
-      <version>1.7.36</version>
+      <version>2.0.17</version>
     </dependency>
   </dependencies>
 
