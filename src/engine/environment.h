@@ -59,7 +59,7 @@ struct Environment {
   std::shared_ptr<os::Clock> clock;
   std::shared_ptr<Interceptor> interceptor = {};      // Optional.
   std::shared_ptr<os::FileSystem> backup_files = {};  // Where backups go, if not to `files`.
-  std::size_t compaction_keys = 450'000;  // As many as one pass of compaction keeps in memory.
+  std::size_t compaction_keys = 450'000;              // As many as compaction keeps in memory.
 };
 
 }  // namespace oncelog::engine

@@ -29,6 +29,7 @@ WriteAccess::WriteAccess(Context& context, Recovered recovered, storage::Journal
   for (const auto& [id, open] : state_->transactions().open()) {
     if (!open.prepared) deadlines_.Add(id, {});
   }
+  for (const auto& [name, topic] : topics().all()) changes_.Note(topic);
   context.progress.Advance({journal_.durable(), journal_.flushed_seal()});
 }
 
@@ -48,6 +49,7 @@ absl::Status WriteAccess::AbortFor(const format::Event& reason, absl::Span<const
   }
   RETURN_IF_ERROR(Encode(reason, bytes));
   state_->MakeRoomFor(reason);
+  changes_.Note(reason, topics());
   state_->MakeRoomForEnds(ids.size());
   const Timestamp now = context_.clock().WallTime();
   RETURN_IF_ERROR(Write(state_->DecideEnd(ids.front(), outcome, now)));
@@ -154,6 +156,7 @@ absl::Status WriteAccess::Encode(const format::Event& event, std::size_t ahead) 
 absl::Status WriteAccess::WriteEncoded(const format::Event& event, std::string_view bytes) {
   // The tables grow first, while a lack of memory still passes.
   state_->MakeRoomFor(event);
+  changes_.Note(event, topics());
   if (std::holds_alternative<format::Begin>(event)) deadlines_.MakeRoom();
   if (const auto* ending = std::get_if<format::End>(&event)) {
     journal_.MakeRoomToIndex(*ending);

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "absl/types/span.h"
+#include "engine/changed_partitions.h"
 #include "engine/read_access.h"
 
 namespace oncelog::engine {
@@ -24,7 +25,7 @@ struct Recovered {
   std::uint64_t bytes_dropped = 0;
 };
 
-// While it stays the same, a pass of cleaning finds nothing that the last did not.
+// While it stays the same, a pass of cleaning frees nothing that the last did not.
 using Activity = std::pair<std::uint64_t, Position>;
 
 // A write that finds no room in the journal's files fails and asks for a retry, for which the store
@@ -46,6 +47,8 @@ class WriteAccess final : public ReadAccess {
   // Counts the events that leave data to clean.
   std::uint64_t deletions() const { return deletions_; }
   Activity activity() const { return {deletions_, end()}; }
+  // At first, every partition that was ever written counts as changed.
+  ChangedPartitions& changes() { return changes_; }
   // An opening leaves its mark in the log's lineage just before its first frame. So one that
   // changes nothing writes nothing.
   bool has_left_mark() const { return has_left_mark_; }
@@ -70,6 +73,7 @@ class WriteAccess final : public ReadAccess {
     }
     state_->MakeRoomFor(head);
     journal_.MakeRoomToIndex(head);
+    changes_.Note(partition);
     visibility_.BeforeChange(partition);
     const std::uint32_t built = build(journal_.Start(format::FrameType::kBatch));
     return Indivisibly([&]() __attribute__((always_inline)) {
@@ -152,6 +156,7 @@ class WriteAccess final : public ReadAccess {
   std::optional<std::uint64_t> opening_name_;
   IdBlocks id_blocks_;
   std::uint64_t deletions_ = 0;
+  ChangedPartitions changes_;
   bool found_disk_full_ = false;
   std::optional<Activity> reclaimed_at_;
   std::string event_bytes_;

@@ -83,6 +83,10 @@ void Get(WireReader& in, T& value) {
         typename T::key_type key{};
         Get(in, key);
         Get(in, value[key]);
+      } else if constexpr (requires { typename T::key_type; }) {
+        typename T::key_type key{};
+        Get(in, key);
+        value.insert(value.end(), key);
       } else {
         Get(in, value.emplace_back());
       }

@@ -26,15 +26,19 @@ bool State::IsTwoPhase(const format::Event& event) const {
 }
 
 absl::Status State::CheckRoomForBookmark(TransactionId id, std::string_view name) const {
-  const auto& pending = transactions_.FindOpen(id)->bookmarks;
+  const Transaction& transaction = *transactions_.FindOpen(id);
+  const auto& pending = transaction.bookmarks;
   const std::size_t stored = bookmarks_.size() - bookmarks_.count(Lineage::kBookmark);
   if (stored + pending.size() < limits::kBookmarks || bookmarks_.contains(name) ||
       pending.contains(name)) {
     return absl::OkStatus();
   }
-  const auto is_new = [&](const auto& entry) { return !bookmarks_.contains(entry.first); };
-  const std::size_t added = std::count_if(pending.begin(), pending.end(), is_new);
-  return CheckLimit(stored + added + 1, limits::kBookmarks, "bookmarks", "delete some");
+  if (std::exchange(transaction.new_bookmarks_as_of, bookmark_names_) != bookmark_names_) {
+    const auto is_new = [&](const auto& entry) { return !bookmarks_.contains(entry.first); };
+    transaction.new_bookmarks = std::count_if(pending.begin(), pending.end(), is_new);
+  }
+  return CheckLimit(stored + transaction.new_bookmarks + 1, limits::kBookmarks, "bookmarks",
+                    "delete some");
 }
 
 format::End State::DecideEnd(TransactionId id, format::Outcome outcome, Timestamp now) const {
@@ -81,7 +85,7 @@ bool State::Apply(const format::Event& event) {
 void State::Enrol(const format::BatchHead& batch, Partition& partition) {
   Transaction& transaction = *transactions_.FindOpen(*batch.transaction);
   if (transaction.first_offsets.try_emplace(batch.stream, batch.first).second) {
-    partition.open.push_back(batch.first);
+    partition.open.insert(partition.open.end(), batch.first);
   }
   in_transactions_.Apply(batch.stream, StampOf(batch), batch.first);
 }
@@ -93,11 +97,24 @@ Transaction* State::FindWritable(TransactionId id) {
 
 void State::StoreBookmark(const std::string& name, std::optional<std::string> value) {
   if (name == Lineage::kBookmark) lineage_ = Lineage::Parse(value.value_or(""));
+  const std::size_t before = bookmarks_.size();
   if (value) {
     bookmarks_[name] = *std::move(value);
   } else {
     bookmarks_.erase(name);
   }
+  if (bookmarks_.size() != before) ++bookmark_names_;
+}
+
+// For a topic that was just deleted. Its streams are never used again, so their sequences only take
+// room, and a large table is swept once that may be a good part of it.
+void State::ForgetSequences(std::size_t at_most) {
+  constexpr std::size_t kSmallTable = 4096;
+  if (at_most == 0) return;
+  deleted_sequences_ += at_most;
+  if (producers_.size() > kSmallTable && deleted_sequences_ < producers_.size() / 8) return;
+  producers_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });
+  deleted_sequences_ = 0;
 }
 
 bool State::On(const format::End& event) {
@@ -110,7 +127,7 @@ bool State::On(const format::End& event) {
     const PartitionRef partition = topics_.Find(stream);
     if (marker->stream != stream || marker->offset != partition->end) return false;
     ++partition->end;
-    std::erase(partition->open, first);
+    partition->open.erase(first);
     ++marker;
   }
   for (const std::string& group : transaction->groups) groups_.EndTransaction(group, event);
@@ -157,8 +174,12 @@ bool State::On(const format::SetBookmark& event) {
     return true;
   }
   Transaction* transaction = FindWritable(*event.transaction);
-  if (transaction != nullptr) transaction->bookmarks[event.name] = std::move(value);
-  return transaction != nullptr;
+  if (transaction == nullptr) return false;
+  const bool added = transaction->bookmarks.insert_or_assign(event.name, std::move(value)).second;
+  if (added && transaction->new_bookmarks_as_of == bookmark_names_) {
+    transaction->new_bookmarks += 1 - bookmarks_.count(event.name);
+  }
+  return true;
 }
 
 bool State::On(const format::DeleteGroup& event) {
@@ -196,13 +217,14 @@ bool State::On(const format::PutTopic& event) { return topics_.Apply(event); }
 bool State::On(const format::DeleteTopic& event) {
   const Topic* topic = topics_.Find(event.name);
   if (topic == nullptr) return false;
+  std::size_t sequences = 0;
   for (const Partition& partition : topic->partitions) {
     if (!partition.open.empty()) return false;
+    sequences += std::min<std::size_t>(partition.end, producers_.size());
   }
   topics_.Erase(event.name);
-  const auto gone = [this](StreamId stream) { return !topics_.Find(stream); };
-  producers_.ForgetStreams(gone);
-  groups_.ForgetStreams(gone);
+  ForgetSequences(sequences);
+  groups_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });
   return true;
 }
 
@@ -254,10 +276,7 @@ bool State::Relink() {
   for (const auto& [id, transaction] : transactions_.open()) {
     for (const auto& [stream, first] : transaction.first_offsets) {
       const PartitionRef partition = topics_.Find(stream);
-      if (!partition ||
-          !std::binary_search(partition->open.begin(), partition->open.end(), first)) {
-        return false;
-      }
+      if (!partition || !partition->open.contains(first)) return false;
     }
   }
   groups_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });

@@ -105,6 +105,7 @@ class State {
   void Enrol(const format::BatchHead& batch, Partition& partition);
   Transaction* FindWritable(TransactionId id);
   void StoreBookmark(const std::string& name, std::optional<std::string> value);
+  void ForgetSequences(std::size_t at_most);
   bool Relink();
 
   bool On(const format::End& event);
@@ -136,7 +137,9 @@ class State {
   ByName<ProducerId> named_producers_;
   HashMap<ProducerId, std::string, internal::IdHash> producer_names_;
   ByName<std::string> bookmarks_;
-  Lineage lineage_;          // As its bookmark holds it.
+  std::uint64_t bookmark_names_ = 1;   // Rises when one comes or goes. Not stored.
+  std::size_t deleted_sequences_ = 0;  // At most so many in `producers_` are of deleted topics.
+  Lineage lineage_;                    // As its bookmark holds it.
   std::string spare_value_;  // Empty, with the room that MakeRoomFor() took for a bookmark.
 };
 

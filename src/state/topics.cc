@@ -16,8 +16,7 @@ namespace {
 bool IsSoundPartition(const Partition& partition) {
   return partition.start >= 0 && partition.start <= partition.stable() &&
          partition.end < format::kOffsetLimit &&
-         std::is_sorted(partition.open.begin(), partition.open.end()) &&
-         (partition.open.empty() || partition.open.back() < partition.end);
+         (partition.open.empty() || *partition.open.rbegin() < partition.end);
 }
 
 }  // namespace

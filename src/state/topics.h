@@ -3,6 +3,7 @@
 #define ONCELOG_STATE_TOPICS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -10,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "absl/container/btree_set.h"
 #include "absl/status/statusor.h"
 #include "base/hash_map.h"
 #include "base/ids.h"
@@ -25,12 +27,13 @@ struct Partition {
   StreamId stream = 0;
   Offset end = 0;
   Timestamp max_time = {};
-  std::vector<Offset> open = {};  // Where each open transaction starts, rising.
+  absl::btree_set<Offset> open = {};  // Where each open transaction starts.
   Offset start = 0;
   Offset compacted_to = 0;
   Offset tombstone_horizon = 0;
+  mutable std::uint64_t noted_in = 0;  // For engine::ChangedPartitions. Not stored.
 
-  Offset stable() const { return open.empty() ? end : open.front(); }
+  Offset stable() const { return open.empty() ? end : *open.begin(); }
   static auto Fields(auto& self) {
     return std::tie(self.stream, self.start, self.end, self.max_time, self.open, self.compacted_to,
                     self.tombstone_horizon);

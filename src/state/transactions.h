@@ -3,6 +3,7 @@
 #define ONCELOG_STATE_TRANSACTIONS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -51,6 +52,10 @@ struct Transaction {
   absl::btree_map<format::StreamId, Offset> first_offsets = {};
   std::vector<std::string> groups = {};  // Those in which it has offsets pending.
   std::map<std::string, std::optional<std::string>, std::less<>> bookmarks = {};
+  // How many of those the log lacks, and State's count of changes to its names when that was
+  // found. Not stored.
+  mutable std::size_t new_bookmarks = 0;
+  mutable std::uint64_t new_bookmarks_as_of = 0;
 
   static auto Fields(auto& self) {
     return std::tie(self.producer, self.started, self.prepared, self.first_offsets, self.groups,

@@ -194,6 +194,11 @@ TEST_P(Millions, BookmarksAreCounted) {
   id = Begin("p");
   for (const char* name : {"0", "one more", "one more"})
     EXPECT_OK(txns().SetBookmark(id, name, ""));
+  EXPECT_ERROR(txns().SetBookmark(id, "two more", ""), kTooLarge, "bookmarks");
+  ASSERT_OK(log_->DeleteBookmark("0"));
+  EXPECT_ERROR(txns().SetBookmark(id, "two more", ""), kTooLarge) << "it will bring that back";
+  ASSERT_OK(log_->DeleteBookmark("2"));
+  EXPECT_OK(txns().SetBookmark(id, "two more", ""));
 }
 
 }  // namespace

@@ -84,6 +84,29 @@ TEST_F(StateTest, NewOpeningGivesUpTheIdsThatWereLeft) {
   EXPECT_FALSE(state_.Apply(format::OpenProducer{ProducerId{99}}));
 }
 
+TEST_F(StateTest, LargeTableDropsTheSequencesOfDeletedTopicsOnceTheyAreMany) {
+  constexpr int kProducers = 4800;
+  Apply(format::ReserveIds{2 * kProducers});
+  for (int id = 1; id <= kProducers; ++id) {
+    ASSERT_TRUE(state_.Apply(format::OpenProducer{ProducerId{id}}));
+  }
+  const auto use_topic = [&](int producers) {
+    const StreamId stream = state_.topics().next_stream();
+    ASSERT_TRUE(state_.Apply(test::Must(state_.topics().DecidePut("brief", {}))));
+    for (int id = 1; id <= producers; ++id) {
+      format::BatchHead batch = {.stream = stream, .first = id - 1, .end = id, .count = 1};
+      batch.producer = {ProducerId{id}};
+      ASSERT_TRUE(state_.Apply(batch));
+    }
+    ASSERT_TRUE(state_.Apply(format::DeleteTopic{"brief"}));
+  };
+  const StreamId first = state_.topics().next_stream();
+  use_topic(1);
+  EXPECT_EQ(state_.producers().Check(first, {{ProducerId{1}}}).expected, 1);
+  use_topic(kProducers / 8);
+  EXPECT_EQ(state_.producers().Check(first, {{ProducerId{1}}}).expected, 0);
+}
+
 TEST_F(StateTest, RefusesFramesThatCannotFollow) {
   const TransactionId id = Begin("a");
   ASSERT_TRUE(Append(id));

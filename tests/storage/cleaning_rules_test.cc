@@ -4,7 +4,7 @@
 
 #include "gmock/gmock.h"
 #include "storage/cleaning/choice.h"
-#include "storage/cleaning/compaction.h"
+#include "storage/cleaning/compaction_pace.h"
 
 namespace oncelog::storage {
 namespace {

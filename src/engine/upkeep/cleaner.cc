@@ -3,43 +3,30 @@
 #include <algorithm>
 #include <functional>
 #include <list>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "base/formatted.h"
 #include "base/shortage.h"
-#include "engine/write/trimming.h"
-#include "storage/cleaning/retention.h"
+#include "engine/slices.h"
+#include "storage/cleaning/compaction.h"
 #include "storage/cleaning/rewrite.h"
 
 namespace oncelog::engine {
 namespace {
 
-storage::CleanPlan PlanOf(const state::State& state, Timestamp now) {
-  storage::CleanPlan plan;
-  for (const auto& [name, topic] : state.topics().all()) {
-    for (const state::Partition& partition : topic.partitions) {
-      const Duration retention = topic.options.tombstone_retention;
-      plan.streams[partition.stream] = {.start = partition.start,
-                                        .floor = partition.start,
-                                        .stable = partition.stable(),
-                                        .compact = topic.options.compact,
-                                        .compacted_to = partition.compacted_to,
-                                        .tombstones_before = partition.compacted_to,
-                                        .tombstones_until = os::Ago(now, retention),
-                                        .tombstone_retention = retention};
+// The first and last base of each row of neighbours among the segments with these bases.
+std::vector<std::pair<Position, Position>> RowsOf(const storage::View& view,
+                                                  absl::Span<const Position> bases) {
+  std::vector<std::pair<Position, Position>> rows;
+  for (const Position base : bases) {
+    if (rows.empty() || view.OrdinalOf(rows.back().second) + 1 != view.OrdinalOf(base)) {
+      rows.emplace_back(base, base);
     }
+    rows.back().second = base;
   }
-  for (const auto& [name, group] : state.groups().all()) {
-    for (const auto& [stream, committed] : group.committed) {
-      Offset& before = plan.streams[stream].tombstones_before;
-      before = std::min(before, committed.offset);
-    }
-  }
-  return plan;
-}
-
-absl::StatusOr<storage::View> TakeView(Store& store) {
-  return store.Upkeep([](WriteAccess& log) { return log.Snapshot(log.acknowledged()); });
+  return rows;
 }
 
 // Ends the growing segment, so that it can be cleaned. Returns where it ended.
@@ -79,90 +66,103 @@ void Cleaner::Reclaim() {
 
 absl::StatusOr<bool> Cleaner::Pass(Effort effort, Position limit) {
   RemoveUnpublished();
-  const absl::Status retained = ApplyRetention(store_);
-  const auto begin = [&](WriteAccess& log) {
-    if (effort == Effort::kPressed) log.NoteReclaiming();
-    return log.activity();
-  };
-  ASSIGN_OR_RETURN(const Activity activity, store_.Upkeep(begin));
-  const bool tombstones_due = pace_.TombstonesAreDue(context_.clock().WallTime());
-  if (effort == Effort::kThrifty && idle_at_ == activity && !tombstones_due) {
+  Round round = {{}, effort, limit};
+  RETURN_IF_ERROR(CollectChanges(round));
+  const absl::Status retained = retention_.Apply();
+  RETURN_IF_ERROR(CollectChanges(round));
+  ASSIGN_OR_RETURN(const std::size_t shifted, planner_.CatchUp(ledger_));
+  round.credit = effort == Effort::kThrifty ? kSlice + shifted : SIZE_MAX;
+  RETURN_IF_ERROR(WeighSealed(round));
+  ASSIGN_OR_RETURN(const bool sealed, SealIfWorthIt(round));
+  if (sealed) RETURN_IF_ERROR(WeighSealed(round));
+  if (effort == Effort::kThrifty && !may_have_work_ && !pace_.unfinished() &&
+      !pace_.TombstonesAreDue(context_.clock().WallTime())) {
     RETURN_IF_ERROR(retained);
     return false;
   }
-  Round round = {effort, limit};
-  RETURN_IF_ERROR(Plan(round));
-  ASSIGN_OR_RETURN(const bool sealed, SealIfWorthIt(round));
-  if (sealed) RETURN_IF_ERROR(Plan(round));
+  may_have_work_ = true;
+  round.segments = ledger_.segments();
   // The keys take most of a pass's memory. Without them, what is deleted can still be freed.
   const absl::Status compacted = OrOutOfMemory([&] {
     mutex_.AssertHeld();
     return PlanCompaction(round);
   });
   if (!IsShortage(compacted)) RETURN_IF_ERROR(compacted);
-  if (!compacted.ok()) round.plan.keys = storage::KeyMap();
+  if (!compacted.ok()) round.ForgetKeys();
   RETURN_IF_ERROR(CarryOut(round));
   RETURN_IF_ERROR(WriteProgress(round.compacted_to, {}));
   RETURN_IF_ERROR(retained);
   RETURN_IF_ERROR(compacted);
-  idle_at_ = activity;
+  may_have_work_ = false;
   // A tombstone can go only in the pass after the one that removed what it deletes.
   return effort == Effort::kThorough ? !round.compacted_to.empty() : pace_.unfinished();
 }
 
-absl::Status Cleaner::Plan(Round& round) {
-  Position sealed_end = 0;
-  const auto plan = [&](WriteAccess& log) -> absl::StatusOr<std::uint64_t> {
-    round.plan = PlanOf(log.state(), context_.clock().WallTime());
-    round.segment_bytes = log.journal().segment_bytes();
-    sealed_end = std::min(log.journal().sealed_end(), round.limit);
-    return log.deletions();
-  };
-  // It waits for all that the plan knows to be acknowledged, so the view shows that too.
-  ASSIGN_OR_RETURN(const std::uint64_t deletions, store_.Change(plan).Await());
-  if (std::exchange(weighed_at_, deletions) != deletions) weights_.clear();
-  ASSIGN_OR_RETURN(round.view, TakeView(store_));
-  round.sealed = round.view.OrdinalOf(sealed_end);
-  for (auto& [id, stream] : round.plan.streams) {
-    if (stream.compact || stream.start == 0) continue;
-    ASSIGN_OR_RETURN(stream.floor, storage::FloorOf(round.view, id, stream.start));
-  }
-  return WeighAll(round);
-}
-
-absl::Status Cleaner::WeighAll(Round& round) {
-  std::map<std::uint64_t, storage::Weight> kept;
-  round.segments.clear();
-  for (std::size_t ordinal = 0; ordinal < round.sealed; ++ordinal) {
-    RETURN_IF_ERROR(context_.CheckOpen());
-    const std::uint64_t salt = round.view.InfoOf(ordinal).salt;
-    storage::Weight weight;
-    if (const auto known = weights_.find(salt); known != weights_.end()) {
-      weight = known->second;
-    } else {
-      ASSIGN_OR_RETURN(weight, storage::Weigh(round.view, ordinal, round.plan));
-    }
-    const auto rewritten = rewritten_for_.find(salt);
-    if (rewritten != rewritten_for_.end() && rewritten->second == weight.signature) {
-      weight.live += std::exchange(weight.dead, 0);
-    }
-    if (!weight.provisional) kept[salt] = weight;
-    round.segments.push_back({round.view.InfoOf(ordinal), weight});
-  }
-  weights_ = std::move(kept);
+absl::Status Cleaner::CollectChanges(Round& round) {
+  RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
+    mutex_.AssertHeld();
+    log.changes().MoveTo(changed_);
+    round.deletions = log.deletions();
+    if (round.effort == Effort::kPressed) log.NoteReclaiming();
+  }));
+  retention_.NoteChanged(changed_);
+  planner_.NoteChanged(changed_);
+  changed_ = std::vector<StreamId>();
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Cleaner::SealIfWorthIt(const Round& round) {
-  const storage::View& view = round.view;
-  if (round.effort == Effort::kThorough || round.sealed + 1 != view.size()) return false;
-  const bool any_deleted = weighed_at_ > 0;  // In this opening, which began the growing segment.
-  if (round.effort == Effort::kThrifty && !any_deleted) return false;
-  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(view, round.sealed, round.plan));
+absl::Status Cleaner::WeighSealed(Round& round) {
+  const auto find_end = [&](WriteAccess& log) {
+    round.segment_bytes = log.journal().segment_bytes();
+    const Position end = std::min(log.journal().sealed_end(), round.limit);
+    if (round.effort != Effort::kThrifty || log.acknowledged() < end) log.RequireAcknowledged();
+    return end;
+  };
+  ASSIGN_OR_RETURN(const Position sealed_end, store_.Upkeep(find_end));
+  ASSIGN_OR_RETURN(round.view, TakeView(store_));
+  round.plan = {};
+  round.sealed = round.view.OrdinalOf(sealed_end);
+  // While a segment waits for its turn, the log must not grow by more than one.
+  const bool is_new = ledger_.Follow(round.view, round.sealed);
+  may_have_work_ |= is_new;
+  for (const std::size_t ordinal : ledger_.Due(is_new ? SIZE_MAX : round.credit)) {
+    RETURN_IF_ERROR(context_.CheckOpen());
+    ASSIGN_OR_RETURN(const std::vector<StreamId> streams, PlanSegment(round, ordinal));
+    ASSIGN_OR_RETURN(storage::Weight weight, storage::Weigh(round.view, ordinal, round.plan));
+    const storage::WeighedSegment& before = ledger_.segments()[ordinal];
+    const auto rewritten = rewritten_for_.find(before.info.salt);
+    if (rewritten != rewritten_for_.end() && rewritten->second == weight.signature) {
+      weight.live += std::exchange(weight.dead, 0);
+    }
+    const storage::CleanWork alone =
+        storage::ChooseWork({{before.info, weight}}, Effort::kThrifty, round.segment_bytes);
+    may_have_work_ |= !alone.empty() || weight.uncompacted != before.weight.uncompacted ||
+                      weight.compacted != before.weight.compacted;
+    ledger_.Record(ordinal, weight, streams);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> Cleaner::SealIfWorthIt(Round& round) {
+  if (round.effort == Effort::kThorough || round.sealed + 1 != round.view.size()) return false;
+  if (round.effort == Effort::kThrifty) {
+    if (growing_.deletions == round.deletions) return false;
+    growing_.credit += round.credit;
+    if (growing_.credit < growing_.streams) return false;
+  }
+  ASSIGN_OR_RETURN(const std::vector<StreamId> streams, PlanSegment(round, round.sealed));
+  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(round.view, round.sealed, round.plan));
   const std::uint64_t least = std::max<std::uint64_t>(weight.live, 32 << 10);
-  if (weight.dead < (round.effort == Effort::kPressed ? 1 : least)) return false;
-  RETURN_IF_ERROR(SealJournal(store_).status());
-  return true;
+  const bool is_worth_it = weight.dead >= (round.effort == Effort::kPressed ? 1 : least);
+  if (is_worth_it) RETURN_IF_ERROR(SealJournal(store_).status());
+  growing_ = {round.deletions, is_worth_it ? 0 : streams.size()};
+  return is_worth_it;
+}
+
+absl::StatusOr<std::vector<StreamId>> Cleaner::PlanSegment(Round& round, std::size_t ordinal) {
+  ASSIGN_OR_RETURN(std::vector<StreamId> streams, storage::StreamsIn(round.view, ordinal));
+  RETURN_IF_ERROR(planner_.Include(streams, round));
+  return streams;
 }
 
 absl::Status Cleaner::PlanCompaction(Round& round) {
@@ -170,13 +170,21 @@ absl::Status Cleaner::PlanCompaction(Round& round) {
   const bool map_keys = pace_.WantsKeys(round.segments, round.effort, round.segment_bytes);
   if (!map_keys && !pace_.TombstonesAreDue(now)) return absl::OkStatus();
 
-  round.plan.keys =
-      storage::KeyMap(context_.clock().Random(), context_.environment.compaction_keys);
+  RETURN_IF_ERROR(planner_.IncludeCompacted(round));
+  for (auto& [id, stream] : round.plan.streams) {
+    const auto known = tombstones_from_.find(id);
+    if (known != tombstones_from_.end()) stream.tombstones_from = known->second;
+  }
+  const storage::KeySearch search = {context_.clock().Random(),
+                                     context_.environment.compaction_keys,
+                                     /*may_spill=*/round.effort != Effort::kPressed};
   ASSIGN_OR_RETURN(storage::Compaction found,
-                   storage::SurveyCompaction(round.view, round.sealed, round.plan, map_keys,
+                   storage::SurveyCompaction(round.view, round.sealed, round.plan, round.spilled,
+                                             map_keys ? std::optional(search) : std::nullopt,
                                              [&] { return context_.CheckOpen(); }));
+  tombstones_from_ = std::move(found.tombstones_from);
   if (!pace_.Accept(found, map_keys, round.segments, round.effort, now)) {
-    round.plan.keys = storage::KeyMap();
+    round.ForgetKeys();
     return absl::OkStatus();
   }
   for (const auto& [ordinal, bytes] : found.dead_bytes) round.segments[ordinal].superseded = bytes;
@@ -187,25 +195,33 @@ absl::Status Cleaner::PlanCompaction(Round& round) {
 absl::Status Cleaner::CarryOut(Round& round) {
   const storage::CleanWork work =
       storage::ChooseWork(round.segments, round.effort, round.segment_bytes);
+  if (work.empty()) return absl::OkStatus();
+  for (const auto& [first, last] : work.merges) {
+    const std::size_t end = round.view.OrdinalOf(last) + 1;
+    for (std::size_t ordinal = round.view.OrdinalOf(first); ordinal < end; ++ordinal) {
+      RETURN_IF_ERROR(PlanSegment(round, ordinal).status());
+    }
+  }
+  const auto dropped = RowsOf(round.view, work.dropped);
   round.view = {};  // It would keep the space of removed files.
-  if (work.dropped.empty() && work.merges.empty()) return absl::OkStatus();
 
   RETURN_IF_ERROR(store_.Flush());
   RETURN_IF_ERROR(checkpointer_.Cover(work.end));
   // Dropping needs no room, so it goes first; and one merge that fails does not stop the others.
-  for (const Position base : work.dropped) RETURN_IF_ERROR(Publish(base, base, {}));
+  for (const auto& [first, last] : dropped) RETURN_IF_ERROR(Publish(first, last, {}));
+  if (!dropped.empty()) RETURN_IF_ERROR(context_.writer->manifest.Retry());
   absl::Status status;
   for (const auto& merge : work.merges) {
     status.Update(OrOutOfMemory([&] {
       mutex_.AssertHeld();
-      return Rewrite(round.plan, merge.first, merge.second);
+      return Rewrite(round, merge.first, merge.second);
     }));
     RemoveUnpublished();
   }
   return status;
 }
 
-absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Position last) {
+absl::Status Cleaner::Rewrite(const Round& round, Position first, Position last) {
   ASSIGN_OR_RETURN(const storage::View view, TakeView(store_));
   const storage::Merge merge = {view.OrdinalOf(first), view.OrdinalOf(last)};
   const format::SegmentInfo identity = {.generation = context_.writer->manifest.NewNumber(),
@@ -213,19 +229,18 @@ absl::Status Cleaner::Rewrite(const storage::CleanPlan& plan, Position first, Po
   unpublished_.push_back({first, identity.generation});
   storage::Rewritten rewritten;
   RETURN_IF_ERROR(context_.writer->reserve.SpendOn([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(rewritten, storage::Rewrite(context_.files, view, merge, plan, identity,
-                                                 [&] { return context_.CheckOpen(); }));
+    ASSIGN_OR_RETURN(rewritten,
+                     storage::Rewrite(context_.files, view, merge, round.plan, round.spilled.get(),
+                                      identity, [&] { return context_.CheckOpen(); }));
     return absl::OkStatus();
   }));
   // Readers must be able to tell that tombstones are gone before they are.
   RETURN_IF_ERROR(WriteProgress({}, rewritten.tombstone_horizons));
-  for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
-    rewritten_for_.erase(view.InfoOf(ordinal).salt);
-  }
   RETURN_IF_ERROR(Publish(first, last, rewritten.listed));
+  RETURN_IF_ERROR(context_.writer->manifest.Retry());
   if (rewritten.listed.segment == nullptr) return absl::OkStatus();
   ASSIGN_OR_RETURN(const storage::View after, TakeView(store_));
-  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(after, merge.first, plan));
+  ASSIGN_OR_RETURN(const auto weight, storage::Weigh(after, merge.first, round.plan));
   rewritten_for_[identity.salt] = weight.signature;
   rewritten.listed.segment->SaveIndex().IgnoreError();  // Upkeep tries again.
   return absl::OkStatus();
@@ -243,21 +258,31 @@ absl::Status Cleaner::Publish(Position first, Position last,
     const format::SegmentInfo info = before.InfoOf(ordinal);
     files.insert(files.end(), {storage::SegmentName(info), storage::IndexName(info)});
     bytes += info.length;
+    rewritten_for_.erase(info.salt);
+    ASSIGN_OR_RETURN(const std::vector<StreamId> streams, storage::StreamsIn(before, ordinal));
+    for (const StreamId stream : streams) {
+      retention_.NoteReplacing(stream, info.base);
+      planner_.NoteReplacing(stream);
+    }
   }
+  ledger_.ExpectReplacement();
   RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
     log.ReplaceSegments(first, last, replacement);
     log.counters().bytes_rewritten += static_cast<std::int64_t>(replacement.info.length);
   }));
+  ++replacements_;
   std::erase_if(unpublished_,
                 [&](const auto& info) { return info.generation == replacement.info.generation; });
   // The manifest must follow the catalog, so nothing between the two needs memory.
   for (std::size_t ordinal = begin; ordinal < end; ++ordinal) before.segment(ordinal).Retire();
-  absl::Status status = context_.writer->manifest.ReplaceSegments(
+  context_.writer->manifest.ReplaceSegments(
       first, last, replacement.segment ? std::optional(replacement.info) : std::nullopt,
       std::move(files));
-  context_.Report(Severity::kInfo, Formatted("cleaned %d bytes of segments down to %d", bytes,
-                                             replacement.info.length));
-  return status;
+  HadMemoryFor([&] {
+    context_.Report(Severity::kInfo, Formatted("cleaned %d bytes of segments down to %d", bytes,
+                                               replacement.info.length));
+  });
+  return absl::OkStatus();
 }
 
 // What cannot be removed now is left for the next pass.

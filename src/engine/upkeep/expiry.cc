@@ -1,16 +1,43 @@
 #include "engine/upkeep/expiry.h"
 
 #include <algorithm>
-#include <vector>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "engine/slices.h"
 
 namespace oncelog::engine {
 namespace {
 
-absl::Status ExpireGroups(WriteAccess& log) {
+// Shows `expire` all of a sorted table of the state, a slice for each hold of the lock.
+template <typename Key, typename TableOf, typename Expire>
+absl::Status Sweep(Store& store, const TableOf& table_of, const Expire& expire) {
+  for (std::optional<Key> from = Key(); from;) {
+    const auto slice = [&](WriteAccess& log) -> absl::StatusOr<std::optional<Key>> {
+      const auto& table = table_of(log.state());
+      const auto begin = table.lower_bound(*from);
+      auto end = begin;
+      for (std::size_t left = kSlice; left > 0 && end != table.end(); --left) ++end;
+      std::optional<Key> next = end != table.end() ? std::optional(end->first) : std::nullopt;
+      RETURN_IF_ERROR(expire(log, begin, end));
+      return next;
+    };
+    ASSIGN_OR_RETURN(from, store.Upkeep(slice));
+    if (from) GiveWay();
+  }
+  return absl::OkStatus();
+}
+
+using GroupIterator = state::Groups::ByName::const_iterator;
+
+absl::Status ExpireGroups(WriteAccess& log, GroupIterator next, GroupIterator end) {
   const Timestamp now = log.context().clock().WallTime();
   const Duration expiry = log.context().options.group_expiry;
   std::vector<format::Event> events;
-  for (const auto& [name, group] : log.state().groups().all()) {
+  for (; next != end; ++next) {
+    const auto& [name, group] = *next;
     if (log.coordinator().HasMembers(name) || !group.pending.empty()) {
       if (group.last_used < os::Ago(now, expiry / 10)) {
         events.emplace_back(format::SetOffsets{.group = name, .time = now});
@@ -40,40 +67,60 @@ void Expiry::Release(ProducerId producer) {
   held_.extract(producer);
 }
 
-os::Instant Expiry::NextRun() const {
+// The more there is to look at, the rarer the looks, so that on average they cost the same.
+os::Instant Expiry::NextRun(std::size_t seen) const {
   const LogOptions& options = store_.context().options;
   const Duration shortest =
       std::min({options.producer_expiry, options.transactional_id_expiry, options.group_expiry});
-  return os::After(store_.context().clock().Now(),
-                   std::min<Duration>(shortest / 10, std::chrono::minutes(10)));
+  const Duration thrifty =
+      std::max<Duration>(std::chrono::minutes(10), Duration(10) * static_cast<std::int64_t>(seen));
+  return os::After(store_.context().clock().Now(), std::min(shortest / 10, thrifty));
 }
 
 absl::Status Expiry::RunIfDue() {
   if (store_.context().clock().Now() < due_.load()) return absl::OkStatus();
   due_ = NextRun();
   RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) { return ExpireProducers(log); }));
-  return store_.Upkeep(ExpireGroups);
+
+  const auto holders = [](const state::State& state) -> auto& {
+    return state.transactions().holders();
+  };
+  RETURN_IF_ERROR(Sweep<ProducerId>(store_, holders, [&](WriteAccess& log, auto next, auto end) {
+    const Timestamp now = log.context().clock().WallTime();
+    const Timestamp cutoff = os::Ago(now, log.context().options.transactional_id_expiry);
+    std::vector<ProducerId> idle;
+    for (; next != end; ++next) {
+      if (!next->second.open && next->second.last_used < cutoff) idle.push_back(next->first);
+    }
+    return Retire(log, std::move(idle), "transactional ids");
+  }));
+
+  const auto groups = [](const state::State& state) -> auto& { return state.groups().all(); };
+  RETURN_IF_ERROR(Sweep<std::string>(store_, groups, ExpireGroups));
+  return store_.Upkeep([&](WriteAccess& log) {
+    const state::State& state = log.state();
+    due_ = NextRun(state.producers().size() + holders(state).size() + groups(state).size());
+  });
 }
 
 absl::Status Expiry::ExpireProducers(WriteAccess& log) {
   const Timestamp now = log.context().clock().WallTime();
-  const LogOptions& options = log.context().options;
   const state::State& state = log.state();
-  format::RetireProducers event;
-  for (const ProducerId id : state.producers().IdleSince(os::Ago(now, options.producer_expiry))) {
-    if (!state.IsNamed(id)) event.ids.push_back(id);
-  }
-  const Timestamp cutoff = os::Ago(now, options.transactional_id_expiry);
-  for (const auto& [id, holder] : state.transactions().holders()) {
-    if (!holder.open && holder.last_used < cutoff) event.ids.push_back(id);
-  }
-  std::erase_if(event.ids, [&](ProducerId id) {
+  std::vector<ProducerId> idle =
+      state.producers().IdleSince(os::Ago(now, log.context().options.producer_expiry));
+  std::erase_if(idle, [&](ProducerId id) { return state.IsNamed(id); });
+  return Retire(log, std::move(idle), "producers");
+}
+
+absl::Status Expiry::Retire(WriteAccess& log, std::vector<ProducerId> idle, const char* what) {
+  std::erase_if(idle, [&](ProducerId id) {
     const os::Lock lock(mutex_);
     return held_.contains(id);
   });
-  if (event.ids.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(log.Write(event));
-  log.Report(Severity::kInfo, "forgot %d idle producers and transactional ids", event.ids.size());
+  const std::size_t count = idle.size();
+  if (count == 0) return absl::OkStatus();
+  RETURN_IF_ERROR(log.Write(format::RetireProducers{std::move(idle)}));
+  log.Report(Severity::kInfo, "forgot %d idle %s", count, what);
   return absl::OkStatus();
 }
 

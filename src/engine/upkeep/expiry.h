@@ -2,7 +2,10 @@
 #ifndef ONCELOG_ENGINE_UPKEEP_EXPIRY_H_
 #define ONCELOG_ENGINE_UPKEEP_EXPIRY_H_
 
+#include <atomic>
+#include <cstddef>
 #include <set>
+#include <vector>
 
 #include "engine/store.h"
 
@@ -21,8 +24,10 @@ class Expiry {
   absl::Status RunIfDue();
 
  private:
-  os::Instant NextRun() const;
+  // After a look at so many producers, ids and groups.
+  os::Instant NextRun(std::size_t seen = 0) const;
   absl::Status ExpireProducers(WriteAccess& log);
+  absl::Status Retire(WriteAccess& log, std::vector<ProducerId> idle, const char* what);
 
   Store& store_;
   os::Mutex mutex_;

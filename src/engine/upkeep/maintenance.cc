@@ -150,6 +150,9 @@ absl::Status Maintenance::RenewReserve() {
 absl::Status Maintenance::SaveIndexes() {
   storage::View view;
   std::size_t written = 0;
+  // A segment that the cleaner has written may lie anywhere.
+  const std::uint64_t replacements = cleaner.replacements();
+  if (std::exchange(indexed_.replacements, replacements) != replacements) indexed_.end = 0;
   store_.Bookkeep([&](ReadAccess& log) {
     // An index that is lost is rebuilt from the file, so that must hold all of the segment first.
     const storage::Journal& journal = log.writable()->journal();
@@ -157,8 +160,9 @@ absl::Status Maintenance::SaveIndexes() {
     view = log.Snapshot(log.acknowledged());
     written = view.OrdinalOf(is_buffered ? journal.flushed_seal() : journal.sealed_end());
   });
-  for (std::size_t ordinal = 0; ordinal < written; ++ordinal) {
+  for (std::size_t ordinal = view.OrdinalOf(indexed_.end); ordinal < written; ++ordinal) {
     RETURN_IF_ERROR(view.segment(ordinal).SaveIndex());
+    indexed_.end = view.InfoOf(ordinal).base + 1;
   }
   return absl::OkStatus();
 }

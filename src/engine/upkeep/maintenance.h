@@ -71,6 +71,12 @@ class Maintenance {
   // Each is held by its job, since any number of the host's threads may be in Tick().
   os::Mutex preparing_{os::LockRank::kPreparing};
   os::Mutex keeping_up_{os::LockRank::kUpkeep};
+  // For SaveIndexes(), which runs under that lock or after Stop(): the segments before `end` have
+  // their index files, as of so many Cleaner::replacements().
+  struct {
+    Position end = 0;
+    std::uint64_t replacements = 0;
+  } indexed_;
   std::atomic<os::Instant> witness_due_ = os::Instant();
 };
 

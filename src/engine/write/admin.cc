@@ -33,7 +33,12 @@ absl::Status AlterTopic(WriteAccess& log, std::string_view name, const TopicOpti
 
 absl::Status DeleteTopic(WriteAccess& log, std::string_view name) {
   const state::Topics& topics = log.topics();
-  if (topics.Find(name) == nullptr) return topics.Unknown(name);
+  const state::Topic* topic = topics.Find(name);
+  if (topic == nullptr) return topics.Unknown(name);
+  const auto is_settled = [](const state::Partition& partition) { return partition.open.empty(); };
+  if (std::ranges::all_of(topic->partitions, is_settled)) {
+    return log.Write(format::DeleteTopic{std::string(name)});
+  }
   const auto in_topic = [&](const auto& entry) { return *topics.Find(entry.first).name == name; };
   std::vector<TransactionId> writers;
   for (const auto& [id, open] : log.state().transactions().open()) {

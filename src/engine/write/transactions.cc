@@ -5,6 +5,7 @@
 
 #include "base/checks.h"
 #include "base/ids.h"
+#include "engine/slices.h"
 #include "oncelog/limits.h"
 #include "state/rules.h"
 
@@ -225,13 +226,17 @@ absl::StatusOr<std::optional<TransactionId>> OpenOf(Store& store, ProducerIdenti
 }
 
 absl::StatusOr<os::Instant> AbortOverdue(Store& store, os::Instant now) {
-  return store.Upkeep([&](WriteAccess& log) -> absl::StatusOr<os::Instant> {
-    while (const std::optional<TransactionId> id = log.deadlines().FirstOverdue(now)) {
-      RETURN_IF_ERROR(WriteTimeout(log, *id));
-      log.RequireAcknowledged();
+  const auto abort_some = [&](WriteAccess& log) -> absl::StatusOr<os::Instant> {
+    for (std::size_t left = kSlice; left > 0 && log.deadlines().FirstOverdue(now); --left) {
+      RETURN_IF_ERROR(WriteTimeout(log, *log.deadlines().FirstOverdue(now)));
+      if (!log.deadlines().FirstOverdue(now)) log.RequireAcknowledged();
     }
     return log.deadlines().next();
-  });
+  };
+  for (;; GiveWay()) {
+    absl::StatusOr<os::Instant> next = store.Upkeep(abort_some);
+    if (!next.ok() || *next > now) return next;
+  }
 }
 
 absl::Status CheckHolder(const ReadAccess& log, ProducerIdentity producer) {

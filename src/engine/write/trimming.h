@@ -12,8 +12,8 @@ namespace oncelog::engine {
 absl::Status DeleteBefore(Store& store, const TopicPartition& partition, Offset offset,
                           std::optional<StreamId> stream = {});
 
-// Deletes what each topic's retention, by time and by size, no longer covers.
-absl::Status ApplyRetention(Store& store);
+// Raises the start, as far as readers see the partition stable.
+absl::Status Trim(WriteAccess& log, const state::Partition& partition, Offset start);
 
 }  // namespace oncelog::engine
 

@@ -26,7 +26,6 @@ void WeighStream(absl::Span<const format::Run> runs, const StreamPlan* stream, W
   }
   const Offset end = runs.back().end_offset();
   weight.empty &= stream == nullptr || end <= stream->floor;
-  weight.provisional |= stream != nullptr && stream->stable < end;
   for (const Offset bound : {stream ? stream->floor : -1, stream ? stream->stable : -1}) {
     const Offset within = bound < 0 ? bound : std::min(std::max(bound, runs.front().first), end);
     weight.signature = (weight.signature + static_cast<std::uint64_t>(within)) * 0x9e3779b97f4a7c15;

@@ -20,8 +20,7 @@ struct Weight {
   std::uint64_t dead = 0;       // Deleted or aborted.
   std::uint64_t compacted = 0;  // These two divide the live bytes of compacted partitions.
   std::uint64_t uncompacted = 0;
-  bool empty = true;         // For certain, nothing in it is needed.
-  bool provisional = false;  // An open transaction holds part of it back.
+  bool empty = true;  // For certain, nothing in it is needed.
   // Changes when the plan does for this segment. While it stays, a second rewrite gains nothing.
   std::uint64_t signature = 0;
 };
@@ -62,6 +61,8 @@ struct CleanWork {
   std::vector<Position> dropped = {};
   std::vector<std::pair<Position, Position>> merges = {};  // The first and last of each.
   Position end = 0;  // Checkpoints must cover the journal up to here first.
+
+  bool empty() const { return dropped.empty() && merges.empty(); }
 };
 
 CleanWork ChooseWork(absl::Span<const WeighedSegment> segments, Effort effort,

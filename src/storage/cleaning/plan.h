@@ -2,11 +2,15 @@
 #ifndef ONCELOG_STORAGE_CLEANING_PLAN_H_
 #define ONCELOG_STORAGE_CLEANING_PLAN_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
+#include <set>
 #include <string_view>
 
+#include "absl/types/span.h"
 #include "base/hash_map.h"
 #include "format/batch.h"
 #include "format/hash.h"
@@ -26,6 +30,7 @@ struct StreamPlan {
   Offset tombstones_before = 0;
   Timestamp tombstones_until = {};
   Duration tombstone_retention = {};
+  Offset tombstones_from = 0;  // There is none between the start and this.
 
   bool IsDeleted(const format::BatchHead& batch) const {
     return batch.end <= (batch.transaction ? floor : start);
@@ -66,16 +71,20 @@ class KeyMap {
 struct CleanPlan {
   enum class Fate : std::uint8_t { kKept, kSuperseded, kExpiredTombstone };
 
-  // Null for a partition of a deleted topic.
+  // Null for a partition of a deleted topic. Of one that the plan does not know, all is kept.
   const StreamPlan* Find(format::StreamId stream) const {
+    static constexpr StreamPlan kUnknown;
     const auto found = streams.find(stream);
-    return found == streams.end() ? nullptr : &found->second;
+    if (found != streams.end()) return &found->second;
+    return deleted.contains(stream) ? nullptr : &kUnknown;
   }
 
-  // For a committed record of a compacted partition.
+  // For a committed record of a compacted partition. `superseded` has, rising, the offsets that are
+  // known to be so without `keys`.
   Fate FateOf(const StreamPlan& stream, const format::BatchHead& batch,
-              const format::DecodedRecord& record) const {
-    if (keys.HasNewer(batch.stream, record.key.value_or(""), record.offset)) {
+              const format::DecodedRecord& record, absl::Span<const Offset> superseded = {}) const {
+    if (std::ranges::binary_search(superseded, record.offset) ||
+        keys.HasNewer(batch.stream, record.key.value_or(""), record.offset)) {
       return Fate::kSuperseded;
     }
     const bool expired =
@@ -84,7 +93,19 @@ struct CleanPlan {
   }
 
   std::map<format::StreamId, StreamPlan> streams = {};
+  std::set<format::StreamId> deleted = {};
   KeyMap keys = KeyMap();
+};
+
+// What a survey of the compacted partitions has found.
+struct Compaction {
+  // How far each partition will be compacted once all of `dead_bytes` are gone.
+  std::map<format::StreamId, Offset> compacted_to = {};
+  std::map<std::size_t, std::uint64_t> dead_bytes = {};  // By the segment's ordinal.
+  bool more = false;                                     // There was no room for all the keys.
+  // The earliest time when a tombstone that stays may be old enough to go.
+  std::optional<Timestamp> next_tombstone = {};
+  std::map<format::StreamId, Offset> tombstones_from = {};  // For the next survey's plan.
 };
 
 }  // namespace oncelog::storage

@@ -17,8 +17,9 @@ namespace {
 // of all other frames is in the checkpoints.
 class RecordFilter {
  public:
-  RecordFilter(const View& view, std::size_t first, const CleanPlan& plan, SegmentWriter& out)
-      : view_(view), first_(first), plan_(plan), out_(out) {}
+  RecordFilter(const View& view, std::size_t first, const CleanPlan& plan, Superseded* spilled,
+               SegmentWriter& out)
+      : view_(view), first_(first), plan_(plan), spilled_(spilled), out_(out) {}
 
   absl::Status Pass(std::size_t ordinal, const FrameWalker& at) {
     const format::Frame& frame = at.frame();
@@ -50,7 +51,8 @@ class RecordFilter {
     const SegmentInfo segment = view_.InfoOf(ordinal);
     ASSIGN_OR_RETURN(const PinnedBytes records,
                      Unpack(batch, frame.body, view_.directory(), segment, at.position()));
-    const std::optional<int> kept = Compact(*stream, batch, records.bytes);
+    ASSIGN_OR_RETURN(const auto superseded, Superseded::In(spilled_, batch));
+    const std::optional<int> kept = Compact(*stream, batch, records.bytes, superseded);
     if (!kept) return MalformedFrame(view_.directory(), segment, at.position());
     if (*kept == batch.count) return out_.Add(batch, frame.body, frame.body_hash);
     return *kept == 0 ? absl::OkStatus() : AddCompacted(batch, *kept);
@@ -58,7 +60,7 @@ class RecordFilter {
 
   // Encodes the records that stay in compacted_, and counts them. None if the batch is malformed.
   std::optional<int> Compact(const StreamPlan& stream, const format::BatchHead& batch,
-                             std::string_view records) {
+                             std::string_view records, absl::Span<const Offset> superseded) {
     constexpr std::size_t kGapBytes = 5;
     internal::Slice slice = batch.Open(records);
     format::RecordEncoder encoder;
@@ -66,7 +68,7 @@ class RecordFilter {
     Offset next = batch.first;
     compacted_.clear();
     for (format::DecodedRecord at; headers_.clear(), format::TakeRecord(slice, at, &headers_);) {
-      const CleanPlan::Fate fate = plan_.FateOf(stream, batch, at);
+      const CleanPlan::Fate fate = plan_.FateOf(stream, batch, at, superseded);
       if (fate == CleanPlan::Fate::kExpiredTombstone)
         tombstone_horizons[batch.stream] = at.offset + 1;
       if (fate != CleanPlan::Fate::kKept) continue;
@@ -122,6 +124,7 @@ class RecordFilter {
   const View& view_;
   const std::size_t first_;
   const CleanPlan& plan_;
+  Superseded* const spilled_;
   SegmentWriter& out_;
   HashMap<StreamId, Offset, internal::IdHash> first_seen_;
   std::vector<Header> headers_;
@@ -132,11 +135,11 @@ class RecordFilter {
 }  // namespace
 
 absl::StatusOr<Rewritten> Rewrite(LogFiles& files, const View& view, Merge merge,
-                                  const CleanPlan& plan, SegmentInfo identity,
+                                  const CleanPlan& plan, Superseded* spilled, SegmentInfo identity,
                                   KeepGoing keep_going) {
   identity.base = view.InfoOf(merge.first).base;
   SegmentWriter out(files.directory, identity);
-  RecordFilter filter(view, merge.first, plan, out);
+  RecordFilter filter(view, merge.first, plan, spilled, out);
   for (std::size_t ordinal = merge.first; ordinal <= merge.last; ++ordinal) {
     RETURN_IF_ERROR(WalkSegment(files.directory, view.InfoOf(ordinal), [&](const auto& at) {
       RETURN_IF_ERROR(keep_going());

@@ -6,6 +6,7 @@
 
 #include "storage/cleaning/choice.h"
 #include "storage/cleaning/plan.h"
+#include "storage/cleaning/superseded.h"
 #include "storage/segments/catalog.h"
 #include "storage/segments/segment_file.h"
 
@@ -18,9 +19,9 @@ struct Rewritten {
 };
 
 // Checks each frame on the way, and syncs the new file. A failure may leave that, for the
-// caller to remove. `identity` gives the new segment's generation and salt.
+// caller to remove. `identity` gives the new segment's generation and salt. `spilled` may be null.
 absl::StatusOr<Rewritten> Rewrite(LogFiles& files, const View& view, Merge merge,
-                                  const CleanPlan& plan, SegmentInfo identity,
+                                  const CleanPlan& plan, Superseded* spilled, SegmentInfo identity,
                                   KeepGoing keep_going);
 
 }  // namespace oncelog::storage

@@ -80,9 +80,9 @@ absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view sta
   return Write();
 }
 
-absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
-                                           const std::optional<SegmentInfo>& replacement,
-                                           std::list<std::string> files) {
+void ManifestFile::ReplaceSegments(Position first, Position last,
+                                   const std::optional<SegmentInfo>& replacement,
+                                   std::list<std::string> files) {
   const os::Lock lock(mutex_);
   std::vector<SegmentInfo>& listed = manifest_.segments;
   auto begin = std::ranges::lower_bound(listed, first, {}, &SegmentInfo::base);
@@ -92,7 +92,7 @@ absl::Status ManifestFile::ReplaceSegments(Position first, Position last,
   unlisted_.splice(unlisted_.end(), files);
   manifest_.cleaned = true;
   ++manifest_.next_number;  // Tells read-only openers to look again.
-  return Write();
+  unwritten_ = true;
 }
 
 absl::Status ManifestFile::Retry() {

@@ -49,13 +49,13 @@ class ManifestFile {
   // Writes a checkpoint of the state at `position`, which must be durable.
   absl::Status AddCheckpoint(Position position, std::string_view state, std::uint64_t salt);
 
-  // Puts `replacement`, if any, in place of the segments with bases from `first` to `last`,
-  // and then removes `files`, which are theirs. The list changes even if memory has run out.
-  absl::Status ReplaceSegments(Position first, Position last,
-                               const std::optional<SegmentInfo>& replacement,
-                               std::list<std::string> files);
+  // Puts `replacement`, if any, in place of the segments with bases from `first` to `last`. The
+  // next write, as by Retry(), stores that and then removes `files`, which are theirs. It needs no
+  // memory.
+  void ReplaceSegments(Position first, Position last, const std::optional<SegmentInfo>& replacement,
+                       std::list<std::string> files);
 
-  // Writes what an earlier failure left unwritten, if anything.
+  // Writes what is left unwritten, if anything.
   absl::Status Retry();
 
  private:
