@@ -1,5 +1,6 @@
 #include "engine/group_coordinator.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -116,6 +117,51 @@ TEST_F(GroupCoordinatorTest, EquallyWideTopicsGoTogetherAndEachIsSharedEvenly) {
       ASSERT_EQ(held, width);
     }
   }
+}
+
+TEST_F(GroupCoordinatorTest, EachPartitionHasOneHolderAmongItsReadersWhateverTheyRead) {
+  std::mt19937_64 random(test::Seed());
+  const std::vector<std::string> lists[] = {{"t"}, {"t", "u"}, {"t", "u", "v"}, {"v", "w"}, {}};
+  std::map<std::string, int> widths = {{"t", 4}, {"u", 4}, {"v", 3}, {"w", 4}};
+  for (const auto& [name, width] : widths) PutTopic(name, width);
+  for (int i = 0; i < 8; ++i) Join(lists[random() % 5]);
+  for (int step = 0; step < 300; ++step) {
+    Member& chosen = members_[random() % 8];
+    if (random() % 2 == 0) {
+      coordinator_.Leave(chosen);
+    } else {
+      if (random() % 20 == 0) PutTopic("u", ++widths["u"]);
+      chosen.topics = lists[random() % 5];
+      coordinator_.Join(chosen);
+    }
+    std::map<StreamId, int> holders;
+    std::map<StreamId, int> wanted;
+    for (const Member& member : members_) {
+      for (const auto& [stream, lease] : member.leases) {
+        ASSERT_THAT(member.topics, testing::Contains(*log_.topics().Find(stream).name));
+        ++holders[stream];
+      }
+      if (member.standing != Member::Standing::kActive) continue;
+      for (const std::string& name : member.topics) {
+        for (const auto& partition : log_.topics().Find(name)->partitions) {
+          wanted[partition.stream] = 1;
+        }
+      }
+    }
+    ASSERT_EQ(holders, wanted) << "at step " << step;
+  }
+}
+
+TEST_F(GroupCoordinatorTest, JoinWakesOnlyTheMemberThatLosesAPartition) {
+  PutTopic("t", 50);
+  std::deque<Watcher> watchers;
+  for (int i = 0; i < 30; ++i) Join({"t"});
+  for (Member& member : members_) {
+    member.watcher = &watchers.emplace_back();
+    member.watcher->is_waiting = true;
+  }
+  Join({"t"});
+  EXPECT_EQ(std::ranges::count(watchers, false, &Watcher::is_waiting), 1);
 }
 
 TEST_F(GroupCoordinatorTest, PartitionThatComesBackHasANewLease) {

@@ -1,6 +1,8 @@
 #include "stream/mirror/copy_progress.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <iterator>
 
 #include "absl/strings/numbers.h"
@@ -45,11 +47,19 @@ bool CopyProgress::touched() const {
 }
 
 std::string ToBookmark(const CopyProgress& progress) {
-  BookmarkWords words = {progress.identity};
+  // Each commit writes it whole, so the entries go straight into the text.
+  std::string text = BookmarkWords{progress.identity}.Join();
   for (const auto& [next, horizon, untouched] : progress.partitions) {
-    words.entries.push_back({std::to_string(next), std::to_string(horizon), untouched ? "1" : "0"});
+    std::array<char, 48> entry;
+    char* end = entry.data();
+    for (const Offset field : {next, horizon, Offset{untouched}}) {
+      const char separator = end == entry.data() ? ' ' : ':';
+      *end++ = separator;
+      end = std::to_chars(end, entry.data() + entry.size(), field).ptr;
+    }
+    text.append(entry.data(), end);
   }
-  return words.Join();
+  return text;
 }
 
 std::optional<CopyProgress> FromBookmark(std::string_view bookmark) {

@@ -1,5 +1,7 @@
 #include "oncelog/mirror.h"
 
+#include <chrono>
+#include <cstddef>
 #include <optional>
 #include <set>
 #include <utility>
@@ -7,6 +9,8 @@
 
 #include "base/shortage.h"
 #include "base/status.h"
+#include "client/moved_positions.h"
+#include "os/sync.h"
 #include "stream/mirror/copier.h"
 #include "stream/mirror/mirrored_topics.h"
 #include "stream/runner.h"
@@ -16,8 +20,26 @@ namespace {
 
 using stream::Progress;
 
-constexpr int kPollsBetweenTopicChecks = 10;
-constexpr int kPollsBetweenEndChecks = 100;  // For topics that have nothing to copy.
+// When to repeat a check of all topics: after a number of polls. Where there are more topics than
+// that, it waits for a poll for each, or for as long as that number of idle polls would take.
+class CheckSchedule {
+ public:
+  explicit CheckSchedule(int polls) : interval_(polls) {}
+
+  bool IsDueAfterPoll(std::size_t topics) {
+    if (++polls_ < interval_) return false;
+    const os::Instant now = os::Now();
+    if (std::cmp_less(polls_, topics) && now < last_ + interval_ * stream::kPollWait) return false;
+    polls_ = 0;
+    last_ = now;
+    return true;
+  }
+
+ private:
+  const int interval_;
+  int polls_ = 0;
+  os::Instant last_ = os::Now();
+};
 
 }  // namespace
 
@@ -57,7 +79,8 @@ class Mirror::Impl {
   stream::Copier copier_{route_, topics_, runner_};
   Records records_;
   bool resumed_ = false;
-  int polls_ = 0;
+  CheckSchedule topic_checks_{10};
+  CheckSchedule end_checks_{100};  // For topics that have nothing to copy.
   std::optional<Ending> ending_;
 
   // Set by Resume().
@@ -118,20 +141,21 @@ absl::StatusOr<Progress> Mirror::Impl::Step(Duration wait, stream::Runner::Until
   RETURN_IF_ERROR(consumer_->Poll(wait, records_));
   RETURN_IF_ERROR(CopyPolled());
   const bool may_end = records_.empty() && until == stream::Runner::Until::kIdle;
-  polls_ = (polls_ + 1) % kPollsBetweenEndChecks;
-  if (may_end || polls_ % kPollsBetweenTopicChecks == 0) {
+  const bool checks_ends = end_checks_.IsDueAfterPoll(topics_.size()) || may_end;
+  if (topic_checks_.IsDueAfterPoll(topics_.size()) || checks_ends) {
     ASSIGN_OR_RETURN(const bool changed, topics_.Changed());
     resumed_ = !changed;
   }
-  if (resumed_ && (may_end || polls_ == 0)) RETURN_IF_ERROR(topics_.CheckEnds());
+  if (resumed_ && checks_ends) RETURN_IF_ERROR(topics_.CheckEnds());
   if (!records_.empty() || !resumed_) return Progress::kWorked;
   if (!may_end) return Progress::kWaiting;
   if (partitions_.empty()) return Progress::kAtEnd;
   return stream::WhyIdle(route_.from, *consumer_, partitions_);
 }
 
+// Unless these positions are all committed, the consumer is moved or replaced.
 absl::Status Mirror::Impl::CopyPolled() {
-  ASSIGN_OR_RETURN(const Offsets positions, consumer_->Positions());
+  ASSIGN_OR_RETURN(const Offsets positions, client::TakeMovedPositions(*consumer_));
   ASSIGN_OR_RETURN(const bool advanced, topics_.Prepare(positions));
   if (advanced) {
     // A record that the source could still lose would leave the bookmark pointing at another.

@@ -24,13 +24,21 @@ absl::StatusOr<MirroredTopics::Listing> MirroredTopics::Sources() const {
   return chosen;
 }
 
+void MirroredTopics::Clear() {
+  topics_.clear();
+  unsaved_.clear();
+  undeleted_.clear();
+  guard_.Forget();
+}
+
 MirroredTopic& MirroredTopics::Add(const std::string& name) {
+  unsaved_.insert(name);
+  undeleted_.insert(name);
   return topics_.try_emplace(name, route_, name).first->second;
 }
 
 absl::Status MirroredTopics::Load() {
-  topics_.clear();
-  guard_.Forget();
+  Clear();
   ASSIGN_OR_RETURN(const Listing sources, Sources());
   absl::Status first;
   for (const auto& [name, options] : sources) {
@@ -45,13 +53,15 @@ absl::Status MirroredTopics::Load() {
 bool MirroredTopics::KeepDivergencesToNote() {
   guard_.Forget();
   std::erase_if(topics_, [](const auto& entry) { return !entry.second.must_note_divergence(); });
+  for (std::set<std::string>* names : {&unsaved_, &undeleted_}) {
+    std::erase_if(*names, [&](const std::string& name) { return !topics_.contains(name); });
+  }
   return !topics_.empty();
 }
 
 absl::StatusOr<bool> MirroredTopics::Realign(const std::string& name,
                                              const std::vector<Offset>& offsets) {
-  topics_.clear();
-  guard_.Forget();
+  Clear();
   ASSIGN_OR_RETURN(const Listing sources, Sources());
   const auto source = sources.find(name);
   if (source == sources.end()) {
@@ -96,15 +106,15 @@ absl::StatusOr<bool> MirroredTopics::Prepare(const Offsets& positions) {
     const CopyProgress& progress = topics_.at(partition.topic).progress();
     if (position != progress.partitions[partition.partition].next) moved.insert(partition.topic);
   }
-  bool any = false;
-  for (const auto& [name, topic] : topics_) {
-    if (!moved.contains(name) && topic.is_saved()) continue;
-    any = true;
+  std::erase_if(unsaved_, [&](const std::string& name) { return topics_.at(name).is_saved(); });
+  unsaved_.insert(moved.begin(), moved.end());
+  for (const std::string& name : unsaved_) {
+    const MirroredTopic& topic = topics_.at(name);
     RETURN_IF_ERROR(topic.CheckSource());
     RETURN_IF_ERROR(topic.CheckDestination());
     if (moved.contains(name) || topic.progress().touched()) RETURN_IF_ERROR(guard_.Check(name));
   }
-  return any;
+  return !unsaved_.empty();
 }
 
 absl::StatusOr<ProgressUpdate> MirroredTopics::UpdateTo(const Offsets& positions) {
@@ -125,28 +135,33 @@ absl::Status MirroredTopics::SetBookmarks(Producer& producer, const ProgressUpda
     RETURN_IF_ERROR(producer.SetBookmark(name, value));
   }
   for (const auto& [partition, end] : update.ends) {
+    unsaved_.insert(partition.topic);
     topics_.at(partition.topic).Advance(partition.partition, end.first, end.second);
   }
   for (const auto& [partition, landing] : landings) {
     const auto topic = topics_.find(partition.topic);  // on_error may send to any.
     if (topic == topics_.end()) continue;
+    unsaved_.insert(partition.topic);
     topic->second.NoteLanded(partition.partition, landing.first, landing.end);
   }
-  for (const auto& [name, topic] : topics_) RETURN_IF_ERROR(topic.SetBookmarks(producer));
+  for (const std::string& name : unsaved_) RETURN_IF_ERROR(topics_.at(name).SetBookmarks(producer));
   return absl::OkStatus();
 }
 
 absl::Status MirroredTopics::NoteCommitted() {
   guard_.NoteCommitted();
   absl::Status status;
-  for (auto& [name, topic] : topics_) status.Update(topic.NoteCommitted());
+  for (const std::string& name : unsaved_) status.Update(topics_.at(name).NoteCommitted());
+  undeleted_.merge(unsaved_);
+  unsaved_.clear();
   return status;
 }
 
 absl::Status MirroredTopics::DeleteCopied() {
   if (!route_.options.delete_after_copy) return absl::OkStatus();
   RETURN_IF_ERROR(route_.to.Sync());
-  for (auto& [name, topic] : topics_) RETURN_IF_ERROR(topic.DeleteCopied());
+  for (const std::string& name : undeleted_) RETURN_IF_ERROR(topics_.at(name).DeleteCopied());
+  undeleted_.clear();
   return absl::OkStatus();
 }
 

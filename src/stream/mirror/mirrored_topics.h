@@ -2,7 +2,9 @@
 #ifndef ONCELOG_STREAM_MIRROR_MIRRORED_TOPICS_H_
 #define ONCELOG_STREAM_MIRROR_MIRRORED_TOPICS_H_
 
+#include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -55,7 +57,10 @@ class MirroredTopics {
   // Whether each topic is still the same at both ends, even if it has nothing to copy.
   absl::Status CheckEnds() const;
 
-  // Takes a poll's positions: whether there is anything to commit, and whether it may be copied.
+  std::size_t size() const { return topics_.size(); }
+
+  // Takes the positions that a poll moved: whether there is anything to commit, and whether it may
+  // be copied.
   absl::StatusOr<bool> Prepare(const Offsets& positions);
   // Whether, after that, a transaction without records has to come first.
   bool must_commit_first() const { return guard_.has_unsaved_turn(); }
@@ -80,11 +85,15 @@ class MirroredTopics {
   using Listing = std::map<std::string, TopicOptions>;
 
   absl::StatusOr<Listing> Sources() const;
+  void Clear();
   MirroredTopic& Add(const std::string& name);
 
   const Route route_;
   LoopGuard guard_;
   std::map<std::string, MirroredTopic> topics_;
+  // So that a transaction costs nothing for the topics that it leaves alone.
+  std::set<std::string> unsaved_;    // All that may have bookmarks to set.
+  std::set<std::string> undeleted_;  // All whose source may have copied records to delete.
 };
 
 }  // namespace oncelog::stream

@@ -67,13 +67,20 @@ absl::StatusOr<bool> Assignment::FitStateTopic(const Records& records, GoOn go_o
 }
 
 std::optional<std::string_view> Assignment::InputWithStrayKey(const Records& records) const {
-  for (const auto& [input, width] : *widths_) {
-    if (width == 1 || not_by_key_.contains(input)) continue;
-    for (const StoredRecord& record : records) {
-      if (record.key && record.topic == input &&
-          PartitionFor(*record.key, width) != record.partition) {
-        return input;
-      }
+  const auto may_stray = [&](Widths::const_iterator input) {
+    return input != widths_->end() && input->second > 1 && !not_by_key_.contains(input->first);
+  };
+  if (widths_->size() == 1 && !may_stray(widths_->begin())) return std::nullopt;
+  std::string_view topic;
+  auto input = widths_->end();
+  for (const StoredRecord& record : records) {
+    if (record.topic != topic) {
+      input = widths_->find(topic = record.topic);
+      if (!may_stray(input)) input = widths_->end();
+    }
+    if (input != widths_->end() && record.key &&
+        PartitionFor(*record.key, input->second) != record.partition) {
+      return input->first;
     }
   }
   return std::nullopt;
