@@ -50,7 +50,8 @@ Section CoreSection() {
            {.durable = true, .writers = threads, .bytes_per_second = (8 + threads) * kMB});
   }
   for (const int threads : {1, 16}) {
-    writes("transaction" + std::to_string(threads), "Durable transaction, " + Threads(threads), 2,
+    writes("transaction" + std::to_string(threads), "Durable transaction, " + Threads(threads),
+           threads == 1 ? 2 : 2.5,
            {.records = 10,
             .durable = true,
             .writers = threads,
