@@ -104,10 +104,21 @@ class ProducerStateTable {
 
   std::size_t size() const { return producers_.size(); }
 
+  // How many pairs of a producer and a stream it remembers. It visits every producer.
+  std::size_t CountSequences() const {
+    std::size_t count = 0;
+    Producers::ForEach(producers_,
+                       [&](ProducerId, const Producer& one) { count += one.windows.size(); });
+    return count;
+  }
+
   // The producers last used before `time`, in order.
-  std::vector<ProducerId> IdleSince(Timestamp time) const {
+  std::vector<ProducerId> IdleSince(Timestamp time) const { return IdleSince(time, 0, 1); }
+  // The same among one of `parts` shares of the producers, counted from 0: for a host that cannot
+  // keep its lock for all of a large table. A producer's share depends only on its id.
+  std::vector<ProducerId> IdleSince(Timestamp time, std::size_t part, std::size_t parts) const {
     std::vector<ProducerId> idle;
-    Producers::ForEach(producers_, [&](ProducerId id, const Producer& producer) {
+    producers_.ForEachIn(part, parts, [&](ProducerId id, const Producer& producer) {
       if (producer.last_used < time) idle.push_back(id);
     });
     std::sort(idle.begin(), idle.end());
@@ -206,7 +217,10 @@ inline absl::StatusOr<ProducerStateTable> ProducerStateTable::Parse(std::string_
       in.Fail();
     }
     ProducerStateTable table;
-    for (auto left = in.Number<std::size_t>(); left > 0 && in.ok(); --left) {
+    const auto count = in.Number<std::size_t>();
+    // Each takes four bytes at least, so a forged count gets no more room than a true one could.
+    if (in.ok() && count <= in.rest().size() / 4) table.producers_.MakeRoom(count);
+    for (std::size_t left = count; left > 0 && in.ok(); --left) {
       Producer& producer = table.producers_.FindOrAdd(in.Number<ProducerId>());
       producer.epoch = in.Number<Epoch>();
       producer.last_used = Timestamp(Duration(in.Number<std::int64_t>()));

@@ -60,6 +60,7 @@ struct Environment {
   std::shared_ptr<Interceptor> interceptor = {};      // Optional.
   std::shared_ptr<os::FileSystem> backup_files = {};  // Where backups go, if not to `files`.
   std::size_t compaction_keys = 450'000;              // As many as compaction keeps in memory.
+  std::size_t small_state = 500'000;  // Fields that may be serialised under the store's lock.
 };
 
 }  // namespace oncelog::engine

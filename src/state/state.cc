@@ -1,6 +1,7 @@
 #include "state/state.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "base/checks.h"
@@ -14,6 +15,28 @@ namespace {
 // Without memory for a smaller table, it stays in the one that it has.
 void ForgetProducer(ProducerStateTable& table, ProducerId producer) {
   HadMemoryFor([&] { table.Forget(producer); });
+}
+
+// Follows format::Put(), and stops soon after `count` has passed `most`.
+template <typename T>
+void CountFields(const T& value, std::size_t most, std::size_t& count) {
+  if constexpr (std::is_scalar_v<T> || std::is_same_v<T, Duration> ||
+                std::is_same_v<T, Timestamp>) {
+    ++count;
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    count += 1 + value.size() / 8;
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value) CountFields(*value, most, count);
+  } else if constexpr (requires { value.begin(); }) {
+    constexpr std::size_t kNodeCost = 8;  // Reaching one takes as long as writing so many numbers.
+    count += kNodeCost * value.size();
+    for (auto next = value.begin(); next != value.end() && count <= most; ++next) {
+      CountFields(*next, most, count);
+    }
+  } else {
+    std::apply([&](const auto&... field) { (CountFields(field, most, count), ...); },
+               format::FieldsOf(value));
+  }
 }
 
 }  // namespace
@@ -193,7 +216,7 @@ bool State::On(const format::OpenProducer& event) {
   producers_.Register({event.id, Epoch{}}, event.time);
   if (!event.name.empty()) {
     if (!named_producers_.try_emplace(event.name, event.id).second) return false;
-    producer_names_[event.id] = event.name;
+    producer_names_.FindOrAdd(event.id) = event.name;
   }
   return ids_.Use(event.id);
 }
@@ -206,7 +229,10 @@ bool State::On(const format::InitHolder& event) {
 bool State::On(const format::RetireProducers& event) {
   for (const ProducerId id : event.ids) {
     if (!transactions_.Retire(id)) return false;
-    if (const auto named = producer_names_.extract(id)) named_producers_.erase(named.mapped());
+    if (const std::string* name = producer_names_.Find(id)) {
+      named_producers_.erase(*name);
+      HadMemoryFor([&] { producer_names_.Erase(id); });
+    }
     ForgetProducer(producers_, id);
   }
   return true;
@@ -254,6 +280,18 @@ std::string State::Serialize() const {
   return bytes;
 }
 
+bool State::HasMoreFieldsThan(std::size_t most) const {
+  constexpr std::size_t kFieldsOfProducer = 12;  // With the cost of sorting it.
+  constexpr std::size_t kFieldsOfSequence = 18;
+  std::size_t count = 0;
+  for (const ProducerStateTable* table : {&producers_, &in_transactions_}) {
+    count += kFieldsOfProducer * table->size();
+    if (count <= most) count += kFieldsOfSequence * table->CountSequences();
+  }
+  std::apply([&](const auto&... part) { (CountFields(part, most, count), ...); }, Parts(*this));
+  return count > most;
+}
+
 std::unique_ptr<State> State::Parse(std::string_view bytes) {
   auto state = std::make_unique<State>();
   format::WireReader in(bytes);
@@ -269,7 +307,7 @@ std::unique_ptr<State> State::Parse(std::string_view bytes) {
 
 bool State::Relink() {
   if (!ids_.IsSound() || !topics_.Relink() || !transactions_.Relink()) return false;
-  for (const auto& [name, id] : named_producers_) producer_names_[id] = name;
+  for (const auto& [name, id] : named_producers_) producer_names_.FindOrAdd(id) = name;
   if (const auto stored = bookmarks_.find(Lineage::kBookmark); stored != bookmarks_.end()) {
     lineage_ = Lineage::Parse(stored->second);
   }
@@ -279,7 +317,10 @@ bool State::Relink() {
       if (!partition || !partition->open.contains(first)) return false;
     }
   }
-  groups_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });
+  // Each checkpoint may be made from the last, so what ForgetSequences() has put off ends here.
+  const auto gone = [this](StreamId stream) { return !topics_.Find(stream); };
+  producers_.ForgetStreams(gone);
+  groups_.ForgetStreams(gone);
   return true;
 }
 

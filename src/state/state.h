@@ -11,10 +11,10 @@
 #include <string>
 #include <string_view>
 
-#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/batch.h"
 #include "format/events.h"
+#include "oncelog/internal/id_map.h"
 #include "oncelog/producer_state_table.h"
 #include "state/groups.h"
 #include "state/ids.h"
@@ -41,7 +41,7 @@ class State {
   const ByName<ProducerId>& named_producers() const { return named_producers_; }
   const ByName<std::string>& bookmarks() const { return bookmarks_; }
   const Lineage& lineage() const { return lineage_; }
-  bool IsNamed(ProducerId producer) const { return producer_names_.contains(producer); }
+  bool IsNamed(ProducerId producer) const { return producer_names_.Find(producer) != nullptr; }
 
   bool IsRegistered(ProducerIdentity producer) const {
     return producers_.Check(0, {producer}).verdict == ProducerStateTable::Verdict::kAppend;
@@ -94,6 +94,8 @@ class State {
 
   // A checkpoint's payload. Equal states give equal bytes.
   std::string Serialize() const;
+  // Whether Serialize() would have more than about so many numbers to write. It looks no further.
+  bool HasMoreFieldsThan(std::size_t most) const;
   // Null if the bytes are malformed.
   static std::unique_ptr<State> Parse(std::string_view bytes);
 
@@ -135,7 +137,7 @@ class State {
   ProducerStateTable producers_;
   ProducerStateTable in_transactions_;
   ByName<ProducerId> named_producers_;
-  HashMap<ProducerId, std::string, internal::IdHash> producer_names_;
+  internal::IdMap<ProducerId, std::string> producer_names_;
   ByName<std::string> bookmarks_;
   std::uint64_t bookmark_names_ = 1;   // Rises when one comes or goes. Not stored.
   std::size_t deleted_sequences_ = 0;  // At most so many in `producers_` are of deleted topics.

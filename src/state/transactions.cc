@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/shortage.h"
+
 namespace oncelog::state {
 
 const Holder* Transactions::FindHolder(ProducerId producer) const {
@@ -25,9 +27,9 @@ Transaction* Transactions::FindOpen(TransactionId id) {
 }
 
 std::optional<format::Outcome> Transactions::OutcomeOf(TransactionId id) const {
-  const auto found = outcomes_.find(id);
-  if (found == outcomes_.end()) return std::nullopt;
-  return found->second;
+  const format::Outcome* found = outcomes_.Find(id);
+  if (found == nullptr) return std::nullopt;
+  return *found;
 }
 
 bool Transactions::Apply(const format::InitHolder& event) {
@@ -53,8 +55,8 @@ bool Transactions::Apply(const format::Begin& event) {
 void Transactions::Apply(const format::End& event) {
   const auto ended = open_.find(event.transaction);
   Holder& holder = holders_[ended->second.producer];
-  if (holder.last) outcomes_.erase(holder.last->first);
-  outcomes_[event.transaction] = event.outcome;
+  outcomes_.FindOrAdd(event.transaction) = event.outcome;
+  ForgetOutcomeOf(holder);
   holder.last = {event.transaction, event.outcome};
   holder.last_used = event.time;
   holder.open.reset();
@@ -65,16 +67,21 @@ bool Transactions::Retire(ProducerId producer) {
   const auto found = holders_.find(producer);
   if (found == holders_.end()) return true;
   if (found->second.open) return false;
-  if (found->second.last) outcomes_.erase(found->second.last->first);
+  ForgetOutcomeOf(found->second);
   by_name_.erase(found->second.transactional_id);
   holders_.erase(found);
   return true;
 }
 
+// Without memory for a smaller table, the outcomes stay in the one that they have.
+void Transactions::ForgetOutcomeOf(const Holder& holder) {
+  if (holder.last) HadMemoryFor([&] { outcomes_.Erase(holder.last->first); });
+}
+
 bool Transactions::Relink() {
   for (const auto& [producer, holder] : holders_) {
     if (!by_name_.try_emplace(holder.transactional_id, producer).second) return false;
-    if (holder.last) outcomes_[holder.last->first] = holder.last->second;
+    if (holder.last) outcomes_.FindOrAdd(holder.last->first) = holder.last->second;
     if (holder.open && !open_.contains(*holder.open)) return false;
   }
   return std::all_of(open_.begin(), open_.end(), [&](const auto& entry) {

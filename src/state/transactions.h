@@ -15,10 +15,9 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/status/status.h"
-#include "base/hash_map.h"
 #include "base/ids.h"
 #include "format/events.h"
-#include "oncelog/internal/sequence_window.h"
+#include "oncelog/internal/id_map.h"
 
 namespace oncelog::state {
 
@@ -89,10 +88,12 @@ class Transactions {
   bool Relink();
 
  private:
+  void ForgetOutcomeOf(const Holder& holder);
+
   std::map<ProducerId, Holder> holders_;
   std::map<TransactionId, Transaction> open_;
   std::map<std::string, ProducerId, std::less<>> by_name_;
-  HashMap<TransactionId, format::Outcome, internal::IdHash> outcomes_;
+  internal::IdMap<TransactionId, format::Outcome> outcomes_;
 };
 
 }  // namespace oncelog::state

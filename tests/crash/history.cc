@@ -79,6 +79,7 @@ void History::ChooseOptions() {
   }
   options.use_mmap = dice_.Percent(80);
   rig_.compaction_keys = dice_.Percent(50) ? 1 + dice_.Below(4) : 1000;
+  rig_.small_state = dice_.Percent(50) ? 0 : SIZE_MAX;
   options.max_bytes.reset();
   if (dice_.Percent(8)) options.max_bytes = (64 + dice_.Below(200)) << 10;
   rig_.disk->AllowWritableMappings(dice_.Percent(85));

@@ -61,8 +61,11 @@ struct Rig {
   }
 
   engine::Environment environment() const {
-    return {
-        .files = disk, .clock = clock, .backup_files = backups, .compaction_keys = compaction_keys};
+    return {.files = disk,
+            .clock = clock,
+            .backup_files = backups,
+            .compaction_keys = compaction_keys,
+            .small_state = small_state};
   }
 
   std::shared_ptr<harness::SimDisk> disk;
@@ -70,6 +73,7 @@ struct Rig {
   std::shared_ptr<os::FileSystem> backups = os::NewMemoryFileSystem();
   LogOptions options = {.segment_bytes = 64 << 10, .background_threads = false};
   std::size_t compaction_keys = engine::Environment().compaction_keys;
+  std::size_t small_state = engine::Environment().small_state;
   std::unique_ptr<Log> log;
 };
 

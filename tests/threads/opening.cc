@@ -49,10 +49,13 @@ bool Opening::Open(bool may_crash) {
     trigger_ = Trigger::kDiskOperation;
     countdown_ = 1 + world.dice.Below(40);
   }
+  const std::size_t small_state = world.dice.Percent(50) ? 0 : SIZE_MAX;
   auto opened = Call("Open()", {}, Pace::kPrompt, [&] {
-    return internal::LogAccess::Open(
-        {.files = world.disk, .clock = world.clock, .backup_files = world.backups}, "log",
-        options_);
+    return internal::LogAccess::Open({.files = world.disk,
+                                      .clock = world.clock,
+                                      .backup_files = world.backups,
+                                      .small_state = small_state},
+                                     "log", options_);
   });
   countdown_ = 0;
   if (opened.ok()) log = *std::move(opened);

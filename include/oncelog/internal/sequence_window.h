@@ -50,6 +50,8 @@ struct SequenceWindow {
 // A window for each stream. The first lies inline, because many producers never need a second.
 class SequenceWindows {
  public:
+  std::size_t size() const { return others_.size() + (first_.size != 0 ? 1 : 0); }
+
   const SequenceWindow* Find(std::uint64_t stream) const {
     if (first_.stream == stream && first_.size != 0) [[likely]]
       return &first_;
@@ -76,7 +78,7 @@ class SequenceWindows {
   // In the order of their streams, wherever they lie.
   void Write(WireWriter& out) const {
     const std::size_t first_at = first_.size != 0 ? PlaceOf(first_.stream) : others_.size() + 1;
-    out.Number(others_.size() + (first_.size != 0 ? 1 : 0));
+    out.Number(size());
     for (std::size_t at = 0; at <= others_.size(); ++at) {
       if (at == first_at) Write(first_, out);
       if (at < others_.size()) Write(others_[at], out);
@@ -87,17 +89,17 @@ class SequenceWindows {
     for (auto left = in.Number<std::size_t>(); left > 0 && in.ok(); --left) {
       SequenceWindow& window = FindOrAdd(in.Number());
       const auto next = in.Number<Sequence>();
-      const auto size = in.Number();
-      if (size == 0 || size > SequenceWindow::kBatches) return in.Fail();
+      const auto kept = in.Number();
+      if (kept == 0 || kept > SequenceWindow::kBatches) return in.Fail();
       Sequence first = next;
-      for (std::size_t at = 0; at < size; ++at) {
+      for (std::size_t at = 0; at < kept; ++at) {
         window.ring[at] = {in.Word(), in.Number<Offset>()};
         window.counts[at] = in.Number<int>();
         if (window.counts[at] < 1 || window.counts[at] > first) return in.Fail();
         first -= window.counts[at];
       }
       window.next = next;
-      window.size = static_cast<std::uint32_t>(size);
+      window.size = static_cast<std::uint32_t>(kept);
       window.newest = window.size - 1;
     }
   }

@@ -1,8 +1,10 @@
 #include "engine/upkeep/backup.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "engine/read/reader.h"
+#include "engine/upkeep/saved_state.h"
 #include "storage/recovery/new_log.h"
 #include "storage/segments/segment_file.h"
 
@@ -25,11 +27,18 @@ absl::Status CopySegment(const Context& context, const format::SegmentInfo& info
 absl::Status CopyLog(Store& store, storage::Directory& target, storage::View& view) {
   const Context& context = store.context();
   Position end = 0;
-  const auto capture = [&](ReadAccess& log) -> absl::StatusOr<std::string> {
+  std::optional<std::string> state;
+  const auto capture = [&](ReadAccess& log, bool of_any_size) {
     view = log.Snapshot(end = log.end());
-    return log.state().Serialize();
+    state = of_any_size ? log.state().Serialize() : SerializeIfSmall(log);
+    return absl::OkStatus();
   };
-  ASSIGN_OR_RETURN(const std::string state, store.Query(capture).Await());
+  RETURN_IF_ERROR(store.Query(capture, false).Await());
+  if (!state) state = RebuildState(context, view, end);
+  if (!state) {
+    view = {};  // Not under the lock.
+    RETURN_IF_ERROR(store.Query(capture, true).Await());
+  }
 
   format::Manifest manifest = {.log_id = context.clock().Random(), .cleaned = true};
   for (std::size_t ordinal = 0; ordinal < view.size(); ++ordinal) {
@@ -37,7 +46,7 @@ absl::Status CopyLog(Store& store, storage::Directory& target, storage::View& vi
     manifest.next_number = std::max(manifest.next_number, info.generation + 1);
     RETURN_IF_ERROR(CopySegment(context, info, target));
   }
-  return storage::FinishNewLog(target, std::move(manifest), end, state, context.clock());
+  return storage::FinishNewLog(target, std::move(manifest), end, *state, context.clock());
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 
 #include "engine/store.h"
@@ -17,7 +18,8 @@ class Checkpointer {
   explicit Checkpointer(Store& store) : store_(store) {}
 
   // Captures the state if enough has been written, and saves the newest capture that the journal
-  // has caught up with. It never forces a sync. Returns whether any still waits.
+  // has caught up with. It forces a sync only where a large state cannot be rebuilt from the files.
+  // Returns whether any capture still waits.
   absl::StatusOr<bool> SaveIfDue();
 
   // Syncs, and saves the state as it is now. It works while the log closes.
@@ -28,11 +30,16 @@ class Checkpointer {
 
  private:
   struct Capture {
-    Barrier end = {};  // It may be saved once flushes have reached this.
-    std::string state = {};
+    Barrier end = {};                       // It may be saved once flushes have reached this.
+    std::optional<std::string> state = {};  // A large one is left for Complete().
   };
-  Capture Take(WriteAccess& log);
-  absl::StatusOr<Capture> TakeAndFlush() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  enum class Size : std::uint8_t { kSmall, kAny };  // Of a state to serialise under the lock.
+
+  Capture Take(WriteAccess& log, Size size);
+  absl::StatusOr<Capture> TakeAndFlush(Size size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Gives a capture that flushes have reached its state. Failing that, it takes a later one.
+  absl::Status Complete(Capture& capture) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteSize(WriteAccess& log, const std::string& state);
   absl::Status Save(const Capture& capture);
 
   Store& store_;
