@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <string>
 #include <system_error>
@@ -58,14 +59,30 @@ class PosixThread final : public Thread {
   const ForkDetector process_;
 };
 
+timespec ToTimespec(std::chrono::nanoseconds time) {
+  return {time.count() / 1'000'000'000, time.count() % 1'000'000'000};
+}
+
 }  // namespace
 
 void BackingOff::LockContended() {
   for (int pauses = 4; pauses <= 1024; pauses *= 2) {
     for (int i = 0; i < pauses; ++i) Pause();
-    if (try_lock()) return;
+    if (starved_ == 0 && try_lock()) return;
   }
+  while (const std::uint32_t ahead = starved_) starved_.WaitWhile(ahead);
+  if (TryLockForAWhile()) return;
+  ++starved_;
   std::mutex::lock();
+  if (--starved_ == 0) starved_.WakeAll();
+}
+
+// By the wall clock, since ThreadSanitizer does not know the call that takes another. A step of
+// that clock only changes whose turn comes first.
+bool BackingOff::TryLockForAWhile() {
+  const auto time = std::chrono::system_clock::now() + std::chrono::milliseconds(1);
+  const timespec until = ToTimespec(time.time_since_epoch());
+  return pthread_mutex_timedlock(native_handle(), &until) == 0;
 }
 
 void Futex::WaitWhile(std::uint32_t seen, Instant deadline) const {
@@ -74,8 +91,7 @@ void Futex::WaitWhile(std::uint32_t seen, Instant deadline) const {
     if (load() == seen) scheduler->Block(this, deadline);
     return;
   }
-  const std::int64_t nanoseconds = std::chrono::nanoseconds(deadline.time_since_epoch()).count();
-  const timespec until = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  const timespec until = ToTimespec(deadline.time_since_epoch());
   // Unlike FUTEX_WAIT, this one takes a time on the monotonic clock and not a span.
   syscall(SYS_futex, this, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == kNever ? nullptr : &until,
           nullptr, FUTEX_BITSET_MATCH_ANY);

@@ -50,17 +50,36 @@ class ABSL_LOCKABLE BasicMutex {
 
 using Mutex = BasicMutex<std::mutex>;
 
+// A word that threads can sleep on. It needs no mutex, so a crowd of waiters wakes without queueing
+// for one.
+class ONCELOG_API Futex : public std::atomic<std::uint32_t> {
+ public:
+  Futex() : std::atomic<std::uint32_t>(0) {}
+
+  // Sleeps while the word is `seen`, until `deadline` at most. It may return early.
+  void WaitWhile(std::uint32_t seen, Instant deadline = kNever) const;
+  void WakeOne() const { Wake(1); }
+  void WakeAll() const { Wake(INT32_MAX); }
+
+ private:
+  void Wake(int most) const;
+};
+
 // For a lock that is held well under a microsecond, which is less than moving its data to another
-// core takes. A waiter stands back for a while, and the holder gets on with its next calls.
+// core takes. A waiter stands back for a while, and the holder gets on with its next calls. Once it
+// has waited a millisecond, it goes before all who come later.
 class ONCELOG_API BackingOff : public std::mutex {
  public:
   void lock() {
-    if (!try_lock()) [[unlikely]]
+    if (starved_.load(std::memory_order_relaxed) != 0 || !try_lock()) [[unlikely]]
       LockContended();
   }
 
  private:
   void LockContended();
+  bool TryLockForAWhile();
+
+  Futex starved_;  // How many go first.
 };
 using BusyMutex = BasicMutex<BackingOff>;
 
@@ -92,21 +111,6 @@ auto Without(AnyMutex& mutex, const Work& work)
   const std::unique_ptr<AnyMutex, decltype(relock)> guard(&mutex);
   return work();
 }
-
-// A word that threads can sleep on. It needs no mutex, so a crowd of waiters wakes without queueing
-// for one.
-class ONCELOG_API Futex : public std::atomic<std::uint32_t> {
- public:
-  Futex() : std::atomic<std::uint32_t>(0) {}
-
-  // Sleeps while the word is `seen`, until `deadline` at most. It may return early.
-  void WaitWhile(std::uint32_t seen, Instant deadline = kNever) const;
-  void WakeOne() const { Wake(1); }
-  void WakeAll() const { Wake(INT32_MAX); }
-
- private:
-  void Wake(int most) const;
-};
 
 class CondVar {
  public:
