@@ -129,10 +129,15 @@ void Store::LeadFlush() {
 
   WriterFiles& files = *context_.writer;
   const os::Instant start = context_.clock().Now();
-  const absl::Status status =
-      OrOutOfMemory([&] { return flush->Run(files.reserve, files.manifest, files.witness); });
+  // Writing the manifest takes several syncs, which a background thread can wait for instead.
+  const auto listing =
+      context_.options.background_threads ? storage::Listing::kLater : storage::Listing::kNow;
+  const absl::Status status = OrOutOfMemory(
+      [&] { return flush->Run(files.reserve, files.manifest, files.witness, listing); });
   const os::Instant finish = context_.clock().Now();
   NoteError(status);
+  if (listing == storage::Listing::kLater && flush->lists_segments())
+    context_.alarm(Job::kUpkeep).Wake();
 
   mutex_.lock();
   journal.EndFlush(status);

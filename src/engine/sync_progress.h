@@ -15,7 +15,7 @@ using format::Position;
 // A point for flushes to reach.
 struct Barrier {
   Position synced = 0;  // All before it is safe from a power cut.
-  Position sealed = 0;  // The manifest has the length of each segment that ends by here.
+  Position sealed = 0;  // The ManifestFile has the length of each segment that ends by here.
 };
 
 // kIo in place of kOutcomeUnknown, for a caller who only read or has been told already.

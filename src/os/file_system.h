@@ -66,6 +66,10 @@ class File {
   // are written again.
   virtual absl::Status Sync() = 0;
 
+  // Sends what is written to the disk, and waits for that, so that a later Sync() has less to do.
+  // It makes nothing durable. A failure counts as one of Sync(), which may not report it again.
+  virtual absl::Status WriteBack() { return absl::OkStatus(); }
+
   // kIo if the name that it was opened by is gone or has become another file's. Linux lets writes
   // to such a file succeed, though nobody will find them.
   virtual absl::Status CheckName() { return absl::OkStatus(); }

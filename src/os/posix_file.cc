@@ -72,6 +72,15 @@ class PosixFile : public File {
     return CheckCall(Uninterrupted([&] { return fdatasync(number()); }), "sync", path_);
   }
 
+  absl::Status WriteBack() override {
+    constexpr unsigned kAndWait =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    const int result = Uninterrupted([&] { return sync_file_range(number(), 0, 0, kAndWait); });
+    // A sandbox may not have the call.
+    if (result != 0 && (errno == ENOSYS || errno == EPERM)) return absl::OkStatus();
+    return CheckCall(result, "sync", path_);
+  }
+
   // stat() would ask for the file's times too, after which Linux updates them at the next write.
   absl::Status CheckName() override {
     const Anchor::Place place = anchor_->Locate(path_);

@@ -101,6 +101,24 @@ class JournalTest : public testing::TestWithParam<Path> {
   Offset appended_ = 0;
 };
 
+TEST_P(JournalTest, ZerosComeInSmallPiecesAndOnlyForSmallSyncs) {
+  if (GetParam() != Path::kBuffered) return;
+  const auto sync_often = [&](int frames) {
+    for (int i = 1; i <= 40 * frames; ++i) {
+      Append();
+      if (i % frames == 0) Sync();
+    }
+  };
+  sync_often(1);
+  const Preparation zeros = journal_->NextPreparation().value_or(Preparation());
+  ASSERT_NE(zeros.file, nullptr);
+  const std::uint64_t before = zeros.file->allocated();
+  ASSERT_OK(zeros.Run(*reserve_));
+  EXPECT_EQ(zeros.file->allocated() - before, 128U << 10);
+  sync_often(50);
+  EXPECT_FALSE(journal_->NextPreparation());
+}
+
 TEST_P(JournalTest, EachFrameIsInTheNextSnapshotAndInAReplay) {
   for (int round = 1; round < 40; ++round) {
     for (int i = 0; i < round * 3 % 100; ++i) Append();

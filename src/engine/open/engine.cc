@@ -116,6 +116,7 @@ absl::Status Engine::SaveAll() {
   RETURN_IF_ERROR(store.Wait(everything));
   context.writer->witness.Sync();
   // The journal holds everything, so what follows only makes the next opening quicker.
+  store.NoteError(context.writer->manifest.Retry());
   if (context.writer->manifest.NewestCheckpoint() < everything.synced) {
     store.NoteError(OrOutOfMemory([&] { return maintenance.checkpointer.SaveNow(); }));
   }

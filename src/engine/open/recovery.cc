@@ -32,6 +32,7 @@ storage::Journal::Options JournalOptionsOf(const Context& context) {
 
 absl::StatusOr<std::unique_ptr<WriteAccess>> RecoverForWriting(Context& context) {
   storage::Directory& directory = context.files.directory;
+  if (context.options.durability == Durability::kPowerLoss) directory.PaceBulkWrites();
   if (context.options.create_if_missing) RETURN_IF_ERROR(directory.Make());
   auto lock = directory.Lock();
   RETURN_IF_ERROR(os::IsMissing(lock.status()) ? NoLog(context) : lock.status());

@@ -124,6 +124,8 @@ absl::Status Maintenance::PrepareSpace() {
 absl::Status Maintenance::Upkeep() {
   const os::Lock lock(keeping_up_);
   context_.alarm(Job::kUpkeep).WakeBy(context_.clock().Now() + kPeriod);
+  // It goes first, since a large checkpoint takes long. An error shows at the second try below.
+  if (context_.options.background_threads) context_.writer->manifest.Retry().IgnoreError();
   const absl::StatusOr<bool> waiting = OrOutOfMemory([&] { return checkpointer.SaveIfDue(); });
   if (waiting.value_or(false))
     context_.alarm(Job::kUpkeep).WakeBy(context_.clock().Now() + Duration(50));

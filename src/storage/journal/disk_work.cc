@@ -6,7 +6,8 @@
 
 namespace oncelog::storage {
 
-absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witness) {
+absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witness,
+                        Listing listing) {
   const absl::Cleanup close_files = [&] {
     for (Part& part : parts) part.file.reset();
   };
@@ -22,10 +23,9 @@ absl::Status Flush::Run(Reserve& reserve, ManifestFile& manifest, Witness& witne
     RETURN_IF_ERROR(file.CheckName());
     part.file.reset();  // The manifest may need its descriptor.
   }
-  // A segment is listed by the first flush that reaches it, and again once it has a length.
-  if (!parts.empty() && (parts.front().info.base >= begin || parts.front().info.sealed())) {
+  if (lists_segments()) {
     for (const Part& part : parts) manifest.AddSegment(part.info);
-    RETURN_IF_ERROR(manifest.SaveSegments());
+    RETURN_IF_ERROR(manifest.SaveSegments(listing));
   }
   witness.Write(end);
   return absl::OkStatus();

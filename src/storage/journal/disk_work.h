@@ -32,8 +32,14 @@ struct Flush {
 
   // It opens no file that it cannot do without, and needs memory only to write a recovered segment
   // again. It always lets go of its files. After an error, nothing is known of what reached the
-  // disk.
-  absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness);
+  // disk. With Listing::kLater, the manifest's Retry() is due if lists_segments().
+  absl::Status Run(Reserve& reserve, ManifestFile& manifest, Witness& witness,
+                   Listing listing = Listing::kNow);
+
+  // A segment is listed by the first flush that reaches it, and again once it has a length.
+  bool lists_segments() const {
+    return !parts.empty() && (parts.front().info.base >= begin || parts.front().info.sealed());
+  }
 
   std::vector<Part> parts = {};
   Position begin = 0;

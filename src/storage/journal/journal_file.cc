@@ -62,15 +62,21 @@ absl::Status JournalFile::Zero(std::uint64_t size) {
   // Linux reports a failed write to each descriptor once, so the flush's own must not be used here.
   const auto own = directory_.Open(SegmentName(info()), os::OpenMode::kWrite);
   if (!own.ok()) return absl::OkStatus();
-  static constexpr std::array<char, 32 << 10> kZeros = {};
-  while (true) {
-    const os::Lock lock(size_mutex_);
-    if (finished_ || allocated_ >= size) break;
-    const std::size_t count = std::min<std::uint64_t>(kZeros.size(), size - allocated_);
-    if (!(*own)->Write(allocated_, {kZeros.data(), count}).ok()) break;
-    allocated_ += count;
-  }
+  // A flush's sync also waits for whatever zeros are unsynced, so the rest is left for later calls.
+  constexpr std::uint64_t kMostAtOnce = 128 << 10;
+  size = std::min(size, allocated() + kMostAtOnce);
+  while (AddZeros(**own, size)) continue;
   return (*own)->Sync();
+}
+
+bool JournalFile::AddZeros(os::File& own, std::uint64_t size) {
+  static constexpr std::array<char, 32 << 10> kZeros = {};
+  const os::Lock lock(size_mutex_);
+  if (finished_ || allocated_ >= size) return false;
+  const std::size_t count = std::min<std::uint64_t>(kZeros.size(), size - allocated_);
+  if (!own.Write(allocated_, {kZeros.data(), count}).ok()) return false;
+  allocated_ += count;
+  return true;
 }
 
 void JournalFile::UseSmallPages(std::uint64_t position, std::uint64_t end) {

@@ -55,8 +55,8 @@ class JournalFile {
   //
   // Allocates, and takes the page faults.
   void Prefault(std::uint64_t position, std::uint64_t size);
-  // Writes zeros and syncs them, so that later syncs have no metadata to write. An error means that
-  // a sync of the file failed.
+  // Writes the next few zeros and syncs them, so that later syncs have no metadata to write. An
+  // error means that a sync of the file failed.
   absl::Status Zero(std::uint64_t size);
 
   // A hint that the mapping will be written from `position` to about `end`, little between syncs.
@@ -73,6 +73,9 @@ class JournalFile {
   absl::Status Finish(std::uint64_t length);
 
  private:
+  // One write of Zero(). False if there is nothing to write, or no room for it.
+  bool AddZeros(os::File& own, std::uint64_t size);
+
   Directory& directory_;
   const format::SegmentHeader header_;
   const std::unique_ptr<os::File> file_;

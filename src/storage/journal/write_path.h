@@ -29,7 +29,7 @@ struct Progress {
 // A writer runs out of room at least this often, which is its cue to wake background work.
 inline constexpr std::uint64_t kStride = 256 << 10;
 inline constexpr std::uint64_t kLargestGrowth = 8 << 20;
-// Zeros and small pages pay only while syncs carry no more than this.
+// Small pages pay only while syncs carry no more than this.
 inline constexpr std::uint64_t kSmallSync = 256 << 10;
 
 // kPowerLoss: frames are built in a buffer, which the next flush writes with one call.
@@ -67,7 +67,7 @@ class BufferedPath {
 
   void OnSynced(Flush& flush) {
     constexpr std::size_t kLargestBufferKept = 8 << 20;
-    const bool was_small = flush.end - flush.begin <= kSmallSync;
+    const bool was_small = flush.end - flush.begin <= kLargestSyncToZero;
     small_syncs_ = std::clamp(small_syncs_ + (was_small ? 1 : -4), 0, 2 * kSmallSyncsToZero);
     for (Flush::Part& part : flush.parts) {
       std::vector<char>& memory = part.buffer.memory;
@@ -78,14 +78,16 @@ class BufferedPath {
   // Whether to fill the space ahead of the writer with zeros. They spare each sync the file's
   // metadata, but double what the disk writes.
   bool WantsZeros() const { return small_syncs_ >= kSmallSyncsToZero; }
-  // How much of that space to keep ready, once this opening has `written` so much.
-  std::uint64_t Lookahead(const JournalFile& /*file*/, std::uint64_t written) const {
-    return WantsZeros() ? std::clamp(written, kStride, kMostZeros) : 0;
+  // How much of that space to keep ready.
+  std::uint64_t Lookahead(const JournalFile& /*file*/, std::uint64_t /*written*/) const {
+    return WantsZeros() ? kZerosAhead : 0;
   }
 
  private:
   static constexpr int kSmallSyncsToZero = 32;
-  static constexpr std::uint64_t kMostZeros = 4 << 20;
+  // Past this, a sync's zeros take the disk longer than its metadata would.
+  static constexpr std::uint64_t kLargestSyncToZero = 32 << 10;
+  static constexpr std::uint64_t kZerosAhead = 256 << 10;
 
   // A segment's header is written with its file, and never buffered.
   std::size_t Buffered(const Progress& at) const {

@@ -117,10 +117,20 @@ absl::StatusOr<std::string> Directory::Read(std::string_view name) const {
 
 absl::Status Directory::Write(std::string_view name, std::string_view bytes, bool sync) const {
   ASSIGN_OR_RETURN(const auto file, Open(name, os::OpenMode::kCreate));
-  absl::Status status = file->Write(0, bytes);
+  absl::Status status = sync ? WriteBulk(*file, 0, bytes) : file->Write(0, bytes);
   if (status.ok() && sync) status = file->Sync();
   if (!status.ok()) Remove(name).IgnoreError();
   return status;
+}
+
+absl::Status Directory::WriteBulk(os::File& file, std::uint64_t position,
+                                  std::string_view bytes) const {
+  constexpr std::size_t kPiece = 128 << 10;
+  for (; paced_ && bytes.size() > kPiece; bytes.remove_prefix(kPiece), position += kPiece) {
+    RETURN_IF_ERROR(file.Write(position, bytes.substr(0, kPiece)));
+    RETURN_IF_ERROR(file.WriteBack());
+  }
+  return file.Write(position, bytes);
 }
 
 absl::Status Directory::Rename(std::string_view from, std::string_view to) const {
@@ -150,12 +160,12 @@ void Directory::RemoveNewFiles() {
 }
 
 absl::Status Directory::Sync() {
-  os::Interleave();
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  const os::Lock lock(syncing_);
   if (sync_failed_) {
     return Fail(Error::kIo, "an earlier sync of %s failed; check the disk, then reopen the log",
                 Quoted(path_));
   }
-  ASSIGN_OR_RETURN(const auto files, Pinned());
   const absl::Status status = files->SyncDirectory(path_);
   if (status.ok()) return status;
   sync_failed_ = true;

@@ -2,7 +2,6 @@
 #ifndef ONCELOG_STORAGE_SEGMENTS_DIRECTORY_H_
 #define ONCELOG_STORAGE_SEGMENTS_DIRECTORY_H_
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -78,6 +77,11 @@ class Directory {
   // On failure it leaves no part of the file, if it can help it.
   absl::Status Write(std::string_view name, std::string_view bytes, bool sync) const;
 
+  // For much that will be synced later. After PaceBulkWrites(), which must come before any other
+  // thread's call, the disk gets it in small pieces, so that no commit's sync queues behind it all.
+  absl::Status WriteBulk(os::File& file, std::uint64_t position, std::string_view bytes) const;
+  void PaceBulkWrites() { paced_ = true; }
+
   // Atomically, replacing what is there.
   absl::Status Rename(std::string_view from, std::string_view to) const;
   // Succeeds if the file is already gone.
@@ -105,7 +109,11 @@ class Directory {
 
   const std::shared_ptr<os::FileSystem> files_;
   const std::string path_;
-  std::atomic<bool> sync_failed_ = false;
+  bool paced_ = false;
+
+  // Of two syncs at once, only one might be told of a failure.
+  os::Mutex syncing_{os::LockRank::kDirectory};
+  bool sync_failed_ ABSL_GUARDED_BY(syncing_) = false;
 
   mutable os::Mutex mutex_{os::LockRank::kDirectory};
   mutable std::shared_ptr<os::FileSystem> pinned_ ABSL_GUARDED_BY(mutex_);

@@ -1,6 +1,7 @@
 #include "storage/segments/manifest_file.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/shortage.h"
 #include "base/status.h"
@@ -54,30 +55,33 @@ void ManifestFile::AddSegment(const SegmentInfo& segment) {
   std::vector<SegmentInfo>& listed = manifest_.segments;
   if (!listed.empty() && listed.back().base == segment.base) listed.pop_back();
   listed.push_back(segment);
+  unwritten_ = true;
   HadMemoryFor([&] {
     mutex_.AssertHeld();
     KeepRoomForSegments();
   });
 }
 
-absl::Status ManifestFile::SaveSegments() {
-  const os::Lock lock(mutex_);
+absl::Status ManifestFile::SaveSegments(Listing listing) {
   // Recovery finds unlisted segments by their names, so those are all that has to be durable.
-  return Write().ok() ? absl::OkStatus() : directory_.Sync();
+  return listing == Listing::kNow && Retry().ok() ? absl::OkStatus() : directory_.Sync();
 }
 
 absl::Status ManifestFile::AddCheckpoint(Position position, std::string_view state,
                                          std::uint64_t salt) {
   const format::CheckpointInfo checkpoint = {NewNumber(), position, salt};
   RETURN_IF_ERROR(reserve_.SpendOn([&] { return directory_.WriteCheckpoint(checkpoint, state); }));
-  const os::Lock lock(mutex_);
-  std::vector<format::CheckpointInfo>& listed = manifest_.checkpoints;
-  if (listed.size() == 2) {
-    unlisted_.push_back(CheckpointName(listed.front().number));
-    listed.erase(listed.begin());
+  {
+    const os::Lock lock(mutex_);
+    std::vector<format::CheckpointInfo>& listed = manifest_.checkpoints;
+    if (listed.size() == 2) {
+      unlisted_.push_back(CheckpointName(listed.front().number));
+      listed.erase(listed.begin());
+    }
+    listed.push_back(checkpoint);
+    unwritten_ = true;
   }
-  listed.push_back(checkpoint);
-  return Write();
+  return Retry();
 }
 
 void ManifestFile::ReplaceSegments(Position first, Position last,
@@ -96,20 +100,30 @@ void ManifestFile::ReplaceSegments(Position first, Position last,
 }
 
 absl::Status ManifestFile::Retry() {
+  const os::Lock writing(writing_);
+  absl::Status status = OrOutOfMemory([&] {
+    writing_.AssertHeld();
+    return WriteChanges();
+  });
   const os::Lock lock(mutex_);
-  return unwritten_ ? Write() : absl::OkStatus();
+  unwritten_ = unwritten_ || !status.ok();
+  return status;
 }
 
-absl::Status ManifestFile::Write() {
-  unwritten_ = true;
-  const auto write = [&] {
-    mutex_.AssertHeld();
-    RETURN_IF_ERROR(WriteManifest(directory_, manifest_));
-    unlisted_.remove_if([&](const std::string& name) { return directory_.Remove(name).ok(); });
-    unwritten_ = false;
+absl::Status ManifestFile::WriteChanges() {
+  format::Manifest manifest;
+  {
+    const os::Lock lock(mutex_);
+    if (!std::exchange(unwritten_, false)) return absl::OkStatus();
+    manifest = manifest_;
+    to_remove_.splice(to_remove_.end(), unlisted_);
+  }
+  return reserve_.SpendOn([&] {
+    writing_.AssertHeld();
+    RETURN_IF_ERROR(WriteManifest(directory_, manifest));
+    to_remove_.remove_if([&](const std::string& name) { return directory_.Remove(name).ok(); });
     return absl::OkStatus();
-  };
-  return OrOutOfMemory([&] { return reserve_.SpendOn(write); });
+  });
 }
 
 }  // namespace oncelog::storage

@@ -23,7 +23,11 @@ bool HasMovedOn(const Directory& directory, const format::Manifest& manifest);
 // Atomically, and only after the names of the files that it lists are durable.
 absl::Status WriteManifest(Directory& directory, const format::Manifest& manifest);
 
-// Thread-safe. Its calls may wait for the disk, so they are made without the store's lock.
+// When a flush's segments go into the manifest on disk: before it ends, or with the next write.
+enum class Listing : std::uint8_t { kNow, kLater };
+
+// Thread-safe. Its calls may wait for the disk, so they are made without the store's lock. Those
+// that write no manifest never wait for one that does.
 //
 // A change whose write fails still stands, and goes out with the next one. Until then the files of
 // both the old and the new list are kept, since a crash may leave either.
@@ -44,7 +48,7 @@ class ManifestFile {
   // Lists the journal's newest segment, or its length, which must be synced.
   void AddSegment(const SegmentInfo& segment);
   // Fails only if the names of those segments cannot be made durable; Retry() sees to the rest.
-  absl::Status SaveSegments();
+  absl::Status SaveSegments(Listing listing);
 
   // Writes a checkpoint of the state at `position`, which must be durable.
   absl::Status AddCheckpoint(Position position, std::string_view state, std::uint64_t salt);
@@ -59,15 +63,17 @@ class ManifestFile {
   absl::Status Retry();
 
  private:
-  absl::Status Write() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status WriteChanges() ABSL_EXCLUSIVE_LOCKS_REQUIRED(writing_);
   void KeepRoomForSegments() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Directory& directory_;
   Reserve& reserve_;
-  os::Mutex mutex_{os::LockRank::kManifest};
+  os::Mutex writing_{os::LockRank::kManifest};
+  std::list<std::string> to_remove_ ABSL_GUARDED_BY(writing_);  // Once a write has succeeded.
+  os::Mutex mutex_;
   format::Manifest manifest_ ABSL_GUARDED_BY(mutex_);
   bool unwritten_ ABSL_GUARDED_BY(mutex_) = false;
-  std::list<std::string> unlisted_ ABSL_GUARDED_BY(mutex_);  // To remove after the next write.
+  std::list<std::string> unlisted_ ABSL_GUARDED_BY(mutex_);  // Since the last write began.
 };
 
 }  // namespace oncelog::storage

@@ -154,7 +154,7 @@ absl::Status SegmentWriter::Drain() {
   if (file_ == nullptr) {
     ASSIGN_OR_RETURN(file_, directory_.Open(SegmentName(info_), os::OpenMode::kCreate));
   }
-  RETURN_IF_ERROR(file_->Write(written_, buffer_));
+  RETURN_IF_ERROR(directory_.WriteBulk(*file_, written_, buffer_));
   written_ += buffer_.size();
   buffer_.clear();
   return absl::OkStatus();
