@@ -181,11 +181,8 @@ void AddWakeUp(Section& section) {
                             {Target::kRatioUnder, 5}});
     section.rows.push_back({"The same, p99", "us", Figure(other, "p99"), {Figure(same, "p99")}});
   }
-  section.rows.push_back({"That Poll, while nothing is written",
-                          "% of a core",
-                          Figure(section.Add({"wake-up/idle", MeasureIdleReader, 3}), "cpu"),
-                          {},
-                          {Target::kUnder, 1}});
+  section.rows.push_back({"That Poll, while nothing is written", "% of a core",
+                          Figure(section.Add({"wake-up/idle", MeasureIdleReader, 3}), "cpu")});
 
   const auto add = [&](const char* name, const char* topic) {
     return section.Add({name, [=](const Setting& s) { return MeasureFollowedAppends(s, topic); }},

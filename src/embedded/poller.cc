@@ -10,14 +10,12 @@
 namespace oncelog::embedded {
 
 absl::Status Poller::Poll(os::Instant deadline, Records& records) {
-  // A read-only log is not told of new records, and has to look.
-  constexpr Duration kFollowEvery(10);
   const LogOptions& log_options = engine_.context.options;
   const bool has_threads = log_options.background_threads && !log_options.read_only;
-  os::Clock& clock = engine_.context.clock();
+  engine::Listener::Turn follower_turn(engine_.listener, watcher_.signal);
   for (Round round = {deadline, /*is_stale=*/log_options.read_only};; round.is_stale = false) {
     if (!round.is_stale) RETURN_IF_ERROR(engine_.store.CatchUp());
-    os::Instant next_look = has_threads ? os::kNever : engine_.maintenance.TickForPoll();
+    const os::Instant next_look = has_threads ? os::kNever : engine_.maintenance.TickForPoll();
     storage::View view;
     const absl::Cleanup resume = [this] { Resume(); };
     const auto plan = [&](engine::ReadAccess& log) { return Plan(log, round, view); };
@@ -39,8 +37,11 @@ absl::Status Poller::Poll(os::Instant deadline, Records& records) {
         break;
       }
       case Step::kWait:
-        if (log_options.read_only) next_look = std::min(next_look, clock.Now() + kFollowEvery);
-        clock.Wait(watcher_.signal, std::min(next_look, deadline));
+        if (log_options.read_only) {
+          follower_turn.Wait(std::min(next_look, deadline));
+        } else {
+          engine_.context.clock().Wait(watcher_.signal, std::min(next_look, deadline));
+        }
         round.has_synced = false;
         break;
       case Step::kReturn:

@@ -25,9 +25,9 @@ inline constexpr std::size_t kJobs = 6;
 
 // The files that a writer keeps beside the journal. Each is thread-safe.
 struct WriterFiles {
-  WriterFiles(storage::Directory& directory, format::Manifest initial)
+  WriterFiles(storage::Directory& directory, format::Manifest initial, bool use_mmap)
       : reserve(directory),
-        witness(directory, initial.log_id),
+        witness(directory, initial.log_id, use_mmap),
         manifest(directory, reserve, std::move(initial)) {}
 
   storage::Reserve reserve;

@@ -195,6 +195,7 @@ void WriteAccess::AfterEvent(const format::Event& event) {
     deadlines_.Remove(prepare->transaction);
   } else if (const auto* ending = std::get_if<format::End>(&event)) {
     deadlines_.Remove(ending->transaction);
+    ringer_.NoteFrame(ending->time);
     ++(ending->committed() ? counters_.commits : counters_.aborts);
     if (!ending->committed() && !ending->markers.empty()) ++deletions_;
   }

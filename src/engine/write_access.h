@@ -13,6 +13,7 @@
 #include "absl/types/span.h"
 #include "engine/changed_partitions.h"
 #include "engine/read_access.h"
+#include "storage/journal/ringer.h"
 
 namespace oncelog::engine {
 
@@ -79,6 +80,7 @@ class WriteAccess final : public ReadAccess {
     return Indivisibly([&]() __attribute__((always_inline)) {
       if (!journal_.Advance(built, &head)) return OnFailedWrite({size, storage::Need::kBatch});
       state_->Apply(head, partition);
+      ringer_.NoteFrame(head.append_time);
       ++counters_.appends;
       counters_.records_appended += head.count;
       return absl::OkStatus();
@@ -151,6 +153,7 @@ class WriteAccess final : public ReadAccess {
 
   storage::Reserve& reserve_ = context_.writer->reserve;
   storage::Journal journal_;
+  storage::Ringer ringer_{context_.writer->witness, context_.options.durability};
   const std::uint64_t max_bytes_ = context_.options.max_bytes.value_or(INT64_MAX);
   bool has_left_mark_ = false;
   std::optional<std::uint64_t> opening_name_;

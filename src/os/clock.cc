@@ -19,6 +19,9 @@ class PosixClock final : public Clock {
 
   Instant Now() override { return os::Now(); }
   void Wait(Signal& signal, Instant deadline) override { signal.Wait(deadline); }
+  bool Listen(Signal& signal, Bell bell, std::uint32_t seen, Instant deadline) override {
+    return signal.Listen(bell, seen, deadline);
+  }
 
   std::uint64_t Random() override {
     std::uint64_t value = 0;

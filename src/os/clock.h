@@ -34,6 +34,11 @@ class Clock {
 
   // Waits for `signal` or `deadline`, and may return early. A simulated clock jumps ahead instead.
   virtual void Wait(Signal& signal, Instant deadline) = 0;
+  // As Signal::Listen(). A clock for one thread need not hear the bell, which nobody could ring.
+  virtual bool Listen(Signal& signal, Bell /*bell*/, std::uint32_t /*seen*/, Instant deadline) {
+    Wait(signal, deadline);
+    return true;
+  }
 
   // For ids and salts that must differ between logs and files.
   virtual std::uint64_t Random() = 0;

@@ -43,7 +43,7 @@ class ONCELOG_API Scheduler {
   // Blocks until a Wake() of the same word or `deadline`. No other thread runs before it has
   // blocked.
   virtual void Block(const void* word, Instant deadline) = 0;
-  virtual void Wake(const void* word, int most) = 0;
+  virtual int Wake(const void* word, int most) = 0;  // Returns how many it woke.
 
   // The thread is about to read, without a lock, what another may change.
   virtual void Switch() = 0;

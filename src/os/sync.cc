@@ -6,8 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <cstring>
 #include <string>
 #include <system_error>
 #include <tuple>
@@ -63,6 +65,14 @@ timespec ToTimespec(std::chrono::nanoseconds time) {
   return {time.count() / 1'000'000'000, time.count() % 1'000'000'000};
 }
 
+// False, with errno set, unless it was woken.
+bool SleepOnWord(const void* word, int flags, std::uint32_t seen, Instant deadline) {
+  const timespec until = ToTimespec(deadline.time_since_epoch());
+  // Unlike FUTEX_WAIT, this one takes a time on the monotonic clock and not a span.
+  return syscall(SYS_futex, word, FUTEX_WAIT_BITSET | flags, seen,
+                 deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY) == 0;
+}
+
 }  // namespace
 
 void BackingOff::LockContended() {
@@ -91,15 +101,34 @@ void Futex::WaitWhile(std::uint32_t seen, Instant deadline) const {
     if (load() == seen) scheduler->Block(this, deadline);
     return;
   }
-  const timespec until = ToTimespec(deadline.time_since_epoch());
-  // Unlike FUTEX_WAIT, this one takes a time on the monotonic clock and not a span.
-  syscall(SYS_futex, this, FUTEX_WAIT_BITSET_PRIVATE, seen, deadline == kNever ? nullptr : &until,
-          nullptr, FUTEX_BITSET_MATCH_ANY);
+  SleepOnWord(this, FUTEX_PRIVATE_FLAG, seen, deadline);
 }
 
 void Futex::Wake(int most) const {
-  if (Scheduler* scheduler = Scheduler::Current()) return scheduler->Wake(this, most);
-  syscall(SYS_futex, this, FUTEX_WAKE_PRIVATE, most, nullptr, nullptr, 0);
+  if (Scheduler* scheduler = Scheduler::Current()) {
+    scheduler->Wake(this, most);
+  } else {
+    syscall(SYS_futex, this, FUTEX_WAKE_PRIVATE, most, nullptr, nullptr, 0);
+  }
+}
+
+int Bell::Ring() const {
+  if (word_ == nullptr) return 0;
+  if (Scheduler* scheduler = Scheduler::Current()) return scheduler->Wake(word_, INT32_MAX);
+  const auto woken = syscall(SYS_futex, word_, FUTEX_WAKE, INT32_MAX, nullptr, nullptr, 0);
+  return woken < 0 ? 0 : static_cast<int>(woken);
+}
+
+bool Bell::WaitWhile(std::uint32_t seen, Instant deadline) const {
+  if (word_ == nullptr) return false;
+  // A simulation's files are memory, and all the mappings of one share an address.
+  if (Scheduler* scheduler = Scheduler::Current()) {
+    scheduler->Switch();
+    if (std::memcmp(word_, &seen, sizeof seen) != 0) return false;
+    scheduler->Block(word_, deadline);
+    return true;
+  }
+  return SleepOnWord(word_, 0, seen, deadline) || errno == ETIMEDOUT || errno == EINTR;
 }
 
 bool Signal::Wait(Instant deadline) {
@@ -107,6 +136,28 @@ bool Signal::Wait(Instant deadline) {
     state_.WaitWhile(kSleeping, deadline);
   }
   return state_.exchange(kQuiet) == kNotified;
+}
+
+bool Signal::Listen(Bell bell, std::uint32_t seen, Instant deadline) {
+  bell_ = bell;
+  ++listening_;
+  std::uint32_t quiet = kQuiet;
+  const bool listens = state_.compare_exchange_strong(quiet, kListening);
+  const bool slept = !listens || bell.WaitWhile(seen, deadline);
+  const bool notified = state_.exchange(kQuiet) == kNotified;
+  ++listening_;
+  if (listens && notified) listening_.WakeAll();
+  return slept;
+}
+
+// Nobody may store to the bell's word, so a ring is lost on a thread that is just about to sleep.
+// It is repeated until that thread is out.
+void Signal::RouseListener() {
+  constexpr std::chrono::microseconds kRepeat(200);
+  for (const std::uint32_t turn = listening_; turn % 2 == 1 && listening_ == turn;) {
+    bell_.load().Ring();
+    listening_.WaitWhile(turn, Now() + kRepeat);
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Thread>> Thread::Start(const char* name,

@@ -134,20 +134,49 @@ class CondVar {
   int waiters_ = 0;
 };
 
+// An aligned 32-bit word of a mapped file, on which threads of any process can sleep. Only the
+// kernel touches it, so the mapping may be read-only, and a file that is cut short raises no
+// signal. A ring after the mapping has gone at worst wakes somebody early.
+class ONCELOG_API Bell {
+ public:
+  Bell() = default;  // Nobody hears it.
+  explicit Bell(const char* word) : word_(word) {}
+
+  // Wakes all who sleep on the word, and returns how many those were.
+  int Ring() const;
+
+  // Sleeps until a ring or `deadline`, and may return early. False if it could not sleep: the word
+  // is not `seen`, or the file does not reach it.
+  bool WaitWhile(std::uint32_t seen, Instant deadline) const;
+
+ private:
+  const char* word_ = nullptr;
+};
+
 // Wakes one particular thread. A Notify() that comes before the Wait() is kept for it. The signal
 // must outlive every call of Notify().
 class ONCELOG_API Signal {
  public:
   void Notify() {
-    if (state_.exchange(kNotified) == kSleeping) state_.WakeOne();
+    const std::uint32_t before = state_.exchange(kNotified);
+    if (before == kSleeping) state_.WakeOne();
+    if (before == kListening) RouseListener();
   }
 
   // Waits until `deadline` at most, and may return early. Returns whether it took a notification.
   bool Wait(Instant deadline);
 
+  // As Bell::WaitWhile(), but a notification ends it too, and is taken. That Notify() waits for
+  // this thread to wake, which takes until `deadline` if the file was cut short meanwhile.
+  bool Listen(Bell bell, std::uint32_t seen, Instant deadline);
+
  private:
-  enum State : std::uint32_t { kQuiet, kSleeping, kNotified };
+  enum State : std::uint32_t { kQuiet, kSleeping, kListening, kNotified };
+  void RouseListener();
+
   Futex state_;
+  Futex listening_;  // Rises as a Listen() starts and as it ends, so it is odd in between.
+  std::atomic<Bell> bell_ = Bell();
 };
 
 // Runs with signals blocked, so the host's handlers stay on its own threads. Destruction joins it.

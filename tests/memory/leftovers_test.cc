@@ -55,6 +55,23 @@ TEST(Leftovers, FollowerGoesOnPastASegmentThatWasNotStarted) {
   });
 }
 
+TEST(Leftovers, FollowerWaitsAgainAfterAWaitThatFailedAndThenUnmapsAll) {
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    ASSERT_OK(shop.log->Sync());
+    const auto follower = Must(Log::Open(shop.path, {.read_only = true}));
+    const auto consumer = Must(follower->NewConsumer());
+    ASSERT_OK(consumer->Assign({kOrders}));
+    {
+      Records records;
+      trial.Starve([&] { return consumer->Poll(Duration(1), records); }).IgnoreError();
+      EXPECT_OK(consumer->Poll(Duration(1), records));
+    }
+    ASSERT_OK(follower->Close());
+    shop.log.reset();
+    EXPECT_EQ(MappingsUnder(shop.path), 0);
+  });
+}
+
 TEST(Leftovers, NoMappingOutlivesTheLog) {
   const std::string large(70'000, 'l');
   AtEachAllocation([&](Shop& shop, Trial& trial) {

@@ -128,6 +128,7 @@ void Engine::Release() {
   store.StopWriting();
   store.RunCallbacks(/*wait=*/true);
   follower_.Stop();
+  listener.Stop();
   store.ReleaseSegments();
   if (context.writer) {
     context.writer->witness.Close();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/open/follower.h"
+#include "engine/open/listener.h"
 #include "engine/store.h"
 #include "engine/upkeep/maintenance.h"
 #include "engine/write/appender.h"
@@ -33,6 +34,7 @@ class Engine {
   Store store;
   Maintenance maintenance{store};
   Appender appender{store, [this] { maintenance.cleaner.Reclaim(); }};
+  Listener listener{context, follower_};  // For a read-only log.
 
  private:
   Engine(std::unique_ptr<Context> opened, std::unique_ptr<ReadAccess> log)

@@ -67,7 +67,14 @@ absl::Status Follower::CatchUp() {
   return status;
 }
 
+Follower::Reach Follower::reach() {
+  const os::Lock lock(mutex_);
+  return {end_, replay_ != nullptr ? replay_->witnessed() : 0};
+}
+
 absl::Status Follower::TryCatchUp() {
+  ASSIGN_OR_RETURN(std::string manifest_end, storage::ReadManifestEnd(context_.files.directory));
+  if (replay_ != nullptr && !manifest_end.empty() && manifest_end == manifest_end_) return ReadOn();
   ASSIGN_OR_RETURN(const auto manifest, FindManifest(context_.files.directory));
   if (!manifest) return NoLog(context_);
   if (catalog_ == nullptr) context_.log_id = manifest->log_id;
@@ -77,7 +84,9 @@ absl::Status Follower::TryCatchUp() {
   }
   const bool is_current =
       replay_ != nullptr && replay_->manifest().next_number == manifest->next_number;
-  return is_current ? ReadOn() : LoadAnew(*manifest);
+  RETURN_IF_ERROR(is_current ? ReadOn() : LoadAnew(*manifest));
+  manifest_end_ = std::move(manifest_end);
+  return absl::OkStatus();
 }
 
 absl::Status Follower::ReadOn() {

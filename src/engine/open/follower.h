@@ -3,6 +3,7 @@
 #define ONCELOG_ENGINE_OPEN_FOLLOWER_H_
 
 #include <memory>
+#include <string>
 
 #include "engine/store.h"
 #include "storage/recovery/replay.h"
@@ -17,7 +18,16 @@ class Follower {
 
   explicit Follower(Store& store) : store_(store) {}
 
+  // Its cost follows what the writer has added, unless that has saved a checkpoint or cleaned:
+  // then it loads the log anew.
   absl::Status CatchUp();
+
+  // What the last CatchUp() found.
+  struct Reach {
+    Position end = 0;
+    Position witnessed = 0;
+  };
+  Reach reach();
 
   // Syncs the writer's files, so that all that has been read is safe from a power cut.
   absl::Status Sync();
@@ -40,6 +50,7 @@ class Follower {
   std::unique_ptr<storage::Replay> replay_ ABSL_GUARDED_BY(mutex_);
   const storage::Catalog* catalog_ ABSL_GUARDED_BY(mutex_) = nullptr;  // The replica's.
   Position end_ ABSL_GUARDED_BY(mutex_) = 0;                           // The replica's, or later.
+  std::string manifest_end_ ABSL_GUARDED_BY(mutex_);  // Of a manifest that `replay_` agrees with.
   Position synced_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

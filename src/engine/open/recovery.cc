@@ -43,7 +43,8 @@ absl::StatusOr<std::unique_ptr<WriteAccess>> RecoverForWriting(Context& context)
 
   context.log_id = manifest.log_id;
   manifest.checkpoints = std::move(loaded.checkpoints);
-  context.writer = std::make_unique<WriterFiles>(directory, std::move(manifest));
+  context.writer =
+      std::make_unique<WriterFiles>(directory, std::move(manifest), context.options.use_mmap);
   context.writer->directory_lock = *std::move(lock);
   const std::uint64_t dropped = loaded.log.bytes_dropped = loaded.replay->bytes_dropped();
   if (dropped > 0) {

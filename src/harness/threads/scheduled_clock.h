@@ -23,6 +23,10 @@ class ScheduledClock final : public os::Clock {
   }
   os::Instant Now() override { return os::Now(); }
   void Wait(os::Signal& signal, os::Instant deadline) override { signal.Wait(deadline); }
+  bool Listen(os::Signal& signal, os::Bell bell, std::uint32_t seen,
+              os::Instant deadline) override {
+    return signal.Listen(bell, seen, deadline);
+  }
   std::uint64_t Random() override { return dice_.Next(); }
 
  private:

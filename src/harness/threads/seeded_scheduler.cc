@@ -117,9 +117,10 @@ void SeededScheduler::Block(const void* word, os::Instant deadline) {
   if (!dice_.Percent(kPercentOfSpuriousWakes)) Await(State::kAwaitsWake, word, deadline);
 }
 
-void SeededScheduler::Wake(const void* word, int most) {
-  Unblock(State::kAwaitsWake, word, most);
+int SeededScheduler::Wake(const void* word, int most) {
+  const int woken = Unblock(State::kAwaitsWake, word, most);
   Switch();
+  return woken;
 }
 
 void SeededScheduler::RunUntilOthersBlock() { Await(State::kAwaitsOthers, nullptr); }
@@ -132,12 +133,15 @@ void SeededScheduler::Await(State state, const void* awaited, os::Instant deadli
   Reschedule();
 }
 
-void SeededScheduler::Unblock(State state, const void* awaited, int most) {
+int SeededScheduler::Unblock(State state, const void* awaited, int most) {
+  int count = 0;
   for (Task* task : priorities_.order()) {
-    if (task->state == state && task->awaited == awaited && most-- > 0) {
+    if (task->state == state && task->awaited == awaited && count < most) {
       task->state = State::kRunnable;
+      ++count;
     }
   }
+  return count;
 }
 
 void SeededScheduler::Reschedule() {

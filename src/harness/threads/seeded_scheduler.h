@@ -71,7 +71,7 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
   void Release(const void* mutex) override;
   bool Holds(const void* mutex) const override;
   void Block(const void* word, os::Instant deadline) override;
-  void Wake(const void* word, int most) override;
+  int Wake(const void* word, int most) override;
   void Switch() override;
   void Yield() override;
   os::Instant Now() override { return now_; }
@@ -122,7 +122,7 @@ class ONCELOG_API SeededScheduler final : public os::Scheduler {
 
   // Blocks the running thread until Unblock() or `deadline`.
   void Await(State state, const void* awaited, os::Instant deadline = os::kNever);
-  void Unblock(State state, const void* awaited, int most = INT32_MAX);
+  int Unblock(State state, const void* awaited, int most = INT32_MAX);
   // Passes the baton to the thread that should have it, and returns when it is back.
   void Reschedule();
   Task& ChooseNext();

@@ -1,11 +1,36 @@
 #include "storage/journal/witness.h"
 
+#include <cstring>
 #include <utility>
 
 #include "base/shortage.h"
 #include "base/status.h"
 
 namespace oncelog::storage {
+namespace {
+
+constexpr std::size_t kWitnessedPositionAt = 16;
+
+}  // namespace
+
+WitnessBell::WitnessBell(os::File& witness)
+    : mapping_(witness.Map(sizeof(format::WitnessBytes), /*writable=*/false).value_or(nullptr)) {}
+
+WitnessBell::WitnessBell(const Directory& directory) {
+  const auto witness = directory.Open(kWitnessName, os::OpenMode::kRead);
+  if (witness.ok()) *this = WitnessBell(**witness);
+}
+
+os::Bell WitnessBell::bell() const {
+  return is_silent() ? os::Bell() : os::Bell(mapping_->data() + kWitnessedPositionAt);
+}
+
+std::uint32_t WitnessBell::WordFor(Position position) {
+  const format::WitnessBytes bytes = format::EncodeWitness(0, position);
+  std::uint32_t word = 0;
+  std::memcpy(&word, &bytes[kWitnessedPositionAt], sizeof word);
+  return word;
+}
 
 absl::StatusOr<Position> Witness::Check(const Directory& directory, std::uint64_t log_id) {
   const absl::StatusOr<std::string> bytes = directory.Read(kWitnessName);
@@ -38,7 +63,10 @@ void Witness::TryToWrite() {
       file_ = *std::move(opened);
     }
     unsynced_ = true;
-    if (file_->Write(0, {bytes.data(), bytes.size()}).ok()) unwritten_.reset();
+    if (!file_->Write(0, {bytes.data(), bytes.size()}).ok()) return;
+    unwritten_.reset();
+    if (use_mmap_ && !mapped_) bell_ = mapped_.emplace(*file_).bell();
+    Ring();
   });
 }
 
@@ -52,6 +80,8 @@ void Witness::Sync() {
 
 void Witness::Close() {
   const os::Lock lock(mutex_);
+  bell_ = os::Bell();
+  mapped_.reset();
   file_.reset();
   unwritten_.reset();
   unsynced_ = false;

@@ -26,14 +26,38 @@ inline bool Replay::Deliver(const format::Contents& frame, Position end, const S
 
 absl::Status Replay::Run(const Sink& sink) {
   RETURN_IF_ERROR(ReadListed(sink));
+  RETURN_IF_ERROR(ReadWitness());
   RETURN_IF_ERROR(ReadNewer(sink));
   RETURN_IF_ERROR(SearchPastEnd());
   return CheckEnd(sink);
 }
 
+// Nearly always the writer is still in the same segment, and the directory need not be listed.
 absl::Status Replay::CatchUp(const Sink& sink) {
-  RETURN_IF_ERROR(ReadNewer(sink));
+  RETURN_IF_ERROR(ReadWitness());
+  if (tail_) {
+    RETURN_IF_ERROR(ReadTail(tail_->header.awaits_sync ? evidence_.durable() : UINT64_MAX, sink));
+  }
+  ASSIGN_OR_RETURN(const bool has_successor, HasSuccessor());
+  if (has_successor) RETURN_IF_ERROR(ReadNewer(sink));
   return CheckEnd(sink);
+}
+
+// Whether a file is named after the place where the tail's frames end, the unsynced ones included.
+absl::StatusOr<bool> Replay::HasSuccessor() {
+  written_ = std::max(written_, end_);
+  if (tail_ && tail_->header.awaits_sync) {
+    const format::SegmentHeader& header = tail_->header;
+    ASSIGN_OR_RETURN(const std::uint64_t size, tail_->file->Size());
+    FrameWalker walker(*tail_->file, header.salt, written_ - header.base, size);
+    while (walker.Next()) continue;
+    RETURN_IF_ERROR(walker.status());
+    written_ = header.base + walker.next();
+  }
+  const absl::Status found = directory_.SizeOf(SegmentName({written_})).status();
+  if (os::IsMissing(found)) return false;
+  RETURN_IF_ERROR(found);
+  return true;
 }
 
 // Judges the place where the frames stop.
@@ -48,9 +72,13 @@ absl::Status Replay::CheckEnd(const Sink& sink) {
   return DamagedFrame(directory_, {tail_->header.base}, end_ - tail_->header.base);
 }
 
+absl::Status Replay::ReadWitness() {
+  ASSIGN_OR_RETURN(witnessed_, Witness::Read(directory_, manifest_.log_id));
+  evidence_.AddWitness(witnessed_);
+  return absl::OkStatus();
+}
+
 absl::Status Replay::ReadNewer(const Sink& sink) {
-  ASSIGN_OR_RETURN(const Position witnessed, Witness::Read(directory_, manifest_.log_id));
-  evidence_.AddWitness(witnessed);
   ASSIGN_OR_RETURN(const Position limit, ReadLimit());
   return ReadUpTo(limit, sink);
 }

@@ -31,6 +31,7 @@ class Replay {
 
   const format::Manifest& manifest() const { return manifest_; }
   Position end() const { return end_; }
+  Position witnessed() const { return witnessed_; }  // As last read; 0 if it could not be.
   std::uint64_t bytes_dropped() const { return bytes_dropped_; }
 
   // Reads to the end; a read-only opener only as far as a live writer's own readers would.
@@ -48,6 +49,7 @@ class Replay {
   absl::StatusOr<RecoveredTail> TakeOver(std::size_t most_open);
 
  private:
+  absl::Status ReadWitness();
   // The segments in the manifest; then all that has been written since.
   absl::Status ReadListed(const Sink& sink);
   absl::Status ReadNewer(const Sink& sink);
@@ -58,6 +60,7 @@ class Replay {
   absl::StatusOr<std::optional<SegmentFile>> OpenUnlisted(Position base) const;
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
+  absl::StatusOr<bool> HasSuccessor();
   absl::Status SearchPastEnd();
   absl::Status RemoveStrays();
 
@@ -67,6 +70,9 @@ class Replay {
   const Position from_;
 
   Position end_;
+  Position written_ =
+      0;  // Whole frames are known to reach so far, though they may not be read yet.
+  Position witnessed_ = 0;
   Evidence evidence_;
   std::optional<SegmentFile> tail_;  // The segment that is being read, unless it is sealed.
   std::vector<format::SegmentHeader> unlisted_;  // The segments without a listed length.

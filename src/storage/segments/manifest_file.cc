@@ -13,6 +13,17 @@ absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory) {
   return format::Manifest::Parse(bytes, directory.PathOf(kManifestName));
 }
 
+absl::StatusOr<std::string> ReadManifestEnd(const Directory& directory) {
+  constexpr std::uint64_t kMostBytes = 1024;
+  const auto file = directory.Open(kManifestName, os::OpenMode::kRead);
+  if (os::IsMissing(file.status())) return "";
+  RETURN_IF_ERROR(file.status());
+  ASSIGN_OR_RETURN(const std::uint64_t size, (*file)->Size());
+  std::string bytes(std::min(size, kMostBytes), '\0');
+  RETURN_IF_ERROR((*file)->Read(size - bytes.size(), absl::MakeSpan(bytes)).status());
+  return bytes;
+}
+
 bool HasMovedOn(const Directory& directory, const format::Manifest& manifest) {
   const absl::StatusOr<format::Manifest> now = ReadManifest(directory);
   if (!now.ok()) return false;

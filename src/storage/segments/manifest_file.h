@@ -16,6 +16,9 @@ namespace oncelog::storage {
 
 // Errors: IsMissing(); kCorrupt; kUnsupported; kIo.
 absl::StatusOr<format::Manifest> ReadManifest(const Directory& directory);
+// Its last bytes, which hold its checksum and so tell cheaply whether it has changed. None if it is
+// missing.
+absl::StatusOr<std::string> ReadManifestEnd(const Directory& directory);
 
 // Whether a writer may have removed files that `manifest` lists, since that was read.
 bool HasMovedOn(const Directory& directory, const format::Manifest& manifest);
