@@ -18,6 +18,7 @@ namespace oncelog {
 namespace internal {
 
 class RecordsAccess;
+struct DecodedRecord;
 
 // Consecutive encoded records of one batch, and what decoding the first of them needs.
 struct Slice {
@@ -53,6 +54,7 @@ class ONCELOG_API Records {
     const StoredRecord& operator*() const { return record_; }
     const StoredRecord* operator->() const { return &record_; }
     Iterator& operator++() {
+      if (slice_.next == slice_.end && later_ != last_) Enter(*later_++);
       if (!DecodePlain()) Decode();
       return *this;
     }
@@ -61,6 +63,13 @@ class ONCELOG_API Records {
 
    private:
     friend class Records;
+
+    void Enter(const internal::Slice& slice) {
+      slice_ = slice;
+      record_.topic = slice.topic;
+      record_.partition = slice.partition;
+      record_.transaction = slice.transaction;
+    }
 
     // The common record: no flags, and a key and a value whose sizes take one byte each.
     bool DecodePlain() {
@@ -83,6 +92,8 @@ class ONCELOG_API Records {
     internal::Slice slice_;
     const internal::Slice* later_ = nullptr;
     const internal::Slice* last_ = nullptr;
+    const internal::DecodedRecord* decoded_ = nullptr;  // The next that has headers.
+    const internal::DecodedRecord* last_decoded_ = nullptr;
     const Header* next_header_ = nullptr;
     StoredRecord record_;
     bool done_ = true;

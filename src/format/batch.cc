@@ -17,6 +17,12 @@ enum BatchFlag : std::uint8_t {
 };
 constexpr int kCodecShift = 6;
 
+bool IsWithinLimits(Offset first, int count, std::size_t bytes) {
+  constexpr std::size_t kLeastRecordBytes = 3;
+  return first >= 0 && first < kOffsetLimit && bytes <= limits::kBatchBytes && count >= 1 &&
+         kLeastRecordBytes * static_cast<std::size_t>(count) <= bytes;
+}
+
 }  // namespace
 
 char* BatchHead::Put(char* out) const {
@@ -73,9 +79,7 @@ bool BatchHead::Parse(const Frame& frame) {
   const bool packed = codec != Compression::kNone;
   raw_size = packed ? in.Number<std::uint32_t>() : static_cast<std::uint32_t>(frame.body.size());
   fingerprint = packed ? in.Word() : frame.body_hash;
-  // A record takes at least three bytes.
-  if (!in.done() || first >= kOffsetLimit || held_back < 0 || held_back > first || count < 1 ||
-      raw_size > limits::kBatchBytes || static_cast<std::uint32_t>(count) > raw_size / 3 ||
+  if (!in.done() || !IsWithinLimits(first, count, raw_size) || held_back < 0 || held_back > first ||
       codec > Compression::kZstd) {
     return false;
   }
@@ -85,6 +89,26 @@ bool BatchHead::Parse(const Frame& frame) {
   max_time = Timestamp(Duration(AddZigzag(appended, time_delta)));
   has_headers = (flags & kBatchHeaders) != 0;
   return true;
+}
+
+// Inlined into a reader's loop, it would run out of registers.
+[[gnu::noinline, gnu::flatten]] bool PlainBatch::Parse(std::string_view bytes) {
+  Frame frame;
+  if (!SplitFrame(bytes, frame) || frame.type != FrameType::kBatch || frame.head.empty())
+    return false;
+  const unsigned flags = static_cast<unsigned char>(frame.head[0]);
+  if ((flags & kBatchSparse) != 0 || flags >> kCodecShift != 0) return false;
+  records = frame.body;
+  size = frame.size;
+  has_headers = (flags & kBatchHeaders) != 0;
+  has_transaction = (flags & (kBatchProducer | kBatchTransaction)) == kBatchTransaction;
+  WireReader in({frame.head.data() + 1, frame.head.size() - 1});
+  stream = in.Number();
+  first = in.Number<Offset>();
+  count = in.Number<int>();
+  append_time = in.Number<std::int64_t>();
+  if (has_transaction) transaction = in.Number<TransactionId>();
+  return in.ok() && IsWithinLimits(first, count, records.size());
 }
 
 }  // namespace oncelog::format

@@ -39,16 +39,37 @@ struct BatchHead {
 
   // The batch's records, ready to decode. `records` is its body after decompression.
   internal::Slice Open(std::string_view records) const {
-    internal::Slice slice;
-    Open(records, slice);
-    return slice;
+    return {.next = records.data(),
+            .end = records.data() + records.size(),
+            .offset = first,
+            .append_time = append_time.time_since_epoch().count(),
+            .transaction = transaction};
   }
-  void Open(std::string_view records, internal::Slice& slice) const {
+};
+
+// As much of the head as a reader needs, of a batch that is neither compressed nor compacted.
+struct PlainBatch {
+  StreamId stream = 0;
+  Offset first = 0;
+  int count = 0;
+  std::int64_t append_time = 0;
+  bool has_headers = false;
+  bool has_transaction = false;
+  TransactionId transaction = {};
+  std::string_view records = {};
+  std::uint32_t size = 0;  // Of the frame.
+
+  // Takes the frame that `bytes` start with, which is not to be believed until it is verified.
+  // False for any other kind of frame, and for one that is malformed.
+  [[nodiscard]] bool Parse(std::string_view bytes);
+
+  // Fills in a new `slice`.
+  void Open(internal::Slice& slice) const {
     slice.next = records.data();
     slice.end = records.data() + records.size();
     slice.offset = first;
-    slice.append_time = append_time.time_since_epoch().count();
-    if (transaction) slice.transaction.emplace(*transaction);
+    slice.append_time = append_time;
+    if (has_transaction) slice.transaction.emplace(transaction);
   }
 };
 

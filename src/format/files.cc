@@ -7,8 +7,7 @@
 namespace oncelog::format {
 namespace {
 
-constexpr std::size_t kPreambleBytes = 16;
-constexpr std::size_t kTrailerBytes = 8;
+constexpr std::size_t kTrailerBytes = kEnvelopeBytes - kPreambleBytes;
 
 // The version has a check of its own, to tell a newer file from a damaged one.
 char* PutPreamble(char* out, FileKind kind, std::uint32_t version) {
@@ -52,7 +51,7 @@ absl::Status Corrupt(std::string_view path, std::uint64_t position, std::string_
 
 std::string Wrap(FileKind kind, std::string_view payload, std::uint64_t salt) {
   std::string bytes = Preamble(kind, kVersion);
-  bytes.reserve(kPreambleBytes + payload.size() + kTrailerBytes);
+  bytes.reserve(kEnvelopeBytes + payload.size());
   bytes += payload;
   WireWriter(bytes).Word(Hash(payload) ^ salt);
   return bytes;
@@ -60,7 +59,7 @@ std::string Wrap(FileKind kind, std::string_view payload, std::uint64_t salt) {
 
 absl::StatusOr<std::string_view> Unwrap(FileKind kind, std::string_view bytes,
                                         std::string_view path, std::uint64_t salt) {
-  if (bytes.size() < kPreambleBytes + kTrailerBytes) {
+  if (bytes.size() < kEnvelopeBytes) {
     return Corrupt(path, bytes.size(), "the file ends too soon");
   }
   const auto version = static_cast<std::uint32_t>(WireReader(bytes.substr(8)).Word());

@@ -25,11 +25,19 @@ using Position = std::uint64_t;
 enum class FileKind : char {
   kManifest = 'M',
   kSegment = 'S',
-  kIndex = 'I',
+  kIndex = 'P',
+  kIndexOfRuns = 'I',  // Release 1.0 writes these.
   kCheckpoint = 'C',
   kWitness = 'W',
   kReserve = 'R',
 };
+
+// What Wrap() puts before a payload, and what it adds in all.
+inline constexpr std::size_t kPreambleBytes = 16;
+inline constexpr std::size_t kEnvelopeBytes = kPreambleBytes + 8;
+
+// What a file says that it is, given its preamble. Only Unwrap() checks that.
+inline FileKind KindOf(std::string_view bytes) { return static_cast<FileKind>(bytes[7]); }
 
 // kCorrupt, in the one wording that names file and position.
 absl::Status Corrupt(std::string_view path, std::uint64_t position, std::string_view what);

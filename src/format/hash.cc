@@ -5,7 +5,9 @@
 
 namespace oncelog::format {
 
-std::uint64_t Hash(std::string_view bytes) {
+// These two are fastest as functions of their own: inlined, their products spill to the stack.
+
+[[gnu::noinline, gnu::flatten]] std::uint64_t Hash(std::string_view bytes) {
 #ifdef __x86_64__
   // Shorter inputs use no vectors.
   if (bytes.size() > 240 && __builtin_cpu_supports("avx2")) {
@@ -15,7 +17,7 @@ std::uint64_t Hash(std::string_view bytes) {
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 
-std::uint64_t Hash(std::string_view bytes, std::uint64_t seed) {
+[[gnu::noinline, gnu::flatten]] std::uint64_t Hash(std::string_view bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 

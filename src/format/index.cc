@@ -1,9 +1,10 @@
 #include "format/index.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "format/fields.h"
+#include "format/hash.h"
 
 namespace oncelog::format {
 namespace {
@@ -14,56 +15,76 @@ struct StreamRuns {
   std::uint32_t count = 0;
 };
 
-static_assert(sizeof(Run) == 32 && sizeof(StreamRuns) == 16 && sizeof(Undecided) == 16);
+// Pieces follow the file's envelope, so those of each run have a checksum of their own.
+struct RunPieces {
+  std::uint32_t end = 0;  // Among all pieces. They start where those of the run before end.
+  std::uint32_t checksum = 0;
+};
+
+static_assert(sizeof(Run) == 32 && sizeof(StreamRuns) == 16 && sizeof(Undecided) == 16 &&
+              sizeof(RunPieces) == 8 && sizeof(Piece) == 8);
 
 template <typename T>
-void PutRows(WireWriter& out, absl::Span<const T> rows) {
-  out.Bytes({reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(T)});
+std::string_view BytesOfRows(absl::Span<const T> rows) {
+  return {reinterpret_cast<const char*>(rows.data()), rows.size() * sizeof(T)};
 }
 
 template <typename T>
-void PutTable(WireWriter& out, const std::vector<T>& rows) {
+absl::Span<const T> RowsOfBytes(std::string_view bytes) {
+  return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+}
+
+template <typename T>
+void PutTable(WireWriter& out, absl::Span<const T> rows) {
   out.Word(rows.size());
-  PutRows<T>(out, rows);
+  out.Bytes(BytesOfRows(rows));
 }
 
 template <typename T>
 absl::Span<const T> TakeTable(WireReader& in) {
-  const std::uint64_t rows = std::min<std::uint64_t>(in.Word(), UINT32_MAX);
-  const std::string_view bytes = in.Bytes(rows * sizeof(T));
-  return {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  return RowsOfBytes<T>(in.Bytes(std::min<std::uint64_t>(in.Word(), UINT32_MAX) * sizeof(T)));
+}
+
+std::uint32_t ChecksumOf(absl::Span<const Piece> pieces, std::uint64_t salt) {
+  return static_cast<std::uint32_t>(Hash(BytesOfRows(pieces)) ^ salt);
 }
 
 class StoredIndex final : public Index {
  public:
-  explicit StoredIndex(std::shared_ptr<const void> owner) : owner_(std::move(owner)) {}
+  StoredIndex(std::string_view file, const SegmentInfo& segment, std::shared_ptr<const void> owner,
+              LoadPart load)
+      : file_(file), segment_(segment), owner_(std::move(owner)), load_(std::move(load)) {}
 
-  bool Parse(std::string_view payload, const SegmentInfo& segment) {
-    WireReader in(payload);
-    if (in.Word() != segment.length) return false;
+  bool Parse() {
+    const std::optional<std::string_view> tables = OpenEnvelope();
+    if (!tables) return false;
+    WireReader in(*tables);
+    if (in.Word() != segment_.length) return false;
     aborted_bytes_ = in.Word();
     aborted_ = TakeTable<TransactionId>(in);
     undecided_ = TakeTable<Undecided>(in);
     streams_ = TakeTable<StreamRuns>(in);
     runs_ = TakeTable<Run>(in);
-    const auto in_table = [&](const StreamRuns& entry) {
-      return entry.count > 0 && std::uint64_t{entry.first} + entry.count <= runs_.size();
-    };
-    const auto in_segment = [&](const Run& run) {
-      return run.begin < run.end && run.end <= segment.length && run.first >= 0 &&
-             run.first < kOffsetLimit && run.offsets > 0;
-    };
-    const auto unordered = [](const auto& a, const auto& b) { return a.stream >= b.stream; };
-    return in.done() && std::all_of(streams_.begin(), streams_.end(), in_table) &&
-           std::adjacent_find(streams_.begin(), streams_.end(), unordered) == streams_.end() &&
-           std::all_of(runs_.begin(), runs_.end(), in_segment);
+    if (has_pieces_) run_pieces_ = TakeTable<RunPieces>(in);
+    return in.done() && AreRunsSound() && (!has_pieces_ || ArePiecesSound());
   }
 
   absl::Span<const Run> RunsOf(StreamId stream) const override {
-    const auto* found = std::partition_point(streams_.begin(), streams_.end(),
-                                             [&](const auto& at) { return at.stream < stream; });
+    const auto* found = std::ranges::lower_bound(streams_, stream, {}, &StreamRuns::stream);
     if (found == streams_.end() || found->stream != stream) return {};
     return runs_.subspan(found->first, found->count);
+  }
+
+  std::optional<absl::Span<const Piece>> PiecesOf(StreamId /*stream*/,
+                                                  absl::Span<const Run> runs) const override {
+    if (!has_pieces_) return absl::Span<const Piece>();
+    const auto first = static_cast<std::size_t>(runs.data() - runs_.data());
+    const absl::Span<const Piece> pieces = PiecesOfRuns(first, first + runs.size());
+    if (!load_) return pieces;
+    if (!Load(BytesOfRows(pieces)) || !ArePiecesWhole(first, first + runs.size())) {
+      return std::nullopt;
+    }
+    return pieces;
   }
 
   bool Aborts(TransactionId transaction) const override {
@@ -83,158 +104,129 @@ class StoredIndex final : public Index {
   std::uint64_t aborted_bytes() const override { return aborted_bytes_; }
 
  private:
+  bool Load(std::string_view part) const {
+    const auto begin = static_cast<std::uint64_t>(part.data() - file_.data());
+    return !load_ || load_({begin, begin + part.size()});
+  }
+
+  // The envelope of release 1.0 fills the file. Ours starts by saying how long it is.
+  std::optional<std::string_view> OpenEnvelope() {
+    const std::string_view start = file_.substr(0, kEnvelopeBytes);
+    if (start.size() < kEnvelopeBytes || !Load(start)) return std::nullopt;
+    has_pieces_ = KindOf(start) == FileKind::kIndex;
+    const std::string_view envelope =
+        has_pieces_ ? file_.substr(0, WireReader(start.substr(kPreambleBytes)).Word()) : file_;
+    if (!Load(envelope)) return std::nullopt;
+    const FileKind kind = has_pieces_ ? FileKind::kIndex : FileKind::kIndexOfRuns;
+    const auto payload = Unwrap(kind, envelope, "", segment_.salt);
+    if (!payload.ok()) return std::nullopt;
+    WireReader in(*payload);
+    if (has_pieces_ && in.Word() != envelope.size()) return std::nullopt;
+    after_envelope_ = file_.substr(envelope.size());
+    return in.rest();
+  }
+
+  bool AreRunsSound() const {
+    const auto in_segment = [&](const Run& run) {
+      return run.begin < run.end && run.end <= segment_.length && run.first >= 0 &&
+             run.first < kOffsetLimit && run.offsets > 0;
+    };
+    const auto overlap = [](const Run& a, const Run& b) { return a.end > b.begin; };
+    const auto has_its_runs = [&](const StreamRuns& entry) {
+      if (entry.count == 0 || std::uint64_t{entry.first} + entry.count > runs_.size()) return false;
+      const auto runs = runs_.subspan(entry.first, entry.count);
+      return std::ranges::adjacent_find(runs, overlap) == runs.end();
+    };
+    return std::ranges::all_of(runs_, in_segment) && std::ranges::all_of(streams_, has_its_runs) &&
+           std::ranges::adjacent_find(streams_, std::greater_equal(), &StreamRuns::stream) ==
+               streams_.end();
+  }
+
+  bool ArePiecesSound() const {
+    std::uint32_t end = 0;
+    for (const RunPieces& run : run_pieces_) {
+      if (run.end <= std::exchange(end, run.end)) return false;
+    }
+    return run_pieces_.size() == runs_.size() && after_envelope_.size() == end * sizeof(Piece) &&
+           (load_ || ArePiecesWhole(0, runs_.size()));
+  }
+
+  // These two take runs by their places in the table.
+  absl::Span<const Piece> PiecesOfRuns(std::size_t first, std::size_t end) const {
+    const std::size_t begin = first == 0 ? 0 : run_pieces_[first - 1].end;
+    return RowsOfBytes<Piece>(after_envelope_).subspan(begin, run_pieces_[end - 1].end - begin);
+  }
+
+  bool ArePiecesWhole(std::size_t first, std::size_t end) const {
+    for (std::size_t run = first; run < end; ++run) {
+      const absl::Span<const Piece> pieces = PiecesOfRuns(run, run + 1);
+      if (ChecksumOf(pieces, segment_.salt) != run_pieces_[run].checksum) return false;
+      std::uint64_t reached = runs_[run].begin;
+      for (const Piece& piece : pieces) {
+        if (piece.begin < std::exchange(reached, piece.range().end)) return false;
+      }
+      if (reached != runs_[run].end) return false;
+    }
+    return true;
+  }
+
+  const std::string_view file_;
+  const SegmentInfo segment_;
   const std::shared_ptr<const void> owner_;
+  const LoadPart load_;
+
+  bool has_pieces_ = false;
   std::uint64_t aborted_bytes_ = 0;
   absl::Span<const TransactionId> aborted_;
   absl::Span<const Undecided> undecided_;
   absl::Span<const StreamRuns> streams_;
   absl::Span<const Run> runs_;
+  absl::Span<const RunPieces> run_pieces_;
+  std::string_view after_envelope_;
 };
 
 }  // namespace
 
-void IndexQueue::Add(const End& end, std::uint32_t position, std::uint32_t size) {
-  for (const Marker& marker : end.markers) {
-    const auto share = static_cast<std::uint32_t>(size / end.markers.size());
-    const std::int64_t max_time = MaxTimeOf(end, marker).time_since_epoch().count();
-    entries_.push_back({Kind::kRun,
-                        marker.stream,
-                        {marker.offset, max_time, position, position + size, share, 1}});
-  }
-  const Kind kind = end.committed() || end.markers.empty() ? Kind::kEnd : Kind::kAbort;
-  entries_.push_back({.kind = kind, .run = {.bytes = size}, .transaction = end.transaction});
-}
-
-void IndexBuilder::ExpectLike(const IndexBuilder& before) {
-  for (const auto& [stream, runs] : before.runs_) expected_runs_[stream] = runs.size();
-}
-
-void IndexBuilder::Add(IndexQueue& queue) {
-  constexpr std::size_t kManyStreams = 256;
-  if (runs_.size() >= kManyStreams && queue.size() > 1) Prefetch(queue);
-  auto next = queue.entries_.begin();
-  const absl::Cleanup forget_taken = [&] { queue.entries_.erase(queue.entries_.begin(), next); };
-  for (; next != queue.entries_.end(); ++next) Take(*next);
-}
-
-// Each frame misses the cache twice: in the table of streams, and at the end of its stream's runs.
-void IndexBuilder::Prefetch(const IndexQueue& queue) const {
-  for (const IndexQueue::Entry& entry : queue.entries_) runs_.prefetch(entry.stream);
-  for (const IndexQueue::Entry& entry : queue.entries_) {
-    const auto found = runs_.find(entry.stream);
-    if (found == runs_.end() || found->second.empty()) continue;
-    __builtin_prefetch(&found->second.back());
-    __builtin_prefetch(&found->second.back() + 1, 1);
-  }
-}
-
-// A lack of memory changes nothing, so the entry can be taken again.
-inline void IndexBuilder::Take(const IndexQueue::Entry& entry) {
-  using enum IndexQueue::Kind;
-  if (entry.kind == kRun) return Extend(entry.stream, entry.run);
-  if (entry.kind == kTransactionalRun) {
-    undecided_.MakeRoom();
-    Extend(entry.stream, entry.run);
-    undecided_[entry.transaction] += entry.run.bytes;
-    return;
-  }
-  if (entry.kind == kAbort) {
-    aborted_.insert(entry.transaction);
-    first_aborted_ =
-        std::min(aborted_.size() > 1 ? first_aborted_ : entry.transaction, entry.transaction);
-    last_aborted_ = std::max(last_aborted_, entry.transaction);
-  }
-  const auto decided = undecided_.extract(entry.transaction);
-  if (decided && entry.kind == kAbort) aborted_bytes_ += decided.mapped() + entry.run.bytes;
-}
-
-inline void IndexBuilder::Extend(StreamId stream, const Run& frame) {
-  // A seek scans at most one run, and a reader checks the foreign frames inside its runs.
-  constexpr std::uint32_t kMaxRunBytes = 64 << 10;
-  constexpr std::uint32_t kMaxGapBytes = 2 << 10;
-  if (last_runs_ == nullptr || last_stream_ != stream) {
-    last_runs_ = &runs_[stream];
-    last_stream_ = stream;
-  }
-  std::vector<Run>& runs = *last_runs_;
-  if (!runs.empty()) {
-    Run& run = runs.back();
-    if (frame.begin - run.end <= kMaxGapBytes && frame.end - run.begin <= kMaxRunBytes &&
-        frame.end_offset() - run.first <= INT32_MAX) {
-      run.max_time = frame.max_time;
-      run.end = frame.end;
-      run.bytes += frame.bytes;
-      run.offsets = static_cast<std::uint32_t>(frame.end_offset() - run.first);
-      return;
+std::string EncodeIndex(const Index& index, absl::Span<const TransactionId> aborted,
+                        const SegmentInfo& segment) {
+  std::vector<StreamRuns> streams;
+  std::vector<RunPieces> run_pieces;
+  std::uint32_t pieces_so_far = 0;
+  for (const StreamId stream : index.streams()) {
+    const absl::Span<const Run> runs = index.RunsOf(stream);
+    streams.push_back({stream, static_cast<std::uint32_t>(run_pieces.size()),
+                       static_cast<std::uint32_t>(runs.size())});
+    for (const Run& run : runs) {
+      const absl::Span<const Piece> pieces = *index.PiecesOf(stream, {&run, 1});
+      pieces_so_far += static_cast<std::uint32_t>(pieces.size());
+      run_pieces.push_back({pieces_so_far, ChecksumOf(pieces, segment.salt)});
     }
   }
-  if (runs.size() == runs.capacity()) {
-    const auto found = expected_runs_.find(stream);
-    const std::size_t before = found == expected_runs_.end() ? 0 : found->second;
-    const std::size_t expected = before + std::min<std::size_t>(before, 4096);
-    runs.reserve(std::max({std::size_t{2}, expected, 2 * runs.size()}));
-  }
-  runs.push_back(frame);
-}
-
-void IndexBuilder::NoteAborts(SegmentInfo& segment) const {
-  segment.first_aborted = first_aborted_;
-  segment.last_aborted = last_aborted_;
-}
-
-std::string IndexBuilder::Encode(const SegmentInfo& segment) const {
-  std::vector<StreamRuns> table;
-  std::uint32_t rows = 0;
-  for (const StreamId stream : streams()) {
-    table.push_back({stream, rows, static_cast<std::uint32_t>(RunsOf(stream).size())});
-    rows += table.back().count;
-  }
-  std::vector<TransactionId> aborted(aborted_.begin(), aborted_.end());
-  std::sort(aborted.begin(), aborted.end());
   std::string payload;
   WireWriter out(payload);
+  out.Word(0);  // The envelope's size, once it is known.
   out.Word(segment.length);
-  out.Word(aborted_bytes_);
+  out.Word(index.aborted_bytes());
   PutTable(out, aborted);
-  PutTable(out, undecided());
-  PutTable(out, table);
-  out.Word(rows);
-  payload.reserve(payload.size() + rows * sizeof(Run));
-  for (const StreamRuns& entry : table) PutRows(out, RunsOf(entry.stream));
-  return Wrap(FileKind::kIndex, payload, segment.salt);
-}
+  PutTable<Undecided>(out, index.undecided());
+  PutTable<StreamRuns>(out, streams);
+  out.Word(run_pieces.size());
+  for (const StreamRuns& entry : streams) out.Bytes(BytesOfRows(index.RunsOf(entry.stream)));
+  PutTable<RunPieces>(out, run_pieces);
+  internal::PutWord(payload.data(), payload.size() + kEnvelopeBytes);
 
-absl::Span<const Run> IndexBuilder::RunsOf(StreamId stream) const {
-  const auto found = runs_.find(stream);
-  if (found == runs_.end()) return {};
-  return found->second;
-}
-
-std::vector<StreamId> IndexBuilder::streams() const {
-  std::vector<StreamId> ids;
-  ids.reserve(runs_.size());
-  for (const auto& [stream, runs] : runs_) {
-    if (!runs.empty()) ids.push_back(stream);  // Memory may have run out before its first run.
+  std::string file = Wrap(FileKind::kIndex, payload, segment.salt);
+  file.reserve(file.size() + pieces_so_far * sizeof(Piece));
+  for (const StreamRuns& entry : streams) {
+    file += BytesOfRows(*index.PiecesOf(entry.stream, index.RunsOf(entry.stream)));
   }
-  std::sort(ids.begin(), ids.end());
-  return ids;
-}
-
-std::vector<Undecided> IndexBuilder::undecided() const {
-  std::vector<Undecided> list;
-  list.reserve(undecided_.size());
-  for (const auto& [transaction, bytes] : undecided_) list.push_back({transaction, bytes});
-  std::sort(list.begin(), list.end(),
-            [](const auto& a, const auto& b) { return a.transaction < b.transaction; });
-  return list;
+  return file;
 }
 
 std::shared_ptr<const Index> ParseIndex(std::string_view bytes, const SegmentInfo& segment,
-                                        std::shared_ptr<const void> owner) {
-  const auto payload = Unwrap(FileKind::kIndex, bytes, "", segment.salt);
-  auto index = std::make_shared<StoredIndex>(std::move(owner));
-  if (!payload.ok() || !index->Parse(*payload, segment)) return nullptr;
-  return index;
+                                        std::shared_ptr<const void> owner, LoadPart load) {
+  auto index = std::make_shared<StoredIndex>(bytes, segment, std::move(owner), std::move(load));
+  return index->Parse() ? index : nullptr;
 }
 
 }  // namespace oncelog::format

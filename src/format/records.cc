@@ -7,9 +7,11 @@ namespace {
 
 enum RecordFlag : std::uint8_t { kRecordTime = 1, kRecordGap = 2, kRecordHeaders = 4 };
 
-std::optional<std::string_view> TakeNullable(WireReader& in, std::uint64_t size_plus_one) {
-  if (size_plus_one == 0) return std::nullopt;
-  return in.Bytes(size_plus_one - 1);
+void TakeNullable(WireReader& in, std::uint64_t size_plus_one,
+                  std::optional<std::string_view>& bytes) {
+  if (size_plus_one == 0) return bytes.reset();
+  const std::string_view taken = in.Bytes(size_plus_one - 1);
+  bytes.emplace(taken.data(), taken.size());
 }
 
 }  // namespace
@@ -34,35 +36,44 @@ char* RecordEncoder::PutFlagged(char* out, const Record& record, Offset gap) {
   return out;
 }
 
-bool TakeRecord(internal::Slice& slice, DecodedRecord& record, std::vector<Header>* headers) {
-  WireReader in({slice.next, static_cast<std::size_t>(slice.end - slice.next)});
+[[gnu::flatten]] bool TakeRecord(internal::Slice& slice, DecodedRecord& record,
+                                 std::vector<Header>* headers) {
+  WireReader in({slice.next, slice.end});
   const std::uint64_t flags = in.Number();
   const std::uint64_t key_size = in.Number();
   const std::uint64_t value_size = in.Number();
   record.own_time = (flags & kRecordTime) != 0;
-  const std::int64_t time =
-      record.own_time ? AddZigzag(slice.last_time, in.Number()) : slice.append_time;
-  record.timestamp = Timestamp(Duration(time));
+  record.timestamp = Timestamp(
+      Duration(record.own_time ? AddZigzag(slice.last_time, in.Number()) : slice.append_time));
   record.offset = slice.offset + ((flags & kRecordGap) != 0 ? in.Number<std::uint32_t>() : 0);
-  record.key = TakeNullable(in, key_size);
-  record.value = TakeNullable(in, value_size);
-  record.header_count = (flags & kRecordHeaders) != 0 ? in.Number() : 0;
-  const std::size_t headers_before = headers != nullptr ? headers->size() : 0;
-  for (std::size_t i = 0; i < record.header_count && in.ok(); ++i) {
-    const Header header = {in.Bytes(in.Number()), TakeNullable(in, in.Number())};
-    if (headers != nullptr) headers->push_back(header);
+  TakeNullable(in, key_size, record.key);
+  TakeNullable(in, value_size, record.value);
+  const std::uint32_t count = (flags & kRecordHeaders) != 0 ? in.Number<std::uint32_t>() : 0;
+  record.header_count = count;
+  std::uint32_t taken = 0;
+  for (Header unwanted; taken < count && in.ok(); ++taken) {
+    Header& header = headers != nullptr ? headers->emplace_back() : unwanted;
+    header.name = in.Bytes(in.Number());
+    TakeNullable(in, in.Number(), header.value);
   }
-  if (!in.ok() || flags >= 2 * kRecordHeaders) {
-    if (headers != nullptr) headers->resize(headers_before);
+  if (!in.ok() || flags >= 2 * kRecordHeaders) [[unlikely]] {
+    if (headers != nullptr) headers->resize(headers->size() - taken);
     return false;
   }
-  if (record.own_time) slice.last_time = time;
-  slice.offset = record.offset + 1;
-  slice.next = in.rest().data();
+  record.encoded = {slice.next, in.rest().data()};
+  record.PassIn(slice);
   return true;
 }
 
-std::size_t SkipRecords(internal::Slice& slice, std::size_t count) {
+[[gnu::flatten]] void DecodeHeaders(internal::Slice slice, std::vector<DecodedRecord>& records,
+                                    std::vector<Header>& headers) {
+  for (bool is_taken = true; is_taken && slice.next != slice.end;) {
+    is_taken = TakeRecord(slice, records.emplace_back(), &headers);
+    if (!is_taken || records.back().header_count == 0) records.pop_back();
+  }
+}
+
+[[gnu::flatten]] std::size_t SkipRecords(internal::Slice& slice, std::size_t count) {
   std::size_t taken = 0;
   while (taken < count) {
     // Records without flags and with one-byte sizes need no decoding.

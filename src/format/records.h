@@ -18,6 +18,23 @@
 #include "oncelog/record.h"
 #include "oncelog/records.h"
 
+struct oncelog::internal::DecodedRecord {
+  std::string_view encoded = {};
+  Offset offset = 0;
+  Timestamp timestamp = {};
+  std::optional<std::string_view> key = {};
+  std::optional<std::string_view> value = {};
+  std::uint32_t header_count = 0;
+  bool own_time = false;  // Otherwise `timestamp` is the time of the append.
+
+  // Takes it off the slice that it is the next record of.
+  void PassIn(Slice& slice) const {
+    if (own_time) slice.last_time = timestamp.time_since_epoch().count();
+    slice.offset = offset + 1;
+    slice.next = encoded.data() + encoded.size();
+  }
+};
+
 namespace oncelog::format {
 
 // What a batch's head and the rules need to know of its records.
@@ -88,10 +105,20 @@ class RecordEncoder {
         asm("" : "+r"(at));  // Or the compiler turns the loop back into that call.
       }
       std::memcpy(out + size - kStep, in + size - kStep, kStep);
+    } else if (size >= 8 && size < kStep) {
+      CopyBothEnds<8>(out, in, size);
+    } else if (size >= 4 && size < 8) {
+      CopyBothEnds<4>(out, in, size);
     } else if (size != 0) {
       std::memcpy(out, in, size);
     }
     return out + size;
+  }
+
+  template <std::size_t kEnd>
+  static void CopyBothEnds(char* out, const char* in, std::size_t size) {
+    std::memcpy(out, in, kEnd);
+    std::memcpy(out + size - kEnd, in + size - kEnd, kEnd);
   }
 
   char* PutFlagged(char* out, const Record& record, Offset gap);
@@ -99,19 +126,16 @@ class RecordEncoder {
   std::int64_t last_time_ = 0;
 };
 
-struct DecodedRecord {
-  Offset offset = 0;
-  Timestamp timestamp = {};
-  bool own_time = false;  // Otherwise `timestamp` is the time of the append.
-  std::optional<std::string_view> key = {};
-  std::optional<std::string_view> value = {};
-  std::size_t header_count = 0;
-};
+using internal::DecodedRecord;
 
 // Takes the next record off `slice`, and adds its headers to `headers` if that is given.
 // False at the end, and for a malformed record, which is left in the slice.
 [[nodiscard]] bool TakeRecord(internal::Slice& slice, DecodedRecord& record,
                               std::vector<Header>* headers = nullptr);
+
+// Adds the records that have headers, and those, up to any record that is malformed.
+void DecodeHeaders(internal::Slice slice, std::vector<DecodedRecord>& records,
+                   std::vector<Header>& headers);
 
 // Takes up to `count` records off `slice`, and returns how many it took.
 std::size_t SkipRecords(internal::Slice& slice, std::size_t count);

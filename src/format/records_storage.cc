@@ -3,9 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "format/records.h"
-
 namespace oncelog {
+namespace {
+
+// Word by word: a copy in wider steps would stall on the narrow stores that have just made `from`.
+void Assign(std::optional<std::string_view>& to, const std::optional<std::string_view>& from) {
+  if (!from) return to.reset();
+  to.emplace(from->data(), from->size());
+}
+
+}  // namespace
 
 char* Records::Storage::Allocate(std::size_t size) {
   constexpr std::size_t kSmallest = 512;
@@ -21,6 +28,7 @@ char* Records::Storage::Allocate(std::size_t size) {
 
 void Records::Storage::Clear() {
   pins.clear();
+  decoded.clear();
   headers.clear();
   if (blocks.empty()) return;
   blocks.erase(blocks.begin(), blocks.end() - 1);
@@ -43,31 +51,36 @@ Records::Iterator Records::begin() const {
   Iterator first;
   first.later_ = slices_.data();
   first.last_ = slices_.data() + slices_.size();
-  first.next_header_ = storage_ ? storage_->headers.data() : nullptr;
+  if (storage_) {
+    first.decoded_ = storage_->decoded.data();
+    first.last_decoded_ = first.decoded_ + storage_->decoded.size();
+    first.next_header_ = storage_->headers.data();
+  }
   first.done_ = false;
   first.Decode();
   return first;
 }
 
-void Records::Iterator::Decode() {
-  format::DecodedRecord decoded;
-  while (slice_.next == slice_.end || !format::TakeRecord(slice_, decoded)) {
-    if (later_ == last_) {
-      done_ = true;
-      return;
+[[gnu::flatten]] void Records::Iterator::Decode() {
+  const auto show = [this](const internal::DecodedRecord& decoded) {
+    record_.offset = decoded.offset;
+    record_.timestamp = decoded.timestamp;
+    Assign(record_.key, decoded.key);
+    Assign(record_.value, decoded.value);
+    record_.headers = {next_header_, decoded.header_count};
+    next_header_ += decoded.header_count;
+  };
+  for (;; Enter(*later_++)) {
+    if (decoded_ != last_decoded_ && decoded_->encoded.data() == slice_.next) {
+      decoded_->PassIn(slice_);
+      return show(*decoded_++);
     }
-    slice_ = *later_++;
-    record_.topic = slice_.topic;
-    record_.partition = slice_.partition;
-    record_.transaction = slice_.transaction;
-    if (DecodePlain()) return;
+    if (internal::DecodedRecord own; format::TakeRecord(slice_, own) && own.header_count == 0) {
+      return show(own);
+    }
+    done_ = later_ == last_;
+    if (done_) return;
   }
-  record_.offset = decoded.offset;
-  record_.timestamp = decoded.timestamp;
-  record_.key = decoded.key;
-  record_.value = decoded.value;
-  record_.headers = {next_header_, decoded.header_count};
-  next_header_ += decoded.header_count;
 }
 
 void Records::Clear() {
@@ -108,10 +121,7 @@ std::string_view RecordsAccess::Keep(std::string_view topic) {
 }
 
 void RecordsAccess::DecodeHeaders() {
-  Slice slice = records_.slices_.back();
-  format::DecodedRecord record;
-  while (format::TakeRecord(slice, record, &storage_.headers)) {
-  }
+  format::DecodeHeaders(records_.slices_.back(), storage_.decoded, storage_.headers);
 }
 
 }  // namespace internal

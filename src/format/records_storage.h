@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "format/records.h"
 #include "oncelog/records.h"
 
 namespace oncelog {
@@ -20,7 +21,9 @@ struct Records::Storage {
   void Clear();
 
   std::vector<Pin> pins;
-  std::vector<Header> headers;            // Of all the slices, in their order.
+  // Headers must outlast an iterator, so records that have any are decoded as they are added.
+  std::vector<internal::DecodedRecord> decoded;
+  std::vector<Header> headers;
   std::vector<std::vector<char>> blocks;  // Each is used up to its size, and never reallocated.
   std::shared_ptr<void> cursor;           // Where the last Log::Read() stopped. Clear() keeps it.
 };
@@ -37,21 +40,16 @@ class RecordsAccess {
   // A copy of a topic's name that lasts as long as the records.
   std::string_view Keep(std::string_view topic);
 
-  // Adds `count` well-formed records of one partition, which `pin` keeps alive.
-  [[gnu::always_inline]] void Add(const Slice& slice, std::string_view topic, int partition,
-                                  std::size_t count, bool has_headers, const Pin& pin) {
+  // Keeps the bytes of what is added alive.
+  void Hold(const Pin& pin) {
     if (storage_.pins.empty() || storage_.pins.back() != pin) storage_.pins.push_back(pin);
-    // Field by field: a copy in wider steps would stall on the narrow stores that have just made
-    // it.
-    Slice& added = records_.slices_.emplace_back();
-    added.next = slice.next;
-    added.end = slice.end;
-    added.offset = slice.offset;
-    added.append_time = slice.append_time;
-    added.last_time = slice.last_time;
-    added.topic = topic;
-    added.partition = partition;
-    if (slice.transaction) added.transaction.emplace(*slice.transaction);
+  }
+
+  // Adds `count` well-formed records of one partition. `fill` makes their Slice in place, since a
+  // copy would stall on the narrow stores that have just made it.
+  template <typename Fill>
+  [[gnu::always_inline]] void Add(std::size_t count, bool has_headers, const Fill& fill) {
+    fill(records_.slices_.emplace_back());
     records_.size_ += count;
     if (has_headers) DecodeHeaders();
   }

@@ -194,6 +194,11 @@ std::optional<Offset> Hole::Reach(StreamId stream) const {
   const auto* after =
       std::ranges::partition_point(runs, [&](auto& run) { return run.begin < end; });
   if (after == runs.begin() || after[-1].end <= begin) return std::nullopt;
+  const auto is_hit = [&](const format::Piece& piece) {
+    return piece.begin < end && piece.range().end > begin;
+  };
+  const absl::Span<const format::Piece> pieces = *index->PiecesOf(stream, {after - 1, 1});
+  if (!pieces.empty() && std::ranges::none_of(pieces, is_hit)) return std::nullopt;
   return after[-1].end_offset();
 }
 

@@ -6,11 +6,16 @@
 
 namespace oncelog::os {
 
-// A hint about the bytes `ahead` of `at`, which need not exist.
+// Hints about the bytes `ahead` of `at`, which need not exist.
 inline void PrefetchToWrite(const char* at, std::uintptr_t ahead) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead),
                      1);
+}
+
+inline void PrefetchToRead(const char* at, std::uintptr_t ahead) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
 }
 
 // One turn of a spin wait.

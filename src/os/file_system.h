@@ -16,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/byte_range.h"
 #include "oncelog/export.h"
 #include "os/errors.h"
 
@@ -37,7 +38,16 @@ class Mapping {
   virtual char* data() const = 0;
 
   // Pages the range in, so that a short file or a bad sector is an error here, not a signal later.
+  // The kernel may read far around it, which suits a reader who goes through the whole file.
   virtual absl::Status Load(std::uint64_t position, std::size_t size) const = 0;
+
+  // The same for many ranges, which rise and do not overlap. It reads no page outside them.
+  virtual absl::Status LoadOnly(absl::Span<const ByteRange> ranges) const {
+    for (const ByteRange& range : ranges) {
+      if (absl::Status status = Load(range.begin, range.size()); !status.ok()) return status;
+    }
+    return absl::OkStatus();
+  }
 
   // A hint that the range of a writable mapping is about to be written.
   virtual void PrepareToWrite(std::uint64_t /*position*/, std::size_t /*size*/) {}

@@ -10,10 +10,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "base/status.h"
 #include "os/errors.h"
 #include "os/posix.h"
 
@@ -69,10 +72,22 @@ bool IsCached(char* begin) {
                      [](unsigned char page) { return (page & 1) != 0; });
 }
 
+// Whether mincore() tells the truth about this file. To a process that could not write the file,
+// Linux says that every page is cached, even one far past its end.
+bool ShowsItsCache(const Descriptor& file) {
+  constexpr off_t kPastAnyEnd = off_t{1} << 40;
+  void* page = mmap(nullptr, PageBytes(), PROT_READ, MAP_SHARED, file.number(), kPastAnyEnd);
+  if (page == MAP_FAILED) return false;
+  unsigned char is_cached = 1;
+  mincore(page, PageBytes(), &is_cached);
+  munmap(page, PageBytes());
+  return (is_cached & 1) == 0;
+}
+
 class PosixMapping final : public Mapping {
  public:
-  PosixMapping(std::string path, char* data, std::size_t size)
-      : path_(std::move(path)), data_(data), size_(size) {}
+  PosixMapping(std::string path, char* data, std::size_t size, bool shows_cache)
+      : path_(std::move(path)), data_(data), size_(size), shows_cache_(shows_cache) {}
   ~PosixMapping() override { munmap(data_, size_); }
   PosixMapping(const PosixMapping&) = delete;
   PosixMapping& operator=(const PosixMapping&) = delete;
@@ -95,6 +110,21 @@ class PosixMapping final : public Mapping {
     return FileError(action.c_str(), path_, EIO);
   }
 
+  // A call for each range would cost many times more than reading a small record. So it asks which
+  // pages are cached, about many at once. Those need no disk, and lie within the file.
+  absl::Status LoadOnly(absl::Span<const ByteRange> ranges) const override {
+    constexpr std::uint64_t kWidestGap = 512 << 10;  // Past this, another call costs less.
+    if (ranges.empty()) return absl::OkStatus();
+    if (ranges.back().end > size_) return Load(ranges.back().begin, ranges.back().size());
+    std::vector<ByteRange> missing;
+    while (!ranges.empty()) FindMissing(TakeNeighbours(ranges, kWidestGap), missing);
+    // All the reads are started before any is awaited.
+    for (const ByteRange& pages : missing)
+      madvise(data_ + pages.begin, pages.size(), MADV_WILLNEED);
+    for (const ByteRange& pages : missing) RETURN_IF_ERROR(Load(pages.begin, pages.size()));
+    return absl::OkStatus();
+  }
+
   void PrepareToWrite(std::uint64_t position, std::size_t size) override {
     if (position >= size_) return;
     const std::size_t lead = position & (page_ - 1);
@@ -103,9 +133,29 @@ class PosixMapping final : public Mapping {
   }
 
  private:
+  // Adds the pages of `ranges` that are not known to be cached.
+  void FindMissing(absl::Span<const ByteRange> ranges, std::vector<ByteRange>& missing) const {
+    std::array<unsigned char, 2048> is_cached;  // NOLINT(*-member-init)
+    ByteRange asked;                            // What that tells of.
+    for (const ByteRange& range : ranges) {
+      for (std::uint64_t page = range.begin & ~(page_ - 1); page < range.end; page += page_) {
+        if (page >= asked.end) {
+          asked = {page, std::min(page + is_cached.size() * page_, ranges.back().end)};
+          if (!shows_cache_ || mincore(data_ + page, asked.size(), is_cached.data()) != 0) {
+            is_cached.fill(0);
+          }
+        }
+        if ((is_cached[(page - asked.begin) >> std::countr_zero(page_)] & 1) != 0) continue;
+        if (missing.empty() || missing.back().end < page) missing.push_back({page});
+        missing.back().end = std::min(page + page_, size_);
+      }
+    }
+  }
+
   const std::string path_;
   char* const data_;
   const std::size_t size_;
+  const bool shows_cache_;
   const std::size_t page_ = PageBytes();
 };
 
@@ -132,7 +182,8 @@ std::shared_ptr<Mapping> MapFile(const Descriptor& file, const std::string& path
   // Fewer faults, where the kernel can. With larger pages, a huge one would exceed kHugePageBytes.
   if (writable && PageBytes() == kSmallestPage) madvise(data, size, MADV_HUGEPAGE);
   absl::Cleanup unmap = [&] { munmap(data, size); };  // If memory runs out.
-  auto mapping = std::make_shared<PosixMapping>(path, static_cast<char*>(data), size);
+  auto mapping =
+      std::make_shared<PosixMapping>(path, static_cast<char*>(data), size, ShowsItsCache(file));
   std::move(unmap).Cancel();
   return mapping;
 }

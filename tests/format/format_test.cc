@@ -7,7 +7,7 @@
 #include "format/batch.h"
 #include "format/files.h"
 #include "format/hash.h"
-#include "format/index.h"
+#include "format/index_builder.h"
 #include "format/records.h"
 #include "gmock/gmock.h"
 #include "support/status.h"
@@ -155,32 +155,69 @@ TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
       ASSERT_EQ(builder.RunsOf(stream).back().end, 100 * frame + 100);
     }
   }
-  for (const StreamId stream : builder.streams()) ASSERT_EQ(builder.RunsOf(stream).size(), 5U);
+  for (const StreamId stream : builder.streams()) {
+    ASSERT_EQ(builder.PiecesOf(stream, builder.RunsOf(stream))->size(), 5U);
+  }
   EXPECT_EQ(builder.streams().size(), kStreams);
 }
 
-TEST(Index, ForgedOrderOfStreamsIsRefused) {
+TEST(Index, OfRelease1HasNoPiecesAndAForgedOrderOfStreamsIsRefused) {
+  const auto file_with = [](std::initializer_list<StreamId> streams) {
+    std::string payload;
+    WireWriter out(payload);
+    for (const std::uint64_t word : {256, 0, 0, 0, 2}) out.Word(word);
+    for (const StreamId stream : streams) {
+      out.Word(stream);
+      out.Word(std::uint64_t{1} << 32);  // Its one run is the first.
+    }
+    out.Word(1);
+    const format::Run run = {.begin = 56, .end = 256, .bytes = 100, .offsets = 1};
+    out.Bytes({reinterpret_cast<const char*>(&run), sizeof run});
+    return Wrap(FileKind::kIndexOfRuns, payload);
+  };
+  const std::string file = file_with({1, 2});
+  const auto index = ParseIndex(file, {.length = 256});
+  ASSERT_NE(index, nullptr);
+  EXPECT_EQ(index->RunsOf(2).back().end, 256U);
+  EXPECT_TRUE(index->PiecesOf(2, index->RunsOf(2))->empty());
+  EXPECT_EQ(ParseIndex(file_with({3, 2}), {.length = 256}), nullptr);
+}
+
+TEST(Index, PiecesJoinBatchesKeepMarkersApartAndAreCheckedWhenAskedFor) {
   IndexBuilder builder;
-  builder.Add(BatchHead{.stream = 1, .end = 1}, 56, 100);
-  builder.Add(BatchHead{.stream = 2, .end = 1}, 156, 100);
-  SegmentInfo segment;
-  segment.length = 256;
-  const std::string bytes = builder.Encode(segment);
-  std::string payload(test::Must(Unwrap(FileKind::kIndex, bytes, "")));
-  ASSERT_NE(ParseIndex(Wrap(FileKind::kIndex, payload), segment), nullptr);
-  constexpr std::size_t kFirstStream = 40;
-  ASSERT_EQ(std::exchange(payload[kFirstStream], 3), 1);
-  EXPECT_EQ(ParseIndex(Wrap(FileKind::kIndex, payload), segment), nullptr);
+  builder.Add(BatchHead{.stream = 1, .first = 0, .end = 1}, 100, 10);
+  builder.Add(BatchHead{.stream = 1, .first = 1, .end = 2}, 110, 10);
+  builder.Add(End{TransactionId{9}, Outcome::kCommitted, {}, {{1, 2}}}, 120, 10);
+  builder.Add(BatchHead{.stream = 1, .first = 3, .end = 4}, 130, 10);
+  builder.Add(BatchHead{.stream = 2, .first = 0, .end = 1}, 140, 10);
+  const SegmentInfo segment = {.length = 150};
+  std::string file = builder.Encode(segment);
+  file.back() ^= 1;  // In the piece of stream 2.
+  EXPECT_EQ(ParseIndex(file, segment), nullptr);
+
+  std::uint64_t loaded_to = 0;
+  const auto index = ParseIndex(file, segment, {}, [&](ByteRange part) {
+    loaded_to = std::max(loaded_to, part.end);
+    return true;
+  });
+  ASSERT_NE(index, nullptr);
+  EXPECT_EQ(loaded_to, file.size() - 4 * sizeof(Piece));
+  const absl::Span<const Piece> pieces = *index->PiecesOf(1, index->RunsOf(1));
+  ASSERT_EQ(pieces.size(), 3U);
+  EXPECT_TRUE(pieces[0].range() == (ByteRange{100, 120}) && pieces[0].is_marker == 0);
+  EXPECT_TRUE(pieces[1].range() == (ByteRange{120, 130}) && pieces[1].is_marker == 1);
+  EXPECT_FALSE(index->PiecesOf(2, index->RunsOf(2)).has_value());
 }
 
 TEST(Index, IsSparseAndBelongsToOneSegment) {
   IndexBuilder builder;
   std::uint32_t position = 56;
   for (Offset offset = 0; offset < 10'000; ++offset) {
-    for (const StreamId stream : {1, 2}) {
-      builder.Add(BatchHead{.stream = stream, .first = offset, .end = offset + 1}, position, 100);
-      position += 100;
-    }
+    builder.Add(BatchHead{.stream = 1, .first = offset, .end = offset + 1}, position, 100);
+    position += 100;
+    if (offset != 5'000) continue;
+    builder.Add(BatchHead{.stream = 2, .end = 1}, position, 100);
+    position += 100;
   }
   builder.Add(End{TransactionId{9}, Outcome::kAborted, {}, {{1, 10'000}}}, position, 30);
   SegmentInfo segment = {.salt = 5};

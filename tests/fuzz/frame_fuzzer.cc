@@ -29,8 +29,8 @@ void FuzzRecords(const std::string& bytes) {
               skipped.offset == taken.offset,
           "skipping differs from decoding");
   Records records;
-  internal::RecordsAccess(records).Add(whole, "topic", 0, decoded.size(), /*has_headers=*/true,
-                                       nullptr);
+  internal::RecordsAccess(records).Add(decoded.size(), /*has_headers=*/true,
+                                       [&](internal::Slice& slice) { slice = whole; });
   auto next = decoded.begin();
   for (const StoredRecord& record : records) {
     Require(next != decoded.end() && record.offset == next->offset && record.key == next->key &&
@@ -41,7 +41,19 @@ void FuzzRecords(const std::string& bytes) {
   Require(next == decoded.end(), "iterating stops early");
 }
 
+void FuzzPlainBatch(const std::string& bytes) {
+  format::Frame frame;
+  format::BatchHead batch;
+  format::PlainBatch plain;
+  if (!plain.Parse(bytes) || !format::SplitFrame(bytes, frame) || !batch.Parse(frame)) return;
+  Require(plain.stream == batch.stream && plain.first == batch.first &&
+              plain.first + plain.count == batch.end && batch.codec == Compression::kNone &&
+              plain.has_transaction == batch.transaction.has_value(),
+          "the two parsers of heads differ");
+}
+
 void FuzzBatch(const std::string& bytes) {
+  FuzzPlainBatch(bytes);
   const std::size_t head = bytes.empty() ? 0 : static_cast<std::uint8_t>(bytes.back()) % 64;
   const format::Frame frame = {
       .head = std::string_view(bytes).substr(0, head),
@@ -82,16 +94,30 @@ void FuzzManifest(const std::string& bytes) {
 
 void FuzzIndex(const std::string& bytes) {
   constexpr std::uint64_t kLength = 1 << 20;
-  std::string payload;
-  internal::WireWriter(payload).Word(kLength);
-  const std::string file = format::Wrap(format::FileKind::kIndex, payload + bytes);
-  const auto index = format::ParseIndex(file, {.length = kLength});
-  if (index == nullptr) return;
-  for (const format::StreamId stream : index->streams()) {
-    for (const format::Run& run : index->RunsOf(stream)) {
-      Require(run.end <= kLength, "a run lies outside its segment");
+  const auto check = [](const std::string& file) {
+    const auto index = format::ParseIndex(file, {.length = kLength});
+    if (index == nullptr) return;
+    for (const format::StreamId stream : index->streams()) {
+      for (const format::Run& run : index->RunsOf(stream)) {
+        Require(run.end <= kLength, "a run lies outside its segment");
+        const auto pieces = index->PiecesOf(stream, {&run, 1});
+        for (const format::Piece& piece : *pieces) {
+          Require(piece.begin >= run.begin && piece.range().end <= run.end, "a piece strays");
+        }
+      }
     }
-  }
+  };
+  // The last byte says how many words are pieces.
+  const std::size_t words = bytes.size() / 8;
+  const std::size_t tables =
+      words == 0 ? 0 : 8 * (words - static_cast<std::uint8_t>(bytes.back()) % words);
+  std::string start;
+  internal::WireWriter out(start);
+  out.Word(format::kEnvelopeBytes + 16 + tables);
+  out.Word(kLength);
+  check(format::Wrap(format::FileKind::kIndexOfRuns, start.substr(8) + bytes));
+  check(format::Wrap(format::FileKind::kIndex, start + bytes.substr(0, tables)) +
+        bytes.substr(tables, 8 * words - tables));
 }
 
 void FuzzState(const std::string& bytes) {

@@ -2,6 +2,7 @@
 #include "os/posix.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "os/clock.h"
@@ -54,8 +56,28 @@ TEST_F(PosixTest, AShortenedFileIsAnErrorNotASignal) {
   EXPECT_TRUE(ProbePages(mapping->data(), 1 << 18));
   ASSERT_OK(file->Truncate(1 << 16));
   EXPECT_ERROR(mapping->Load(5, 1 << 16), kIo, "position 5");
+  EXPECT_OK(mapping->LoadOnly({{5, 10}, {60'000, 1 << 16}}));
+  EXPECT_ERROR(mapping->LoadOnly({{5, 10}, {60'000, (1 << 16) + 1}}), kIo, "shortened");
   EXPECT_TRUE(ProbePages(mapping->data(), 1 << 16));
   EXPECT_FALSE(ProbePages(mapping->data(), (1 << 16) + 1));
+}
+
+TEST_F(PosixTest, LoadOnlyBringsInThePagesOfItsRangesAndNoOthers) {
+  constexpr std::size_t kPages = 3000;
+  const auto page = static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+  const auto file = Create();
+  ASSERT_OK(file->Allocate(kPages * page));
+  const auto mapping = Must(file->Map(kPages * page, /*writable=*/false));
+  std::vector<ByteRange> ranges;
+  std::vector<unsigned char> expected(kPages);
+  for (std::size_t at = 7; at < kPages; at += at < 2500 ? 5 : 400) {
+    ranges.push_back({at * page - 1, at * page + 1});
+    expected[at - 1] = expected[at] = 1;
+  }
+  ASSERT_OK(mapping->LoadOnly(ranges));
+  std::vector<unsigned char> cached(kPages);
+  ASSERT_EQ(mincore(mapping->data(), kPages * page, cached.data()), 0);
+  EXPECT_EQ(cached, expected);
 }
 
 TEST_F(PosixTest, DescriptorsAvoidTheStandardStreamsCloseOnExecAndAreNotHeldByMappings) {

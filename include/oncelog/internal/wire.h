@@ -63,12 +63,17 @@ class WireReader {
   template <typename T = std::uint64_t>
   T Number() {
     std::uint64_t bits = 0;
-    for (int shift = 0; shift < 64 && next_ != end_; shift += 7) {
-      const auto byte = static_cast<unsigned char>(*next_++);
-      bits |= std::uint64_t{byte & 0x7fU} << shift;
+#pragma GCC unroll 10
+    for (int shift = 0; shift < 64; shift += 7) {
+      if (next_ == end_) [[unlikely]]
+        break;
+      // The byte before has left its top bit where this one's lowest goes.
+      const std::uint64_t byte = static_cast<unsigned char>(*next_++);
+      bits += (shift == 0 ? byte : byte - 1) << shift;
       if (byte >= 0x80) continue;
-      if (static_cast<std::uint64_t>(static_cast<T>(bits)) == bits) return static_cast<T>(bits);
-      break;
+      if (static_cast<std::uint64_t>(static_cast<T>(bits)) != bits) [[unlikely]]
+        break;
+      return static_cast<T>(bits);
     }
     Fail();
     return T{};

@@ -3,10 +3,12 @@
 #define ONCELOG_ENGINE_READ_FETCH_H_
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "absl/types/span.h"
+#include "engine/read/open_transactions.h"
 #include "format/records_storage.h"
 #include "storage/segments/scanner.h"
 
@@ -23,10 +25,17 @@ struct Cursor {
     Pin pin = {};
   };
 
+  // Moves past the entry that `scanner` has found.
+  void Pass(const storage::Scanner& scanner) {
+    next = scanner.end_offset();
+    location = scanner.location_after();
+  }
+
   Offset next = 0;
   std::optional<Offset> tombstone_horizon = {};  // As of its last read.
   storage::Location location = {};               // No entry past `rest` lies before it.
   Rest rest = {};
+  std::unique_ptr<OpenTransactions> open = {};  // For kCommitOrder: those that it has passed.
 };
 
 // A partition to read, and how far.
@@ -56,15 +65,14 @@ class Fetch {
   absl::Status From(absl::Span<Source> sources);
 
  private:
-  struct Head;
+  friend class CommitOrder;
 
   bool full() const { return out_.size() >= max_records_ || bytes_ >= kMostBytes; }
   absl::Status Resume(Source& source);
   absl::Status InTurn(absl::Span<Source> sources);
   absl::Status InOffsetOrder(Source& source);
-  absl::Status InCommitOrder(absl::Span<Source> sources);
-  absl::Status Advance(Head& head);
-  absl::Status AddTransaction(Head& head);
+  void AddPlainBatches(Source& source, storage::Scanner& scanner);
+  // Adds as much as fits of what the cursor has not passed, and moves the cursor.
   absl::Status AddBatch(Source& source, storage::Scanner& scanner);
   bool AddRest(Source& source);
   void Add(Source& source, const internal::Slice& slice, std::size_t count, bool has_headers,

@@ -18,13 +18,13 @@ struct LastRead {
   Cursor cursor = {};
 };
 
-Cursor& CursorFor(Records& records, const LastRead& wanted) {
+Cursor& CursorFor(Records& records, LastRead wanted) {
   std::shared_ptr<void>& kept = internal::RecordsAccess(records).cursor();
   if (kept == nullptr) kept = std::make_shared<LastRead>();
   LastRead& last = *static_cast<LastRead*>(kept.get());
   if (last.opening != wanted.opening || last.stream != wanted.stream ||
       last.isolation != wanted.isolation || last.cursor.next != wanted.cursor.next) {
-    last = wanted;
+    last = std::move(wanted);
   }
   return last.cursor;
 }
@@ -96,9 +96,8 @@ absl::StatusOr<Offset> FirstAtTime(const storage::View& view, StreamId stream, O
   if (!near) return stable;
   storage::Scanner scanner(view, stream, std::max(*near, start));
   while (scanner.Next() && scanner.first_offset() < stable) {
-    internal::Slice slice;
-    const Pin* pin = nullptr;
-    if (!scanner.at_batch() || scanner.batch().max_time < at || !scanner.Open(slice, pin)) continue;
+    if (!scanner.at_batch() || scanner.batch().max_time < at || !scanner.Open()) continue;
+    internal::Slice slice = scanner.slice();
     for (format::DecodedRecord record; format::TakeRecord(slice, record);) {
       if (record.offset >= start && record.timestamp >= at) return record.offset;
     }

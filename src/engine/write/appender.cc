@@ -32,10 +32,14 @@ Request RequestFor(const Batch& batch) {
 char* EncodeRecords(char* out, absl::Span<const Record> records) {
   constexpr std::size_t kAhead = 2048;  // The journal's next pages are not in any cache.
   format::RecordEncoder encoder;
+  std::size_t fetched = 0;
+  char* const begin = out;
   for (const Record& record : records) {
-    os::PrefetchToWrite(out, kAhead);
-    os::PrefetchToWrite(out, kAhead + 64);
     out = encoder.Put(out, record);
+    const auto written = static_cast<std::size_t>(out - begin);
+    for (fetched = std::max(fetched + kAhead, written) - kAhead; fetched < written; fetched += 64) {
+      os::PrefetchToWrite(begin, fetched + kAhead);
+    }
   }
   return out;
 }

@@ -95,12 +95,11 @@ class CompactionSurvey {
       StreamId id, Offset from, Offset end,
       absl::FunctionRef<absl::StatusOr<bool>(const Scanner&, internal::Slice&)> visit) const {
     if (from >= end) return absl::OkStatus();
-    Scanner scanner(view_, id, from);
+    Scanner scanner(view_, id, from, {}, {.limit = end, .needs_markers = false});
     while (scanner.Next() && scanner.first_offset() < end && scanner.ordinal() < segments_) {
       RETURN_IF_ERROR(keep_going_());
-      internal::Slice slice;
-      const Pin* pin = nullptr;
-      if (!scanner.at_batch() || scanner.IsAborted() || !scanner.Open(slice, pin)) continue;
+      if (!scanner.at_batch() || scanner.IsAborted() || !scanner.Open()) continue;
+      internal::Slice slice = scanner.slice();
       ASSIGN_OR_RETURN(const bool go_on, visit(scanner, slice));
       if (!go_on) break;
     }

@@ -10,25 +10,39 @@
 namespace oncelog::storage {
 namespace {
 
-PinnedBytes PinString(std::string bytes) {
-  auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return {*owner, owner};
+std::uint64_t CostOfMapping(std::uint64_t size) {
+  return std::max(size, LogFiles::kLeastMappingCost);
 }
 
-absl::StatusOr<PinnedBytes> PinMapped(std::shared_ptr<os::Mapping> mapping, std::uint64_t begin,
-                                      std::uint64_t end) {
-  RETURN_IF_ERROR(mapping->Load(begin, end - begin));
-  const std::string_view bytes(mapping->data() + begin, end - begin);
-  return PinnedBytes{bytes, std::move(mapping)};
+absl::StatusOr<Pin> PinMapped(std::shared_ptr<os::Mapping> mapping,
+                              absl::Span<const ByteRange> ranges, Spacing spacing,
+                              absl::Span<const char*> starts) {
+  const ByteRange all = Around(ranges);
+  RETURN_IF_ERROR(spacing == Spacing::kDense ? mapping->Load(all.begin, all.size())
+                                             : mapping->LoadOnly(ranges));
+  const char* const data = mapping->data();
+  std::ranges::transform(ranges, starts.begin(), [&](auto& range) { return data + range.begin; });
+  return Pin(std::move(mapping));
 }
 
-absl::StatusOr<PinnedBytes> PinCopy(os::File& file, std::uint64_t begin, std::uint64_t end) {
-  std::string bytes(end - begin, '\0');
-  RETURN_IF_ERROR(file.Read(begin, absl::MakeSpan(bytes)).status());
-  return PinString(std::move(bytes));
+absl::StatusOr<Pin> PinCopy(os::File& file, absl::Span<const ByteRange> ranges,
+                            absl::Span<const char*> starts) {
+  constexpr std::uint64_t kWidestGap = 2 << 10;  // Past this, another call costs less.
+  std::size_t size = 0;
+  for (auto rest = ranges; !rest.empty();) size += Around(TakeNeighbours(rest, kWidestGap)).size();
+  auto copy = std::make_shared<std::string>(size, '\0');
+  char* into = copy->data();
+  for (const char** start = starts.data(); !ranges.empty();) {
+    const absl::Span<const ByteRange> neighbours = TakeNeighbours(ranges, kWidestGap);
+    const ByteRange all = Around(neighbours);
+    RETURN_IF_ERROR(file.Read(all.begin, {into, all.size()}).status());
+    for (const ByteRange& range : neighbours) *start++ = into + (range.begin - all.begin);
+    into += all.size();
+  }
+  return Pin(std::move(copy));
 }
 
-absl::StatusOr<PinnedBytes> RebuildIndex(const Directory& directory, const SegmentInfo& segment) {
+absl::StatusOr<std::string> RebuildIndex(const Directory& directory, const SegmentInfo& segment) {
   format::IndexBuilder builder;
   format::Contents contents;
   RETURN_IF_ERROR(WalkSegment(directory, segment, [&](const FrameWalker& at) {
@@ -36,35 +50,10 @@ absl::StatusOr<PinnedBytes> RebuildIndex(const Directory& directory, const Segme
     builder.Add(contents, at.position(), at.frame().size);
     return absl::OkStatus();
   }));
-  return PinString(builder.Encode(segment));
+  return builder.Encode(segment);
 }
 
 }  // namespace
-
-void SegmentCache::Keep(const Segment* owner, Pin pin, std::size_t heap_bytes) {
-  constexpr std::size_t kMostKept = 256;
-  constexpr std::size_t kMostHeapBytes = 16 << 20;
-  std::list<Kept> evicted;  // Unmapped after the lock is released.
-  const os::Lock lock(mutex_);
-  while (kept_.size() >= kMostKept || heap_bytes_ > kMostHeapBytes) {
-    heap_bytes_ -= kept_.front().heap_bytes;
-    evicted.splice(evicted.end(), kept_, kept_.begin());
-  }
-  kept_.push_back({owner, std::move(pin), heap_bytes});
-  heap_bytes_ += heap_bytes;
-}
-
-// A destructor calls it, so it allocates nothing.
-void SegmentCache::Drop(const Segment* owner) {
-  std::list<Kept> evicted;
-  const os::Lock lock(mutex_);
-  for (auto next = kept_.begin(); next != kept_.end();) {
-    const auto kept = next++;
-    if (kept->owner != owner) continue;
-    heap_bytes_ -= kept->heap_bytes;
-    evicted.splice(evicted.end(), kept_, kept);
-  }
-}
 
 SegmentInfo Segment::Info() const {
   const os::Lock lock(mutex_);
@@ -91,10 +80,12 @@ SegmentInfo Segment::Seal(std::uint64_t length, format::IndexBuilder& next_index
   return info_;
 }
 
-absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t end) {
+absl::StatusOr<Pin> Segment::Fetch(absl::Span<const ByteRange> ranges, Spacing spacing,
+                                   absl::Span<const char*> starts) {
+  const std::uint64_t end = ranges.back().end;
   std::shared_ptr<os::Mapping> mapping;
   if (const os::Lock lock(mutex_); end <= mapped_bytes_) mapping = mapping_.lock();
-  if (mapping != nullptr) return PinMapped(std::move(mapping), begin, end);
+  if (mapping != nullptr) return PinMapped(std::move(mapping), ranges, spacing, starts);
 
   const SegmentInfo info = Info();
   const auto file = files_.directory.Open(SegmentName(info), os::OpenMode::kRead);
@@ -103,13 +94,25 @@ absl::StatusOr<PinnedBytes> Segment::Fetch(std::uint64_t begin, std::uint64_t en
   constexpr std::uint64_t kAhead = 4 << 20;
   const std::size_t size = info.sealed() ? std::max(info.length, end) : 4 * end + kAhead;
   ASSIGN_OR_RETURN(mapping, files_.use_mmap ? (*file)->Map(size, /*writable=*/false) : nullptr);
-  if (mapping == nullptr) return PinCopy(**file, begin, end);
+  if (mapping == nullptr) return PinCopy(**file, ranges, starts);
   ShareMapping(mapping, size);
-  files_.cache.Keep(this, mapping, 0);
-  return PinMapped(std::move(mapping), begin, end);
+  kept_mapping_.Keep(mapping, CostOfMapping(size));
+  return PinMapped(std::move(mapping), ranges, spacing, starts);
+}
+
+bool Segment::MayHold(StreamId stream) const {
+  const os::Lock lock(mutex_);
+  return !streams_ || streams_->MayHold(stream);
 }
 
 absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> use) {
+  return WithPieces([&](const format::Index& index) {
+    use(index);
+    return true;
+  });
+}
+
+absl::Status Segment::WithPieces(absl::FunctionRef<bool(const format::Index&)> use) {
   IndexPointer index;
   {
     const os::Lock lock(mutex_);
@@ -119,40 +122,61 @@ absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> us
     }
     index = unsaved_ ? unsaved_ : index_.lock();
   }
-  if (index == nullptr) {
-    ASSIGN_OR_RETURN(index, LoadIndex());
+  // A rebuilt index is checked whole, so it cannot fail.
+  while (index == nullptr || !use(*index)) {
+    ASSIGN_OR_RETURN(index, LoadIndex(/*damaged=*/index));
   }
-  use(*index);
   return absl::OkStatus();
 }
 
-absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex() {
+absl::StatusOr<Segment::IndexPointer> Segment::LoadIndex(const IndexPointer& damaged) {
   const os::Lock file_lock(index_file_mutex_);
   IndexPointer index;
-  // Another reader may have been first.
-  if (const os::Lock lock(mutex_); (index = index_.lock())) return index;
-  const SegmentInfo info = Info();
-  absl::StatusOr<PinnedBytes> file = ReadIndexFile();
-  if (IsShortage(file.status())) return file.status();
-  if (file.ok()) index = format::ParseIndex(file->bytes, info, file->pin);
-  const bool on_heap = index == nullptr || !files_.use_mmap;
-  if (index == nullptr) {
-    ASSIGN_OR_RETURN(file, RebuildIndex(files_.directory, info));
-    WriteIndexFile(file->bytes).IgnoreError();  // It can be rebuilt again.
-    index = format::ParseIndex(file->bytes, info, file->pin);
+  if (const os::Lock lock(mutex_); (index = index_.lock()) && index != damaged) {
+    return index;  // Another reader was first.
   }
-  if (index == nullptr) return MalformedFrame(files_.directory, info, kFirstFrameAt);
-  files_.cache.Keep(this, index, on_heap ? file->bytes.size() : 0);
+  const absl::StatusOr<IndexPointer> stored = damaged ? IndexPointer() : ReadIndexFile();
+  if (IsShortage(stored.status())) return stored.status();
+  index = stored.value_or(nullptr);
+  if (index == nullptr) {
+    ASSIGN_OR_RETURN(std::string file, RebuildIndex(files_.directory, Info()));
+    WriteIndexFile(file).IgnoreError();  // It can be rebuilt again.
+    index = KeepCopy(std::move(file));
+  }
+  if (index == nullptr) return MalformedFrame(files_.directory, Info(), kFirstFrameAt);
+  StreamFilter streams(index->streams());
   const os::Lock lock(mutex_);
   index_ = index;
+  streams_ = std::move(streams);
   return index;
 }
 
-absl::StatusOr<PinnedBytes> Segment::ReadIndexFile() const {
-  ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(Info()), os::OpenMode::kRead));
+absl::StatusOr<Segment::IndexPointer> Segment::ReadIndexFile() {
+  constexpr std::uint64_t kLeastToMap = 8 << 10;  // A process may have only so many mappings.
+  const SegmentInfo info = Info();
+  ASSIGN_OR_RETURN(const auto file, files_.directory.Open(IndexName(info), os::OpenMode::kRead));
   ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());
-  ASSIGN_OR_RETURN(auto mapping, files_.use_mmap ? file->Map(size, /*writable=*/false) : nullptr);
-  return mapping ? PinMapped(std::move(mapping), 0, size) : PinCopy(*file, 0, size);
+  const bool map = files_.use_mmap && size >= kLeastToMap;
+  ASSIGN_OR_RETURN(const auto mapping, map ? file->Map(size, /*writable=*/false) : nullptr);
+  if (mapping == nullptr) {
+    std::string copy(size, '\0');
+    RETURN_IF_ERROR(file->Read(0, absl::MakeSpan(copy)).status());
+    return KeepCopy(std::move(copy));
+  }
+  const auto load = [&mapped = *mapping](ByteRange part) {
+    return mapped.LoadOnly({&part, 1}).ok();
+  };
+  IndexPointer index = format::ParseIndex({mapping->data(), size}, info, mapping, load);
+  if (index != nullptr) kept_index_mapping_.Keep(index, CostOfMapping(size));
+  return index;
+}
+
+Segment::IndexPointer Segment::KeepCopy(std::string file) {
+  constexpr std::uint64_t kBookkeeping = 400;
+  const auto copy = std::make_shared<const std::string>(std::move(file));
+  IndexPointer index = format::ParseIndex(*copy, Info(), copy);
+  if (index != nullptr) kept_index_copy_.Keep(index, copy->size() + kBookkeeping);
+  return index;
 }
 
 absl::Status Segment::WriteIndexFile(std::string_view bytes) const {
@@ -168,7 +192,9 @@ absl::Status Segment::SaveIndex() {
   if (const os::Lock lock(mutex_); (index = unsaved_) == nullptr) return absl::OkStatus();
   ONCELOG_INVARIANT(Info().sealed());  // So nothing adds to the index any more.
   RETURN_IF_ERROR(WriteIndexFile(index->Encode(Info())));
+  StreamFilter streams(index->streams());
   const os::Lock lock(mutex_);
+  streams_ = std::move(streams);
   unsaved_.reset();
   return absl::OkStatus();
 }

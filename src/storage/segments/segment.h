@@ -3,49 +3,38 @@
 #define ONCELOG_STORAGE_SEGMENTS_SEGMENT_H_
 
 #include <cstdint>
-#include <list>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "format/index.h"
+#include "format/index_builder.h"
 #include "format/records_storage.h"
 #include "os/sync.h"
 #include "storage/segments/directory.h"
+#include "storage/segments/pin_cache.h"
+#include "storage/segments/stream_filter.h"
 
 namespace oncelog::storage {
 
-struct PinnedBytes {
-  std::string_view bytes = {};
-  Pin pin = {};
-};
-
-class Segment;
-
-// Keeps the mappings and indexes that were loaded last alive, within bounds. Thread-safe.
-class SegmentCache {
- public:
-  void Keep(const Segment* owner, Pin pin, std::size_t heap_bytes);
-  void Drop(const Segment* owner);
-
- private:
-  struct Kept {
-    const Segment* owner = nullptr;
-    Pin pin = {};
-    std::size_t heap_bytes = 0;
-  };
-  os::Mutex mutex_{os::LockRank::kLeaf};
-  std::list<Kept> kept_ ABSL_GUARDED_BY(mutex_);
-  std::size_t heap_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
-};
-
 // What the segments of one log share.
 struct LogFiles {
+  static constexpr std::uint64_t kMostMappings = 1024;
+  // A larger mapping counts as several, which bounds the kernel's page tables.
+  static constexpr std::uint64_t kLeastMappingCost = 32 << 20;
+  static constexpr std::uint64_t kMostCopiedBytes = 16 << 20;
+
   Directory directory;
   const bool use_mmap = true;
   const bool read_only = false;
-  SegmentCache cache = {};
+  // The segments and indexes that were loaded last.
+  PinCache mappings{kMostMappings * kLeastMappingCost};
+  PinCache copies{kMostCopiedBytes};
 };
+
+// Whether a reader's frames make up much of their part of the file.
+enum class Spacing : std::uint8_t { kDense, kScattered };
 
 // Thread-safe.
 class Segment {
@@ -54,7 +43,6 @@ class Segment {
   Segment(LogFiles& files, const SegmentInfo& info,
           std::shared_ptr<format::IndexBuilder> index = {})
       : files_(files), info_(info), unsaved_(std::move(index)) {}
-  ~Segment() { files_.cache.Drop(this); }
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
 
@@ -66,12 +54,21 @@ class Segment {
   // Also sizes `next_index` for a segment like this one. A lack of memory changes nothing here.
   SegmentInfo Seal(std::uint64_t length, format::IndexBuilder& next_index);
 
-  // Unchecked bytes, which must have been written.
-  absl::StatusOr<PinnedBytes> Fetch(std::uint64_t begin, std::uint64_t end);
+  // Makes `ranges` readable, and says where in memory each of them `starts`. They must have been
+  // written, rise, and be at least one. Their bytes are unchecked, and last as long as the result.
+  absl::StatusOr<Pin> Fetch(absl::Span<const ByteRange> ranges, Spacing spacing,
+                            absl::Span<const char*> starts);
+
+  // False if it is known to hold nothing of the partition. That needs no file.
+  bool MayHold(StreamId stream) const;
 
   // Shows `use` the index, which is rebuilt if its file is damaged or missing. An index that is
   // still growing stays locked meanwhile.
   absl::Status WithIndex(absl::FunctionRef<void(const format::Index&)> use);
+
+  // The same for a `use` of its pieces, which returns false if they are damaged. It is then called
+  // again, with a rebuilt index.
+  absl::Status WithPieces(absl::FunctionRef<bool(const format::Index&)> use);
 
   // Moves a sealed segment's index from memory to its file, unless it is there already.
   absl::Status SaveIndex();
@@ -83,8 +80,11 @@ class Segment {
   using IndexPointer = std::shared_ptr<const format::Index>;
 
   SegmentInfo Info() const;
-  absl::StatusOr<IndexPointer> LoadIndex();
-  absl::StatusOr<PinnedBytes> ReadIndexFile() const;
+  // `damaged` is an index that will not do.
+  absl::StatusOr<IndexPointer> LoadIndex(const IndexPointer& damaged);
+  // Null if the file is damaged.
+  absl::StatusOr<IndexPointer> ReadIndexFile();
+  IndexPointer KeepCopy(std::string file);
   absl::Status WriteIndexFile(std::string_view bytes) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(index_file_mutex_);
 
@@ -100,6 +100,11 @@ class Segment {
   // The index until it is saved. Afterwards the cache keeps the mapping and the index alive.
   std::shared_ptr<format::IndexBuilder> unsaved_ ABSL_GUARDED_BY(mutex_);
   std::weak_ptr<const format::Index> index_ ABSL_GUARDED_BY(mutex_);
+  std::optional<StreamFilter> streams_ ABSL_GUARDED_BY(mutex_);  // Once it was saved or loaded.
+
+  PinCache::Slot kept_mapping_{files_.mappings};
+  PinCache::Slot kept_index_mapping_{files_.mappings};
+  PinCache::Slot kept_index_copy_{files_.copies};
 };
 
 }  // namespace oncelog::storage

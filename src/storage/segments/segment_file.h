@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
-#include "format/index.h"
+#include "format/index_builder.h"
 #include "storage/segments/directory.h"
 #include "storage/segments/frame_walker.h"
 
