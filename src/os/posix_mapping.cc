@@ -111,18 +111,20 @@ class PosixMapping final : public Mapping {
   }
 
   // A call for each range would cost many times more than reading a small record. So it asks which
-  // pages are cached, about many at once. Those need no disk, and lie within the file.
+  // pages are cached, about many at once. Those need no disk.
   absl::Status LoadOnly(absl::Span<const ByteRange> ranges) const override {
     constexpr std::uint64_t kWidestGap = 512 << 10;  // Past this, another call costs less.
-    if (ranges.empty()) return absl::OkStatus();
-    if (ranges.back().end > size_) return Load(ranges.back().begin, ranges.back().size());
+    if (ranges.empty() || Around(ranges).size() == 0) return absl::OkStatus();
+    const std::uint64_t end = ranges.back().end;
+    if (end > size_) return Load(ranges.back().begin, ranges.back().size());
     std::vector<ByteRange> missing;
     while (!ranges.empty()) FindMissing(TakeNeighbours(ranges, kWidestGap), missing);
     // All the reads are started before any is awaited.
     for (const ByteRange& pages : missing)
       madvise(data_ + pages.begin, pages.size(), MADV_WILLNEED);
     for (const ByteRange& pages : missing) RETURN_IF_ERROR(Load(pages.begin, pages.size()));
-    return absl::OkStatus();
+    // A file that was shortened within a large page may still have all of that cached.
+    return Load(end - 1, 1);
   }
 
   void PrepareToWrite(std::uint64_t position, std::size_t size) override {
