@@ -23,7 +23,8 @@ void AddCliff(Section& section, const Cliff& cliff) {
     const auto run = [cost = cliff.cost, count](const Setting& setting) {
       return Figures{{"rate", cost(setting, std::max<std::int64_t>(setting.Size(count), 2))}};
     };
-    return section.Add({cliff.name + '/' + std::to_string(count), run, 3}, WithCommas(count));
+    return section.Add({cliff.name + '/' + std::to_string(count), run, cliff.rounds},
+                       WithCommas(count));
   };
   section.rows.push_back(
       {.title = absl::StrReplaceAll(cliff.title, {{"%s", WithCommas(cliff.count)}}),

@@ -20,6 +20,7 @@ struct Cliff {
   std::int64_t count = 0;  // The larger of the two.
   // It is given the count, which is far smaller in a smoke run, and at least 2.
   std::function<double(const Setting&, std::int64_t)> cost = {};
+  int rounds = 3;
 };
 void AddCliff(Section& section, const Cliff& cliff);
 
