@@ -195,6 +195,17 @@ double WaitDuringExpiry(const Setting& setting, const Population& population, st
   return 1e3 * least;
 }
 
+// Each producer's share of the pass that forgets them all.
+double ExpireAllProducers(const Setting& setting, std::int64_t count) {
+  LogOptions options = Unattended(setting);
+  options.producer_expiry = Duration(1);
+  Log& log = Populated(kAllProducers, count, options);
+  Pause(setting, 1.01);
+  const double cost = CpuMicrosEach(count, [&] { Must(log.Maintain()); });
+  Require(setting.smoke || Must(log.Stats()).producers == 0, "some did not expire");
+  return cost;
+}
+
 void AddLeftAlone(Section& section) {
   for (const Population* population : {&kAllPartitions, &kAllProducers, &kAllIds, &kAllOpen,
                                        &kAllPrepared, &kAllGroups, &kAllBookmarks}) {
@@ -236,6 +247,11 @@ void AddCounts(Section& section) {
                      .cost = FirstWriteOfOpening});
   AddStepAmong(section, kAllProducers, "use", "Open a producer, append and close", UseProducerOnce);
   AddStepAmong(section, kAllProducers, "topic", use_topic, UseTopicOnce);
+  AddCliff(section, {.name = "producers-expire",
+                     .title = "Expire %s producers, for each",
+                     .count = limits::kProducers,
+                     .cost = ExpireAllProducers,
+                     .rounds = 1});
   AddStepAmong(section, kAllIds, "use", "`Init`, commit and close", UseIdOnce);
   AddStepAmong(section, kAllOpen, "commit", "A transaction", CommitOneMore);
   AddStepAmong(section, kAllOpen, "topic", use_topic, UseTopicOnce);

@@ -3,7 +3,6 @@
 #define ONCELOG_ENGINE_SLICES_H_
 
 #include <algorithm>
-#include <chrono>
 #include <cstddef>
 #include <vector>
 
@@ -12,15 +11,11 @@
 #include "absl/types/span.h"
 #include "base/status.h"
 #include "format/frame.h"
-#include "os/sync.h"
 
 namespace oncelog::engine {
 
 // So many partitions, ids or groups take well under a millisecond.
 inline constexpr std::size_t kSlice = 1000;
-
-// Between two slices. A thread that sleeps on the lock would wake too late to get it otherwise.
-inline void GiveWay() { os::SleepUntil(os::Now() + std::chrono::microseconds(20)); }
 
 inline void SortUnique(std::vector<format::StreamId>& streams) {
   std::ranges::sort(streams);
@@ -32,7 +27,6 @@ inline absl::Status InSlices(
     absl::Span<const format::StreamId> streams,
     absl::FunctionRef<absl::Status(absl::Span<const format::StreamId>)> work) {
   for (std::size_t at = 0; at < streams.size(); at += kSlice) {
-    if (at > 0) GiveWay();
     RETURN_IF_ERROR(work(streams.subspan(at, kSlice)));
   }
   return absl::OkStatus();

@@ -1,6 +1,7 @@
 #include "engine/upkeep/expiry.h"
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -25,7 +26,6 @@ absl::Status Sweep(Store& store, const TableOf& table_of, const Expire& expire) 
       return next;
     };
     ASSIGN_OR_RETURN(from, store.Upkeep(slice));
-    if (from) GiveWay();
   }
   return absl::OkStatus();
 }
@@ -80,12 +80,42 @@ os::Instant Expiry::NextRun(std::size_t seen) const {
 absl::Status Expiry::RunIfDue() {
   if (store_.context().clock().Now() < due_.load()) return absl::OkStatus();
   due_ = NextRun();
-  RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) { return ExpireProducers(log); }));
+  RETURN_IF_ERROR(ExpireProducers());
+  RETURN_IF_ERROR(ExpireHolders());
+  const auto groups = [](const state::State& state) -> auto& { return state.groups().all(); };
+  RETURN_IF_ERROR(Sweep<std::string>(store_, groups, ExpireGroups));
+  return store_.Upkeep([&](WriteAccess& log) {
+    const state::State& state = log.state();
+    due_ = NextRun(state.producers().size() + state.transactions().holders().size() +
+                   groups(state).size());
+  });
+}
 
+absl::Status Expiry::ExpireProducers() {
+  const auto count = [](WriteAccess& log) {
+    return std::bit_ceil(log.state().producers().size() / kSlice + 1);
+  };
+  ASSIGN_OR_RETURN(const std::size_t parts, store_.Upkeep(count));
+  // Out of order, or the producers that are left would crowd one end of a table that shrinks.
+  const std::size_t stride = (parts * 618 / 1000) | 1;
+  for (std::size_t done = 0; done < parts; ++done) {
+    const std::size_t part = done * stride % parts;
+    RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
+      const Timestamp now = log.context().clock().WallTime();
+      const Timestamp cutoff = os::Ago(now, log.context().options.producer_expiry);
+      std::vector<ProducerId> idle = log.state().producers().IdleSince(cutoff, part, parts);
+      std::erase_if(idle, [&](ProducerId id) { return log.state().IsNamed(id); });
+      return Retire(log, std::move(idle), "producers");
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Expiry::ExpireHolders() {
   const auto holders = [](const state::State& state) -> auto& {
     return state.transactions().holders();
   };
-  RETURN_IF_ERROR(Sweep<ProducerId>(store_, holders, [&](WriteAccess& log, auto next, auto end) {
+  return Sweep<ProducerId>(store_, holders, [&](WriteAccess& log, auto next, auto end) {
     const Timestamp now = log.context().clock().WallTime();
     const Timestamp cutoff = os::Ago(now, log.context().options.transactional_id_expiry);
     std::vector<ProducerId> idle;
@@ -93,23 +123,7 @@ absl::Status Expiry::RunIfDue() {
       if (!next->second.open && next->second.last_used < cutoff) idle.push_back(next->first);
     }
     return Retire(log, std::move(idle), "transactional ids");
-  }));
-
-  const auto groups = [](const state::State& state) -> auto& { return state.groups().all(); };
-  RETURN_IF_ERROR(Sweep<std::string>(store_, groups, ExpireGroups));
-  return store_.Upkeep([&](WriteAccess& log) {
-    const state::State& state = log.state();
-    due_ = NextRun(state.producers().size() + holders(state).size() + groups(state).size());
   });
-}
-
-absl::Status Expiry::ExpireProducers(WriteAccess& log) {
-  const Timestamp now = log.context().clock().WallTime();
-  const state::State& state = log.state();
-  std::vector<ProducerId> idle =
-      state.producers().IdleSince(os::Ago(now, log.context().options.producer_expiry));
-  std::erase_if(idle, [&](ProducerId id) { return state.IsNamed(id); });
-  return Retire(log, std::move(idle), "producers");
 }
 
 absl::Status Expiry::Retire(WriteAccess& log, std::vector<ProducerId> idle, const char* what) {

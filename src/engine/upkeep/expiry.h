@@ -26,7 +26,8 @@ class Expiry {
  private:
   // After a look at so many producers, ids and groups.
   os::Instant NextRun(std::size_t seen = 0) const;
-  absl::Status ExpireProducers(WriteAccess& log);
+  absl::Status ExpireProducers();
+  absl::Status ExpireHolders();
   absl::Status Retire(WriteAccess& log, std::vector<ProducerId> idle, const char* what);
 
   Store& store_;

@@ -233,10 +233,9 @@ absl::StatusOr<os::Instant> AbortOverdue(Store& store, os::Instant now) {
     }
     return log.deadlines().next();
   };
-  for (;; GiveWay()) {
-    absl::StatusOr<os::Instant> next = store.Upkeep(abort_some);
-    if (!next.ok() || *next > now) return next;
-  }
+  absl::StatusOr<os::Instant> next = now;
+  while (next.ok() && *next <= now) next = store.Upkeep(abort_some);
+  return next;
 }
 
 absl::Status CheckHolder(const ReadAccess& log, ProducerIdentity producer) {
