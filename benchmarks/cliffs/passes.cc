@@ -12,7 +12,15 @@
 namespace oncelog::bench {
 namespace {
 
-constexpr double kUntilJobsAreDue = 1.01;
+// The processor time of a call of Maintain() in which every periodic job is due.
+double MaintainWhenDue(const Setting& setting, Log& log) {
+  Must(log.Sync());
+  Pause(setting, 1.01);
+  const double start = Now();
+  const double cost = CpuMicrosEach(1, [&] { Must(log.Maintain()); });
+  Pause(setting, Now() - start - 1);  // The cleaner rests for as long as it has worked.
+  return cost;
+}
 
 }  // namespace
 
@@ -32,21 +40,13 @@ void Pause(const Setting& setting, double seconds) {
   if (!setting.smoke) std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
 }
 
-void Settle(const Setting& setting, Log& log) {
-  Must(log.Sync());
-  Pause(setting, kUntilJobsAreDue);
-  const double start = Now();
-  Must(log.Maintain());
-  Pause(setting, Now() - start - 1);  // The cleaner rests for as long as it has worked.
-}
+void Settle(const Setting& setting, Log& log) { MaintainWhenDue(setting, log); }
 
 double CostOfPass(const Setting& setting, Log& log, const std::function<void()>& change) {
   double least = std::numeric_limits<double>::max();
   for (int pass = 0; pass < 3; ++pass) {
     change();
-    Must(log.Sync());
-    Pause(setting, kUntilJobsAreDue);
-    least = std::min(least, CpuMicrosEach(1, [&] { Must(log.Maintain()); }));
+    least = std::min(least, MaintainWhenDue(setting, log));
   }
   return least;
 }
