@@ -226,16 +226,19 @@ absl::StatusOr<std::optional<TransactionId>> OpenOf(Store& store, ProducerIdenti
 }
 
 absl::StatusOr<os::Instant> AbortOverdue(Store& store, os::Instant now) {
-  const auto abort_some = [&](WriteAccess& log) -> absl::StatusOr<os::Instant> {
-    for (std::size_t left = kSlice; left > 0 && log.deadlines().FirstOverdue(now); --left) {
-      RETURN_IF_ERROR(WriteTimeout(log, *log.deadlines().FirstOverdue(now)));
+  // None if more are overdue.
+  const auto abort_some = [&](WriteAccess& log) -> absl::StatusOr<std::optional<os::Instant>> {
+    for (std::size_t done = 0; const auto id = log.deadlines().FirstOverdue(now); ++done) {
+      if (done == kSlice) return std::nullopt;
+      RETURN_IF_ERROR(WriteTimeout(log, *id));
       if (!log.deadlines().FirstOverdue(now)) log.RequireAcknowledged();
     }
     return log.deadlines().next();
   };
-  absl::StatusOr<os::Instant> next = now;
-  while (next.ok() && *next <= now) next = store.Upkeep(abort_some);
-  return next;
+  while (true) {
+    ASSIGN_OR_RETURN(const std::optional<os::Instant> next, store.Upkeep(abort_some));
+    if (next) return *next;
+  }
 }
 
 absl::Status CheckHolder(const ReadAccess& log, ProducerIdentity producer) {
