@@ -25,7 +25,7 @@ bool IsWithinLimits(Offset first, int count, std::size_t bytes) {
 
 }  // namespace
 
-char* BatchHead::Put(char* out) const {
+[[gnu::flatten]] char* BatchHead::Put(char* out) const {
   using internal::PutVarint;
   char* const flags_at = out++;
   unsigned flags = static_cast<unsigned>(codec) << kCodecShift;

@@ -83,7 +83,8 @@ class FrameBuilder {
   char* head() const { return head_; }
 
   // Returns the frame's size. `body_hash` is Hash(body).
-  std::uint32_t Finish(std::string_view body, std::uint64_t body_hash) const {
+  [[gnu::always_inline]] std::uint32_t Finish(std::string_view body,
+                                              std::uint64_t body_hash) const {
     const auto before_body = static_cast<std::size_t>(body.data() - start_);
     const auto size = static_cast<std::uint32_t>(before_body + body.size());
     start_[13] = static_cast<char>(before_body - Frame::kPrefixBytes);

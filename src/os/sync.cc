@@ -81,18 +81,19 @@ void BackingOff::LockContended() {
     if (starved_ == 0 && try_lock()) return;
   }
   while (const std::uint32_t ahead = starved_) starved_.WaitWhile(ahead);
-  if (TryLockForAWhile()) return;
+  if (LockBy(Now() + std::chrono::milliseconds(1))) return;
   ++starved_;
-  std::mutex::lock();
+  LockBy(kNever);
   if (--starved_ == 0) starved_.WakeAll();
 }
 
-// By the wall clock, since ThreadSanitizer does not know the call that takes another. A step of
-// that clock only changes whose turn comes first.
-bool BackingOff::TryLockForAWhile() {
-  const auto time = std::chrono::system_clock::now() + std::chrono::milliseconds(1);
-  const timespec until = ToTimespec(time.time_since_epoch());
-  return pthread_mutex_timedlock(native_handle(), &until) == 0;
+// Whoever has slept cannot know if others still do, so it leaves the lock marked as awaited.
+bool BackingOff::LockBy(Instant deadline) {
+  while (state_.exchange(kAwaited, std::memory_order_acquire) != kFree) {
+    if (Now() >= deadline) return false;
+    state_.WaitWhile(kAwaited, deadline);
+  }
+  return true;
 }
 
 void Futex::WaitWhile(std::uint32_t seen, Instant deadline) const {

@@ -68,17 +68,28 @@ class ONCELOG_API Futex : public std::atomic<std::uint32_t> {
 // For a lock that is held well under a microsecond, which is less than moving its data to another
 // core takes. A waiter stands back for a while, and the holder gets on with its next calls. Once it
 // has waited a millisecond, it goes before all who come later.
-class ONCELOG_API BackingOff : public std::mutex {
+// Its common case is inline: std::mutex would take an eighth of a short append.
+class ONCELOG_API BackingOff {
  public:
-  void lock() {
+  [[gnu::always_inline]] bool try_lock() {
+    std::uint32_t free = kFree;
+    return state_.compare_exchange_strong(free, kHeld, std::memory_order_acquire);
+  }
+  [[gnu::always_inline]] void lock() {
     if (starved_.load(std::memory_order_relaxed) != 0 || !try_lock()) [[unlikely]]
       LockContended();
   }
+  [[gnu::always_inline]] void unlock() {
+    if (state_.exchange(kFree, std::memory_order_release) == kAwaited) [[unlikely]]
+      state_.WakeOne();
+  }
 
  private:
+  enum State : std::uint32_t { kFree, kHeld, kAwaited };
   void LockContended();
-  bool TryLockForAWhile();
+  bool LockBy(Instant deadline);
 
+  Futex state_;
   Futex starved_;  // How many go first.
 };
 using BusyMutex = BasicMutex<BackingOff>;

@@ -26,6 +26,12 @@ const Topic* Topics::Find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : &found->second->second;
 }
 
+bool Topics::Remember(std::string_view topic) const {
+  const auto found = by_name_.find(topic);
+  if (found != by_name_.end()) last_ = found->second;
+  return found != by_name_.end();
+}
+
 PartitionRef Topics::Find(StreamId stream) const {
   const auto found = by_stream_.find(stream);
   if (found == by_stream_.end()) return {};

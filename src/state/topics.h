@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <map>
 #include <string>
@@ -69,13 +70,10 @@ class Topics {
   // Null or false if there is none.
   const Topic* Find(std::string_view name) const;
   PartitionRef Find(StreamId stream) const;
-  PartitionRef Find(std::string_view topic, int number) const {
-    if (last_ == nullptr || last_->first != topic) {
-      const auto found = by_name_.find(topic);
-      if (found == by_name_.end()) return {};
-      last_ = found->second;
-    }
-    return Select(*last_, number);
+  [[gnu::always_inline]] PartitionRef Find(std::string_view topic, int number) const {
+    const bool is_last = last_ != nullptr && last_->first.size() == topic.size() &&
+                         std::memcmp(last_->first.data(), topic.data(), topic.size()) == 0;
+    return is_last || Remember(topic) ? Select(*last_, number) : PartitionRef();
   }
 
   // Errors: kUnknownTopic.
@@ -102,6 +100,8 @@ class Topics {
   bool Relink();
 
  private:
+  // Makes it the last topic, if it exists.
+  bool Remember(std::string_view topic) const;
   static PartitionRef Select(ByName::value_type& topic, int number) {
     std::vector<Partition>& partitions = topic.second.partitions;
     if (static_cast<std::size_t>(number) >= partitions.size()) return {};

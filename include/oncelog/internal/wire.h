@@ -22,7 +22,11 @@ inline constexpr std::size_t kMaxVarintBytes = 10;
 template <typename T>
 char* PutVarint(char* out, T number) {
   auto bits = static_cast<std::uint64_t>(number);
-  for (; bits >= 0x80; bits >>= 7) *out++ = static_cast<char>(bits | 0x80);
+#pragma GCC unroll 9
+  for (int i = 0; i < 9; ++i, bits >>= 7) {
+    if (bits < 0x80) break;
+    *out++ = static_cast<char>(bits | 0x80);
+  }
   *out++ = static_cast<char>(bits);
   return out;
 }

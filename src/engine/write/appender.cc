@@ -29,7 +29,7 @@ Request RequestFor(const Batch& batch) {
           batch.encoded != nullptr ? batch.encoded->summary.count : batch.records.size()};
 }
 
-char* EncodeRecords(char* out, absl::Span<const Record> records) {
+[[gnu::always_inline]] inline char* EncodeRecords(char* out, absl::Span<const Record> records) {
   constexpr std::size_t kAhead = 2048;  // The journal's next pages are not in any cache.
   format::RecordEncoder encoder;
   std::size_t fetched = 0;
@@ -89,23 +89,15 @@ std::string_view EncodedRecords(const Batch& batch, const format::RecordsSummary
   return {room.data(), EncodeRecords(room.data(), batch.records)};
 }
 
-// What is known of a batch's records before the lock is taken. `bytes` stays empty if they are to
-// be encoded in place.
-struct Body {
-  [[gnu::always_inline]] explicit Body(const Batch& batch) {
-    for (const Record& record : batch.records) summary.Add(record);
-    if (batch.encoded == nullptr) return;
-    summary = batch.encoded->summary;
-    wanted = batch.encoded->codec;
-    Make(batch, wanted.value_or(Compression::kNone));
-  }
-
-  void Make(const Batch& batch, Compression with) {
-    tried = with;
-    bytes = EncodedRecords(batch, summary, scratch);
-    raw_size = static_cast<std::uint32_t>(bytes.size());
-    hash = fingerprint = format::Hash(bytes);
-    codec = Compression::kNone;
+// A batch's records, encoded and perhaps compressed before the lock is taken.
+struct Made {
+  [[gnu::noinline]] Made(const Batch& batch, const format::RecordsSummary& summary,
+                         Compression with)
+      : bytes(EncodedRecords(batch, summary, scratch)),
+        hash(format::Hash(bytes)),
+        fingerprint(hash),
+        raw_size(static_cast<std::uint32_t>(bytes.size())),
+        tried(with) {
     if (with == Compression::kNone) return;
     if (std::string& packed = scratch.ForCompressed(raw_size);
         format::Compress(with, bytes, packed)) {
@@ -115,15 +107,26 @@ struct Body {
     }
   }
 
-  format::RecordsSummary summary = {};
-  std::optional<Compression> wanted = {};
-  std::string_view bytes = {};
-  std::uint64_t hash = 0;
-  std::uint64_t fingerprint = 0;
-  std::uint32_t raw_size = 0;
-  Compression codec = Compression::kNone;
-  Compression tried = Compression::kNone;
   Scratch scratch;
+  std::string_view bytes;
+  std::uint64_t hash;
+  std::uint64_t fingerprint;
+  std::uint32_t raw_size;
+  Compression tried;
+  Compression codec = Compression::kNone;
+};
+
+// What is known of a batch's records before the lock is taken.
+struct Body {
+  [[gnu::always_inline]] explicit Body(const Batch& batch) {
+    for (const Record& record : batch.records) summary.Add(record);
+    if (batch.encoded == nullptr) return;
+    summary = batch.encoded->summary;
+    made.emplace(batch, summary, batch.encoded->codec.value_or(Compression::kNone));
+  }
+
+  format::RecordsSummary summary;
+  std::optional<Made> made;  // None if they are to be encoded in place.
 };
 
 [[gnu::always_inline]] inline absl::Status CheckBatch(WriteAccess& log, const Batch& batch,
@@ -158,16 +161,16 @@ struct Body {
           .transaction = Optional(batch.transaction),
           .sequence = batch.sequence,
           .has_headers = summary.most_headers > 0,
-          .codec = body.codec,
-          .raw_size = body.raw_size,
-          .fingerprint = body.fingerprint};
+          .codec = body.made ? body.made->codec : Compression::kNone,
+          .raw_size = body.made ? body.made->raw_size : 0,
+          .fingerprint = body.made ? body.made->fingerprint : 0};
 }
 
 // For a batch that is not its producer's next. Only now is the fingerprint needed before the batch
 // is in place.
-absl::StatusOr<Appended> Deduplicate(WriteAccess& log, const Batch& batch, const Body& body,
-                                     format::BatchHead& head) {
-  if (Scratch scratch; body.bytes.empty()) {
+[[gnu::noinline]] absl::StatusOr<Appended> Deduplicate(WriteAccess& log, const Batch& batch,
+                                                       const Body& body, format::BatchHead& head) {
+  if (Scratch scratch; !body.made) {
     head.fingerprint = format::Hash(EncodedRecords(batch, body.summary, scratch));
   }
   const ProducerStateTable::Decision decision = log.state().Judge(head);
@@ -185,15 +188,15 @@ absl::StatusOr<Appended> Deduplicate(WriteAccess& log, const Batch& batch, const
 [[gnu::always_inline]] inline absl::Status WriteBatch(WriteAccess& log, const Batch& batch,
                                                       const Body& body, format::BatchHead& head,
                                                       state::Partition& partition) {
-  const bool made = !body.bytes.empty();
+  const std::optional<Made>& made = body.made;
   const std::size_t size =
-      format::Frame::kMaxOverhead + (made ? body.bytes.size() : body.summary.max_bytes);
+      format::Frame::kMaxOverhead + (made ? made->bytes.size() : body.summary.max_bytes);
   const auto build = [&](const format::FrameBuilder& frame) __attribute__((always_inline)) {
     char* const begin = head.Put(frame.head());
-    const std::string_view bytes(begin, made ? std::ranges::copy(body.bytes, begin).out
+    const std::string_view bytes(begin, made ? std::ranges::copy(made->bytes, begin).out
                                              : EncodeRecords(begin, batch.records));
     if (!made) head.fingerprint = format::Hash(bytes);
-    return frame.Finish(bytes, made ? body.hash : head.fingerprint);
+    return frame.Finish(bytes, made ? made->hash : head.fingerprint);
   };
   return log.Append(head, partition, size, build);
 }
@@ -202,41 +205,50 @@ absl::StatusOr<Appended> Deduplicate(WriteAccess& log, const Batch& batch, const
 
 // What lasts from one try of an append to the next.
 struct Appender::Attempt {
+  [[gnu::always_inline]] explicit Attempt(const Batch& of, bool waits = true)
+      : batch(of), may_wait(waits) {}
+
   const Batch& batch;
-  const bool may_wait = true;  // Otherwise it is refused where it would have to.
-  Body body{batch};
+  const bool may_wait;  // Otherwise it is refused where it would have to.
   bool has_reclaimed = false;
+  Body body{batch};
+  Appended appended;  // Once a try has succeeded. It is not returned, since each copy would stall.
 };
 
 absl::StatusOr<Appended> Appender::Append(const Batch& batch) {
-  Attempt attempt = {batch};
+  Attempt attempt(batch);
   const auto append = [&]() __attribute__((always_inline)) {
     return store_.Change([&](WriteAccess& log) { return Try(log, attempt); }).Await();
   };
-  return store_.context().intercepted() ? store_.context().Intercept(RequestFor(batch), append)
-                                        : append();
+  RETURN_IF_ERROR(store_.context().intercepted()
+                      ? store_.context().Intercept(RequestFor(batch), append)
+                      : append());
+  return attempt.appended;
 }
 
 void Appender::AppendAsync(const Batch& batch, Callback<absl::StatusOr<Appended>> done) {
-  Attempt attempt = {batch, /*may_wait=*/store_.context().intercepted()};
-  store_.Async<WriteAccess>([&](WriteAccess& log) { return Try(log, attempt); }, std::move(done),
-                            RequestFor(batch));
+  Attempt attempt(batch, /*waits=*/store_.context().intercepted());
+  const auto append = [&](WriteAccess& log) -> absl::StatusOr<Appended> {
+    RETURN_IF_ERROR(Try(log, attempt));
+    return attempt.appended;
+  };
+  store_.Async<WriteAccess>(append, std::move(done), RequestFor(batch));
 }
 
 absl::StatusOr<Appender::Outcome> Appender::Submit(const Batch& batch, Position& readable_at) {
-  Attempt attempt = {batch};
+  Attempt attempt(batch);
   return store_.context().Intercept(RequestFor(batch), [&]() -> absl::StatusOr<Outcome> {
-    Outcome outcome = store_.Change([&](WriteAccess& log) {
-      absl::StatusOr<Appended> appended = Try(log, attempt);
-      if (appended.ok()) readable_at = log.unacknowledged_end();
-      return appended;
+    Outcome outcome = store_.Change([&](WriteAccess& log) -> absl::StatusOr<Appended> {
+      RETURN_IF_ERROR(Try(log, attempt));
+      readable_at = log.unacknowledged_end();
+      return attempt.appended;
     });
     if (outcome.accepted()) return outcome;
     return std::move(outcome).Await().status();
   });
 }
 
-absl::StatusOr<Appended> Appender::Try(WriteAccess& log, Attempt& attempt) {
+absl::Status Appender::Try(WriteAccess& log, Attempt& attempt) {
   const Batch& batch = attempt.batch;
   Body& body = attempt.body;
   const storage::Journal& journal = log.journal();
@@ -251,22 +263,25 @@ absl::StatusOr<Appended> Appender::Try(WriteAccess& log, Attempt& attempt) {
   if (batch.transaction != nullptr) log.MarkProvisional();
   const state::PartitionRef partition = log.topics().Find(batch.to.topic, batch.to.partition);
   RETURN_IF_ERROR(CheckBatch(log, batch, body, partition));
-  const Compression codec = body.wanted.value_or(partition.options->compression);
-  if (codec != body.tried) [[unlikely]] {
+  const bool is_chosen = batch.encoded != nullptr && batch.encoded->codec;
+  const Compression codec = partition.options->compression;
+  if (!is_chosen && codec != (body.made ? body.made->tried : Compression::kNone)) [[unlikely]] {
     return log.RetryAfter([&attempt, codec] {
-      attempt.body.Make(attempt.batch, codec);
+      attempt.body.made.emplace(attempt.batch, attempt.body.summary, codec);
       return absl::OkStatus();
     });
   }
   format::BatchHead head =
       HeadOf(batch, body, *partition.partition, log.context().clock().WallTime());
   if ((head.producer || head.transaction) && log.state().Judge(head).verdict != Verdict::kAppend) {
-    return Deduplicate(log, batch, body, head);
+    ASSIGN_OR_RETURN(attempt.appended, Deduplicate(log, batch, body, head));
+    return absl::OkStatus();
   }
   absl::Status status = WriteBatch(log, batch, body, head, *partition.partition);
   if (!status.ok()) [[unlikely]]
     return OnRefusal(log, attempt, std::move(status));
-  return Appended{head.first};
+  attempt.appended.first_offset = head.first;
+  return absl::OkStatus();
 }
 
 // Asks for another try if waiting could free what the batch lacks.

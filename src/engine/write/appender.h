@@ -50,7 +50,7 @@ class Appender {
 
  private:
   struct Attempt;
-  absl::StatusOr<Appended> Try(WriteAccess& log, Attempt& attempt);
+  absl::Status Try(WriteAccess& log, Attempt& attempt);
   absl::Status OnRefusal(WriteAccess& log, Attempt& attempt, absl::Status refusal);
 
   Store& store_;

@@ -55,7 +55,7 @@ class Catalog {
 
   LogFiles& files() const { return files_; }
   std::vector<CatalogEntry> segments() const;
-  std::uint64_t sealed_bytes() const {
+  [[gnu::always_inline]] std::uint64_t sealed_bytes() const {
     os::Interleave();
     return sealed_bytes_.load(std::memory_order_relaxed);
   }
