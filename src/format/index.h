@@ -36,11 +36,13 @@ struct Run {
 
 // Batches of one partition that lie end to end, or else one frame that holds a marker of it.
 struct Piece {
-  std::uint32_t begin = 0;
-  std::uint32_t size : 31 = 0;
-  std::uint32_t is_marker : 1 = 0;
+  static constexpr std::uint32_t kMarker = 1U << 31;
 
-  ByteRange range() const { return {begin, std::uint64_t{begin} + size}; }
+  std::uint32_t begin = 0;
+  std::uint32_t size = 0;  // With kMarker, if it is one.
+
+  bool is_marker() const { return (size & kMarker) != 0; }
+  ByteRange range() const { return {begin, std::uint64_t{begin} + (size & ~kMarker)}; }
 };
 
 // The bytes of one transaction's batches, where the segment does not hold its end.

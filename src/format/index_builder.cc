@@ -85,7 +85,7 @@ inline void IndexBuilder::Extend(StreamId stream, const Run& frame, bool is_mark
     pieces_of_last_run = 0;
   } else {
     Run& run = runs.back();
-    const bool adjoins = run.end == frame.begin && !is_marker && pieces.back().is_marker == 0;
+    const bool adjoins = run.end == frame.begin && !is_marker && !pieces.back().is_marker();
     run.max_time = frame.max_time;
     run.end = frame.end;
     run.bytes += frame.bytes;
@@ -95,7 +95,7 @@ inline void IndexBuilder::Extend(StreamId stream, const Run& frame, bool is_mark
       return;
     }
   }
-  pieces.push_back({frame.begin, size, is_marker ? 1U : 0U});
+  pieces.push_back({frame.begin, is_marker ? size | Piece::kMarker : size});
   ++pieces_of_last_run;
 }
 

@@ -204,8 +204,8 @@ TEST(Index, PiecesJoinBatchesKeepMarkersApartAndAreCheckedWhenAskedFor) {
   EXPECT_EQ(loaded_to, file.size() - 4 * sizeof(Piece));
   const absl::Span<const Piece> pieces = *index->PiecesOf(1, index->RunsOf(1));
   ASSERT_EQ(pieces.size(), 3U);
-  EXPECT_TRUE(pieces[0].range() == (ByteRange{100, 120}) && pieces[0].is_marker == 0);
-  EXPECT_TRUE(pieces[1].range() == (ByteRange{120, 130}) && pieces[1].is_marker == 1);
+  EXPECT_TRUE(pieces[0].range() == (ByteRange{100, 120}) && !pieces[0].is_marker());
+  EXPECT_TRUE(pieces[1].range() == (ByteRange{120, 130}) && pieces[1].is_marker());
   EXPECT_FALSE(index->PiecesOf(2, index->RunsOf(2)).has_value());
 }
 

@@ -167,7 +167,7 @@ bool Scanner::FindPieces(const format::Index& index) {
   };
   pieces_.reserve(std::max(listed->size(), runs.size()));
   for (const format::Piece& piece : *listed) {
-    if (plan_.needs_markers || piece.is_marker == 0) add(piece.range());
+    if (plan_.needs_markers || !piece.is_marker()) add(piece.range());
   }
   if (listed->empty()) {  // Then the frames of other partitions are passed over one by one.
     for (const format::Run& run : runs) add({run.begin, run.end});
