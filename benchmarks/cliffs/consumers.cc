@@ -243,14 +243,19 @@ double LeaveAndJoin(const Setting& setting, std::int64_t count) {
   });
 }
 
-// Each of the others has a stored offset, and one in ten a member.
-double GroupsLife(const Setting& setting, std::int64_t groups) {
+// With room for one more. Each has a stored offset, and one in ten a member.
+Log& LogWithGroups(std::int64_t groups) {
   Log& log = QuietLog();
   const Offsets start = {{MakeWide(log, 1), 0}};
   for (std::int64_t i = 1; i < groups; ++i) {
     Must(log.ResetOffsets(Numbered(i), start));
     if (i % 10 == 0) Keep(Joined(log, {.group = Numbered(i), .reset = OffsetReset::kLatest}));
   }
+  return log;
+}
+
+double GroupsLife(const Setting& setting, std::int64_t groups) {
+  Log& log = LogWithGroups(groups);
   Records records;
   return TimeSteps(setting, [&] {
     {
@@ -258,8 +263,18 @@ double GroupsLife(const Setting& setting, std::int64_t groups) {
       Must(member->Poll({}, records));
       Must(member->Commit());
     }
-    Require(Must(log.CommittedOffsets("n5g")) == start, "the offset is missing");
+    Require(Must(log.CommittedOffsets("n5g")).size() == 1, "the offset is missing");
     Must(log.DeleteGroup("n5g"));
+  });
+}
+
+double DeleteTopicOfOneGroup(const Setting& setting, std::int64_t groups) {
+  Log& log = LogWithGroups(groups);
+  return TimeSteps(setting, [&] {
+    Must(log.CreateTopic("other"));
+    Must(log.ResetOffsets("g", {{{"other", 0}, 0}}));
+    Must(log.DeleteTopic("other"));
+    Require(Must(log.CommittedOffsets("g")).empty(), "an offset outlived its topic");
   });
 }
 
@@ -310,6 +325,8 @@ void AddRows(Section& section) {
   add("members", "A member leaves and one joins, among %s", 10'000, LeaveAndJoin);
   add("groups", "Join, Commit, leave and DeleteGroup, among %s groups", limits::kGroups,
       GroupsLife);
+  add("groups-delete-topic", "DeleteTopic, among %s groups of other topics", limits::kGroups,
+      DeleteTopicOfOneGroup);
   add("topic-changes", "Create, alter and delete a topic while %s other polls wait", 1'000,
       ChangeTopics);
   add("send-after-topic-change", "Send after a topic came and went, having sent to %s others",

@@ -9,7 +9,9 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
+#include "absl/container/btree_set.h"
 #include "format/events.h"
 
 namespace oncelog::state {
@@ -45,19 +47,31 @@ class Groups {
   const Group* Find(std::string_view name) const;
 
   void Apply(const format::SetOffsets& event);
-  void Erase(const std::string& name) { groups_.erase(name); }
+  void Erase(const std::string& name);
   void EndTransaction(const std::string& name, const format::End& end);
-  void ForgetStreams(const std::function<bool(format::StreamId)>& gone);
+  void ForgetStream(format::StreamId stream);
 
   // Rises whenever offsets are committed. It starts anew with each opening.
   std::uint64_t commits() const { return commits_; }
 
   static auto Fields(auto& self) { return std::tie(self.next_serial_, self.groups_); }
+  // After decoding: rebuilds the lookup, and forgets the streams that are `gone`.
+  void Relink(const std::function<bool(format::StreamId)>& gone);
 
  private:
+  // Orders by stream, and then by the address of a group's name.
+  using Reader = std::pair<format::StreamId, const std::string*>;
+  struct ByStream {
+    bool operator()(const Reader& a, const Reader& b) const {
+      return a.first != b.first ? a.first < b.first : std::less<>()(a.second, b.second);
+    }
+  };
+
   std::uint64_t next_serial_ = 1;
   std::uint64_t commits_ = 0;
   ByName groups_;
+  // Which groups have an offset in each stream, so that deleting a topic visits no others.
+  absl::btree_set<Reader, ByStream> readers_;
 };
 
 }  // namespace oncelog::state

@@ -248,9 +248,9 @@ bool State::On(const format::DeleteTopic& event) {
     if (!partition.open.empty()) return false;
     sequences += std::min<std::size_t>(partition.end, producers_.size());
   }
+  for (const Partition& partition : topic->partitions) groups_.ForgetStream(partition.stream);
   topics_.Erase(event.name);
   ForgetSequences(sequences);
-  groups_.ForgetStreams([this](StreamId stream) { return !topics_.Find(stream); });
   return true;
 }
 
@@ -320,7 +320,7 @@ bool State::Relink() {
   // Each checkpoint may be made from the last, so what ForgetSequences() has put off ends here.
   const auto gone = [this](StreamId stream) { return !topics_.Find(stream); };
   producers_.ForgetStreams(gone);
-  groups_.ForgetStreams(gone);
+  groups_.Relink(gone);
   return true;
 }
 

@@ -98,6 +98,24 @@ TEST_P(IdlePartitions, EveryIsolationHearsOfEachAppendAndOfItsCommit) {
   }
 }
 
+TEST_P(IdlePartitions, DeletingATopicFindsEveryGroupThatHasOffsetsInIt) {
+  ASSERT_OK(log_->ResetOffsets("loaded", {{kT0, 0}, {kU0, 0}}));
+  Reopen();
+  ASSERT_OK(log_->ResetOffsets("stored", {{kT0, 0}, {kT1, 0}}));
+  ASSERT_OK(log_->ResetOffsets("deleted", {{kT0, 0}}));
+  ASSERT_OK(log_->DeleteGroup("deleted"));
+  const TransactionId open = Begin("open");
+  const TransactionId aborted = Begin("aborted");
+  ASSERT_OK(txns().AddOffsets(open, "pending", {{kT1, 0}}));
+  for (const char* group : {"stored", "pending", "aborted"}) {
+    ASSERT_OK(txns().AddOffsets(aborted, group, {{kT1, 0}}));
+  }
+  ASSERT_OK(txns().Abort(aborted));
+  ASSERT_OK(log_->DeleteTopic("t"));
+  EXPECT_THAT(Must(log_->ListGroups()), ElementsAre("loaded"));
+  EXPECT_EQ(Committed("loaded"), (Offsets{{kU0, 0}}));
+}
+
 TEST_P(IdlePartitions, OnlyPositionsThatMovedAreReported) {
   const auto consumer = Member();
   const auto moved = [&] { return Must(client::TakeMovedPositions(*consumer)); };
