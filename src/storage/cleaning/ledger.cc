@@ -50,7 +50,7 @@ absl::Status Ledger::Doubt(const View& view, StreamId stream, Offset from, Offse
   RETURN_IF_ERROR(last.status());
   const std::size_t end = std::min(last.ordinal() + 1, view.size());
   for (std::size_t ordinal = first.ordinal(); ordinal < end; ++ordinal) {
-    doubted_.try_emplace(view.InfoOf(ordinal).base);
+    if (view.segment(ordinal).MayHold(stream)) doubted_.try_emplace(view.InfoOf(ordinal).base);
   }
   return absl::OkStatus();
 }

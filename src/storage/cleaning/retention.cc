@@ -14,6 +14,7 @@ absl::StatusOr<Offset> EndOfRunBefore(const View& view, StreamId stream, Offset 
   RETURN_IF_ERROR(scanner.status());
   Offset end = 0;
   for (auto ordinal = std::min(scanner.ordinal() + 1, view.size()); end == 0 && ordinal-- > 0;) {
+    if (!view.segment(ordinal).MayHold(stream)) continue;
     RETURN_IF_ERROR(view.segment(ordinal).WithIndex([&](const format::Index& index) {
       const auto runs = index.RunsOf(stream);
       const auto* after = std::partition_point(runs.begin(), runs.end(),
@@ -38,6 +39,7 @@ struct Tail {
 // Adds the partition's runs in one segment to `tail`, the newest first, until that has `enough`.
 absl::Status Lengthen(const View& view, std::size_t ordinal, StreamId stream, std::uint64_t enough,
                       Tail& tail) {
+  if (!view.segment(ordinal).MayHold(stream)) return absl::OkStatus();
   const std::uint64_t length = view.InfoOf(ordinal).length;
   return view.segment(ordinal).WithIndex([&](const format::Index& index) {
     const auto runs = index.RunsOf(stream);
