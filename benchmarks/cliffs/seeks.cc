@@ -1,4 +1,6 @@
-// Reads among many segments, many open transactions and many partitions.
+// Appends and reads among many segments, many open transactions and many partitions.
+#include <algorithm>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -73,6 +75,22 @@ double ReadOverlappingTransactions(const Setting& setting, std::int64_t count) {
   return MicrosecondsSince(start, count);
 }
 
+double AppendToEachPartition(const Setting& setting, std::int64_t width) {
+  Log& log = OpenLog(setting, OptionsFor(setting, false));
+  Must(log.CreateTopic("t", {.partitions = static_cast<int>(width)}));
+  const ProducerIdentity producer = Must(log.InitProducer());
+  std::vector<int> order(width);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::mt19937(1));
+  const double start = Now();
+  for (const int partition : order) {
+    Must(log.Append(producer, {"t", partition}, 0, kPayload.Batch(partition, 1)).status());
+  }
+  const double cost = MicrosecondsSince(start, width);
+  Require(Must(log.Stats()).records_appended == width, "each append is stored");
+  return cost;
+}
+
 // Ten transactions, or else ten rounds of plain appends, each write a record to every partition.
 double PollAllPartitions(const Setting& setting, std::int64_t width, Isolation isolation,
                          bool in_transactions) {
@@ -110,6 +128,8 @@ void AddSeeks(Section& section) {
   AddCliff(section, {"seek", "Seek among %s segments", "us", 10'000, SeekAmongSegments});
   AddCliff(section, {"commit-order", "Read one of %s overlapping transactions, kCommitOrder", "us",
                      100'000, ReadOverlappingTransactions});
+  AddCliff(section, {"first-appends", "A producer's first append to one of %s partitions", "us",
+                     100'000, AppendToEachPartition});
   const auto add_wide = [&](const char* name, const char* title, Isolation isolation,
                             bool in_transactions) {
     AddCliff(section, {name, title, "us", 10'000, [=](const Setting& setting, std::int64_t width) {

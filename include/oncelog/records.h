@@ -25,8 +25,8 @@ struct Slice {
   const char* next = nullptr;
   const char* end = nullptr;
   Offset offset = 0;             // Of the next record, unless a gap precedes it.
-  std::int64_t append_time = 0;  // For records without a time of their own.
   std::int64_t last_time = 0;    // Records' own times are deltas, each from the one before.
+  std::int64_t append_time = 0;  // For records without a time of their own.
   std::string_view topic = {};
   int partition = 0;
   std::optional<TransactionId> transaction = {};

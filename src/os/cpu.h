@@ -6,16 +6,11 @@
 
 namespace oncelog::os {
 
-// Hints about the bytes `ahead` of `at`, which need not exist.
-inline void PrefetchToWrite(const char* at, std::uintptr_t ahead) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead),
-                     1);
-}
-
-inline void PrefetchToRead(const char* at, std::uintptr_t ahead) {
+// A hint that the bytes `ahead` of `at`, which need not exist, are about to be read or written.
+[[gnu::always_inline]] inline void Prefetch(const void* at, std::uintptr_t ahead = 0) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at) + ahead));
+  asm volatile("");  // Or g++ drops the calls of a function that does nothing else.
 }
 
 // One turn of a spin wait.

@@ -80,6 +80,29 @@ TEST(ProducerStateTable, ForgetsStreamsAndFindsTheIdle) {
   EXPECT_THAT(table.IdleSince(Timestamp(Duration(20))), testing::ElementsAre(ProducerId{2}));
 }
 
+TEST(ProducerStateTable, FindsEachOfManyStreamsAfterOthersAreForgotten) {
+  for (unsigned seed = 1; seed <= 200; ++seed) {
+    std::mt19937 random(seed);
+    ProducerStateTable table = TableWithOne();
+    std::vector<bool> is_known(2 + random() % 60);
+    for (int round = 0; round < 4; ++round) {
+      for (std::size_t i = 0; i < is_known.size(); ++i) {
+        const std::size_t stream = random() % is_known.size();
+        table.Admit(stream, {kOne}, 0);
+        is_known[stream] = true;
+      }
+      for (auto&& known : is_known) known = known && random() % 3 != 0;
+      table.ForgetStreams([&](std::uint64_t stream) { return !is_known[stream]; });
+      for (std::size_t stream = 0; stream < is_known.size(); ++stream) {
+        ASSERT_EQ(table.Check(stream, {kOne}).verdict, is_known[stream] ? kDuplicate : kAppend)
+            << "seed " << seed;
+      }
+      const std::string bytes = table.Serialize();
+      ASSERT_EQ(Must(ProducerStateTable::Parse(bytes)).Serialize(), bytes) << "seed " << seed;
+    }
+  }
+}
+
 TEST(ProducerStateTable, RefusesEveryDamagedOrShortenedCopy) {
   ProducerStateTable table = TableWithOne();
   table.Apply(1, {kOne, 0, 2, 77}, 5);

@@ -50,39 +50,63 @@ struct SequenceWindow {
 // A window for each stream. The first lies inline, because many producers never need a second.
 class SequenceWindows {
  public:
-  std::size_t size() const { return others_.size() + (first_.size != 0 ? 1 : 0); }
+  std::size_t size() const { return other_count_ + (first_.size != 0 ? 1 : 0); }
 
   const SequenceWindow* Find(std::uint64_t stream) const {
     if (first_.stream == stream && first_.size != 0) [[likely]]
       return &first_;
     const std::size_t at = PlaceOf(stream);
-    return at < others_.size() && others_[at].stream == stream ? &others_[at] : nullptr;
+    return at < others_.size() && others_[at].size != 0 ? &others_[at] : nullptr;
   }
 
+  // A batch must be pushed to a new one before the next call.
   SequenceWindow& FindOrAdd(std::uint64_t stream) {
     return first_.stream == stream && first_.size != 0 ? first_ : FindOrAddSlowly(stream);
   }
 
   // The next window to be added then needs no memory.
   void MakeRoom() {
-    if (first_.size == 0 || others_.size() < others_.capacity()) return;
-    others_.reserve(std::max<std::size_t>(1, 2 * others_.size()));
+    constexpr std::size_t kFew = 8;  // So few are searched quickly even in a full table.
+    const std::size_t slots = others_.size();
+    if (first_.size == 0 || other_count_ < (slots <= kFew ? slots : slots / 4 * 3)) return;
+    std::vector<SequenceWindow> windows(std::max<std::size_t>(1, 2 * slots));
+    windows.swap(others_);
+    for (const SequenceWindow& window : windows) {
+      if (window.size != 0) others_[PlaceOf(window.stream)] = window;
+    }
   }
 
   template <typename Predicate>
   void EraseIf(Predicate& gone) {
     if (first_.size != 0 && gone(first_.stream)) first_ = {};
-    std::erase_if(others_, [&](const SequenceWindow& window) { return gone(window.stream); });
+    const std::size_t before = other_count_;
+    for (SequenceWindow& window : others_) {
+      if (window.size == 0 || !gone(window.stream)) continue;
+      window = {};
+      --other_count_;
+    }
+    // Those that a search no longer reaches move into the gaps.
+    for (bool may_be_lost = other_count_ != before; std::exchange(may_be_lost, false);) {
+      for (SequenceWindow& window : others_) {
+        if (window.size == 0 || Find(window.stream) != nullptr) continue;
+        std::swap(window, others_[PlaceOf(window.stream)]);
+        may_be_lost = true;
+      }
+    }
   }
 
   // In the order of their streams, wherever they lie.
   void Write(WireWriter& out) const {
-    const std::size_t first_at = first_.size != 0 ? PlaceOf(first_.stream) : others_.size() + 1;
     out.Number(size());
-    for (std::size_t at = 0; at <= others_.size(); ++at) {
-      if (at == first_at) Write(first_, out);
-      if (at < others_.size()) Write(others_[at], out);
+    if (other_count_ == 0 && first_.size != 0) return Write(first_, out);
+    std::vector<const SequenceWindow*> windows;
+    if (first_.size != 0) windows.push_back(&first_);
+    for (const SequenceWindow& window : others_) {
+      if (window.size != 0) windows.push_back(&window);
     }
+    std::sort(windows.begin(), windows.end(),
+              [](auto* a, auto* b) { return a->stream < b->stream; });
+    for (const SequenceWindow* window : windows) Write(*window, out);
   }
 
   void Read(WireReader& in) {
@@ -116,21 +140,28 @@ class SequenceWindows {
     }
   }
 
+  // The stream's slot, or the free one that it would take, or else the end.
   std::size_t PlaceOf(std::uint64_t stream) const {
-    const auto before = [&](const SequenceWindow& window) { return window.stream < stream; };
-    return static_cast<std::size_t>(std::partition_point(others_.begin(), others_.end(), before) -
-                                    others_.begin());
+    const std::size_t slots = others_.size();
+    std::size_t at = ((stream * 0x9e3779b97f4a7c15U) >> 32) * slots >> 32;
+    for (std::size_t left = slots; left > 0; --left, at = (at + 1) & (slots - 1)) {
+      if (others_[at].stream == stream || others_[at].size == 0) return at;
+    }
+    return slots;
   }
 
   [[gnu::noinline]] SequenceWindow& FindOrAddSlowly(std::uint64_t stream) {
-    const auto at = others_.begin() + static_cast<std::ptrdiff_t>(PlaceOf(stream));
-    if (at != others_.end() && at->stream == stream) return *at;
+    const std::size_t at = PlaceOf(stream);
+    if (at < others_.size() && others_[at].size != 0) return others_[at];
     if (first_.size == 0) return first_ = {.stream = stream};
-    return *others_.insert(at, {.stream = stream});
+    MakeRoom();
+    ++other_count_;
+    return others_[PlaceOf(stream)] = {.stream = stream};
   }
 
   SequenceWindow first_;
-  std::vector<SequenceWindow> others_;  // Sorted by stream.
+  std::vector<SequenceWindow> others_;  // A hash table, with linear probing.
+  std::size_t other_count_ = 0;
 };
 
 }  // namespace oncelog::internal

@@ -38,7 +38,7 @@ Request RequestFor(const Batch& batch) {
     out = encoder.Put(out, record);
     const auto written = static_cast<std::size_t>(out - begin);
     for (fetched = std::max(fetched + kAhead, written) - kAhead; fetched < written; fetched += 64) {
-      os::PrefetchToWrite(begin, fetched + kAhead);
+      os::Prefetch(begin, fetched + kAhead);
     }
   }
   return out;
