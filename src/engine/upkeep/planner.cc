@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
+#include <string>
 
 #include "engine/slices.h"
 #include "storage/cleaning/retention.h"
@@ -136,14 +138,20 @@ absl::Status Planner::IncludeCompacted(Draft& draft) {
   auto& streams = draft.plan.streams;
   // No tombstone may go until every group has been heard.
   HashMap<StreamId, Offset, internal::IdHash> slowest;
-  RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
-    for (const auto& [name, group] : log.state().groups().all()) {
-      for (const auto& [stream, committed] : group.committed) {
-        Offset& least = slowest.try_emplace(stream, committed.offset).first->second;
-        least = std::min(least, committed.offset);
+  for (std::optional<std::string> from = ""; from;) {
+    RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
+      const state::Groups::ByName& groups = log.state().groups().all();
+      auto next = groups.lower_bound(*from);
+      for (std::size_t seen = 0; seen < kSlice && next != groups.end(); ++next) {
+        seen += 1 + next->second.committed.size();
+        for (const auto& [stream, committed] : next->second.committed) {
+          Offset& least = slowest.try_emplace(stream, committed.offset).first->second;
+          least = std::min(least, committed.offset);
+        }
       }
-    }
-  }));
+      from = next != groups.end() ? std::optional(next->first) : std::nullopt;
+    }));
+  }
   for (auto& [id, stream] : streams) {
     const auto found = slowest.find(id);
     stream.tombstones_before =
