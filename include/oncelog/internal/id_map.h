@@ -198,8 +198,10 @@ class IdMap {
   // From the back, so that what is left can still be searched.
   void Drain() {
     for (std::size_t step = 0; step < kStep && !old_.slots.empty(); ++step) {
-      for (Slot& last = old_.slots.back(); last.used; old_.Vacate(old_.slots.size() - 1)) {
-        table_.slots[table_.PlaceOf(last.id)] = std::move(last);
+      const std::size_t last = old_.slots.size() - 1;
+      for (; old_.slots[last].used; old_.Vacate(last)) {
+        const std::size_t place = table_.PlaceOf(old_.slots[last].id);
+        table_.slots[place] = std::move(old_.slots[last]);
       }
       old_.slots.pop_back();
     }
