@@ -101,7 +101,7 @@ class JournalTest : public testing::TestWithParam<Path> {
   Offset appended_ = 0;
 };
 
-TEST_P(JournalTest, ZerosComeInSmallPiecesAndOnlyForSmallSyncs) {
+TEST_P(JournalTest, ZerosComeOnlyForSmallSyncs) {
   if (GetParam() != Path::kBuffered) return;
   const auto sync_often = [&](int frames) {
     for (int i = 1; i <= 40 * frames; ++i) {
@@ -110,11 +110,7 @@ TEST_P(JournalTest, ZerosComeInSmallPiecesAndOnlyForSmallSyncs) {
     }
   };
   sync_often(1);
-  const Preparation zeros = journal_->NextPreparation().value_or(Preparation());
-  ASSERT_NE(zeros.file, nullptr);
-  const std::uint64_t before = zeros.file->allocated();
-  ASSERT_OK(zeros.Run(*reserve_));
-  EXPECT_EQ(zeros.file->allocated() - before, 128U << 10);
+  EXPECT_TRUE(journal_->NextPreparation());
   sync_often(50);
   EXPECT_FALSE(journal_->NextPreparation());
 }

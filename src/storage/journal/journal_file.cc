@@ -62,9 +62,6 @@ absl::Status JournalFile::Zero(std::uint64_t size) {
   // Linux reports a failed write to each descriptor once, so the flush's own must not be used here.
   const auto own = directory_.Open(SegmentName(info()), os::OpenMode::kWrite);
   if (!own.ok()) return absl::OkStatus();
-  // A flush's sync also waits for whatever zeros are unsynced, so the rest is left for later calls.
-  constexpr std::uint64_t kMostAtOnce = 128 << 10;
-  size = std::min(size, allocated() + kMostAtOnce);
   while (AddZeros(**own, size)) continue;
   return (*own)->Sync();
 }

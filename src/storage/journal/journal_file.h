@@ -55,7 +55,7 @@ class JournalFile {
   //
   // Allocates, and takes the page faults.
   void Prefault(std::uint64_t position, std::uint64_t size);
-  // Writes the next few zeros and syncs them, so that later syncs have no metadata to write. An
+  // Writes zeros and syncs them, so that later syncs have no metadata to write. An
   // error means that a sync of the file failed.
   absl::Status Zero(std::uint64_t size);
 

@@ -78,16 +78,16 @@ class BufferedPath {
   // Whether to fill the space ahead of the writer with zeros. They spare each sync the file's
   // metadata, but double what the disk writes.
   bool WantsZeros() const { return small_syncs_ >= kSmallSyncsToZero; }
-  // How much of that space to keep ready.
-  std::uint64_t Lookahead(const JournalFile& /*file*/, std::uint64_t /*written*/) const {
-    return WantsZeros() ? kZerosAhead : 0;
+  // How much of that space to keep ready, once this opening has `written` so much.
+  std::uint64_t Lookahead(const JournalFile& /*file*/, std::uint64_t written) const {
+    return WantsZeros() ? std::clamp(written, kStride, kMostZeros) : 0;
   }
 
  private:
   static constexpr int kSmallSyncsToZero = 32;
   // Past this, a sync's zeros take the disk longer than its metadata would.
   static constexpr std::uint64_t kLargestSyncToZero = 32 << 10;
-  static constexpr std::uint64_t kZerosAhead = 256 << 10;
+  static constexpr std::uint64_t kMostZeros = 4 << 20;
 
   // A segment's header is written with its file, and never buffered.
   std::size_t Buffered(const Progress& at) const {
