@@ -1,5 +1,5 @@
 # `cpack` makes Debian packages: liboncelog-dev, the tool as oncelog, and from a shared build
-# liboncelog1.
+# liboncelogMAJOR.MINOR.
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_IGNORE_FILES /[.]git/ /build/)
@@ -33,7 +33,7 @@ endif()
 
 if(BUILD_SHARED_LIBS)
   list(APPEND CPACK_COMPONENTS_ALL runtime)
-  set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME liboncelog${PROJECT_VERSION_MAJOR})
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME liboncelog${ONCELOG_SOVERSION})
   set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
   set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The shared libraries.")
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)

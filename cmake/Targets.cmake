@@ -1,3 +1,6 @@
+# The headers hold inline code and layouts, which a minor release may change.
+set(ONCELOG_SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
 # Settings that every target of this project shares. None reaches a target that links to it.
 function(oncelog_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
@@ -24,7 +27,7 @@ endfunction()
 function(oncelog_configure_library target)
   set_target_properties(${target} PROPERTIES
     POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL ""
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    VERSION ${PROJECT_VERSION} SOVERSION ${ONCELOG_SOVERSION})
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
   if(NOT (BUILD_SHARED_LIBS AND ONCELOG_BUILD_TESTS))
     set_target_properties(${target} PROPERTIES

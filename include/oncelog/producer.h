@@ -75,7 +75,8 @@ class ONCELOG_API Producer {
   virtual absl::Status BeginTransaction() = 0;
 
   // Makes the consumer's positions, or `offsets`, the group's offsets if the transaction commits.
-  // The consumer must come from the same backend, and not be in use on another thread.
+  // Positions that it has already committed are left out. The consumer must come from the same
+  // backend, and not be in use on another thread.
   // Errors: kTransactionAborted if it lost a partition with uncommitted records since it last
   // rewound, or does not hold one in `offsets`, or since it last polled or rewound has lost
   // that one and got it back, or had its topic replaced on a Log; kInvalidState if it has no group,

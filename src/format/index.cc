@@ -69,6 +69,10 @@ class StoredIndex final : public Index {
     return in.done() && AreRunsSound() && (!has_pieces_ || ArePiecesSound());
   }
 
+  bool Reload() const override {
+    return Load(file_.substr(0, file_.size() - after_envelope_.size()));
+  }
+
   absl::Span<const Run> RunsOf(StreamId stream) const override {
     const auto* found = std::ranges::lower_bound(streams_, stream, {}, &StreamRuns::stream);
     if (found == streams_.end() || found->stream != stream) return {};

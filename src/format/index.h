@@ -54,6 +54,10 @@ struct Undecided {
 class Index {
  public:
   virtual ~Index() = default;
+
+  // Makes the other calls safe for now. False if its file can no longer be read.
+  virtual bool Reload() const { return true; }
+
   virtual absl::Span<const Run> RunsOf(StreamId stream) const = 0;
 
   // The pieces of `runs`, which are some of RunsOf(stream), and at least one. None if that part of

@@ -183,10 +183,11 @@ struct SimDisk::Device {
     return used;
   }
 
-  std::uint64_t LargestSizeOf(const SimNode& node) {
-    if (!capacity) return std::numeric_limits<std::uint64_t>::max();
-    return node.cache().size() + (*capacity - std::min(*capacity, UsedBytes()));
+  std::uint64_t FreeBytes() {
+    return capacity ? *capacity - std::min(*capacity, UsedBytes()) : INT64_MAX;
   }
+
+  std::uint64_t LargestSizeOf(const SimNode& node) { return node.cache().size() + FreeBytes(); }
 
   Dice dice;
   SimTree tree;
@@ -384,6 +385,11 @@ absl::StatusOr<std::uint64_t> SimDisk::SizeOf(const std::string& path) {
   RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, path));
   ASSIGN_OR_RETURN(const auto node, device_->tree.Find(path));
   return node->cache().size();
+}
+
+absl::StatusOr<std::uint64_t> SimDisk::FreeBytes(const std::string& directory) {
+  RETURN_IF_ERROR(device_->Start(DiskOperation::kInspect, directory));
+  return device_->FreeBytes();
 }
 
 absl::Status SimDisk::Remove(const std::string& path) {

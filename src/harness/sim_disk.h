@@ -111,6 +111,7 @@ class ONCELOG_API SimDisk final : public os::FileSystem {
   absl::StatusOr<std::unique_ptr<os::File>> Open(const std::string& path,
                                                  os::OpenMode mode) override;
   absl::StatusOr<std::uint64_t> SizeOf(const std::string& path) override;
+  absl::StatusOr<std::uint64_t> FreeBytes(const std::string& directory) override;
   absl::Status Remove(const std::string& path) override;
   absl::Status Rename(const std::string& from, const std::string& to) override;
   absl::StatusOr<std::vector<std::string>> List(const std::string& directory) override;

@@ -139,6 +139,11 @@ class FileSystem {
   // Makes earlier creations, renames and removals in it durable.
   virtual absl::Status SyncDirectory(const std::string& directory) = 0;
 
+  // How much more the volume of `directory` has room for.
+  virtual absl::StatusOr<std::uint64_t> FreeBytes(const std::string& /*directory*/) {
+    return UINT64_MAX;
+  }
+
   // How many files the whole process may have open.
   virtual std::uint64_t DescriptorLimit() { return UINT64_MAX; }
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -87,6 +88,13 @@ class PosixFiles final : public FileSystem {
     if (const std::optional<int> held = anchor_->Held(directory)) return Sync(*held, directory);
     ASSIGN_OR_RETURN(const Descriptor opened, anchor_->Open(directory, O_RDONLY | O_DIRECTORY));
     return Sync(opened.number(), directory);
+  }
+
+  absl::StatusOr<std::uint64_t> FreeBytes(const std::string& directory) override {
+    ASSIGN_OR_RETURN(const Descriptor opened, anchor_->Open(directory, O_PATH | O_DIRECTORY));
+    struct statvfs facts = {};
+    RETURN_IF_ERROR(CheckCall(fstatvfs(opened.number(), &facts), "measure", directory));
+    return std::uint64_t{facts.f_bavail} * facts.f_frsize;
   }
 
   std::uint64_t DescriptorLimit() override {

@@ -80,8 +80,11 @@ void BackingOff::LockContended() {
     for (int i = 0; i < pauses; ++i) Pause();
     if (starved_ == 0 && try_lock()) return;
   }
-  while (const std::uint32_t ahead = starved_) starved_.WaitWhile(ahead);
-  if (LockBy(Now() + std::chrono::milliseconds(1))) return;
+  const Instant deadline = Now() + std::chrono::milliseconds(1);
+  for (std::uint32_t ahead = starved_; ahead != 0 && Now() < deadline; ahead = starved_) {
+    starved_.WaitWhile(ahead, deadline);
+  }
+  if (starved_ == 0 && LockBy(deadline)) return;
   ++starved_;
   LockBy(kNever);
   if (--starved_ == 0) starved_.WakeAll();

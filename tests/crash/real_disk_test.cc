@@ -111,6 +111,25 @@ TEST_P(RealDiskTest, SegmentShortenedUnderAReaderGivesAnErrorNeverASignal) {
   EXPECT_TRUE(records.empty());
 }
 
+TEST_P(RealDiskTest, IndexShortenedBetweenReadsIsRebuilt) {
+  options_.background_threads = false;
+  const auto log = Open();
+  ASSERT_OK(log->CreateTopic(kPlain.topic, {.partitions = 300}));
+  for (int i = 0; i < 3000; ++i) {
+    ASSERT_OK(log->Append({kPlain.topic, i % 300}, {RecordFrom(Numbered(i, 100))}));
+  }
+  ASSERT_OK(log->Maintain());
+  const Strings before = Must(ValuesOf(*log));
+  int large_enough_to_map = 0;
+  for (const auto& file : std::filesystem::directory_iterator(path_)) {
+    if (file.path().extension() != ".index") continue;
+    large_enough_to_map += file.file_size() > (8 << 10) ? 1 : 0;
+    std::filesystem::resize_file(file.path(), 0);
+  }
+  ASSERT_GT(large_enough_to_map, 0);
+  EXPECT_EQ(Must(ValuesOf(*log)), before);
+}
+
 TEST_P(RealDiskTest, HandleInheritedAcrossForkWritesAndUnlocksNothing) {
   auto log = Open();
   ASSERT_OK(log->CreateTopic(kPlain.topic));

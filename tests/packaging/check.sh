@@ -8,6 +8,8 @@ set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/../..")
 static_build=$(realpath "$1")
+abi=$(sed -n -E 's/.*_VERSION_(MAJOR|MINOR) ([0-9]+)$/\2/p' "$root/include/oncelog/version.h" |
+  paste -s -d .)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp -r "$root/tests/packaging" "$scratch/user"
@@ -122,7 +124,7 @@ check_shared() {
   build "$root" build -DCMAKE_CXX_COMPILER=clang++-19 -DBUILD_SHARED_LIBS=ON \
     -DCMAKE_UNITY_BUILD=ON -DONCELOG_BUILD_BENCHMARKS=OFF -DONCELOG_BUILD_EXAMPLES=OFF
   install_and_move "$PWD/build" "$PWD/prefix"
-  [[ $(readelf -d prefix/lib/liboncelog.so) == *'soname: [liboncelog.so.1]'* ]] || fail "bad soname"
+  [[ $(readelf -d prefix/lib/liboncelog.so) == *"soname: [liboncelog.so.$abi]"* ]] || fail "bad soname"
   if nm -DC --defined-only prefix/lib/liboncelog.so | grep -E ' T oncelog::(format|state|storage)::'
   then fail "these internals are exported"; fi
   by_find_package "$PWD/prefix" g++ 'harness;kafka'
@@ -130,7 +132,9 @@ check_shared() {
   by_tool "$PWD/prefix"
 }
 
-check_shared_deb() { by_deb "$scratch/shared/build" clang++-19 liboncelog1 liboncelog-dev oncelog; }
+check_shared_deb() {
+  by_deb "$scratch/shared/build" clang++-19 "liboncelog$abi" liboncelog-dev oncelog
+}
 
 # The parent has no exceptions, and can find no library but Abseil and xxHash.
 check_core_alone() {

@@ -182,6 +182,20 @@ TEST_F(ManyKeys, LeaveNoScratchFileAfterAKill) {
   ExpectCompacted();
 }
 
+TEST(ScratchList, LeavesAsMuchRoomAsItTakes) {
+  constexpr std::uint64_t kCapacity = 4 << 20;
+  const auto disk = std::make_shared<harness::SimDisk>();
+  const storage::Directory directory(disk, kDirectory);
+  ASSERT_OK(directory.Make());
+  disk->SetCapacity(kCapacity);
+  storage::ScratchList<std::uint64_t> list(directory);
+  absl::Status status;
+  while (status.ok()) status = list.Add(7);
+  EXPECT_ERROR(status, kDiskFull, "no room to spare");
+  EXPECT_GT(disk->UsedBytes(), kCapacity / 4);
+  EXPECT_LE(disk->UsedBytes(), kCapacity / 2);
+}
+
 TEST(ScratchList, NoticesALostWrite) {
   const auto disk = std::make_shared<harness::SimDisk>();
   const storage::Directory directory(disk, kDirectory);

@@ -9,6 +9,26 @@
 #include "storage/cleaning/retention.h"
 
 namespace oncelog::engine {
+namespace {
+
+// Shows `visit` each value of a map that is sorted by name, and lets go of the store's lock after
+// each slice of work. `visit` returns how many parts of the value it went through.
+template <typename MapOf, typename Visit>
+absl::Status WalkInSlices(Store& store, const MapOf& map_of, const Visit& visit) {
+  for (std::optional<std::string> from = ""; from;) {
+    RETURN_IF_ERROR(store.Upkeep([&](WriteAccess& log) {
+      const auto& by_name = map_of(log);
+      auto next = by_name.lower_bound(*from);
+      for (std::size_t seen = 0; seen < kSlice && next != by_name.end(); ++next) {
+        seen += 1 + visit(next->second);
+      }
+      from = next != by_name.end() ? std::optional(next->first) : std::nullopt;
+    }));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<storage::View> TakeView(Store& store) {
   return store.Upkeep([](WriteAccess& log) { return log.Snapshot(log.acknowledged()); });
@@ -124,13 +144,13 @@ absl::Status Planner::Include(absl::Span<const StreamId> streams, Draft& draft) 
 
 absl::Status Planner::IncludeCompacted(Draft& draft) {
   std::vector<StreamId> compacted;
-  RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
-    for (const auto& [name, topic] : log.topics().all()) {
-      if (!topic.options.compact) continue;
-      for (const state::Partition& partition : topic.partitions) {
-        if (partition.end > 0) compacted.push_back(partition.stream);
-      }
+  const auto topics = [](WriteAccess& log) -> const auto& { return log.topics().all(); };
+  RETURN_IF_ERROR(WalkInSlices(store_, topics, [&](const state::Topic& topic) -> std::size_t {
+    if (!topic.options.compact) return 0;
+    for (const state::Partition& partition : topic.partitions) {
+      if (partition.end > 0) compacted.push_back(partition.stream);
     }
+    return topic.partitions.size();
   }));
   if (compacted.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(Include(compacted, draft));
@@ -138,20 +158,14 @@ absl::Status Planner::IncludeCompacted(Draft& draft) {
   auto& streams = draft.plan.streams;
   // No tombstone may go until every group has been heard.
   HashMap<StreamId, Offset, internal::IdHash> slowest;
-  for (std::optional<std::string> from = ""; from;) {
-    RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
-      const state::Groups::ByName& groups = log.state().groups().all();
-      auto next = groups.lower_bound(*from);
-      for (std::size_t seen = 0; seen < kSlice && next != groups.end(); ++next) {
-        seen += 1 + next->second.committed.size();
-        for (const auto& [stream, committed] : next->second.committed) {
-          Offset& least = slowest.try_emplace(stream, committed.offset).first->second;
-          least = std::min(least, committed.offset);
-        }
-      }
-      from = next != groups.end() ? std::optional(next->first) : std::nullopt;
-    }));
-  }
+  const auto groups = [](WriteAccess& log) -> const auto& { return log.state().groups().all(); };
+  RETURN_IF_ERROR(WalkInSlices(store_, groups, [&](const auto& group) {
+    for (const auto& [stream, committed] : group.committed) {
+      Offset& least = slowest.try_emplace(stream, committed.offset).first->second;
+      least = std::min(least, committed.offset);
+    }
+    return group.committed.size();
+  }));
   for (auto& [id, stream] : streams) {
     const auto found = slowest.find(id);
     stream.tombstones_before =

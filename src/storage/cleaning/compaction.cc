@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/shortage.h"
 #include "base/status.h"
 #include "storage/segments/scanner.h"
 
@@ -132,7 +133,9 @@ absl::StatusOr<Compaction> SurveyCompaction(const View& view, std::size_t segmen
   if (search) RETURN_IF_ERROR(survey.MapKeys(*search));
   if (search && search->may_spill && survey.found.more) {
     absl::StatusOr<std::unique_ptr<Superseded>> sorted = survey.SpillKeys(*search);
-    if (ErrorOf(sorted.status()) != Error::kDiskFull) RETURN_IF_ERROR(sorted.status());
+    const bool lacks_means =
+        ErrorOf(sorted.status()) == Error::kDiskFull || IsShortage(sorted.status());
+    if (!lacks_means) RETURN_IF_ERROR(sorted.status());
     spilled = std::move(sorted).value_or(nullptr);
     if (spilled == nullptr) RETURN_IF_ERROR(survey.MapKeys(*search));
   }

@@ -17,8 +17,8 @@ namespace oncelog::storage {
 struct KeySearch {
   std::uint64_t secret = 0;
   std::size_t in_memory = 0;  // So many keys.
-  // Whether more go through scratch files. If not, or if the disk has no room for those, the survey
-  // covers as many as fit in memory.
+  // Whether more go through scratch files. If not, or if there is no room or descriptor for those,
+  // the survey covers as many as fit in memory.
   bool may_spill = false;
 };
 

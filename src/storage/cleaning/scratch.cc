@@ -34,6 +34,11 @@ absl::Status ScratchFile::Append(const void* page) {
 
 absl::Status ScratchFile::Drain() {
   if (buffer_.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::uint64_t free, directory_.FreeBytes());
+  if (free < written_ + 2 * buffer_.size()) {
+    return Fail(Error::kDiskFull, "%s has no room to spare for a temporary file; free some space",
+                Quoted(directory_.path()));
+  }
   if (file_ == nullptr) {
     ASSIGN_OR_RETURN(file_, directory_.Open(ScratchName(), os::OpenMode::kCreate));
     RETURN_IF_ERROR(directory_.Remove(ScratchName()));

@@ -20,7 +20,8 @@ namespace oncelog::storage {
 
 // Pages with checksums: the file is never synced, so nothing else would tell of a lost write. It is
 // removed as soon as it is made. If a crash comes between, the next opening removes it.
-// Only one thread may use the scratch files of a directory. Errors: kDiskFull; kIo; a shortage.
+// Only one thread may use the scratch files of a directory.
+// Errors: kDiskFull once it would leave less room than it takes, so appends go on; kIo; a shortage.
 class ScratchFile {
  public:
   static constexpr std::size_t kPageBytes = 4080;

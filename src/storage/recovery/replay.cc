@@ -54,7 +54,13 @@ absl::StatusOr<bool> Replay::HasSuccessor() {
     RETURN_IF_ERROR(walker.status());
     written_ = header.base + walker.next();
   }
-  const absl::Status found = directory_.SizeOf(SegmentName({written_})).status();
+  ASSIGN_OR_RETURN(const bool found, HasSegmentAt(written_));
+  // A writer that recovers may drop unsynced frames, and go on from an earlier place.
+  return found || written_ == end_ ? found : HasSegmentAt(end_);
+}
+
+absl::StatusOr<bool> Replay::HasSegmentAt(Position base) const {
+  const absl::Status found = directory_.SizeOf(SegmentName({base})).status();
   if (os::IsMissing(found)) return false;
   RETURN_IF_ERROR(found);
   return true;
@@ -191,7 +197,7 @@ absl::StatusOr<std::optional<SegmentFile>> Replay::OpenUnlisted(Position base) c
 void Replay::StartTail(SegmentFile file) {
   catalog_.StartSegment(file.header.info());
   unlisted_.push_back(file.header);
-  end_ = file.header.base + kFirstFrameAt;
+  written_ = end_ = file.header.base + kFirstFrameAt;
   tail_ = std::move(file);
 }
 

@@ -61,6 +61,7 @@ class Replay {
   void StartTail(SegmentFile file);
   absl::StatusOr<Position> ReadLimit();
   absl::StatusOr<bool> HasSuccessor();
+  absl::StatusOr<bool> HasSegmentAt(Position base) const;
   absl::Status SearchPastEnd();
   absl::Status RemoveStrays();
 
@@ -70,8 +71,7 @@ class Replay {
   const Position from_;
 
   Position end_;
-  Position written_ =
-      0;  // Whole frames are known to reach so far, though they may not be read yet.
+  Position written_ = 0;  // Whole frames were seen to reach so far, read or not.
   Position witnessed_ = 0;
   Evidence evidence_;
   std::optional<SegmentFile> tail_;  // The segment that is being read, unless it is sealed.

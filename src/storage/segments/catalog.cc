@@ -41,11 +41,15 @@ std::size_t View::OrdinalOf(Position base) const {
 
 absl::StatusOr<bool> View::IsAborted(TransactionId transaction, std::size_t ordinal) const {
   bool aborted = false;
-  const auto ask = [&](const format::Index& index) { aborted = index.Aborts(transaction); };
+  const auto ask = [&](const format::Index& index) {
+    aborted = index.Aborts(transaction);
+    last_asked_ = &index;
+  };
   // The abort itself need not be readable yet, so the search goes past the view's last segment.
   for (const CatalogEntry& later : absl::MakeSpan(*entries_).subspan(ordinal)) {
     if (aborted || later.least_aborted > transaction) break;
-    if (MayAbort(later.info, transaction)) RETURN_IF_ERROR(later.segment->WithIndex(ask));
+    if (!MayAbort(later.info, transaction)) continue;
+    RETURN_IF_ERROR(later.segment->WithIndex(ask, last_asked_));
   }
   if (aborted || !MayAbort(growing_, transaction)) return aborted;
   RETURN_IF_ERROR(entries_->back().segment->WithIndex(ask));

@@ -21,6 +21,7 @@ struct CatalogEntry {
 // The journal as it was at one instant. Its segments are numbered from 0, by their `ordinal`.
 // Cleaning may remove their files: after an error, try again if the catalog has changed. The last
 // view of a removed segment unmaps it, so no view should be destroyed under the store's lock.
+// Not thread-safe.
 class View {
  public:
   const Directory& directory() const { return *directory_; }
@@ -45,6 +46,7 @@ class View {
   std::size_t size_ = 0;
   SegmentInfo growing_;  // With the range of what it has aborted so far.
   Position readable_ = 0;
+  mutable const format::Index* last_asked_ = nullptr;  // By IsAborted(). Only ever compared.
 };
 
 // Thread-safe. Only Clear() may wait for the disk, and it does so unlocked.

@@ -106,6 +106,11 @@ absl::StatusOr<std::uint64_t> Directory::SizeOf(std::string_view name) const {
   return files->SizeOf(PathOf(name));
 }
 
+absl::StatusOr<std::uint64_t> Directory::FreeBytes() const {
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->FreeBytes(path_);
+}
+
 absl::StatusOr<std::string> Directory::Read(std::string_view name) const {
   ASSIGN_OR_RETURN(const auto file, Open(name, os::OpenMode::kRead));
   ASSIGN_OR_RETURN(const std::uint64_t size, file->Size());

@@ -72,6 +72,7 @@ class Directory {
 
   absl::StatusOr<std::unique_ptr<os::File>> Open(std::string_view name, os::OpenMode mode) const;
   absl::StatusOr<std::uint64_t> SizeOf(std::string_view name) const;
+  absl::StatusOr<std::uint64_t> FreeBytes() const;
   absl::StatusOr<std::string> Read(std::string_view name) const;
 
   // On failure it leaves no part of the file, if it can help it.

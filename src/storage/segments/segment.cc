@@ -105,14 +105,17 @@ bool Segment::MayHold(StreamId stream) const {
   return !streams_ || streams_->MayHold(stream);
 }
 
-absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> use) {
-  return WithPieces([&](const format::Index& index) {
+absl::Status Segment::WithIndex(absl::FunctionRef<void(const format::Index&)> use,
+                                const format::Index* just_shown) {
+  const auto use_whole = [&](const format::Index& index) {
     use(index);
     return true;
-  });
+  };
+  return WithPieces(use_whole, just_shown);
 }
 
-absl::Status Segment::WithPieces(absl::FunctionRef<bool(const format::Index&)> use) {
+absl::Status Segment::WithPieces(absl::FunctionRef<bool(const format::Index&)> use,
+                                 const format::Index* just_shown) {
   IndexPointer index;
   {
     const os::Lock lock(mutex_);
@@ -123,7 +126,7 @@ absl::Status Segment::WithPieces(absl::FunctionRef<bool(const format::Index&)> u
     index = unsaved_ ? unsaved_ : index_.lock();
   }
   // A rebuilt index is checked whole, so it cannot fail.
-  while (index == nullptr || !use(*index)) {
+  while (index == nullptr || (index.get() != just_shown && !index->Reload()) || !use(*index)) {
     ASSIGN_OR_RETURN(index, LoadIndex(/*damaged=*/index));
   }
   return absl::OkStatus();

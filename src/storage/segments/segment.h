@@ -63,12 +63,15 @@ class Segment {
   bool MayHold(StreamId stream) const;
 
   // Shows `use` the index, which is rebuilt if its file is damaged or missing. An index that is
-  // still growing stays locked meanwhile.
-  absl::Status WithIndex(absl::FunctionRef<void(const format::Index&)> use);
+  // still growing stays locked meanwhile. A mapped one takes system calls to check, which are left
+  // out if it is the one that the caller was `just_shown`.
+  absl::Status WithIndex(absl::FunctionRef<void(const format::Index&)> use,
+                         const format::Index* just_shown = nullptr);
 
   // The same for a `use` of its pieces, which returns false if they are damaged. It is then called
   // again, with a rebuilt index.
-  absl::Status WithPieces(absl::FunctionRef<bool(const format::Index&)> use);
+  absl::Status WithPieces(absl::FunctionRef<bool(const format::Index&)> use,
+                          const format::Index* just_shown = nullptr);
 
   // Moves a sealed segment's index from memory to its file, unless it is there already.
   absl::Status SaveIndex();
