@@ -23,7 +23,7 @@ class IndexQueue {
   // A queue should be emptied when it has about so many entries.
   static constexpr std::size_t kGroup = 64;
 
-  // How many entries Add() makes of a frame.
+  // The most entries that Add() makes of a frame.
   static std::size_t EntriesFor(const BatchHead& /*batch*/) { return 1; }
   static std::size_t EntriesFor(const End& end) { return end.markers.size() + 1; }
 
@@ -31,12 +31,19 @@ class IndexQueue {
   void Reserve(std::size_t entries) { entries_.reserve(entries); }
 
   void Add(const BatchHead& batch, std::uint32_t position, std::uint32_t size) {
+    const Kind kind = batch.transaction ? Kind::kTransactionalBatch : Kind::kBatch;
+    const std::int64_t max_time = batch.max_time.time_since_epoch().count();
+    const auto offsets = static_cast<std::uint32_t>(batch.end - batch.first);
+    if (kind == Kind::kBatch && JoinsLast(batch, position, size)) {
+      Run& run = entries_.back().run;
+      run = {run.first,       max_time,         run.begin,
+             position + size, run.bytes + size, static_cast<std::uint32_t>(batch.end - run.first)};
+      return;
+    }
     Entry& entry = entries_.emplace_back();
-    entry.kind = batch.transaction ? Kind::kTransactionalBatch : Kind::kBatch;
+    entry.kind = kind;
     entry.stream = batch.stream;
-    entry.run = {batch.first, batch.max_time.time_since_epoch().count(),
-                 position,    position + size,
-                 size,        static_cast<std::uint32_t>(batch.end - batch.first)};
+    entry.run = {batch.first, max_time, position, position + size, size, offsets};
     entry.transaction = batch.transaction.value_or(TransactionId{});
   }
   void Add(const End& end, std::uint32_t position, std::uint32_t size);
@@ -53,9 +60,20 @@ class IndexQueue {
   struct Entry {
     Kind kind = Kind::kBatch;
     StreamId stream = 0;
-    Run run = {};  // Of one frame. For an end, only `bytes` is set.
+    Run run = {};  // Of one frame, or of a few that were joined. For an end, only `bytes` is set.
     TransactionId transaction = {};
   };
+
+  // Small batches in a row of one partition share an entry, since each costs more than its bytes.
+  bool JoinsLast(const BatchHead& batch, std::uint32_t position, std::uint32_t size) const {
+    constexpr std::uint64_t kMostBytes = 4 << 10;
+    if (entries_.empty()) return false;
+    const Entry& last = entries_.back();
+    return last.stream == batch.stream && last.kind == Kind::kBatch && last.run.end == position &&
+           std::uint64_t{last.run.bytes} + size <= kMostBytes &&
+           batch.end - last.run.first <= Offset{kMostBytes};
+  }
+
   std::vector<Entry> entries_;
 };
 

@@ -42,6 +42,24 @@ TEST(ReadCost, AQuietPartitionOpensNoIndexOfOtherSegmentsAgain) {
   EXPECT_LT(CostOfReading(rig, {"t", 1}, 2), 10);
 }
 
+TEST(ReadCost, OfOpeningAClosedLogDoesNotFollowItsLastSegment) {
+  const auto cost_with = [](int megabytes) {
+    Rig rig;
+    rig.options = {.durability = Durability::kProcessKill, .background_threads = false};
+    EXPECT_OK(rig.Open());
+    EXPECT_OK(rig.log->CreateTopic("t"));
+    const std::string value(50'000, 'v');
+    for (int i = 0; i < 20 * megabytes; ++i)
+      EXPECT_OK(rig.log->Append({"t", 0}, {{.value = value}}));
+    EXPECT_OK(rig.log->Clean());
+    EXPECT_OK(rig.Close());
+    const std::int64_t before = rig.disk->operations();
+    EXPECT_OK(rig.Open());
+    return rig.disk->operations() - before;
+  };
+  EXPECT_EQ(cost_with(20), cost_with(8));
+}
+
 TEST(ReadCost, OfATransactionInCommitOrderIsTheSameHoweverManyWereOpen) {
   const auto cost_of_each = [](int count) {
     Rig rig;

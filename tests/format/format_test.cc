@@ -161,10 +161,31 @@ TEST(Index, ShowsEachFrameAtOnceAmongManyPartitions) {
   EXPECT_EQ(builder.streams().size(), kStreams);
 }
 
+TEST(Index, OfQueuedFramesCoversWhatThatOfSingleOnesDoes) {
+  IndexBuilder singly;
+  IndexQueue queue;
+  std::array<Offset, 2> ends = {};
+  std::uint32_t position = 56;
+  for (int frame = 0; frame < 300; ++frame, position += 100) {
+    const StreamId stream = frame % 70 == 69 ? 1 : 0;
+    const Offset first = std::exchange(ends[stream], ends[stream] + 1 + frame % 3);
+    BatchHead batch = {stream, first, ends[stream]};
+    batch.max_time = Timestamp(Duration(frame));
+    if (frame % 101 == 100) batch.transaction = TransactionId{7};
+    if (frame % 130 == 129) position += 20;  // A frame that is not indexed.
+    singly.Add(batch, position, 100);
+    queue.Add(batch, position, 100);
+  }
+  EXPECT_LT(queue.size(), 30U);
+  IndexBuilder queued;
+  queued.Add(queue);
+  EXPECT_TRUE(queued.Encode({.length = position}) == singly.Encode({.length = position}));
+}
+
 TEST(Index, OfRelease1HasNoPiecesAndAForgedOrderOfStreamsIsRefused) {
   const auto file_with = [](std::initializer_list<StreamId> streams) {
     std::string payload;
-    WireWriter out(payload);
+    internal::WireWriter out(payload);
     for (const std::uint64_t word : {256, 0, 0, 0, 2}) out.Word(word);
     for (const StreamId stream : streams) {
       out.Word(stream);

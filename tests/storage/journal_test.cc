@@ -111,7 +111,7 @@ TEST_P(JournalTest, ZerosComeOnlyForSmallSyncs) {
   };
   sync_often(1);
   EXPECT_TRUE(journal_->NextPreparation());
-  sync_often(50);
+  sync_often(300);
   EXPECT_FALSE(journal_->NextPreparation());
 }
 

@@ -19,6 +19,7 @@ class UnsyncedAnswers {
     EXPECT_OK(rig_.Open());
     EXPECT_OK(log().CreateTopic(partition_.topic));
     EXPECT_OK(log().Append(partition_, {{.value = "a"}, {.value = "b"}, {.value = "c"}}));
+    test::RunUntilBlocked();  // The manifest follows in the background, with syncs of its own.
   }
 
   Log& log() { return *rig_.log; }

@@ -32,14 +32,9 @@ Request RequestFor(const Batch& batch) {
 [[gnu::always_inline]] inline char* EncodeRecords(char* out, absl::Span<const Record> records) {
   constexpr std::size_t kAhead = 2048;  // The journal's next pages are not in any cache.
   format::RecordEncoder encoder;
-  std::size_t fetched = 0;
-  char* const begin = out;
   for (const Record& record : records) {
+    os::PrefetchLines<4>(out, kAhead);
     out = encoder.Put(out, record);
-    const auto written = static_cast<std::size_t>(out - begin);
-    for (fetched = std::max(fetched + kAhead, written) - kAhead; fetched < written; fetched += 64) {
-      os::Prefetch(begin, fetched + kAhead);
-    }
   }
   return out;
 }
@@ -223,6 +218,8 @@ absl::StatusOr<Appended> Appender::Append(const Batch& batch) {
   RETURN_IF_ERROR(store_.context().intercepted()
                       ? store_.context().Intercept(RequestFor(batch), append)
                       : append());
+  // A copy of the whole would stall on the narrow stores that have just made it.
+  if (!attempt.appended.duplicate) return Appended{*attempt.appended.first_offset};
   return attempt.appended;
 }
 

@@ -62,7 +62,11 @@ absl::Status JournalFile::Zero(std::uint64_t size) {
   // Linux reports a failed write to each descriptor once, so the flush's own must not be used here.
   const auto own = directory_.Open(SegmentName(info()), os::OpenMode::kWrite);
   if (!own.ok()) return absl::OkStatus();
-  while (AddZeros(**own, size)) continue;
+  // A flush's sync also waits for whatever zeros have not reached the disk, so those are kept few.
+  constexpr int kWritesAtOnce = 8;
+  for (int writes = 1; AddZeros(**own, size); ++writes) {
+    if (writes % kWritesAtOnce == 0) RETURN_IF_ERROR((*own)->WriteBack());
+  }
   return (*own)->Sync();
 }
 

@@ -29,7 +29,7 @@ struct Progress {
 // A writer runs out of room at least this often, which is its cue to wake background work.
 inline constexpr std::uint64_t kStride = 256 << 10;
 inline constexpr std::uint64_t kLargestGrowth = 8 << 20;
-// Small pages pay only while syncs carry no more than this.
+// Zeros and small pages pay only while syncs carry no more than this.
 inline constexpr std::uint64_t kSmallSync = 256 << 10;
 
 // kPowerLoss: frames are built in a buffer, which the next flush writes with one call.
@@ -67,7 +67,7 @@ class BufferedPath {
 
   void OnSynced(Flush& flush) {
     constexpr std::size_t kLargestBufferKept = 8 << 20;
-    const bool was_small = flush.end - flush.begin <= kLargestSyncToZero;
+    const bool was_small = flush.end - flush.begin <= kSmallSync;
     small_syncs_ = std::clamp(small_syncs_ + (was_small ? 1 : -4), 0, 2 * kSmallSyncsToZero);
     for (Flush::Part& part : flush.parts) {
       std::vector<char>& memory = part.buffer.memory;
@@ -85,8 +85,6 @@ class BufferedPath {
 
  private:
   static constexpr int kSmallSyncsToZero = 32;
-  // Past this, a sync's zeros take the disk longer than its metadata would.
-  static constexpr std::uint64_t kLargestSyncToZero = 32 << 10;
   static constexpr std::uint64_t kMostZeros = 4 << 20;
 
   // A segment's header is written with its file, and never buffered.

@@ -114,14 +114,15 @@ absl::Status Replay::ReadListed(const Sink& sink) {
     if (!segment.sealed()) {
       ASSIGN_OR_RETURN(SegmentFile file, SegmentFile::OpenListed(directory_, segment));
       StartTail(std::move(file));
-    } else if (replayed || &segment == &manifest_.segments.back()) {
-      // The last one is checked even after a clean close, as a first sign of a failing disk.
+    } else if (replayed) {
       RETURN_IF_ERROR(WalkSegment(directory_, segment, [&](const FrameWalker& at) {
-        const bool fits = !replayed || (frame.Parse(at.frame()) &&
-                                        Deliver(frame, segment.base + at.next(), sink));
+        const bool fits = frame.Parse(at.frame()) && Deliver(frame, segment.base + at.next(), sink);
         return fits ? absl::OkStatus() : MalformedFrame(directory_, segment, at.position());
       }));
-      if (replayed) end_ = end;
+      end_ = end;
+    } else if (&segment == &manifest_.segments.back()) {
+      // Even after a clean close, for a first sign of a failing disk.
+      RETURN_IF_ERROR(SampleSegment(directory_, segment));
     }
   }
   if (sealed.empty() || sealed.back().base < end_) return absl::OkStatus();

@@ -151,7 +151,7 @@ template <typename Wants, typename Take>
   constexpr std::size_t kBytesAhead = 2048;
   for (format::PlainBatch batch; !rest_.empty() || next_piece_ < starts_.size();) {
     if (rest_.empty()) EnterPiece();
-    if (rest_.size() > kBytesAhead) os::Prefetch(rest_.data(), kBytesAhead);
+    if (rest_.size() > kBytesAhead) os::PrefetchLines<3>(rest_.data(), kBytesAhead);
     if (!batch.Parse(rest_) || batch.stream != stream_ || !wants(batch) ||
         (batch.has_transaction && hide_aborted && IsAborted(batch.transaction)) ||
         !format::IsWhole(rest_.data(), batch.records, format::Hash(batch.records),
@@ -173,10 +173,9 @@ inline void Scanner::EnterPiece() {
 
 // The processor cannot guess where a piece starts. Within a long one it finds the way by itself.
 inline void Scanner::Prefetch(std::size_t piece) const {
-  constexpr std::size_t kCacheLine = 64;
   if (piece >= starts_.size()) return;
-  const std::size_t size = std::min(pieces_[piece].size(), 8 * kCacheLine);
-  for (std::size_t at = 0; at < size; at += kCacheLine) os::Prefetch(starts_[piece], at);
+  const std::size_t size = std::min(pieces_[piece].size(), 8 * os::kCacheLine);
+  for (std::size_t at = 0; at < size; at += os::kCacheLine) os::Prefetch(starts_[piece], at);
   os::Prefetch(starts_[piece], size - 1);
 }
 

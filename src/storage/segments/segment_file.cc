@@ -14,12 +14,14 @@ namespace {
 
 absl::Status WalkOpenFile(const Directory& directory, const SegmentInfo& segment, os::File& file,
                           std::uint64_t begin,
-                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
+                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit,
+                          std::uint64_t enough = UINT64_MAX) {
   ASSIGN_OR_RETURN(const std::uint64_t size, file.Size());
   FrameWalker walker(file, segment.salt, begin, std::min(size, segment.length));
-  while (walker.Next()) RETURN_IF_ERROR(visit(walker));
+  while (walker.next() < enough && walker.Next()) RETURN_IF_ERROR(visit(walker));
   RETURN_IF_ERROR(walker.status());
-  if (walker.next() != segment.length) return DamagedFrame(directory, segment, walker.next());
+  if (walker.next() < std::min(segment.length, enough))
+    return DamagedFrame(directory, segment, walker.next());
   return absl::OkStatus();
 }
 
@@ -53,6 +55,13 @@ absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit) {
   ASSIGN_OR_RETURN(const SegmentFile opened, SegmentFile::OpenListed(directory, segment));
   return WalkOpenFile(directory, segment, *opened.file, kFirstFrameAt, visit);
+}
+
+absl::Status SampleSegment(const Directory& directory, const SegmentInfo& segment) {
+  constexpr std::uint64_t kSampleBytes = 4 << 20;
+  ASSIGN_OR_RETURN(const SegmentFile opened, SegmentFile::OpenListed(directory, segment));
+  const auto accept = [](const FrameWalker& /*at*/) { return absl::OkStatus(); };
+  return WalkOpenFile(directory, segment, *opened.file, kFirstFrameAt, accept, kSampleBytes);
 }
 
 // Linux tells of a failed sync only those who had the file open then, and keeps the lost pages in

@@ -33,6 +33,9 @@ struct SegmentFile {
 absl::Status WalkSegment(const Directory& directory, const SegmentInfo& segment,
                          absl::FunctionRef<absl::Status(const FrameWalker&)> visit);
 
+// Checks the frames in its first few megabytes.
+absl::Status SampleSegment(const Directory& directory, const SegmentInfo& segment);
+
 // Syncs a segment that another process writes, and checks that the disk then holds its frames from
 // `begin` to `end`. Errors: IsMissing(); kIo, also if the writer's own sync had failed.
 absl::Status SyncForWriter(const Directory& directory, const SegmentInfo& segment,
