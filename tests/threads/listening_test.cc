@@ -4,6 +4,7 @@
 
 #include "engine/open/listener.h"
 #include "storage/journal/ringer.h"
+#include "support/files.h"
 #include "support/scheduled_test.h"
 
 namespace oncelog::threads {
@@ -60,6 +61,15 @@ class Listening {
   void Append(int partition, std::string_view value = "news") const {
     EXPECT_OK(rig_.log->Append({"t", partition}, {{.value = value}}));
     test::RunUntilBlocked();
+  }
+
+  void ExpectARecordAtTheNextLook() const {
+    const WaitingPoll poll(*reader_, 0);
+    Settle();
+    Append(0);
+    EXPECT_FALSE(poll.has_record());
+    test::SleepFor(engine::Listener::kLookEvery);
+    EXPECT_TRUE(poll.has_record());
   }
 
   test::ScheduledLog rig_;
@@ -151,23 +161,30 @@ SCHEDULED_TEST(Listening, WithoutARingAPollStillLooks) {
   ASSERT_OK(rig_.disk->Remove("log/witness"));
   ASSERT_OK(Must(rig_.disk->Open("log/witness", os::OpenMode::kCreate))
                 ->Write(0, std::string(sizeof(format::WitnessBytes), '?')));
-  const WaitingPoll poll(*reader_, 0);
-  Settle();
-  Append(0);
-  EXPECT_FALSE(poll.has_record());
-  test::SleepFor(engine::Listener::kLookEvery);
-  EXPECT_TRUE(poll.has_record());
+  ExpectARecordAtTheNextLook();
 }
 
 SCHEDULED_TEST(Listening, SoDoesOneThatMayMapNothing) {
   rig_.options.use_mmap = false;
   reader_ = Must(rig_.OpenReadOnly());
-  const WaitingPoll poll(*reader_, 0);
-  Settle();
+  ExpectARecordAtTheNextLook();
+}
+
+SCHEDULED_TEST(Listening, ALookFindsAWriterThatDroppedUnsyncedFramesInRecovery) {
+  if (!is_durable()) return;
   Append(0);
-  EXPECT_FALSE(poll.has_record());
-  test::SleepFor(engine::Listener::kLookEvery);
-  EXPECT_TRUE(poll.has_record());
+  rig_.disk->FailNext(harness::DiskOperation::kSync);
+  EXPECT_ERROR(rig_.log->Append({"t", 0}, {{.value = "doubtful"}}), kOutcomeUnknown);
+  EXPECT_EQ(Must(reader_->WatermarksOf({"t", 0})).end, 1);
+  for (const auto& [name, bytes] : test::ReadDirectory(*rig_.disk, "log")) {
+    const std::size_t at = bytes.find("doubtful");
+    if (at == std::string::npos) continue;
+    ASSERT_OK(Must(rig_.disk->Open("log/" + name, os::OpenMode::kWrite))->Write(at, "?"));
+  }
+  OpenWriter(/*durable=*/true);
+  Append(0);
+  Append(0);
+  EXPECT_EQ(Must(reader_->WatermarksOf({"t", 0})).end, 3);
 }
 
 SCHEDULED_TEST(Listening, ALookWithinOneSegmentListsNoDirectoryAndOpensNoSegment) {

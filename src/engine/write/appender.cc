@@ -207,7 +207,11 @@ struct Appender::Attempt {
   const bool may_wait;  // Otherwise it is refused where it would have to.
   bool has_reclaimed = false;
   Body body{batch};
-  Appended appended;  // Once a try has succeeded. It is not returned, since each copy would stall.
+
+  // The result of a try. It comes in parts, since a copy of an Appended just made would stall.
+  Offset first_offset = 0;
+  std::optional<Appended> duplicate;
+  Appended appended() const { return duplicate ? *duplicate : Appended{first_offset}; }
 };
 
 absl::StatusOr<Appended> Appender::Append(const Batch& batch) {
@@ -218,16 +222,14 @@ absl::StatusOr<Appended> Appender::Append(const Batch& batch) {
   RETURN_IF_ERROR(store_.context().intercepted()
                       ? store_.context().Intercept(RequestFor(batch), append)
                       : append());
-  // A copy of the whole would stall on the narrow stores that have just made it.
-  if (!attempt.appended.duplicate) return Appended{*attempt.appended.first_offset};
-  return attempt.appended;
+  return attempt.appended();
 }
 
 void Appender::AppendAsync(const Batch& batch, Callback<absl::StatusOr<Appended>> done) {
   Attempt attempt(batch, /*waits=*/store_.context().intercepted());
   const auto append = [&](WriteAccess& log) -> absl::StatusOr<Appended> {
     RETURN_IF_ERROR(Try(log, attempt));
-    return attempt.appended;
+    return attempt.appended();
   };
   store_.Async<WriteAccess>(append, std::move(done), RequestFor(batch));
 }
@@ -238,7 +240,7 @@ absl::StatusOr<Appender::Outcome> Appender::Submit(const Batch& batch, Position&
     Outcome outcome = store_.Change([&](WriteAccess& log) -> absl::StatusOr<Appended> {
       RETURN_IF_ERROR(Try(log, attempt));
       readable_at = log.unacknowledged_end();
-      return attempt.appended;
+      return attempt.appended();
     });
     if (outcome.accepted()) return outcome;
     return std::move(outcome).Await().status();
@@ -271,13 +273,13 @@ absl::Status Appender::Try(WriteAccess& log, Attempt& attempt) {
   format::BatchHead head =
       HeadOf(batch, body, *partition.partition, log.context().clock().WallTime());
   if ((head.producer || head.transaction) && log.state().Judge(head).verdict != Verdict::kAppend) {
-    ASSIGN_OR_RETURN(attempt.appended, Deduplicate(log, batch, body, head));
+    ASSIGN_OR_RETURN(attempt.duplicate, Deduplicate(log, batch, body, head));
     return absl::OkStatus();
   }
   absl::Status status = WriteBatch(log, batch, body, head, *partition.partition);
   if (!status.ok()) [[unlikely]]
     return OnRefusal(log, attempt, std::move(status));
-  attempt.appended.first_offset = head.first;
+  attempt.first_offset = head.first;
   return absl::OkStatus();
 }
 
