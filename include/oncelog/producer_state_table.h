@@ -155,8 +155,8 @@ class ProducerStateTable {
 
   // For a batch that is not the next one. It takes a copy, so that the caller's may stay in
   // registers.
-  [[gnu::noinline]] static Decision Judge(const Producer* known, std::uint64_t stream,
-                                          BatchStamp batch) {
+  [[gnu::noinline, gnu::cold]] static Decision Judge(const Producer* known, std::uint64_t stream,
+                                                     BatchStamp batch) {
     if (known == nullptr || batch.producer.epoch > known->epoch) return {Verdict::kUnknownProducer};
     if (batch.producer.epoch < known->epoch) return {Verdict::kFenced};
     const internal::SequenceWindow* window = known->windows.Find(stream);

@@ -110,7 +110,9 @@ TEST_P(JournalTest, ZerosComeOnlyForSmallSyncs) {
     }
   };
   sync_often(1);
-  EXPECT_TRUE(journal_->NextPreparation());
+  EXPECT_EQ(journal_->NextPreparation().value_or(Preparation()).zeros_at_once, 256U << 10);
+  sync_often(50);
+  EXPECT_GT(journal_->NextPreparation().value_or(Preparation()).zeros_at_once, 1U << 20);
   sync_often(300);
   EXPECT_FALSE(journal_->NextPreparation());
 }

@@ -160,12 +160,12 @@ class IdMap {
     int shift = 0;
   };
 
-  [[gnu::noinline]] const Value* FindInOld(Id id) const {
+  [[gnu::noinline, gnu::cold]] const Value* FindInOld(Id id) const {
     const std::size_t at = old_.Search(id);
     return old_.IsUsed(at) ? &old_.slots[at].value : nullptr;
   }
   // A map that has stopped growing still gets rid of its old table.
-  [[gnu::noinline]] Value* DrainAndFind(Id id) {
+  [[gnu::noinline, gnu::cold]] Value* DrainAndFind(Id id) {
     if (old_.slots.empty()) return nullptr;
     Drain();
     return const_cast<Value*>(std::as_const(*this).Find(id));

@@ -53,10 +53,7 @@ class SequenceWindows {
   std::size_t size() const { return other_count_ + (first_.size != 0 ? 1 : 0); }
 
   const SequenceWindow* Find(std::uint64_t stream) const {
-    if (first_.stream == stream && first_.size != 0) [[likely]]
-      return &first_;
-    const std::size_t at = PlaceOf(stream);
-    return at < others_.size() && others_[at].size != 0 ? &others_[at] : nullptr;
+    return first_.stream == stream && first_.size != 0 ? &first_ : FindInOthers(stream);
   }
 
   // A batch must be pushed to a new one before the next call.
@@ -148,6 +145,11 @@ class SequenceWindows {
       if (others_[at].stream == stream || others_[at].size == 0) return at;
     }
     return slots;
+  }
+
+  [[gnu::noinline]] const SequenceWindow* FindInOthers(std::uint64_t stream) const {
+    const std::size_t at = PlaceOf(stream);
+    return at < others_.size() && others_[at].size != 0 ? &others_[at] : nullptr;
   }
 
   [[gnu::noinline]] SequenceWindow& FindOrAddSlowly(std::uint64_t stream) {

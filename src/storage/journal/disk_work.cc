@@ -58,7 +58,7 @@ void Growth::Run() {
 
 absl::Status Preparation::Run(Reserve& reserve) const {
   if (!reserve.Hold(reserve_bytes).ok()) return absl::OkStatus();
-  if (file->mapping() == nullptr) return file->Zero(size);
+  if (file->mapping() == nullptr) return file->Zero(size, zeros_at_once);
   file->Prefault(position, size);
   return absl::OkStatus();
 }

@@ -83,6 +83,7 @@ struct Preparation {
   std::uint64_t position = 0;
   std::uint64_t size = 0;
   std::uint64_t reserve_bytes = 0;
+  std::uint64_t zeros_at_once = 0;
 
   // An error means that a sync of the journal failed.
   absl::Status Run(Reserve& reserve) const;

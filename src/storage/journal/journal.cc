@@ -220,7 +220,8 @@ std::optional<Preparation> Journal::NextPreparation() const {
   const std::uint64_t capacity = growing_->capacity();
   if (growing_->allocated() >= std::min(position + ahead, capacity)) return std::nullopt;
   const std::uint64_t size = GrownSize(position, 2 * ahead, capacity);
-  return Preparation{growing_, position, size, ReserveFor(size - position)};
+  return Preparation{growing_, position, size, ReserveFor(size - position),
+                     OnPath([](const auto& path) { return path.ZerosAtOnce(); })};
 }
 
 std::optional<PageSplit> Journal::NextPageSplit() {

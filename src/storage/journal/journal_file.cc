@@ -58,14 +58,14 @@ void JournalFile::Prefault(std::uint64_t position, std::uint64_t size) {
   prefaulted_ = std::max(position, size);
 }
 
-absl::Status JournalFile::Zero(std::uint64_t size) {
+absl::Status JournalFile::Zero(std::uint64_t size, std::uint64_t at_once) {
   // Linux reports a failed write to each descriptor once, so the flush's own must not be used here.
   const auto own = directory_.Open(SegmentName(info()), os::OpenMode::kWrite);
   if (!own.ok()) return absl::OkStatus();
-  // A flush's sync also waits for whatever zeros have not reached the disk, so those are kept few.
-  constexpr int kWritesAtOnce = 8;
-  for (int writes = 1; AddZeros(**own, size); ++writes) {
-    if (writes % kWritesAtOnce == 0) RETURN_IF_ERROR((*own)->WriteBack());
+  for (std::uint64_t sent = allocated(); AddZeros(**own, size);) {
+    if (allocated() < sent + at_once) continue;
+    RETURN_IF_ERROR((*own)->WriteBack());
+    sent = allocated();
   }
   return (*own)->Sync();
 }

@@ -55,9 +55,9 @@ class JournalFile {
   //
   // Allocates, and takes the page faults.
   void Prefault(std::uint64_t position, std::uint64_t size);
-  // Writes zeros and syncs them, so that later syncs have no metadata to write. An
-  // error means that a sync of the file failed.
-  absl::Status Zero(std::uint64_t size);
+  // Sends zeros to the disk, so many `at_once`, and syncs them, so that later syncs have no
+  // metadata to write. An error means that a sync of the file failed.
+  absl::Status Zero(std::uint64_t size, std::uint64_t at_once);
 
   // A hint that the mapping will be written from `position` to about `end`, little between syncs.
   // It works on synced pages. One caller at a time.

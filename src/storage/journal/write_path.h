@@ -67,7 +67,8 @@ class BufferedPath {
 
   void OnSynced(Flush& flush) {
     constexpr std::size_t kLargestBufferKept = 8 << 20;
-    const bool was_small = flush.end - flush.begin <= kSmallSync;
+    last_sync_ = flush.end - flush.begin;
+    const bool was_small = last_sync_ <= kSmallSync;
     small_syncs_ = std::clamp(small_syncs_ + (was_small ? 1 : -4), 0, 2 * kSmallSyncsToZero);
     for (Flush::Part& part : flush.parts) {
       std::vector<char>& memory = part.buffer.memory;
@@ -82,6 +83,9 @@ class BufferedPath {
   std::uint64_t Lookahead(const JournalFile& /*file*/, std::uint64_t written) const {
     return WantsZeros() ? std::clamp(written, kStride, kMostZeros) : 0;
   }
+  // A sync waits for whatever zeros have not reached the disk, and writes metadata while more come.
+  // So they go in pieces: small enough to delay it little, and large enough to meet few syncs.
+  std::uint64_t ZerosAtOnce() const { return std::max(kStride, 24 * last_sync_); }
 
  private:
   static constexpr int kSmallSyncsToZero = 32;
@@ -95,7 +99,8 @@ class BufferedPath {
   Position taken_;  // Flushes have been given all before it.
   std::vector<char> buffer_;
   std::vector<char> spare_;
-  int small_syncs_ = 0;  // Rises with each, and falls with each large one.
+  std::uint64_t last_sync_ = 0;  // Its bytes.
+  int small_syncs_ = 0;          // Rises with each, and falls with each large one.
 };
 
 // kProcessKill: the kernel has each frame at once, so it can be read. Frames are built in a mapping
@@ -126,6 +131,7 @@ class DirectPath {
   static WriteBuffer TakeBuffer(const Progress& /*at*/) { return {}; }
   void OnSynced(Flush& /*flush*/) { ++syncs_; }
   static bool WantsZeros() { return false; }
+  static std::uint64_t ZerosAtOnce() { return 0; }
   static std::uint64_t Lookahead(const JournalFile& file, std::uint64_t written) {
     return file.mapping() && written >= 4 * kStride ? std::min(written, kLargestGrowth) : 0;
   }
