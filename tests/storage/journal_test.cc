@@ -101,20 +101,20 @@ class JournalTest : public testing::TestWithParam<Path> {
   Offset appended_ = 0;
 };
 
-TEST_P(JournalTest, ZerosComeOnlyForSmallSyncs) {
+TEST_P(JournalTest, ZerosComeOnlyForSmallSyncsAndInPiecesThatFollowThem) {
   if (GetParam() != Path::kBuffered) return;
-  const auto sync_often = [&](int frames) {
+  const auto piece_after_syncs_of = [&](int frames) {
     for (int i = 1; i <= 40 * frames; ++i) {
       Append();
       if (i % frames == 0) Sync();
     }
+    journal_->Seal();  // A segment that is allocated to its end has no room for zeros.
+    Append();
+    return journal_->NextPreparation().value_or(Preparation()).zeros_at_once;
   };
-  sync_often(1);
-  EXPECT_EQ(journal_->NextPreparation().value_or(Preparation()).zeros_at_once, 256U << 10);
-  sync_often(50);
-  EXPECT_GT(journal_->NextPreparation().value_or(Preparation()).zeros_at_once, 1U << 20);
-  sync_often(300);
-  EXPECT_FALSE(journal_->NextPreparation());
+  EXPECT_EQ(piece_after_syncs_of(1), 256U << 10);
+  EXPECT_GT(piece_after_syncs_of(50), 1U << 20);
+  EXPECT_EQ(piece_after_syncs_of(300), 0U);
 }
 
 TEST_P(JournalTest, EachFrameIsInTheNextSnapshotAndInAReplay) {
