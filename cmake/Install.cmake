@@ -55,7 +55,12 @@ oncelog_install_library(oncelog_harness harness "Finds exactly-once bugs in once
 if(TARGET oncelog_kafka)
   oncelog_install_library(oncelog_kafka kafka "A Kafka cluster as an oncelog backend")
 else()
-  set(left_out PATTERN kafka.h EXCLUDE)
+  list(APPEND left_out PATTERN kafka.h EXCLUDE)
+endif()
+if(TARGET oncelog_disk_state)
+  oncelog_install_library(oncelog_disk_state disk_state "Keeps oncelog's keyed state on disk")
+else()
+  list(APPEND left_out PATTERN disk_state.h EXCLUDE)
 endif()
 install(DIRECTORY include/oncelog TYPE INCLUDE COMPONENT development ${left_out})
 

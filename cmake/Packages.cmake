@@ -9,7 +9,7 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS
-    ${PROJECT_BINARY_DIR}/src ${PROJECT_BINARY_DIR}/src/kafka)
+    ${PROJECT_BINARY_DIR}/src ${PROJECT_BINARY_DIR}/src/kafka ${PROJECT_BINARY_DIR}/src/disk_state)
 set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
 
 set(CPACK_COMPONENTS_ALL development)
@@ -22,6 +22,9 @@ foreach(library lz4 zstd rdkafka)
     list(APPEND depends lib${library}-dev)
   endif()
 endforeach()
+if(TARGET oncelog_disk_state)
+  list(APPEND depends librocksdb-dev)
+endif()
 list(JOIN depends ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS)
 
 if(TARGET oncelog_cli)

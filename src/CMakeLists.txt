@@ -7,7 +7,8 @@ target_include_directories(oncelog
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(oncelog SYSTEM PRIVATE ${ONCELOG_XXHASH_INCLUDE_DIR})
 target_link_libraries(oncelog
-  PUBLIC absl::any_invocable absl::flat_hash_map absl::span absl::status absl::statusor
+  PUBLIC absl::any_invocable absl::flat_hash_map absl::function_ref absl::span absl::status
+         absl::statusor
   PRIVATE absl::btree absl::cord absl::flat_hash_set absl::str_format absl::strings
           Threads::Threads)
 
@@ -32,12 +33,15 @@ add_subdirectory(harness)
 if(ONCELOG_WITH_KAFKA)
   add_subdirectory(kafka)
 endif()
+if(ONCELOG_WITH_DISK_STATE)
+  add_subdirectory(disk_state)
+endif()
 if(ONCELOG_BUILD_TOOL)
   add_subdirectory(cli)
 endif()
 
 # A parent project builds these only if it links to them.
-foreach(target oncelog_harness oncelog_kafka)
+foreach(target oncelog_harness oncelog_kafka oncelog_disk_state)
   if(TARGET ${target} AND NOT PROJECT_IS_TOP_LEVEL AND NOT ONCELOG_INSTALL)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <map>
 #include <memory>
@@ -143,6 +144,15 @@ class ONCELOG_API Backend {
 
   // One topic's entry of ListTopics(). On Kafka it needs no right to any other topic.
   virtual absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic);
+
+  // The time of day, which may step either way: the system's, or in the harness a simulated one.
+  // An app that takes its time from here, or from Context::Now(), can be tested there.
+  virtual Timestamp WallTime();
+
+  // For work that would go to a background thread. False, as by default, tells the caller to use a
+  // thread of its own. A backend that allows none returns true, and calls `step` until that returns
+  // false: a Log without background threads in Maintain(), and in the harness inside this call.
+  virtual bool RunWithoutThread(std::function<bool()> step);
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicOptions& options);

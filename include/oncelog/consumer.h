@@ -98,6 +98,15 @@ class ONCELOG_API Consumer {
   // Errors: kTransactionAborted, once, if a rebalance has just taken a partition with uncommitted
   // records, which its new owner reads again; kInvalidState without a group.
   virtual absl::Status Commit() = 0;
+
+  // Polls give nothing of these partitions until Resume(); under kCommitOrder, nothing of any. A
+  // paused partition stays held and keeps its position, and AtEnd() still counts it. The pause
+  // outlasts Seek() and Rewind(), and any new assignment that has the partition too. Both calls are
+  // repeatable, and may be made in on_assignment.
+  // Errors change nothing: kInvalidState unless the consumer holds them all; by default,
+  // kUnsupported from Pause().
+  virtual absl::Status Pause(absl::Span<const TopicPartition> partitions);
+  virtual absl::Status Resume(absl::Span<const TopicPartition> partitions);
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, OffsetReset reset);

@@ -35,6 +35,7 @@ enum class Error {
   kUnsupported,         // kFixInput. This backend, build or release cannot do it.
   kUnavailable,         // kRetry. A full queue, pending offsets, an unreachable cluster, or a
                         // lack of memory, descriptors or threads.
+  kKeyReused,           // kFixInput. An Inbox knows the idempotency key from another request.
 };
 
 // kNone for an OK status.

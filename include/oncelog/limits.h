@@ -28,7 +28,12 @@ inline constexpr std::size_t kOpenTransactions = 100'000;
 inline constexpr std::size_t kGroups = 1'000'000;
 inline constexpr std::size_t kBookmarks = 1'000'000;
 
-// Asynchronous calls that wait for the disk. Past either, the next gives kUnavailable.
+// Of an Inbox, on any backend. Both together fit a record of Kafka's default size.
+inline constexpr std::size_t kIdempotencyKeyBytes = 4096;
+inline constexpr std::size_t kAnswerBytes = std::size_t{512} << 10;
+
+// Asynchronous calls that wait for the disk, and apart from them the calls that wait in one Inbox,
+// whose keys are their bytes. Past either, the next gives kUnavailable.
 inline constexpr std::size_t kQueuedCalls = 262'144;
 inline constexpr std::size_t kQueuedBytes = std::size_t{64} << 20;
 

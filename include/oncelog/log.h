@@ -211,6 +211,8 @@ class ONCELOG_API Log final : public Backend {
   absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                   std::string_view token) override;
   absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic) override;
+  Timestamp WallTime() override;
+  bool RunWithoutThread(std::function<bool()> step) override;
 
  private:
   friend class internal::LogAccess;

@@ -6,6 +6,7 @@
 #include "oncelog/backend.h"
 #include "oncelog/consumer.h"
 #include "oncelog/error.h"
+#include "oncelog/inbox.h"
 #include "oncelog/inspect.h"
 #include "oncelog/limits.h"
 #include "oncelog/log.h"

@@ -48,4 +48,20 @@ absl::StatusOr<TopicOptions> Backend::OptionsOf(std::string_view topic) {
   return found->second;
 }
 
+Timestamp Backend::WallTime() {
+  return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now());
+}
+
+// NOLINTNEXTLINE(*-unnecessary-value-param): other backends keep it.
+bool Backend::RunWithoutThread(std::function<bool()> /*step*/) { return false; }
+
+absl::Status Consumer::Pause(absl::Span<const TopicPartition> /*partitions*/) {
+  return MakeError(Error::kUnsupported,
+                   "this backend's consumers cannot pause; implement Pause() and Resume()");
+}
+
+absl::Status Consumer::Resume(absl::Span<const TopicPartition> /*partitions*/) {
+  return absl::OkStatus();
+}
+
 }  // namespace oncelog

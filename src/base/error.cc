@@ -48,6 +48,7 @@ constexpr auto kErrors = std::to_array<ErrorTraits>({
     {"kInvalidArgument", Code::kInvalidArgument, Remedy::kFixInput},
     {"kUnsupported", Code::kUnimplemented, Remedy::kFixInput},
     {"kUnavailable", Code::kUnavailable, Remedy::kRetry},
+    {"kKeyReused", Code::kAlreadyExists, Remedy::kFixInput},
 });
 
 const ErrorTraits& TraitsOf(Error error) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -101,13 +102,31 @@ class ConsumerPlaces {
   absl::Status Seek(const TopicPartition& partition, Offset offset) {
     RETURN_IF_ERROR(CheckOffset(offset));
     P* place = Find(partition);
-    if (place == nullptr) {
-      return Fail(Error::kInvalidState,
-                  "this consumer does not hold %s/%d; Assign() it, or seek from on_assignment",
-                  Quoted(partition.topic), partition.partition);
-    }
+    if (place == nullptr) return NotHeld(partition, "seek");
     place->Seek(offset);
     return absl::OkStatus();
+  }
+
+  // Changes all of them or none, and returns whether any was otherwise before.
+  absl::StatusOr<bool> SetPaused(absl::Span<const TopicPartition> partitions, bool paused) {
+    for (const TopicPartition& partition : partitions) {
+      if (Find(partition) == nullptr) return NotHeld(partition, paused ? "pause" : "resume");
+    }
+    const std::size_t before = paused_.size();
+    if (paused) {
+      paused_.merge(std::set<TopicPartition>(partitions.begin(), partitions.end()));
+    } else {
+      for (const TopicPartition& partition : partitions) paused_.erase(partition);
+    }
+    return paused_.size() != before;
+  }
+  bool IsPaused(const P& place) const { return paused_.contains(place.id); }
+  bool AnyPaused() const { return !paused_.empty(); }
+
+  // The user is about to hear of the present assignment. Only now does a pause end with its
+  // partition, since Kafka takes all partitions away in each rebalance and gives most of them back.
+  void NoteAnnounced() {
+    std::erase_if(paused_, [&](const TopicPartition& one) { return Find(one) == nullptr; });
   }
 
   // Drops every position, for the backend to find again, and every reason to refuse a commit.
@@ -187,6 +206,12 @@ class ConsumerPlaces {
     Offset offset = 0;
   };
 
+  static absl::Status NotHeld(const TopicPartition& partition, const char* verb) {
+    return Fail(Error::kInvalidState,
+                "this consumer does not hold %s/%d; Assign() it, or %s from on_assignment",
+                Quoted(partition.topic), partition.partition, verb);
+  }
+
   void NoteLoss(const P& place) {
     lost_uncommitted_ |= place.uncommitted.has_value();
     const bool outdates_offsets = place.lease.from_group() || WasRegained(place);
@@ -217,6 +242,7 @@ class ConsumerPlaces {
   }
 
   std::vector<P> places_;
+  std::set<TopicPartition> paused_;
   std::map<TopicPartition, Loss> losses_;  // Since the last poll or Rewind().
   std::map<TopicPartition, Origin> lost_origins_;
   // It lost a partition with delivered records that no commit covers. The new owner reads them too.

@@ -76,6 +76,14 @@ absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
   return Peek([&](ReadAccess& /*log*/) { return places_.Seek(partition, offset); });
 }
 
+absl::Status LogConsumer::Pause(absl::Span<const TopicPartition> partitions) {
+  return Peek([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, true); });
+}
+
+absl::Status LogConsumer::Resume(absl::Span<const TopicPartition> partitions) {
+  return Peek([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, false); });
+}
+
 absl::Status LogConsumer::Rewind() {
   RETURN_IF_ERROR(store_.CatchUp());
   return Peek([&](ReadAccess& log) {

@@ -30,6 +30,8 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   absl::StatusOr<Offsets> Positions() override;
   absl::StatusOr<bool> AtEnd() override;
   absl::Status Commit() override;
+  absl::Status Pause(absl::Span<const TopicPartition> partitions) override;
+  absl::Status Resume(absl::Span<const TopicPartition> partitions) override;
   absl::StatusOr<Offsets> TakeMovedPositions() override;
 
   bool Reads(const engine::Engine& engine) const { return engine_.get() == &engine; }

@@ -166,6 +166,21 @@ absl::StatusOr<TopicOptions> Log::OptionsOf(std::string_view topic) {
   return engine_->store.Query(engine::OptionsOf, topic).Await();
 }
 
+Timestamp Log::WallTime() {
+  const engine::Context& context = engine_->context;
+  const Timestamp now = context.clock().WallTime();
+  return context.intercepted() ? context.environment.interceptor->TimeForApp(now) : now;
+}
+
+bool Log::RunWithoutThread(std::function<bool()> step) {
+  const engine::Context& context = engine_->context;
+  if (context.options.background_threads) return false;
+  const bool left_to_maintain = !context.intercepted() && !context.forked() &&
+                                engine_->maintenance.linger_timers.Repeat(context.clock().Now(), step);
+  while (!left_to_maintain && step()) continue;
+  return true;
+}
+
 absl::StatusOr<Watermarks> Log::WatermarksOf(const TopicPartition& partition) {
   return engine::WatermarksOf(engine_->store, partition);
 }

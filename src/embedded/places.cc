@@ -96,6 +96,14 @@ absl::Status Places::Seek(const TopicPartition& partition, Offset offset) {
   return absl::OkStatus();
 }
 
+absl::Status Places::SetPaused(absl::Span<const TopicPartition> partitions, bool paused) {
+  RETURN_IF_ERROR(ConsumerPlaces::SetPaused(partitions, paused).status());
+  for (const TopicPartition& partition : partitions) {
+    unread_.due.Insert(static_cast<std::size_t>(Find(partition) - all().data()));
+  }
+  return absl::OkStatus();
+}
+
 void Places::Rewind() {
   ConsumerPlaces::Rewind();
   for (engine::Watchlist* list : {&unplaced_, &unread_, &unfinished_}) list->due.InsertAll();

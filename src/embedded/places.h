@@ -51,6 +51,7 @@ class Places : public client::ConsumerPlaces<Place> {
   engine::Position committed_at() const { return committed_at_; }
 
   absl::Status Seek(const TopicPartition& partition, Offset offset);
+  absl::Status SetPaused(absl::Span<const TopicPartition> partitions, bool paused);
   void Rewind();
   // The cursor has moved, or will before the next call.
   void NoteMove(std::size_t index) {

@@ -53,6 +53,7 @@ absl::Status Poller::Poll(os::Instant deadline, Records& records) {
 absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
                                           storage::View& view) {
   RETURN_IF_ERROR(subscription_.NotePoll(log));
+  if (subscription_.unannounced) places_.NoteAnnounced();
   if (std::exchange(subscription_.unannounced, false) && options_.on_assignment) {
     Suspend(log);
     return Step::kAnnounce;
@@ -88,7 +89,7 @@ absl::Status Poller::FindSources(engine::ReadAccess& log, bool is_stale) {
   ASSIGN_OR_RETURN(const bool awaits_offsets, places_.Position(log, options_));
   // Commit order needs every partition; otherwise a few are enough to fill one poll.
   const bool in_commit_order = options_.isolation == Isolation::kCommitOrder;
-  if (in_commit_order && awaits_offsets) return absl::OkStatus();
+  if (in_commit_order && (awaits_offsets || places_.AnyPaused())) return absl::OkStatus();
   const std::size_t enough = in_commit_order ? SIZE_MAX : options_.max_poll_records;
   const IndexSet& due = places_.unread().due;
   const std::size_t count = places_.all().size();
@@ -103,6 +104,10 @@ absl::Status Poller::FindSources(engine::ReadAccess& log, bool is_stale) {
 
 absl::Status Poller::Examine(engine::ReadAccess& log, std::size_t index, bool is_stale) {
   Place& place = places_.all()[index];
+  if (places_.IsPaused(place)) {
+    places_.unread().due.Erase(index);
+    return absl::OkStatus();
+  }
   if (!place.cursor) {
     const state::Group* group = log.state().groups().Find(options_.group);
     if (group != nullptr && group->IsPending(place.stream())) return absl::OkStatus();

@@ -52,6 +52,9 @@ class Interceptor {
   // Told after a consumer's poll of each partition that it holds, as a group's member or by
   // Assign(). It must not call the log.
   virtual void Polled(const TopicPartition& /*partition*/, bool /*as_member*/) {}
+
+  // What Log::WallTime() tells the app when the engine's clock shows `now`.
+  virtual Timestamp TimeForApp(Timestamp now) { return now; }
 };
 
 struct Environment {

@@ -40,6 +40,10 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
     if (machine_ != nullptr) machine_->director_.Polled(partition, as_member);
   }
 
+  Timestamp TimeForApp(Timestamp now) override {
+    return machine_ != nullptr ? machine_->director_.TimeForApp(now) : now;
+  }
+
   Timestamp WallTime() override { return clock_->WallTime(); }
   os::Instant Now() override { return clock_->Now(); }
   std::uint64_t Random() override { return clock_->Random(); }

@@ -38,6 +38,7 @@ struct Points {
   int disk_operations = 0;
   bool has_transactions = false;
   bool has_groups = false;
+  bool time_stood_still = false;  // As far as the app read it.
 };
 
 // Each fault that is not skipped, at each point where it can have an effect.

@@ -7,6 +7,7 @@
 
 #include "base/status.h"
 #include "embedded/log_access.h"
+#include "harness/app_clock.h"
 #include "harness/machine.h"
 #include "harness/messages.h"
 #include "harness/names.h"
@@ -45,6 +46,7 @@ class Trial final : public Machine::Director {
   void Waited() override;
   void Touched() override;
   void Polled(const TopicPartition& partition, bool as_member) override;
+  Timestamp TimeForApp(Timestamp now) override { return app_clock_ ? app_clock_->Read(now) : now; }
 
  private:
   using Ending = TrialResult::Ending;
@@ -64,6 +66,8 @@ class Trial final : public Machine::Director {
   absl::Status Collect();
   absl::Status Survey();
   void CountStep();
+  void NoteTime(bool is_due_to_fault);
+  void FollowStruckTransactions(bool fault_strikes);
   void NotePoint(const engine::Request& request);
   DiskFault OnDiskOperation();
   std::optional<Fault> Due(int at, bool on_disk) const;
@@ -92,6 +96,10 @@ class Trial final : public Machine::Director {
   std::set<TopicPartition> written_;
   std::set<TopicPartition> read_;
   std::set<TopicPartition> polled_;
+  std::optional<AppClock> app_clock_;  // From the app's start on.
+  Timestamp noted_time_ = {};
+  // Those that were open at a fault, and still are. While there is any, a wait may be for it.
+  std::set<TransactionId> struck_;
   Machine machine_;
 };
 
@@ -121,6 +129,8 @@ absl::Status Trial::SetUp() {
 absl::Status Trial::RunApp() {
   machine_.disk().SetSaboteur([this](auto&&...) { return OnDiskOperation(); });
   faulting_ = true;
+  noted_time_ = machine_.clock().WallTime();
+  app_clock_.emplace(noted_time_, !plan_.empty() && clean_.time_stood_still);
   absl::Status status = Live();
   for (int life = 1; !status.ok() && !looped_ && life < limits_.lives; ++life) {
     Note({.kind = Event::Kind::kStart});
@@ -133,6 +143,7 @@ absl::Status Trial::RunApp() {
   }
   faulting_ = false;
   result_.points.disk_operations = disk_operations_;
+  result_.points.time_stood_still = app_clock_->stood_still();
   return status;
 }
 
@@ -162,6 +173,7 @@ absl::Status Trial::Live() {
 
 void Trial::RunSecondInstance(Fault why) {
   Note({.kind = Event::Kind::kStall, .fault = why});
+  FollowStruckTransactions(/*fault_strikes=*/true);
   internal::LogAccess::EvictMembers(machine_.log());
   second_instance_ = true;
   Live().IgnoreError();
@@ -178,9 +190,26 @@ void Trial::CountStep() {
   }
 }
 
+void Trial::NoteTime(bool is_due_to_fault) {
+  const Timestamp before = std::exchange(noted_time_, machine_.clock().WallTime());
+  if (app_clock_) app_clock_->NoteWait(noted_time_ - before, is_due_to_fault);
+}
+
+void Trial::FollowStruckTransactions(bool fault_strikes) {
+  if (!fault_strikes && struck_.empty()) return;
+  const std::set<TransactionId> before = std::exchange(struck_, {});
+  if (machine_.dead()) return;
+  for (const TransactionInfo& open : machine_.log().transactions().ListOpen()) {
+    if (fault_strikes || before.contains(open.id)) struck_.insert(open.id);
+  }
+}
+
 void Trial::Waited() {
+  NoteTime(!struck_.empty());
   // The stalled instance's timers cut each wait short, and its transaction must get to time out.
   if (second_instance_) machine_.clock().Advance(Duration(100));
+  NoteTime(/*is_due_to_fault=*/true);
+  FollowStruckTransactions(/*fault_strikes=*/false);
   CountStep();
 }
 
@@ -206,6 +235,7 @@ absl::Status Trial::Around(const engine::Request& request, Perform perform) {
   const Call call = CallOf(request);
   polls_in_a_row_ = call == Call::kPoll ? polls_in_a_row_ + 1 : 0;
   if (polls_in_a_row_ > kPollsBeforeTimePasses) machine_.Advance(std::chrono::seconds(1));
+  NoteTime(!struck_.empty());
   if (plan_.empty()) NotePoint(request);
 
   const int number = ++calls_;
@@ -221,6 +251,7 @@ absl::Status Trial::Around(const engine::Request& request, Perform perform) {
         .records = request.records});
   absl::Status status = fault ? Strike(*fault, request, perform) : machine_.Pass(request, perform);
   result_.events[line].result = status;
+  FollowStruckTransactions(fault.has_value());
   return status;
 }
 

@@ -8,15 +8,19 @@
 
 namespace oncelog::stream {
 
+absl::Status Reworded(const absl::Status& failure, const std::string& message) {
+  absl::Status reworded(failure.code(), message);
+  failure.ForEachPayload([&](absl::string_view type, const absl::Cord& payload) {
+    reworded.SetPayload(type, payload);
+  });
+  return reworded;
+}
+
 absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure,
                        std::string_view advice) {
-  absl::Status located(
-      failure.code(), Formatted("at offset %d of %s partition %d: %s%s", record.offset,
-                                Quoted(record.topic), record.partition, failure.message(), advice));
-  failure.ForEachPayload([&](absl::string_view type, const absl::Cord& payload) {
-    located.SetPayload(type, payload);
-  });
-  return located;
+  return Reworded(failure,
+                  Formatted("at offset %d of %s partition %d: %s%s", record.offset,
+                            Quoted(record.topic), record.partition, failure.message(), advice));
 }
 
 bool IsRecordsFault(const absl::Status& failure) {

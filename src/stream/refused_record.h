@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STREAM_REFUSED_RECORD_H_
 #define ONCELOG_STREAM_REFUSED_RECORD_H_
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -9,7 +10,10 @@
 
 namespace oncelog::stream {
 
-// `failure` with the same code and payloads, and a message that names the record.
+// `failure` with the same code and payloads, and another message.
+absl::Status Reworded(const absl::Status& failure, const std::string& message);
+
+// The same, with a message that names the record.
 absl::Status FailureAt(const StoredRecord& record, const absl::Status& failure,
                        std::string_view advice = "");
 

@@ -23,6 +23,7 @@ absl::Status Transactor::Begin() {
   absl::Status begun = producer_->BeginTransaction();
   if (ErrorOf(begun) == Error::kUnknownProducer) {
     // The id expired while there was nothing to do, so nobody else holds it.
+    reconnected_ = true;
     Disconnect();
     RETURN_IF_ERROR(Connect());
     begun = producer_->BeginTransaction();

@@ -28,6 +28,9 @@ class Transactor {
   // Only after Connect().
   Producer& producer() { return *producer_; }
   absl::Status Begin();
+  // Whether Begin() has had to take the id again since the last of these calls. It had expired, and
+  // before that another instance may have used it.
+  bool TakeReconnected() { return std::exchange(reconnected_, false); }
 
   // Takes the result of sends, and gives the cause where it can find one: a batch that fails dooms
   // its transaction, and later calls say only that. After an abort it flushes, to hear the cause.
@@ -48,6 +51,7 @@ class Transactor {
   Runner& runner_;
   std::unique_ptr<Producer> producer_;
   bool after_abort_ = false;
+  bool reconnected_ = false;
   client::ProducerPhases phases_{/*transactional=*/true};  // As far as its answers have shown.
 };
 

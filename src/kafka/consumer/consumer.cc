@@ -198,10 +198,14 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   if (next_auto_commit_.passed()) CommitIfAutomatic();
   Announce();
   RETURN_IF_ERROR(FindPositions());
-  for (const Place& place : places_.all()) RETURN_IF_ERROR(place.refusal);
+  for (const Place& place : places_.all()) {
+    if (!places_.IsPaused(place)) RETURN_IF_ERROR(place.refusal);
+  }
   if (must_refetch_) {
     RETURN_IF_ERROR(NoteReading());  // Seek() may have placed every partition.
-    RETURN_IF_ERROR(session_->FetchFrom(places_.Positions()));
+    Offsets wanted = places_.Positions();
+    std::erase_if(wanted, [&](const auto& one) { return places_.IsPaused(*places_.Find(one.first)); });
+    RETURN_IF_ERROR(session_->FetchFrom(wanted));
     must_refetch_ = false;
   }
 
@@ -242,6 +246,7 @@ absl::Status KafkaConsumer::CheckReachable() {
 
 void KafkaConsumer::Announce() {
   places_.NotePoll();
+  if (unannounced_) places_.NoteAnnounced();
   if (std::exchange(unannounced_, false) && options_.on_assignment) {
     options_.on_assignment(places_.Partitions());
   }
@@ -329,6 +334,13 @@ absl::Status KafkaConsumer::Seek(const TopicPartition& partition, Offset offset)
   RETURN_IF_ERROR(places_.Seek(partition, offset));
   places_.Find(partition)->refusal = {};
   must_refetch_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status KafkaConsumer::SetPaused(absl::Span<const TopicPartition> partitions, bool paused) {
+  RETURN_IF_ERROR(CheckUsable());
+  ASSIGN_OR_RETURN(const bool changed, places_.SetPaused(partitions, paused));
+  must_refetch_ |= changed;
   return absl::OkStatus();
 }
 

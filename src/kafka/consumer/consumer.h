@@ -34,6 +34,12 @@ class KafkaConsumer final : public Consumer {
   absl::StatusOr<Offsets> Positions() override;
   absl::StatusOr<bool> AtEnd() override;
   absl::Status Commit() override;
+  absl::Status Pause(absl::Span<const TopicPartition> partitions) override {
+    return SetPaused(partitions, true);
+  }
+  absl::Status Resume(absl::Span<const TopicPartition> partitions) override {
+    return SetPaused(partitions, false);
+  }
 
   const Cluster& cluster() const { return *cluster_; }
 
@@ -57,6 +63,7 @@ class KafkaConsumer final : public Consumer {
   void Release();
   void CommitIfAutomatic();
   void NoteCommitted(const Offsets* offsets);
+  absl::Status SetPaused(absl::Span<const TopicPartition> partitions, bool paused);
 
   // Finds a position for each partition that lacks one, unless its offset is pending.
   absl::Status FindPositions();

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "oncelog/records.h"
 #include "os/sync.h"
-#include "stream/effects.h"
+#include "stream/keyed/effects.h"
 #include "stream/mirror/mirrored_topics.h"
 #include "stream/mirror/route.h"
 #include "stream/runner.h"

@@ -1,41 +1,61 @@
 #include "stream/processor/assignment.h"
 
 #include <algorithm>
-#include <optional>
-#include <string>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/status.h"
+#include "stream/keyed/effects.h"
 
 namespace oncelog::stream {
 
-void Assignment::Replace(absl::Span<const TopicPartition> partitions) {
-  held_.assign(partitions.begin(), partitions.end());
-  std::ranges::sort(held_);
-  MarkStale();
+Layout LayoutOf(const ProcessorOptions& options) {
+  Layout layout = {options.state_topic, options.group, {std::string(kSharedScope)}};
+  if (options.share_state) layout.other_scopes = options.inputs;
+  return layout;
 }
 
-void Assignment::DropStates() {
-  states_.clear();
-  MarkStale();
+std::string Assignment::ScopeOf(const std::string& input) const {
+  return options_.share_state ? std::string(kSharedScope) : input;
+}
+
+TopicPartition Assignment::LeadOf(const TopicPartition& input) const {
+  return {options_.share_state ? options_.inputs.front() : input.topic, input.partition};
+}
+
+TopicPartition Assignment::InputOf(const Shard& shard) const {
+  return LeadOf({shard.scope, shard.partition});
+}
+
+Shard* Assignment::ShardOf(const TopicPartition& input) const {
+  const auto found = in_work_.find(LeadOf(input));
+  return found != in_work_.end() ? found->second : nullptr;
 }
 
 bool Assignment::Holds(const TopicPartition& input) const {
   return std::ranges::binary_search(held_, input);
 }
 
+void Assignment::Replace(absl::Span<const TopicPartition> partitions) {
+  MarkStale();
+  held_.assign(partitions.begin(), partitions.end());
+  std::ranges::sort(held_);
+}
+
+void Assignment::MarkStale() {
+  stale_ = true;
+  changelog_.MarkAllStale();
+}
+
 absl::Status Assignment::Refresh() {
-  in_question_.merge(states_);
-  states_.clear();
-  std::erase_if(in_question_, [&](const auto& entry) { return !Holds(entry.first); });
-  widths_.reset();
-  not_by_key_.clear();
-  ASSIGN_OR_RETURN(committed_, backend_.CommittedOffsets(options_.group));
+  all_waiting_ = true;
+  partitioning_.Forget();
+  ASSIGN_OR_RETURN(committed_, changelog_.backend().CommittedOffsets(options_.group));
   stale_ = false;
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Assignment::Prepare(const Records& records, Consumer& member,
+absl::StatusOr<bool> Assignment::Prepare(const Records& records, Source& source,
                                          const Runner& runner) {
   if (stale_) RETURN_IF_ERROR(Refresh());
   if (!stateful()) return true;
@@ -45,74 +65,106 @@ absl::StatusOr<bool> Assignment::Prepare(const Records& records, Consumer& membe
     polled_again = true;
     // Any other failure is met again after the rewind, once the records before it are done.
     Records unused;
-    absl::Status polled = member.Poll(Duration(0), unused);
+    absl::Status polled = source.member().Poll(Duration(0), unused);
     if (ErrorOf(polled) == Error::kFenced) return polled;
     return true;
   };
-  ASSIGN_OR_RETURN(bool ready, FitStateTopic(records, go_on));
-  if (ready && !polled_again && states_.size() != held_.size()) {
-    ASSIGN_OR_RETURN(ready, RestoreStates(records, go_on));
+  const auto has_state = [&](const TopicPartition& input) { return HasState(input, go_on); };
+  ASSIGN_OR_RETURN(bool ready, partitioning_.Fit(records, has_state));
+  if (ready && !polled_again) {
+    ASSIGN_OR_RETURN(ready, AdmitWaiting(source, go_on));
   }
   return ready && !polled_again;
 }
 
-// A key may move into a partition that is held here before any rebalance tells of new partitions,
-// or without one. So the first record that is not where its key belongs calls for a look too.
-absl::StatusOr<bool> Assignment::FitStateTopic(const Records& records, GoOn go_on) {
-  if (widths_ && !InputWithStrayKey(records)) return true;
-  ASSIGN_OR_RETURN(widths_, state_topic_.Fit(go_on));
-  if (!widths_) return false;
-  while (const auto input = InputWithStrayKey(records)) not_by_key_.emplace(*input);
-  return true;
+absl::StatusOr<std::optional<bool>> Assignment::HasState(const TopicPartition& input, GoOn go_on) {
+  // Its last owner may still commit, so what is read here is not trusted afterwards.
+  ASSIGN_OR_RETURN(Shard* const shard, changelog_.Open(ScopeOf(input.topic), input.partition));
+  const absl::Cleanup distrust = [&] { shard->state.MarkStale(); };
+  all_waiting_ = true;
+  ASSIGN_OR_RETURN(const bool restored, CatchUp(changelog_, *shard, go_on));
+  if (!restored) return std::nullopt;
+  const std::string first(1, static_cast<char>(Kind::kValue));  // The clock alone is no state.
+  Page page = {.next = Position{RankOf(first), first}};
+  while (page.entries.empty() && page.next) page = shard->state.Read({.from = *page.next});
+  RETURN_IF_ERROR(changelog_.Check(*shard));
+  return !page.entries.empty();
 }
 
-std::optional<std::string_view> Assignment::InputWithStrayKey(const Records& records) const {
-  const auto may_stray = [&](Widths::const_iterator input) {
-    return input != widths_->end() && input->second > 1 && !not_by_key_.contains(input->first);
-  };
-  if (widths_->size() == 1 && !may_stray(widths_->begin())) return std::nullopt;
-  std::string_view topic;
-  auto input = widths_->end();
-  for (const StoredRecord& record : records) {
-    if (record.topic != topic) {
-      input = widths_->find(topic = record.topic);
-      if (!may_stray(input)) input = widths_->end();
+absl::StatusOr<bool> Assignment::IsPositioned(const TopicPartition& input,
+                                              const Offsets& positions) const {
+  if (!options_.share_state) return positions.contains(input);
+  bool positioned = true;
+  for (const std::string& topic : options_.inputs) {
+    positioned &= positions.contains({topic, input.partition});
+    if (Holds({topic, input.partition})) continue;
+    return Fail(Error::kInvalidState,
+                "share_state needs partition %d of every input in one instance, but group %s gave "
+                "that of %s to another; stop the instances that have other inputs, and on Kafka "
+                "use the 'partition.assignment.strategy' range",
+                input.partition, Quoted(options_.group), Quoted(topic));
+  }
+  return positioned;
+}
+
+absl::StatusOr<bool> Assignment::AdmitWaiting(Source& source, GoOn go_on) {
+  all_waiting_ |= changelog_.TakeDamageFoundByGet();
+  if (all_waiting_) {
+    in_work_.clear();
+    waiting_.clear();
+    changelog_.Retain([&](const Shard& shard) { return Holds(InputOf(shard)); });
+    next_due_ = Timestamp::max();
+    for (const TopicPartition& input : held_) waiting_.insert(LeadOf(input));
+    all_waiting_ = false;
+  }
+  if (waiting_.empty()) return true;
+  ASSIGN_OR_RETURN(const Offsets positions, source.Positions());
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto input = next++;
+    ASSIGN_OR_RETURN(const bool positioned, IsPositioned(*input, positions));
+    if (!positioned) continue;
+    ASSIGN_OR_RETURN(Shard* const shard, changelog_.Open(ScopeOf(input->topic), input->partition));
+    if (!shard->state.is_ready()) {
+      const auto while_held = [&]() -> absl::StatusOr<bool> {
+        ASSIGN_OR_RETURN(const bool wanted, go_on());
+        return wanted && Holds(*input);
+      };
+      ASSIGN_OR_RETURN(const bool restored, CatchUp(changelog_, *shard, while_held));
+      // After a rebalance, others may have written past the end that it read to.
+      if (stale_) shard->state.MarkStale();
+      if (!restored || stale_) return false;
     }
-    if (input != widths_->end() && record.key &&
-        PartitionFor(*record.key, input->second) != record.partition) {
-      return input->first;
+    in_work_.emplace(*input, shard);
+    NoteChanged(*shard);
+    waiting_.erase(input);
+  }
+  return true;
+}
+
+void Assignment::NoteChanged(const Shard& shard) {
+  const Timestamp soonest = shard.state.soonest();
+  if (options_.time == TimeSource::kWallClock) {
+    next_due_ = std::min(next_due_, soonest);
+  } else if (soonest <= shard.state.clock()) {
+    next_due_ = Timestamp::min();
+  }
+}
+
+absl::StatusOr<std::vector<Shard*>> Assignment::Due() {
+  std::vector<Shard*> due;
+  if (next_due_ == Timestamp::max()) return due;
+  const Timestamp now = changelog_.backend().WallTime();
+  if (next_due_ > now) return due;
+  next_due_ = Timestamp::max();  // After an error, each shard is admitted and noted again.
+  for (const auto& [input, shard] : in_work_) {
+    State& state = shard->state;
+    if (state.AnyDue(options_.time == TimeSource::kWallClock ? now : state.clock())) {
+      due.push_back(shard);
     }
+    RETURN_IF_ERROR(changelog_.Check(*shard));
+    NoteChanged(*shard);
   }
-  return std::nullopt;
-}
-
-// That a partition gave a record shows that its offset is no longer pending.
-absl::StatusOr<bool> Assignment::RestoreStates(const Records& records, GoOn go_on) {
-  TopicPartition input;
-  for (const StoredRecord& record : records) {
-    if (record.partition == input.partition && record.topic == input.topic) continue;
-    input = {std::string(record.topic), record.partition};
-    if (states_.contains(input)) continue;
-    ASSIGN_OR_RETURN(const bool restored, RestoreState(input, go_on));
-    if (!restored || stale_) return false;
-  }
-  return true;
-}
-
-absl::StatusOr<bool> Assignment::RestoreState(const TopicPartition& input, GoOn go_on) {
-  if (const auto earlier = in_question_.find(input); earlier != in_question_.end()) {
-    ASSIGN_OR_RETURN(const bool current, state_topic_.IsCurrent(earlier->second));
-    auto taken = in_question_.extract(earlier);
-    if (current) return states_.insert(std::move(taken)).inserted;
-  }
-  const auto while_held = [&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(const bool wanted, go_on());
-    return wanted && Holds(input);
-  };
-  ASSIGN_OR_RETURN(std::optional<RestoredState> restored, state_topic_.Restore(input, while_held));
-  if (!restored) return false;
-  states_.emplace(input, *std::move(restored));
-  return true;
+  return due;
 }
 
 void Assignment::AddUncommitted(const Offsets& positions, Offsets& offsets) const {
@@ -126,6 +178,18 @@ void Assignment::AddUncommitted(const Offsets& positions, Offsets& offsets) cons
 
 void Assignment::NoteCommitted(const Offsets& offsets) {
   for (const auto& [partition, offset] : offsets) committed_[partition] = offset;
+}
+
+absl::StatusOr<std::optional<std::string>> Assignment::Get(const TopicPartition& input,
+                                                           std::string_view key) const {
+  if (!stateful()) return NoState();
+  if (std::ranges::count(options_.inputs, input.topic) == 0) {
+    return Fail(Error::kInvalidArgument, "%s is not an input of this processor; name one",
+                Quoted(input.topic));
+  }
+  std::optional<Timestamp> now;
+  if (options_.time == TimeSource::kWallClock) now = changelog_.backend().WallTime();
+  return changelog_.Get(ScopeOf(input.topic), input.partition, key, now);
 }
 
 }  // namespace oncelog::stream

@@ -12,69 +12,89 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "oncelog/backend.h"
 #include "oncelog/consumer.h"
 #include "oncelog/processor.h"
 #include "oncelog/records.h"
-#include "stream/effects.h"
-#include "stream/processor/state_topic.h"
+#include "stream/keyed/restore.h"
+#include "stream/processor/partitioning.h"
+#include "stream/processor/source.h"
 #include "stream/runner.h"
 
 namespace oncelog::stream {
 
-// Not thread-safe.
+Layout LayoutOf(const ProcessorOptions& options);
+
+// A shard is in work only while the consumer has a position in each of its inputs. Until then,
+// their last owner's offsets may be pending, and so may its changes to the state.
+//
+// Not thread-safe, except for Get().
 class Assignment {
  public:
-  // All three must outlive it.
-  Assignment(Backend& backend, const ProcessorOptions& options, StateTopic& state_topic)
-      : backend_(backend), options_(options), state_topic_(state_topic) {}
+  // Both must outlive it.
+  Assignment(const ProcessorOptions& options, Changelog& changelog)
+      : options_(options), changelog_(changelog), partitioning_(changelog.backend(), options) {}
 
-  // Nothing is trusted even of the partitions that stay, since another instance may have had them.
+  absl::Status ProvideStateTopic() {
+    return stateful() ? partitioning_.Provide() : absl::OkStatus();
+  }
+
+  // Even the partitions that stay are caught up again, since another instance may have had them.
   void Replace(absl::Span<const TopicPartition> partitions);
   absl::Span<const TopicPartition> held() const { return held_; }
 
   // For when memory may differ from what is committed.
-  void MarkStale() { stale_ = true; }
-  // For when a state may be half changed, which nothing at the backend would show.
-  void DropStates();
+  void MarkStale();
+  // The consumer has gone back, and has yet to find its positions.
+  void NoteRewind() { all_waiting_ = true; }
 
-  // Loads what is needed to work on the `records` that `member` has polled. Call it outside a
-  // transaction; it may end the life of any State.
+  // Loads what is needed to work on the `records` that `source` gave, and on timers. Call it
+  // outside a transaction; it may end the life of any Shard.
   //
   // False if those records must be polled again after a rewind: `runner` has stopped, or state was
-  // restored. Meanwhile it polls `member`, which so stays in its group and follows rebalances.
-  absl::StatusOr<bool> Prepare(const Records& records, Consumer& member, const Runner& runner);
+  // restored. Meanwhile it polls the member, which so stays in its group and follows rebalances.
+  absl::StatusOr<bool> Prepare(const Records& records, Source& source, const Runner& runner);
 
-  // Of a partition that gave one of those records. Null if the processor keeps no state.
-  State* StateOf(const TopicPartition& input) {
-    return stateful() ? &states_[input].state : nullptr;
-  }
+  bool stateful() const { return !options_.state_topic.empty(); }
+  // Null unless it is in work.
+  Shard* ShardOf(const TopicPartition& input) const;
+  // Of a shard's inputs, the one whose offset goes with its timers.
+  TopicPartition InputOf(const Shard& shard) const;
+  Offset CommittedIn(const TopicPartition& input) { return committed_[input]; }
+
+  // The shards in work that have a timer or an expiry due.
+  absl::StatusOr<std::vector<Shard*>> Due();
+  // Nothing falls due before this time on the wall clock.
+  Timestamp next_due() const { return next_due_; }
+  void NoteChanged(const Shard& shard);
 
   // Raises `offsets` to those of the consumer's `positions` that are not committed.
   void AddUncommitted(const Offsets& positions, Offsets& offsets) const;
   void NoteCommitted(const Offsets& offsets);
 
- private:
-  bool stateful() const { return !options_.state_topic.empty(); }
-  absl::StatusOr<bool> FitStateTopic(const Records& records, GoOn go_on);
-  std::optional<std::string_view> InputWithStrayKey(const Records& records) const;
-  absl::StatusOr<bool> RestoreStates(const Records& records, GoOn go_on);
-  absl::StatusOr<bool> RestoreState(const TopicPartition& input, GoOn go_on);
-  absl::Status Refresh();
-  bool Holds(const TopicPartition& input) const;
+  // As Processor::Get().
+  absl::StatusOr<std::optional<std::string>> Get(const TopicPartition& input,
+                                                 std::string_view key) const;
 
-  Backend& backend_;
+ private:
+  std::string ScopeOf(const std::string& input) const;
+  bool Holds(const TopicPartition& input) const;
+  absl::Status Refresh();
+  absl::StatusOr<std::optional<bool>> HasState(const TopicPartition& input, GoOn go_on);
+  absl::StatusOr<bool> AdmitWaiting(Source& source, GoOn go_on);
+  absl::StatusOr<bool> IsPositioned(const TopicPartition& input, const Offsets& positions) const;
+  TopicPartition LeadOf(const TopicPartition& input) const;
+
   const ProcessorOptions& options_;
-  StateTopic& state_topic_;
+  Changelog& changelog_;
+  Partitioning partitioning_;
   std::vector<TopicPartition> held_;
-  // States from before the last change of partitions. One that turns out to be current is used
-  // again: if its restore cost us our partitions, so would the next.
-  std::map<TopicPartition, RestoredState> in_question_;
   bool stale_ = true;  // Of all below.
-  std::map<TopicPartition, RestoredState> states_;
   Offsets committed_;
-  std::optional<Widths> widths_;      // As the state topic was last fitted to.
-  std::set<std::string> not_by_key_;  // Inputs whose stray keys no new partitions explain.
+  // These two have each shard under its InputOf().
+  std::set<TopicPartition> waiting_;
+  std::map<TopicPartition, Shard*> in_work_;
+  bool all_waiting_ = false;
+  Timestamp next_due_ = Timestamp::max();
 };
 
 }  // namespace oncelog::stream

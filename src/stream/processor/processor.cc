@@ -1,28 +1,24 @@
 #include "oncelog/processor.h"
 
 #include <algorithm>
-#include <cstddef>
+#include <functional>
 #include <optional>
+#include <ostream>
 #include <string>
 #include <utility>
 
-#include "base/refusals.h"
 #include "base/shortage.h"
 #include "base/status.h"
-#include "client/moved_positions.h"
-#include "stream/effects.h"
 #include "stream/processor/assignment.h"
-#include "stream/processor/state_topic.h"
-#include "stream/refused_record.h"
+#include "stream/processor/dispatcher.h"
+#include "stream/processor/merger.h"
 #include "stream/runner.h"
 #include "stream/transactor.h"
 
 namespace oncelog {
 namespace {
 
-using stream::FailureAt;
-using stream::IsRecordsFault;
-using stream::IsRefusal;
+using stream::Progress;
 
 absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_handler) {
   const auto lacks = [](const char* what) {
@@ -39,85 +35,72 @@ absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_han
   if (std::ranges::count(options.inputs, options.state_topic) > 0 && !options.state_topic.empty()) {
     return lacks("a state topic that is not one of its inputs");
   }
+  const bool needs_state = options.share_state || options.time == TimeSource::kRecords ||
+                           options.on_timer || options.storage != nullptr;
+  if (needs_state && options.state_topic.empty()) {
+    return lacks("a state_topic for share_state, TimeSource::kRecords, on_timer or storage");
+  }
+  if (options.max_time_ahead < Duration::zero()) return lacks("a max_time_ahead of at least 0");
   return has_handler ? absl::OkStatus() : lacks("a handler");
+}
+
+ProducerOptions ProducerOptionsOf(const ProcessorOptions& options, stream::Changelog& changelog) {
+  ProducerOptions own = {.transactional_id = options.transactional_id,
+                         .transaction_timeout = options.transaction_timeout,
+                         .call_timeout = options.call_timeout};
+  if (!options.state_topic.empty()) {
+    own.on_delivery = std::bind_front(&stream::Changelog::OnDelivery, &changelog);
+  }
+  return own;
+}
+
+std::unique_ptr<stream::Source> NewSource(Backend& backend, const ProcessorOptions& options) {
+  if (options.inputs.size() > 1 && (options.share_state || options.order_by_timestamp)) {
+    return std::make_unique<stream::Merger>(backend, options);
+  }
+  return std::make_unique<stream::Source>(backend);
 }
 
 }  // namespace
 
-// One poll is one transaction. A send that is refused dooms its transaction, and may be reported at
-// a later record's send; so after an abort, transactions shrink, and a record takes the blame only
-// if it is refused in a transaction of its own.
+// Joins the group, takes the steps of a run, and recovers from those that fail.
 class Processor::Impl {
  public:
   Impl(Backend& backend, ProcessorOptions options, Handler handler)
       : backend_(backend),
         options_(std::move(options)),
-        handler_(std::move(handler)),
-        runner_(options_.on_retry),
-        transactor_(backend,
-                    {.transactional_id = options_.transactional_id,
-                     .transaction_timeout = options_.transaction_timeout,
-                     .call_timeout = options_.call_timeout},
-                    runner_),
-        state_topic_(backend, options_),
-        assignment_(backend, options_, state_topic_) {}
+        dispatcher_({options_, runner_, transactor_, changelog_, assignment_, *source_},
+                    std::move(handler)) {}
+  ~Impl() { changelog_.SaveAtClose(); }
 
   absl::Status Start();
   absl::Status Run(stream::Runner::Until until);
   void Stop() { runner_.Stop(); }
+  const stream::Assignment& assignment() const { return assignment_; }
 
  private:
-  // One transaction's share of the polled records.
-  struct Attempt {
-    Records::Iterator next;
-    std::size_t left = 0;      // From `next` on.
-    absl::Status failed = {};  // Why `next` cannot be done.
-    bool refused = false;
-  };
-  // A record whose output the backend refused, to be handed to on_error when it comes again.
-  struct Blame {
-    TopicPartition partition;
-    Offset offset;
-    absl::Status why;
-  };
-
   absl::Status Join();
-  absl::StatusOr<stream::Progress> Turn(stream::Runner::Until until, Duration wait);
-  absl::StatusOr<stream::Progress> Step(Duration wait);
+  absl::StatusOr<Progress> Turn(stream::Runner::Until until, Duration wait);
+  absl::StatusOr<Progress> Step(Duration wait);
+  Duration UpToNextDue(Duration wait);
   absl::Status Recover();
   absl::Status CheckHoldsId();
-  absl::Status ProcessPolled();
-  absl::Status Transact(Attempt& attempt);
-  absl::Status CheckStillHeld(const StoredRecord& record);
-  absl::Status HandleRecords(Attempt& attempt, Offsets& offsets);
-  absl::Status Handle(const StoredRecord& record);
-  bool IsBlamed(const StoredRecord& record) const;
-  bool GoesToOnError(const absl::Status& failure) const {
-    return options_.on_error && IsRecordsFault(failure);
-  }
-  absl::Status AddPositions(Offsets& offsets);
-  absl::Status CommitWith(const Offsets& offsets);
-
-  std::size_t largest() const { return options_.max_records_per_transaction; }
 
   Backend& backend_;
   const ProcessorOptions options_;
-  Handler handler_;
-  stream::Runner runner_;
-  stream::Transactor transactor_;
-  stream::StateTopic state_topic_;
-  stream::Assignment assignment_;
-  stream::Effects effects_;
+  stream::Runner runner_{options_.on_retry};
+  stream::Changelog changelog_{backend_, stream::LayoutOf(options_), options_.storage};
+  stream::Transactor transactor_{backend_, ProducerOptionsOf(options_, changelog_), runner_};
+  stream::Assignment assignment_{options_, changelog_};
+  const std::unique_ptr<stream::Source> source_ = NewSource(backend_, options_);
+  stream::Dispatcher dispatcher_;
   Records records_;
-  std::size_t limit_ = largest();  // Records in the next transaction.
-  bool interrupted_ = false;       // The consumer and the state may be ahead of what is committed.
-  bool displaced_ = false;         // Another member may have taken the consumer's instance id.
-  std::optional<Blame> blame_;
-  std::unique_ptr<Consumer> consumer_;  // Last, because its callback uses the others.
+  bool interrupted_ = false;  // The consumer and the state may be ahead of what is committed.
+  bool displaced_ = false;    // Another member may have taken the consumer's instance id.
 };
 
 absl::Status Processor::Impl::Start() {
-  if (!options_.state_topic.empty()) RETURN_IF_ERROR(state_topic_.Provide());
+  RETURN_IF_ERROR(assignment_.ProvideStateTopic());
   RETURN_IF_ERROR(transactor_.Connect());
   return Join();
 }
@@ -125,7 +108,8 @@ absl::Status Processor::Impl::Start() {
 absl::Status Processor::Impl::Join() {
   const auto on_assignment = [this](absl::Span<const TopicPartition> partitions) {
     assignment_.Replace(partitions);
-    blame_.reset();
+    source_->NoteAssignment(partitions);
+    dispatcher_.ForgetBlame();
   };
   ASSIGN_OR_RETURN(std::unique_ptr<Consumer> consumer,
                    backend_.NewConsumer({.group = options_.group,
@@ -135,7 +119,7 @@ absl::Status Processor::Impl::Join() {
                                          .instance_id = options_.transactional_id,
                                          .max_poll_interval = options_.max_poll_interval}));
   RETURN_IF_ERROR(consumer->Subscribe(options_.inputs));
-  consumer_ = std::move(consumer);
+  source_->SetMember(std::move(consumer));
   return absl::OkStatus();
 }
 
@@ -143,13 +127,13 @@ absl::Status Processor::Impl::Join() {
 // start at once may each win one. The producer decides: the instance that has it takes the place
 // back.
 absl::Status Processor::Impl::Run(stream::Runner::Until until) {
-  blame_.reset();  // The host may have removed the cause.
-  return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
-    absl::StatusOr<stream::Progress> progress;
+  dispatcher_.ForgetBlame();  // The host may have removed the cause.
+  return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<Progress> {
+    absl::StatusOr<Progress> progress;
     if (!HadMemoryFor([&] { progress = Turn(until, wait); })) {
-      // The state may be half changed, so it is dropped, and restored by the next turn.
-      effects_.Forget();
-      assignment_.DropStates();
+      // It may have run out just after a commit, so the next turn catches up.
+      dispatcher_.RollBack();
+      assignment_.MarkStale();
       interrupted_ = true;
       return OutOfMemory();
     }
@@ -163,24 +147,25 @@ absl::Status Processor::Impl::Run(stream::Runner::Until until) {
   });
 }
 
-absl::StatusOr<stream::Progress> Processor::Impl::Turn(stream::Runner::Until until, Duration wait) {
+absl::StatusOr<Progress> Processor::Impl::Turn(stream::Runner::Until until, Duration wait) {
   RETURN_IF_ERROR(Recover());
   interrupted_ = true;
-  absl::StatusOr<stream::Progress> progress = Step(wait);
+  absl::StatusOr<Progress> progress = Step(wait);
   if (!progress.ok()) {
     // Nobody should have to wait for our transaction. If this fails, the next step tells.
     Recover().IgnoreError();
     return progress;
   }
-  if (*progress == stream::Progress::kWorked || until != stream::Runner::Until::kIdle) {
+  if (*progress == Progress::kWorked || until != stream::Runner::Until::kIdle) {
     return progress;
   }
-  return stream::WhyIdle(backend_, *consumer_, assignment_.held());
+  return source_->WhyIdle(assignment_.held());
 }
 
 absl::Status Processor::Impl::Recover() {
   if (!interrupted_) return absl::OkStatus();
-  effects_.RollBack();
+  dispatcher_.RollBack();
+  assignment_.NoteRewind();
   if (transactor_.in_doubt()) assignment_.MarkStale();
   RETURN_IF_ERROR(transactor_.EndTransaction());
   RETURN_IF_ERROR(transactor_.Connect());
@@ -189,7 +174,7 @@ absl::Status Processor::Impl::Recover() {
     RETURN_IF_ERROR(Join());
     displaced_ = false;
   }
-  RETURN_IF_ERROR(consumer_->Rewind());
+  RETURN_IF_ERROR(source_->Rewind());
   interrupted_ = false;
   return absl::OkStatus();
 }
@@ -211,139 +196,23 @@ absl::Status Processor::Impl::CheckHoldsId() {
   return status;
 }
 
-absl::StatusOr<stream::Progress> Processor::Impl::Step(Duration wait) {
-  RETURN_IF_ERROR(consumer_->Poll(wait, records_));
-  ASSIGN_OR_RETURN(const bool prepared, assignment_.Prepare(records_, *consumer_, runner_));
-  if (!prepared) return stream::Progress::kWorked;  // The next step rewinds.
-  if (!records_.empty()) {
-    RETURN_IF_ERROR(ProcessPolled());
-    interrupted_ = false;
-    return stream::Progress::kWorked;
-  }
-  // The positions may have passed markers or aborted records. Committing them alone writes no
-  // marker to any topic, so this ends even if an output is also an input.
-  Offsets offsets;
-  RETURN_IF_ERROR(AddPositions(offsets));
-  if (!offsets.empty()) {
-    RETURN_IF_ERROR(transactor_.Begin());
-    RETURN_IF_ERROR(CommitWith(offsets));
-  }
+absl::StatusOr<Progress> Processor::Impl::Step(Duration wait) {
+  RETURN_IF_ERROR(source_->Poll(UpToNextDue(wait), records_));
+  ASSIGN_OR_RETURN(const bool prepared, assignment_.Prepare(records_, *source_, runner_));
+  if (!prepared) return Progress::kWorked;  // The next step rewinds.
+  ASSIGN_OR_RETURN(const bool processed, dispatcher_.Process(records_));
+  if (!processed) return Progress::kWorked;
+  ASSIGN_OR_RETURN(const bool has_more_due, dispatcher_.FireDue());
+  RETURN_IF_ERROR(changelog_.SaveIfDue(stream::Changelog::Urgency::kRunning));
   interrupted_ = false;
-  return stream::Progress::kWaiting;
+  return records_.empty() && !has_more_due ? Progress::kWaiting : Progress::kWorked;
 }
 
-absl::Status Processor::Impl::ProcessPolled() {
-  Attempt start = {.next = records_.begin(), .left = records_.size()};
-  while (start.left > 0) {
-    Attempt attempt = start;
-    const std::size_t size = std::min(limit_, start.left);
-    absl::Status status = Transact(attempt);
-    if (attempt.refused || ErrorOf(status) == Error::kTransactionAborted) limit_ = (size + 1) / 2;
-    if (status.ok()) {
-      if (!attempt.failed.ok()) return runner_.Final(FailureAt(*attempt.next, attempt.failed));
-      limit_ = std::min(2 * limit_, largest());
-      start = {.next = attempt.next, .left = attempt.left};
-      continue;
-    }
-    if (!attempt.refused) return status;
-    effects_.RollBack();
-    RETURN_IF_ERROR(transactor_.EndTransaction());
-    if (size > 1) continue;
-    const StoredRecord& record = *start.next;
-    if (!GoesToOnError(status) || IsBlamed(record)) {
-      RETURN_IF_ERROR(CheckStillHeld(record));
-      return FailureAt(record, status);
-    }
-    blame_ = {{std::string(record.topic), record.partition}, record.offset, std::move(status)};
-  }
-  return absl::OkStatus();
-}
-
-// Commits up to `limit_` records, or those before the first that fails.
-absl::Status Processor::Impl::Transact(Attempt& attempt) {
-  RETURN_IF_ERROR(transactor_.Begin());
-  Offsets offsets;
-  RETURN_IF_ERROR(HandleRecords(attempt, offsets));
-  if (offsets.empty()) {
-    RETURN_IF_ERROR(transactor_.EndTransaction());
-    return CheckStillHeld(*attempt.next);
-  }
-
-  // If it is the commit that first hears of a refused record, it says only that the transaction is
-  // aborted. The next attempt then waits for its sends here, and learns why.
-  absl::Status sent = transactor_.CheckSends(state_topic_.Save(effects_, transactor_.producer()));
-  attempt.refused = RefusesARecord(sent);
-  RETURN_IF_ERROR(sent);
-  if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(offsets));
-  return CommitWith(offsets);
-}
-
-// If the partition was lost after the poll, the restored state may be from after `record`, whose
-// failure then means nothing. The only way to ask both backends whether we still hold it is to add
-// an offset to a transaction, so we begin one, add the offset, and abort it.
-absl::Status Processor::Impl::CheckStillHeld(const StoredRecord& record) {
-  if (options_.state_topic.empty()) return absl::OkStatus();
-  const Offsets offsets = {{{std::string(record.topic), record.partition}, record.offset}};
-  RETURN_IF_ERROR(transactor_.Begin());
-  RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
-  return transactor_.EndTransaction();
-}
-
-absl::Status Processor::Impl::HandleRecords(Attempt& attempt, Offsets& offsets) {
-  Producer& producer = transactor_.producer();
-  TopicPartition input;
-  Offset* position = nullptr;
-  for (std::size_t n = std::min(limit_, attempt.left); n > 0; --n, --attempt.left, ++attempt.next) {
-    const StoredRecord& record = *attempt.next;
-    if (record.partition != input.partition || record.topic != input.topic) [[unlikely]] {
-      input = {std::string(record.topic), record.partition};
-      effects_.Select(assignment_.StateOf(input));
-      position = nullptr;
-    }
-    attempt.failed = Handle(record);
-    if (!attempt.failed.ok()) break;
-    if (absl::Status sent = effects_.Accept(producer); !sent.ok()) {
-      sent = transactor_.CheckSends(std::move(sent));
-      attempt.refused = IsRefusal(sent);
-      return sent;
-    }
-    if (position == nullptr) position = &offsets[input];
-    *position = record.offset + 1;
-  }
-  return absl::OkStatus();
-}
-
-bool Processor::Impl::IsBlamed(const StoredRecord& record) const {
-  return blame_ && blame_->offset == record.offset &&
-         blame_->partition.partition == record.partition && blame_->partition.topic == record.topic;
-}
-
-absl::Status Processor::Impl::Handle(const StoredRecord& record) {
-  absl::Status failure = IsBlamed(record) ? blame_->why : handler_(record, effects_.context());
-  if (failure.ok()) [[likely]] {
-    return failure;
-  }
-  if (effects_.lacked_state()) failure = stream::NoState();  // However the handler worded it.
-  effects_.Reject();
-  if (!GoesToOnError(failure)) return failure;
-  failure = options_.on_error(record, failure, effects_.context());
-  if (!failure.ok()) effects_.Reject();
-  return failure;
-}
-
-// Only once every polled record is done. If they are then not committed, a rewind follows.
-absl::Status Processor::Impl::AddPositions(Offsets& offsets) {
-  ASSIGN_OR_RETURN(const Offsets positions, client::TakeMovedPositions(*consumer_));
-  assignment_.AddUncommitted(positions, offsets);
-  return absl::OkStatus();
-}
-
-absl::Status Processor::Impl::CommitWith(const Offsets& offsets) {
-  RETURN_IF_ERROR(transactor_.producer().SendOffsetsToTransaction(*consumer_, offsets));
-  RETURN_IF_ERROR(transactor_.Commit());
-  effects_.Commit();
-  assignment_.NoteCommitted(offsets);
-  return absl::OkStatus();
+Duration Processor::Impl::UpToNextDue(Duration wait) {
+  const Timestamp due = assignment_.next_due();
+  if (wait == Duration::zero() || due == Timestamp::max()) return wait;
+  const Timestamp now = backend_.WallTime();
+  return std::clamp(due, now, now + wait) - now;
 }
 
 absl::StatusOr<std::unique_ptr<Processor>> Processor::Create(Backend& backend,
@@ -361,5 +230,14 @@ Processor::~Processor() = default;
 absl::Status Processor::Run() { return impl_->Run(stream::Runner::Until::kStopped); }
 absl::Status Processor::RunUntilIdle() { return impl_->Run(stream::Runner::Until::kIdle); }
 void Processor::Stop() { impl_->Stop(); }
+
+absl::StatusOr<std::optional<std::string>> Processor::Get(const TopicPartition& input,
+                                                          std::string_view key) const {
+  return OrOutOfMemory([&] { return impl_->assignment().Get(input, key); });
+}
+
+std::ostream& operator<<(std::ostream& out, TimeSource time) {
+  return out << (time == TimeSource::kRecords ? "kRecords" : "kWallClock");
+}
 
 }  // namespace oncelog

@@ -1,0 +1,258 @@
+#include "stream/inbox/receiver.h"
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <utility>
+
+#include "base/checks.h"
+#include "base/status.h"
+#include "oncelog/limits.h"
+#include "stream/keyed/restore.h"
+#include "stream/refused_record.h"
+
+namespace oncelog::stream {
+namespace {
+
+// A transaction takes no further request once it has reached one of these.
+constexpr std::size_t kMostRequests = 4096;
+constexpr std::size_t kMostAnswerBytes = std::size_t{16} << 20;
+constexpr Duration kLongestHandling{100};
+
+constexpr Duration kTransactionTimeout = std::chrono::seconds(60);
+constexpr int kOutagesBeforeGivingUp = 3;  // Callers wait meanwhile, and can try again.
+
+// A remembered request is its fingerprint, and then its answer.
+constexpr std::size_t kFingerprintBytes = 16;
+
+void AppendFingerprint(std::string& bytes, format::WideHash fingerprint) {
+  internal::WireWriter out(bytes);
+  out.Word(fingerprint.first);
+  out.Word(fingerprint.second);
+}
+
+}  // namespace
+
+Receiver::Receiver(Backend& backend, const InboxOptions& options)
+    : backend_(backend),
+      remember_(options.remember),
+      runner_([this](const absl::Status& why) {
+        if (IsOutage(why) && ++outages_ >= kOutagesBeforeGivingUp) runner_.Stop();
+      }),
+      changelog_(backend, {"oncelog.inbox." + options.name}, options.storage),
+      transactor_(backend,
+                  {.transactional_id = "inbox/" + options.name,
+                   .transaction_timeout = kTransactionTimeout,
+                   .on_delivery = std::bind_front(&Changelog::OnDelivery, &changelog_)},
+                  runner_),
+      effects_(backend, MakeError(Error::kInvalidState,
+                                  "an Inbox has no timers; send a record to a Processor that has")),
+      limit_(kMostRequests) {}
+
+absl::Status Receiver::Start() {
+  RETURN_IF_ERROR(ProvideTopic());
+  Request restore;
+  Settle({&restore, 1});
+  return restore.error;
+}
+
+absl::Status Receiver::ProvideTopic() {
+  const std::string& topic = changelog_.layout().topic;
+  RETURN_IF_ERROR(CheckTopicName(topic));
+  const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(topic);
+  if (existing.ok()) return CheckKeepsState(topic, *existing);
+  if (ErrorOf(existing.status()) != Error::kUnknownTopic) return existing.status();
+  TopicOptions options = {.compact = true};
+  // Each key ends as a tombstone. On Kafka a restore must finish while those are kept.
+  if (backend_.HistoryCoversRecords()) {
+    options.tombstone_retention = std::min(options.tombstone_retention, remember_);
+  }
+  return backend_.CreateTopic(topic, options);
+}
+
+std::size_t Receiver::Settle(absl::Span<Request> requests) {
+  std::size_t settled = 0;
+  outages_ = 0;
+  commit_may_stand_ = false;
+  const auto step = [&](Duration /*wait*/) -> absl::StatusOr<Progress> {
+    const absl::StatusOr<std::size_t> count = OrOutOfMemory([&] { return CommitSome(requests); });
+    if (count.ok()) settled = *count;
+    if (count.ok()) return Progress::kAtEnd;
+    if (shard_ != nullptr) shard_->state.MarkStale();
+    interrupted_ = true;
+    // If it does stand, another try would take these requests for their own retries.
+    return commit_may_stand_ ? runner_.Final(count.status()) : count.status();
+  };
+  const absl::Status cause = fenced_.ok() ? runner_.Run(Runner::Until::kIdle, step) : fenced_;
+  if (settled > 0) return settled;
+
+  if (ErrorOf(cause) == Error::kFenced) fenced_ = cause;
+  if (!commit_may_stand_ && !IsOutage(cause)) {  // The outputs' readers should not wait for us.
+    OrOutOfMemory([&] { return transactor_.EndTransaction(); }).IgnoreError();
+  }
+  const absl::Status failure = ForCallers(cause);
+  for (Request& request : requests) request.error = failure;
+  return requests.size();
+}
+
+absl::Status Receiver::ForCallers(const absl::Status& cause) const {
+  if (commit_may_stand_) {
+    return Fail(Error::kOutcomeUnknown,
+                "the request may or may not be stored; retry it with the same key. The cause: %s",
+                cause.message());
+  }
+  if (ErrorOf(cause) == Error::kFenced) {
+    return Fail(Error::kFenced,
+                "this inbox is finished; retry the request with the same key, at the instance that "
+                "took over. The cause: %s",
+                cause.message());
+  }
+  // The runner gives no cause if it was stopped in the middle of a step.
+  return cause.ok() ? Fail(Error::kUnavailable, "the backend cannot be reached; retry") : cause;
+}
+
+absl::Status Receiver::Recover() {
+  if (!interrupted_ && shard_->state.is_ready()) return absl::OkStatus();
+  effects_.Reject();
+  changelog_.RollBack();
+  RETURN_IF_ERROR(transactor_.EndTransaction());
+  RETURN_IF_ERROR(transactor_.Connect());
+  ASSIGN_OR_RETURN(shard_, changelog_.Open("", 0));
+  if (!shard_->state.is_ready()) {
+    RETURN_IF_ERROR(CatchUp(changelog_, *shard_, [] { return true; }).status());
+    restored_at_ = backend_.WallTime();
+  }
+  interrupted_ = false;
+  return absl::OkStatus();
+}
+
+// A send that is refused dooms its transaction, and may be reported at a later send. So a request
+// takes the blame only if it is refused as the only one that wrote.
+absl::StatusOr<std::size_t> Receiver::CommitSome(absl::Span<Request> requests) {
+  for (std::size_t most = limit_;;) {
+    RETURN_IF_ERROR(Recover());
+    Attempt attempt = {requests.subspan(0, most), backend_.WallTime()};
+    attempt.forget_before = ForgetBefore(attempt.began);
+    interrupted_ = true;
+    absl::Status status = Transact(attempt);
+    if (status.ok()) {
+      interrupted_ = false;
+      limit_ = std::min(2 * limit_, kMostRequests);
+      return attempt.taken;
+    }
+    if (ErrorOf(status) == Error::kTransactionAborted) limit_ = attempt.taken / 2 + 1;
+    if (!attempt.retry_with) return status;
+    if (attempt.writers > 1) {
+      most = *attempt.retry_with;
+    } else {
+      attempt.last_writer->error = std::move(status);
+      attempt.last_writer->is_refused = true;
+    }
+  }
+}
+
+absl::Status Receiver::Transact(Attempt& attempt) {
+  changelog_.Enlist(*shard_);
+  for (Request& request : attempt.requests) {
+    ++attempt.taken;
+    RETURN_IF_ERROR(Take(request, attempt));
+    attempt.bytes += request.answer.value.size();
+    if (attempt.bytes >= kMostAnswerBytes) break;
+    if (backend_.WallTime() - attempt.began >= kLongestHandling) break;
+  }
+  if (attempt.writers > 0) return Commit(attempt);
+  changelog_.RollBack();
+  return absl::OkStatus();
+}
+
+absl::Status Receiver::Take(Request& request, Attempt& attempt) {
+  if (request.is_refused) return absl::OkStatus();
+  request.error = absl::OkStatus();
+  if (!request.handler) return absl::OkStatus();
+  Context& context = effects_.Begin(&shard_->state, std::nullopt);
+  const std::optional<Entry> known = effects_.Find(Kind::kRequest, request.key);
+  if (known && known->IsLiveAt(attempt.forget_before)) {
+    Recall(*known->value, request);
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(changelog_.Check(*shard_));
+  request.error = Run(request, context);
+  RETURN_IF_ERROR(changelog_.Check(*shard_));
+  if (!request.error.ok()) {
+    effects_.Reject();
+    return absl::OkStatus();
+  }
+  attempt.last_writer = &request;
+  if (++attempt.writers == 1) RETURN_IF_ERROR(Begin());
+  absl::Status sent = effects_.Accept(transactor_.producer());
+  if (sent.ok()) return sent;
+  sent = transactor_.CheckSends(std::move(sent));
+  if (IsRefusal(sent)) attempt.retry_with = attempt.taken - 1;
+  return sent;
+}
+
+void Receiver::Recall(std::string_view remembered, Request& request) const {
+  std::string fingerprint;
+  AppendFingerprint(fingerprint, request.fingerprint);
+  if (remembered.starts_with(fingerprint)) {
+    request.answer = {std::string(remembered.substr(kFingerprintBytes)), /*duplicate=*/true};
+    return;
+  }
+  request.error = Fail(Error::kKeyReused,
+                       "the idempotency key %s was used for another request; give each request a "
+                       "key of its own, and repeat it unchanged",
+                       Quoted(request.key));
+}
+
+absl::Status Receiver::Run(Request& request, Context& context) {
+  ASSIGN_OR_RETURN(std::string answer, request.handler(context));
+  RETURN_IF_ERROR(CheckLimit(answer.size(), limits::kAnswerBytes, "bytes in an answer",
+                             "store them elsewhere, and answer with their name"));
+  remembered_.clear();
+  AppendFingerprint(remembered_, request.fingerprint);
+  remembered_ += answer;
+  request.answer = {std::move(answer)};
+  return effects_.Change(Kind::kRequest, request.key, remembered_,
+                         Later(effects_.Now(), remember_));
+}
+
+absl::Status Receiver::Begin() {
+  RETURN_IF_ERROR(transactor_.Begin());
+  if (!transactor_.TakeReconnected()) return absl::OkStatus();
+  return MakeError(Error::kTransactionAborted, "the transactional id had expired; try again");
+}
+
+absl::Status Receiver::Commit(Attempt& attempt) {
+  // More than the requests can have added, so that memory levels off at any rate.
+  std::size_t expiries = 2 * shard_->state.changes() + 256;
+  shard_->state.ExpireUpToTimer(attempt.forget_before, expiries);
+  absl::Status sent = transactor_.CheckSends(changelog_.Send(transactor_.producer()));
+  if (IsRefusal(sent)) attempt.retry_with = attempt.taken / 2;
+  RETURN_IF_ERROR(sent);
+
+  commit_may_stand_ = true;
+  absl::Status committed = transactor_.Commit();
+  const Error error = ErrorOf(committed);
+  commit_may_stand_ = transactor_.in_doubt() ||
+                      (error != Error::kNone && error != Error::kTransactionAborted &&
+                       error != Error::kFenced && error != Error::kDiskFull);
+  RETURN_IF_ERROR(committed);
+  changelog_.Commit();
+  slowest_commit_ = std::clamp(backend_.WallTime() - attempt.began, slowest_commit_,
+                               kTransactionTimeout);
+  return absl::OkStatus();
+}
+
+// A key's due time is set before its commit, and `remember` counts from that commit. So keys are
+// kept longer by the most that a commit has taken. Of an earlier instance's commits we know only
+// that they came before the timeout, and before our restore.
+Timestamp Receiver::ForgetBefore(Timestamp now) const {
+  return now - (now < Later(restored_at_, remember_) ? kTransactionTimeout : slowest_commit_);
+}
+
+void Receiver::Save() {
+  if (interrupted_) return;
+  OrOutOfMemory([&] { return changelog_.SaveIfDue(Changelog::Urgency::kRunning); }).IgnoreError();
+}
+
+}  // namespace oncelog::stream

@@ -1,0 +1,202 @@
+#include "stream/keyed/changelog.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/status.h"
+
+namespace oncelog::stream {
+namespace {
+
+constexpr std::size_t kUnsavedRecords = 25'000;
+constexpr std::size_t kUnsavedBytes = std::size_t{2} << 20;
+constexpr std::size_t kMoreWhileRestoring = 16;  // Times as much. A kill leaves less than that.
+constexpr Duration kUnsavedTime = std::chrono::minutes(1);
+
+}  // namespace
+
+absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options) {
+  if (options.compact && !options.retention && !options.retention_bytes) return absl::OkStatus();
+  return Fail(Error::kInvalidArgument,
+              "the state topic %s must be compacted and have no retention; name another, which "
+              "will be created",
+              Quoted(topic));
+}
+
+absl::StatusOr<Shard*> Changelog::Open(const std::string& scope, int partition) {
+  if (const auto open = shards_.find({scope, partition}); open != shards_.end()) {
+    return open->second.get();
+  }
+  std::unique_ptr<Database> database;
+  if (storage_ != nullptr) {
+    const std::string folder = scope.empty() || scope == kSharedScope ? "+shared" : scope;
+    ASSIGN_OR_RETURN(database,
+                     storage_->Open(Formatted("%s/%d/%s", layout_.topic, partition, folder)));
+  }
+  const auto shard = std::make_shared<Shard>(scope, partition, std::move(database));
+  // A store whose stamp cannot be read has no mark, and so is rebuilt.
+  const std::string saved = shard->state.on_disk() ? shard->state.LoadStamp().value_or("") : "";
+  if (std::optional<Stamp> stamp = ParseStamp(saved); stamp && stamp->owner == OwnerOf(*shard)) {
+    shard->mark = stamp->mark;
+    shard->unproven = std::move(stamp);
+  }
+  const os::Lock lock(mutex_);
+  return shards_.emplace(std::pair(scope, partition), shard).first->second.get();
+}
+
+void Changelog::Retain(absl::FunctionRef<bool(const Shard&)> wanted) {
+  const auto loses_changes = [&](const auto& open) {
+    return open.second->is_unsaved && !wanted(*open.second);
+  };
+  if (std::ranges::any_of(shards_, loses_changes)) SaveAtClose();
+  decltype(shards_) closed;  // Closing a store takes long, so that comes after the unlock.
+  const os::Lock lock(mutex_);
+  for (auto next = shards_.begin(); next != shards_.end();) {
+    const auto open = next++;
+    if (!wanted(*open->second)) closed.insert(shards_.extract(open));
+  }
+}
+
+void Changelog::MarkAllStale() {
+  for (const auto& [id, shard] : shards_) shard->state.MarkStale();
+}
+
+absl::StatusOr<std::optional<std::string>> Changelog::Get(const std::string& scope, int partition,
+                                                          std::string_view name,
+                                                          std::optional<Timestamp> now) const {
+  std::shared_ptr<const Shard> shard;
+  {
+    const os::Lock lock(mutex_);
+    if (const auto open = shards_.find({scope, partition}); open != shards_.end()) {
+      shard = open->second;
+    }
+  }
+  if (shard == nullptr) {
+    return Fail(Error::kUnavailable,
+                "this instance has no state of partition %d; ask the one that holds it, or try "
+                "again once a run has restored it",
+                partition);
+  }
+  absl::StatusOr<std::optional<std::string>> value = shard->state.GetCommitted(name, now);
+  if (!value.ok() && !shard->state.failure().ok()) damage_found_ = true;
+  return value;
+}
+
+absl::Status Changelog::Check(const Shard& shard) const {
+  absl::Status failure = shard.state.failure();
+  if (failure.ok() || IsShortage(failure) || shard.trial != Shard::Trial::kPassed) return failure;
+  return Fail(Error::kUnavailable, "a store has failed, and is being rebuilt from the topic %s: %s",
+              Quoted(layout_.topic), failure.message());
+}
+
+void Changelog::OnDelivery(const TopicPartition& partition, const absl::StatusOr<Offset>& offset) {
+  if (!offset.ok() || partition.topic != layout_.topic) return;
+  const os::Lock lock(mutex_);
+  const auto found = delivered_.find(partition.partition);
+  if (found != delivered_.end()) found->second = std::max(found->second, *offset);
+}
+
+absl::Status Changelog::Send(Producer& producer) {
+  if (!enlisted_.empty()) sent_at_ = backend_.WallTime();
+  for (Shard* shard : enlisted_) {
+    Sent* sent = nullptr;
+    Record record;
+    RETURN_IF_ERROR(shard->state.ForEachChange([&](const Entry& entry) {
+      if (sent == nullptr) {
+        sent = &sent_[shard->partition];
+        const os::Lock lock(mutex_);
+        delivered_.try_emplace(shard->partition, -1);
+      }
+      record = encoder_.Encode(shard->scope, entry, sent_at_);
+      ++sent->records;
+      sent->bytes += record.key->size() + record.value.value_or("").size();
+      return producer.Send(layout_.topic, shard->partition, record);
+    }));
+    if (sent != nullptr) sent->last.hash = LandmarkHash(record);
+    RETURN_IF_ERROR(Check(*shard));
+  }
+  return absl::OkStatus();
+}
+
+// Nobody else can have written to a shard since it was caught up, so it now holds all of its
+// records up to our last one. The offset after that is our marker's, or another scope's.
+void Changelog::Commit() {
+  for (Shard* shard : enlisted_) {
+    shard->state.Commit();
+    if (shard->trial == Shard::Trial::kServeACommit) shard->trial = Shard::Trial::kSaveIt;
+    const auto sent = sent_.find(shard->partition);
+    if (sent == sent_.end()) continue;
+    Landmark& last = sent->second.last;
+    {
+      const os::Lock lock(mutex_);
+      last.offset = delivered_.find(shard->partition)->second;
+    }
+    shard->mark->next = std::max(shard->mark->next, last.offset + 2);
+    shard->mark->landmark = last.offset >= 0 ? std::optional(last) : std::nullopt;
+    shard->mark->time = sent_at_;
+    NoteUnsaved(*shard, std::exchange(sent->second.records, 0),
+                std::exchange(sent->second.bytes, 0));
+  }
+  RollBack();
+}
+
+void Changelog::RollBack() {
+  for (Shard* shard : enlisted_) {
+    shard->state.RollBack();
+    shard->is_in_transaction = false;
+  }
+  enlisted_.clear();
+  sent_.clear();
+  const os::Lock lock(mutex_);
+  delivered_.clear();
+}
+
+void Changelog::NoteUnsaved(Shard& shard, std::size_t records, std::size_t bytes) {
+  if (!shard.state.on_disk()) return;
+  if (unsaved_records_ == 0) unsaved_since_ = backend_.WallTime();
+  shard.is_unsaved = true;
+  unsaved_records_ += std::max<std::size_t>(records, 1);
+  unsaved_bytes_ += bytes;
+}
+
+std::string Changelog::OwnerOf(const Shard& shard) const {
+  std::string owner = Formatted("%s/%d/%s/", layout_.topic, shard.partition, shard.scope);
+  for (const std::string& scope : layout_.other_scopes) owner += scope + ',';
+  return owner + '/' + layout_.group;
+}
+
+absl::StatusOr<std::string> Changelog::StampOf(const Shard& shard) {
+  if (!shard.mark) return std::string();
+  const TopicPartition partition = {layout_.topic, shard.partition};
+  ASSIGN_OR_RETURN(const Watermarks marks, backend_.WatermarksOf(partition));
+  ASSIGN_OR_RETURN(std::string history, backend_.HistoryAt(partition, marks.end));
+  return Serialize({OwnerOf(shard), *shard.mark, marks.end, std::move(history)});
+}
+
+absl::Status Changelog::SaveIfDue(Urgency urgency) {
+  if (unsaved_records_ == 0) return absl::OkStatus();
+  const std::size_t times = urgency == Urgency::kRestoring ? kMoreWhileRestoring : 1;
+  const bool is_due =
+      urgency == Urgency::kClosing || unsaved_records_ >= times * kUnsavedRecords ||
+      unsaved_bytes_ >= times * kUnsavedBytes ||
+      (urgency == Urgency::kRunning && backend_.WallTime() - unsaved_since_ >= kUnsavedTime);
+  if (!is_due) return absl::OkStatus();
+
+  std::vector<std::pair<Shard*, std::string>> stamped;
+  for (const auto& [id, shard] : shards_) {
+    if (!shard->is_unsaved || !shard->state.failure().ok()) continue;
+    ASSIGN_OR_RETURN(std::string stamp, StampOf(*shard));
+    stamped.emplace_back(shard.get(), std::move(stamp));
+  }
+  // Or else a power cut could give the offsets in a stamp to other records.
+  RETURN_IF_ERROR(backend_.Sync());
+  for (const auto& [shard, stamp] : stamped) {
+    if (!shard->state.Save(stamp).ok()) return Check(*shard);
+    shard->is_unsaved = false;
+    if (shard->trial == Shard::Trial::kSaveIt) shard->trial = Shard::Trial::kPassed;
+  }
+  unsaved_records_ = unsaved_bytes_ = 0;
+  return absl::OkStatus();
+}
+
+}  // namespace oncelog::stream

@@ -1,0 +1,138 @@
+#include "stream/keyed/effects.h"
+
+#include "base/status.h"
+
+namespace oncelog {
+namespace stream {
+
+absl::Status NoState() {
+  return MakeError(Error::kInvalidState,
+                   "this processor keeps no state; set ProcessorOptions::state_topic");
+}
+
+void Effects::Hold(std::string_view topic, std::optional<int> partition, const Record& record) {
+  for (const Header& header : record.headers) {
+    headers_.push_back({send_bytes_.Keep(header.name), send_bytes_.KeepIfSet(header.value)});
+  }
+  const Record copy = {.key = send_bytes_.KeepIfSet(record.key),
+                       .value = send_bytes_.KeepIfSet(record.value),
+                       .timestamp = record.timestamp};
+  sends_.push_back({send_bytes_.Keep(topic), partition, copy, record.headers.size()});
+}
+
+std::string_view Effects::KeyOf(Kind kind, std::string_view name) {
+  if (key_.size() <= name.size()) key_.resize(name.size() + 1);
+  key_.front() = static_cast<char>(kind);
+  return {key_.data(), 1 + name.copy(key_.data() + 1, name.size())};
+}
+
+absl::Status Effects::Change(Kind kind, std::string_view name, MaybeBytes value,
+                             std::optional<Timestamp> due) {
+  if (state_ == nullptr) return *(misuse_ = &no_state_);
+  if (kind == Kind::kTimer && value && !no_timers_.ok()) return *(misuse_ = &no_timers_);
+  changes_.Put(PackedEntry({KeyOf(kind, name), value, due}));
+  return absl::OkStatus();
+}
+
+std::optional<Entry> Effects::Find(Kind kind, std::string_view name) {
+  if (state_ == nullptr) return std::nullopt;
+  const std::string_view key = KeyOf(kind, name);
+  const PackedEntry* const changed = changes_.Find(key);
+  return changed != nullptr ? **changed : state_->Find(key);
+}
+
+Timestamp Effects::Now() {
+  if (!time_) time_ = backend_.WallTime();
+  return *time_;
+}
+
+absl::Status Effects::Release(Producer& producer) {
+  const Header* headers = headers_.data();
+  for (HeldSend& send : sends_) {
+    send.record.headers = {headers, send.header_count};
+    headers += send.header_count;
+    RETURN_IF_ERROR(send.partition ? producer.Send(send.topic, *send.partition, send.record)
+                                   : producer.Send(send.topic, send.record));
+  }
+  if (!changes_.empty()) {
+    changes_.Drain([&](absl::Span<PackedEntry> entries) {
+      for (PackedEntry& entry : entries) state_->Put(std::move(entry));
+    });
+  }
+  Reject();
+  return absl::OkStatus();
+}
+
+void Effects::Reject() {
+  if (!changes_.empty()) changes_.Clear();
+  sends_.clear();
+  headers_.clear();
+  send_bytes_.Clear();
+}
+
+}  // namespace stream
+
+using stream::Kind;
+
+absl::Status Context::Send(std::string_view topic, const Record& record) {
+  effects_.Hold(topic, std::nullopt, record);
+  return absl::OkStatus();
+}
+
+absl::Status Context::Send(std::string_view topic, int partition, const Record& record) {
+  effects_.Hold(topic, partition, record);
+  return absl::OkStatus();
+}
+
+std::optional<std::string> Context::Get(std::string_view key) const {
+  const std::optional<stream::Entry> entry = effects_.Find(Kind::kValue, key);
+  if (!entry || !effects_.IsLive(*entry)) return std::nullopt;
+  return std::string(*entry->value);
+}
+
+absl::Status Context::Put(std::string_view key, std::string_view value) {
+  return effects_.Change(Kind::kValue, key, value);
+}
+
+absl::Status Context::Erase(std::string_view key) {
+  return effects_.Change(Kind::kValue, key, std::nullopt);
+}
+
+absl::Status Context::PutFor(std::string_view key, std::string_view value, Duration lifetime) {
+  if (lifetime <= Duration::zero()) return Erase(key);
+  return effects_.Change(Kind::kValue, key, value, stream::Later(Now(), lifetime));
+}
+
+absl::Status Context::Scan(
+    std::string_view prefix,
+    absl::FunctionRef<bool(std::string_view key, std::string_view value)> visit) const {
+  if (effects_.state_ == nullptr) return absl::OkStatus();
+  const std::string first(effects_.KeyOf(Kind::kValue, prefix));
+  stream::Range range = {stream::Order::kByKey, {stream::RankOf(first), first}, first, 4};
+  while (true) {
+    stream::Page page = effects_.state_->Read(range);
+    RETURN_IF_ERROR(effects_.state_->failure());
+    effects_.changes_.LayOver(range, page);
+    for (const stream::PackedEntry& listed : page.entries) {
+      // `visit` may have changed it since, and may change it while it looks at the value.
+      std::optional<stream::PackedEntry> newer;
+      if (const auto* changed = effects_.changes_.Find(listed.key())) newer.emplace(**changed);
+      const stream::Entry entry = newer ? **newer : *listed;
+      if (effects_.IsLive(entry) && !visit(entry.name(), *entry.value)) return absl::OkStatus();
+    }
+    if (!page.next) return absl::OkStatus();
+    Continue(range, *std::move(page.next));
+  }
+}
+
+absl::Status Context::SetTimer(std::string_view name, Timestamp at) {
+  return effects_.Change(Kind::kTimer, name, "", at);
+}
+
+absl::Status Context::CancelTimer(std::string_view name) {
+  return effects_.Change(Kind::kTimer, name, std::nullopt);
+}
+
+Timestamp Context::Now() const { return effects_.Now(); }
+
+}  // namespace oncelog

@@ -1,0 +1,149 @@
+#include "stream/keyed/store.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+
+namespace oncelog::stream {
+namespace {
+
+// The database's keys, and their values:
+//   "d" DUE KEY   nothing; the index by due time
+//   "k" KEY       the value, and then 0, or DUE and 1
+//   "s"           the stamp
+constexpr std::string_view kDues = "d";
+constexpr std::string_view kKeys = "k";
+constexpr std::string_view kStampKey = "s";
+
+std::string SavedKey(Order order, const SortKey& place) {
+  std::string key(order == Order::kByKey ? kKeys : kDues);
+  if (order == Order::kByDue) AppendRank(key, place.first);
+  return key.append(place.second);
+}
+
+std::string SavedValue(const Entry& entry) {
+  std::string value(*entry.value);
+  if (entry.due) AppendRank(value, RankOf(*entry.due));
+  return value += entry.due ? '\1' : '\0';
+}
+
+Entry ParseSaved(std::string_view key, std::string_view saved) {
+  const bool has_due = saved.size() > sizeof(Rank) && saved.back() != '\0';
+  Entry entry = {key, saved.substr(0, saved.size() - 1 - (has_due ? sizeof(Rank) : 0))};
+  if (has_due) entry.due = DueOf(RankOf(saved.substr(entry.value->size())));
+  return entry;
+}
+
+}  // namespace
+
+// In memory, the first expiry would otherwise have to sort a day's keys.
+Store::Store(std::unique_ptr<Database> database) : database_(std::move(database)) {
+  if (!on_disk()) table_.KeepSorted(Order::kByDue);
+}
+
+absl::StatusOr<std::optional<Entry>> Store::Find(std::string_view key, std::string& scratch) const {
+  if (const PackedEntry* found = table_.Find(key)) {
+    const Entry entry = **found;
+    return entry.value ? std::optional(entry) : std::nullopt;
+  }
+  if (!on_disk()) return std::nullopt;
+  return FindSaved(key, scratch);
+}
+
+absl::StatusOr<std::optional<Entry>> Store::FindSaved(std::string_view key,
+                                                      std::string& scratch) const {
+  ASSIGN_OR_RETURN(std::optional<std::string> saved,
+                   database_->Get(scratch.assign(kKeys).append(key)));
+  if (!saved) return std::nullopt;
+  scratch = *std::move(saved);
+  return ParseSaved(key, scratch);
+}
+
+absl::StatusOr<Page> Store::Read(const Range& range) {
+  Page page;
+  if (on_disk()) RETURN_IF_ERROR(ReadSaved(range, page));
+  table_.LayOver(range, page);
+  return page;
+}
+
+absl::Status Store::ReadSaved(const Range& range, Page& page) const {
+  const bool by_key = range.order == Order::kByKey;
+  if (!by_key && !has_saved_dues_) return absl::OkStatus();
+  const auto add = [&](std::string_view key, std::string_view value) {
+    key.remove_prefix(1);
+    const Entry entry = by_key ? ParseSaved(key, value)
+                               : Entry{key.substr(sizeof(Rank)), "", DueOf(RankOf(key))};
+    if (page.entries.size() < range.limit) {
+      page.entries.emplace_back(entry);
+    } else {
+      page.next = Position::At(SortKeyOf(range.order, entry));
+    }
+    return !page.next;
+  };
+  return database_->Range(std::string(by_key ? kKeys : kDues).append(range.prefix),
+                          SavedKey(range.order, range.from.sort_key()), add);
+}
+
+void Store::Apply(absl::Span<PackedEntry> entries) {
+  constexpr std::size_t kLookAhead = 8;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (i + kLookAhead < entries.size()) table_.Prefetch(entries[i + kLookAhead].key());
+    if ((*entries[i]).value || on_disk()) {
+      table_.Put(std::move(entries[i]));
+    } else {
+      table_.Remove(entries[i].key());
+    }
+  }
+}
+
+absl::Status Store::Clear() {
+  table_.Clear();
+  has_saved_dues_ = false;
+  if (on_disk()) return database_->Clear();
+  table_.KeepSorted(Order::kByDue);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Store::LoadStamp() {
+  RETURN_IF_ERROR(database_->Range(kDues, kDues, [&](std::string_view, std::string_view) {
+    has_saved_dues_ = true;
+    return false;
+  }));
+  ASSIGN_OR_RETURN(const std::optional<std::string> stamp, database_->Get(kStampKey));
+  return stamp.value_or("");
+}
+
+// In the order of the keys, in which a database finds and takes them fastest.
+absl::Status Store::Save(std::string_view stamp) {
+  std::vector<std::pair<SortKey, const PackedEntry*>> changes;
+  changes.reserve(table_.size());
+  for (const PackedEntry& entry : table_.entries()) {
+    changes.emplace_back(SortKeyOf(Order::kByKey, *entry), &entry);
+  }
+  std::ranges::sort(changes);
+
+  std::vector<std::pair<SortKey, MaybeBytes>> dues;
+  std::string scratch;
+  for (const auto& [place, packed] : changes) {
+    const Entry entry = **packed;
+    std::optional<Timestamp> old_due;
+    if (has_saved_dues_) {
+      ASSIGN_OR_RETURN(const std::optional<Entry> old, FindSaved(entry.key, scratch));
+      if (old) old_due = old->due;
+    }
+    if (old_due && old_due != entry.due) dues.push_back({{RankOf(*old_due), entry.key}, {}});
+    if (entry.due && old_due != entry.due) dues.emplace_back(SortKeyOf(Order::kByDue, entry), "");
+    database_->Stage(SavedKey(Order::kByKey, place),
+                     entry.value ? MaybeBytes(scratch = SavedValue(entry)) : std::nullopt);
+  }
+  std::ranges::sort(dues);
+  for (const auto& [place, value] : dues) database_->Stage(SavedKey(Order::kByDue, place), value);
+  has_saved_dues_ |= !dues.empty();
+  database_->Stage(kStampKey, stamp);
+  return database_->Commit();
+}
+
+}  // namespace oncelog::stream
