@@ -34,10 +34,13 @@ oncelog_add_example(transaction)
 oncelog_add_example(lost_ack LIBRARIES oncelog::harness)
 oncelog_add_example(classic_bugs LIBRARIES oncelog::harness)
 
-if(ONCELOG_BUILD_TESTS)  # These two are unit tests.
+if(ONCELOG_BUILD_TESTS)  # These are unit tests.
   set(testing oncelog::harness GTest::gmock GTest::gtest_main)
   oncelog_add_example(word_count SOURCES word_count/word_count_test.cc LIBRARIES ${testing})
   target_compile_options(example_word_count PRIVATE -O0)
+  oncelog_add_example(keyed_state SOURCES orders/orders_test.cc payments/payments_test.cc
+                      LIBRARIES ${testing})
+  target_compile_options(example_keyed_state PRIVATE -O0 -Wno-dangling-else)
   oncelog_import_library(sqlite3 sqlite3.h)
   if(TARGET oncelog_deps::sqlite3)
     oncelog_add_example(outbox SOURCES outbox/shop_test.cc

@@ -209,7 +209,9 @@ struct Report {
 //
 // These differences are legal: offsets, times, the boundaries of transactions, the partition of a
 // record without a key, the interleaving of different input partitions, and a compacted topic's
-// history.
+// history. The time that the app reads, from Log::WallTime() or Context::Now(), leaves out the
+// waits that faults cause, so lifetimes, timers and times in its records come out as in the clean
+// run.
 //
 // It cannot see:
 //   - a result that is wrong in the clean run too, or that this input does not bring out;

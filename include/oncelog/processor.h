@@ -66,8 +66,8 @@ class ONCELOG_API Context {
 
   // Has on_timer called once Now() reaches `at`; if it has already, then before the next record.
   // A timer is state: it commits, rolls back and moves with its partition, and fires once. It
-  // replaces the one of that name. Timers fire in the order of their times, and then of their names.
-  // Errors: kInvalidState without on_timer, and in an Inbox.
+  // replaces the one of that name. Timers fire in the order of their times, and then of their
+  // names. Errors: kInvalidState without on_timer, and in an Inbox.
   absl::Status SetTimer(std::string_view name, Timestamp at);
   absl::Status CancelTimer(std::string_view name);  // There need not be one.
 
@@ -164,7 +164,8 @@ class ONCELOG_API Processor {
   // Fences any earlier instance with this transactional id, and joins the group. `backend` must
   // outlive the processor.
   // Errors: kInvalidArgument for a missing group, id, input or handler, a state topic that would
-  // lose state or that an option needs, or unequal inputs under share_state; kUnknownTopic; and the backend's own, such as kUnavailable in an outage.
+  // lose state or that an option needs, or unequal inputs under share_state; kUnknownTopic; and the
+  // backend's own, such as kUnavailable in an outage.
   static absl::StatusOr<std::unique_ptr<Processor>> Create(Backend& backend,
                                                            ProcessorOptions options,
                                                            Handler handler);
@@ -182,8 +183,9 @@ class ONCELOG_API Processor {
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read in this instance's partitions is
-  // committed, and so are the timers that are due. If an open transaction holds an input back, it waits three seconds for that to end.
-  // If Stop() interrupts an outage, it returns the outage's error.
+  // committed, and so are the timers that are due. If an open transaction holds an input back, it
+  // waits three seconds for that to end. If Stop() interrupts an outage, it returns the outage's
+  // error.
   absl::Status RunUntilIdle();
 
   // Ends the run under way, or else the next one, once the records already polled are committed.

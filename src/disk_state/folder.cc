@@ -30,7 +30,8 @@ absl::StatusOr<std::unique_ptr<Folder>> Folder::Take(const std::filesystem::path
     std::filesystem::create_directories(folder->path_, error);
     if (error) return Unusable(folder->path_, error.value());
     folder->descriptor_ = open(folder->path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->descriptor_ >= 0 && flock(folder->descriptor_, LOCK_EX | LOCK_NB) == 0) return folder;
+    if (folder->descriptor_ >= 0 && flock(folder->descriptor_, LOCK_EX | LOCK_NB) == 0)
+      return folder;
     if (errno != EWOULDBLOCK) return Unusable(folder->path_, errno);
   }
 }

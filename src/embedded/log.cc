@@ -175,8 +175,9 @@ Timestamp Log::WallTime() {
 bool Log::RunWithoutThread(std::function<bool()> step) {
   const engine::Context& context = engine_->context;
   if (context.options.background_threads) return false;
-  const bool left_to_maintain = !context.intercepted() && !context.forked() &&
-                                engine_->maintenance.linger_timers.Repeat(context.clock().Now(), step);
+  const bool left_to_maintain =
+      !context.intercepted() && !context.forked() &&
+      engine_->maintenance.linger_timers.Repeat(context.clock().Now(), step);
   while (!left_to_maintain && step()) continue;
   return true;
 }

@@ -69,7 +69,8 @@ class Check {
   Verdict Judge(const TrialResult& run);
   std::optional<Culprit> OutOfOrder(const Output& output);
   std::vector<Output> OutputsByInput();
-  TrialResult RunOnce(const Scenario& scenario, const Plan& plan);
+  TrialResult RunFaulted(const Plan& plan, Verdict& verdict);
+  TrialResult RunOnce(const Scenario& scenario, const Plan& plan, bool same_time_each_life = false);
   Report Explain(const Verdict& verdict, const Plan& plan, const TrialResult& run) const;
   Report Refuse(std::string why) const { return {Finding::kBadScenario, runs_, std::move(why)}; }
 
@@ -127,21 +128,32 @@ std::optional<Report> Check::RunClean() {
 }
 
 Report Check::Replay(const Plan& plan) {
-  const TrialResult run = RunOnce(scenario_, plan);
+  Verdict verdict;
+  const TrialResult run = RunFaulted(plan, verdict);
   const auto struck = [](const Event& event) { return event.fault.has_value(); };
   if (!plan.empty() && std::ranges::none_of(run.events, struck)) {
     return Refuse(Spell(plan) + " never struck: the app no longer gets there. Check it anew.");
   }
-  const Verdict verdict = Judge(run);
   if (verdict.finding != Finding::kNone) return Explain(verdict, plan, run);
   return {Finding::kNone, runs_, "The replayed run committed what the clean run did."};
 }
 
 std::optional<Report> Check::Try(const Plan& plan) {
-  const TrialResult run = RunOnce(scenario_, plan);
-  const Verdict verdict = Judge(run);
+  Verdict verdict;
+  const TrialResult run = RunFaulted(plan, verdict);
   if (verdict.finding == Finding::kNone) return std::nullopt;
   return Explain(verdict, plan, run);
+}
+
+// An app that waits in each life, and then reads the time, gets further after a restart than in the
+// clean run. So a finding counts only if it stays when each life starts at the same time.
+TrialResult Check::RunFaulted(const Plan& plan, Verdict& verdict) {
+  TrialResult run = RunOnce(scenario_, plan);
+  verdict = Judge(run);
+  if (verdict.finding == Finding::kNone || clean_.points.time_stood_still) return run;
+  const TrialResult again = RunOnce(scenario_, plan, /*same_time_each_life=*/true);
+  if (Judge(again).finding == Finding::kNone) verdict = {};
+  return run;
 }
 
 // Leaves out each fault that the finding does not need.
@@ -208,7 +220,7 @@ std::vector<Output> Check::OutputsByInput() {
   return Compare(clean_.output, sum).empty() ? shares : std::vector<Output>();
 }
 
-TrialResult Check::RunOnce(const Scenario& scenario, const Plan& plan) {
+TrialResult Check::RunOnce(const Scenario& scenario, const Plan& plan, bool same_time_each_life) {
   ++runs_;
   if (plan.empty()) return RunTrial(scenario, options_, plan, {}, {.steps = options_.max_calls});
   // Room to redo the work many times over, and to wait out a dead instance's transaction.
@@ -216,7 +228,8 @@ TrialResult Check::RunOnce(const Scenario& scenario, const Plan& plan) {
   return RunTrial(
       scenario, options_, plan, clean_.points,
       {.steps = static_cast<int>(std::min<std::int64_t>(steps, std::numeric_limits<int>::max())),
-       .lives = 10 + static_cast<int>(plan.size())});
+       .lives = 10 + static_cast<int>(plan.size()),
+       .same_time_each_life = same_time_each_life});
 }
 
 Report Check::Explain(const Verdict& verdict, const Plan& plan, const TrialResult& run) const {

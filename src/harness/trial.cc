@@ -152,6 +152,8 @@ absl::Status Trial::Live() {
   steps_in_life_ = 0;
   touches_ = dead_touches_ = 0;
   if (++instances_ == 1) initialised_ = false;
+  const Duration elapsed = app_clock_->Elapsed(noted_time_);
+  if (limits_.same_time_each_life) app_clock_->SetElapsed({}, noted_time_);
   absl::Status status;
   try {
     status = scenario_.app(machine_.log());
@@ -164,7 +166,7 @@ absl::Status Trial::Live() {
     faulting_ = false;  // The run is over, but the destructors of a stalled instance are to come.
     throw;
   }
-  --instances_;
+  if (--instances_ > 0 && limits_.same_time_each_life) app_clock_->SetElapsed(elapsed, noted_time_);
   // Whatever it returned, a dead process has not finished.
   if (machine_.dead()) status = MakeError(Error::kClosed, "the process died");
   if (!looped_) Note({.kind = Event::Kind::kExit, .result = status});

@@ -48,6 +48,7 @@ struct TrialResult {
 struct TrialLimits {
   int steps = 0;  // For one life of the app.
   int lives = 1;
+  bool same_time_each_life = false;  // The app's clock starts over with each instance of it.
 };
 
 // `clean` is what the clean run showed, and is not used if the plan is empty.

@@ -250,6 +250,31 @@ TEST(CallsWithoutMemory, ProcessorCountsEachRecordOnce) {
   });
 }
 
+TEST(CallsWithoutMemory, InboxHandlesEachRequestOnce) {
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    const auto count = [](Context& context) -> absl::StatusOr<std::string> {
+      std::string tally;
+      RETURN_IF_ERROR(context.Scan("", [&](std::string_view, std::string_view value) {
+        tally = value;
+        return true;
+      }));
+      RETURN_IF_ERROR(context.PutFor("tally", tally += '|', std::chrono::hours(1)));
+      RETURN_IF_ERROR(context.Send(kStock.topic, {tally, tally}));
+      return tally;
+    };
+    auto inbox = Must(Inbox::Open(*shop.log, {.name = "n"}));
+    ASSERT_OK(inbox->Handle("a", "", count));
+    trial.Starve([&] { return inbox->Handle("b", "", count).status(); }).IgnoreError();
+    if (!shop.log->Sync().ok()) {
+      inbox.reset();
+      shop.KillAndReopen();
+      inbox = Must(Inbox::Open(*shop.log, {.name = "n"}));
+    }
+    EXPECT_EQ(Must(inbox->Handle("b", "", count)).value, "||");
+    EXPECT_THAT(ValuesIn(*shop.log, kStock), ElementsAre("|", "||"));
+  });
+}
+
 TEST(CallsWithoutMemory, SpoolCopiesEachRecordOnce) {
   AtEachAllocation([&](Shop& shop, Trial& trial) {
     Shop far(shop.options.durability);

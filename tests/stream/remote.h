@@ -85,6 +85,8 @@ class Remote : public Backend {
                                           std::string_view token) override {
     return Reach(&Log::CheckHistory, partition, offset, token);
   }
+  Timestamp WallTime() override { return log_.WallTime(); }
+  bool RunWithoutThread(std::function<bool()> step) override { return log_.RunWithoutThread(step); }
   bool HistoryCoversRecords() const override { return with_history_; }
   absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                   std::string_view token) override {

@@ -204,7 +204,8 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   if (must_refetch_) {
     RETURN_IF_ERROR(NoteReading());  // Seek() may have placed every partition.
     Offsets wanted = places_.Positions();
-    std::erase_if(wanted, [&](const auto& one) { return places_.IsPaused(*places_.Find(one.first)); });
+    std::erase_if(wanted,
+                  [&](const auto& one) { return places_.IsPaused(*places_.Find(one.first)); });
     RETURN_IF_ERROR(session_->FetchFrom(wanted));
     must_refetch_ = false;
   }

@@ -233,13 +233,13 @@ absl::Status Receiver::Commit(Attempt& attempt) {
   commit_may_stand_ = true;
   absl::Status committed = transactor_.Commit();
   const Error error = ErrorOf(committed);
-  commit_may_stand_ = transactor_.in_doubt() ||
-                      (error != Error::kNone && error != Error::kTransactionAborted &&
-                       error != Error::kFenced && error != Error::kDiskFull);
+  commit_may_stand_ =
+      transactor_.in_doubt() || (error != Error::kNone && error != Error::kTransactionAborted &&
+                                 error != Error::kFenced && error != Error::kDiskFull);
   RETURN_IF_ERROR(committed);
   changelog_.Commit();
-  slowest_commit_ = std::clamp(backend_.WallTime() - attempt.began, slowest_commit_,
-                               kTransactionTimeout);
+  slowest_commit_ =
+      std::clamp(backend_.WallTime() - attempt.began, slowest_commit_, kTransactionTimeout);
   return absl::OkStatus();
 }
 

@@ -69,7 +69,9 @@ class Effects {
   void Hold(std::string_view topic, std::optional<int> partition, const Record& record);
   absl::Status Release(Producer& producer);
   std::string_view KeyOf(Kind kind, std::string_view name);
-  bool IsLive(const Entry& entry) { return entry.due ? entry.IsLiveAt(Now()) : entry.value.has_value(); }
+  bool IsLive(const Entry& entry) {
+    return entry.due ? entry.IsLiveAt(Now()) : entry.value.has_value();
+  }
 
   Backend& backend_;
   const absl::Status no_state_ = NoState();

@@ -24,9 +24,9 @@ struct Landmark {
 std::uint64_t LandmarkHash(const Record& record);
 
 struct Mark {
-  std::string identity = {};  // Of the topic.
-  Offset start = 0;           // Of the partition.
-  Offset next = 0;            // The state holds the records before it, and no others.
+  std::string identity = {};              // Of the topic.
+  Offset start = 0;                       // Of the partition.
+  Offset next = 0;                        // The state holds the records before it, and no others.
   std::optional<Landmark> landmark = {};  // The last of them, if there is any.
   Timestamp time = {};                    // Whatever follows them was written later than this.
 };

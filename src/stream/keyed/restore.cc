@@ -99,8 +99,8 @@ absl::StatusOr<bool> Restore::MayBelieveMark(std::string_view identity) {
 
 absl::StatusOr<Restore::Result> Restore::Read(GoOn go_on) {
   const bool resumes = mark_.landmark.has_value();
-  ASSIGN_OR_RETURN(const auto consumer, backend_.NewConsumer({.reset = OffsetReset::kFail,
-                                                              .max_poll_records = 10'000}));
+  ASSIGN_OR_RETURN(const auto consumer,
+                   backend_.NewConsumer({.reset = OffsetReset::kFail, .max_poll_records = 10'000}));
   RETURN_IF_ERROR(consumer->Assign({partition_}));
   Offset position = seeks_landmark_ ? mark_.landmark->offset : mark_.next;
   RETURN_IF_ERROR(consumer->Seek(partition_, position));
@@ -136,6 +136,7 @@ bool Restore::Take(const Records& records, Offset position) {
   std::size_t left = records.size();
   for (const StoredRecord& record : records) {
     if (--left == 0) mark_.landmark = {record.offset, LandmarkHash(record)};
+    if (record.offset < mark_.next) continue;
     const std::optional<Entry> entry = decoder_.Decode(record);
     if (!entry) continue;
     entries_.emplace_back(*entry);

@@ -74,8 +74,8 @@ absl::Status Store::ReadSaved(const Range& range, Page& page) const {
   if (!by_key && !has_saved_dues_) return absl::OkStatus();
   const auto add = [&](std::string_view key, std::string_view value) {
     key.remove_prefix(1);
-    const Entry entry = by_key ? ParseSaved(key, value)
-                               : Entry{key.substr(sizeof(Rank)), "", DueOf(RankOf(key))};
+    const Entry entry =
+        by_key ? ParseSaved(key, value) : Entry{key.substr(sizeof(Rank)), "", DueOf(RankOf(key))};
     if (page.entries.size() < range.limit) {
       page.entries.emplace_back(entry);
     } else {

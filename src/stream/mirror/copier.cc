@@ -108,7 +108,8 @@ absl::StatusOr<std::optional<Copier::Stuck>> Copier::SetAside(const StoredRecord
     return stuck(why, "; or set MirrorOptions::on_error (--set-aside) to go on without it");
   }
   effects_.Reject();  // An earlier attempt may have failed with sends still held.
-  const absl::Status handled = options_.on_error(record, why, effects_.Begin(nullptr, std::nullopt));
+  const absl::Status handled =
+      options_.on_error(record, why, effects_.Begin(nullptr, std::nullopt));
   if (!handled.ok()) return stuck(handled);
   RETURN_IF_ERROR(Begin());
   const absl::Status sent = Flush(effects_.Accept(transactor_.producer()));

@@ -190,10 +190,11 @@ absl::Status Dispatcher::CheckNotAhead(const StoredRecord& record, Timestamp& no
   const auto is_ahead = [&] { return record.timestamp > Later(now, options_.max_time_ahead); };
   if (is_ahead()) now = changelog_.backend().WallTime();
   if (!is_ahead()) return absl::OkStatus();
-  return Fail(Error::kInvalidArgument,
-              "its timestamp is %d s ahead of the wall clock, and would expire keys and fire timers "
-              "early; set it aside with on_error, or raise max_time_ahead",
-              std::chrono::duration_cast<std::chrono::seconds>(record.timestamp - now).count());
+  return Fail(
+      Error::kInvalidArgument,
+      "its timestamp is %d s ahead of the wall clock, and would expire keys and fire timers "
+      "early; set it aside with on_error, or raise max_time_ahead",
+      std::chrono::duration_cast<std::chrono::seconds>(record.timestamp - now).count());
 }
 
 absl::Status Dispatcher::Handle(const StoredRecord& record, absl::Status refusal, State* state,

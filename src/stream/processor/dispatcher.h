@@ -59,10 +59,10 @@ class Dispatcher {
     std::size_t left = 0;               // From `next` on.
     absl::Span<Shard* const> due = {};  // In place of records.
     Offsets offsets = {};
-    std::size_t calls = 0;                 // Of the handler or on_timer, the last included.
-    std::size_t expiries_left = 0;         // They are much cheaper than calls.
+    std::size_t calls = 0;            // Of the handler or on_timer, the last included.
+    std::size_t expiries_left = 0;    // They are much cheaper than calls.
     std::optional<Timer> timer = {};  // If the last call was for one.
-    absl::Status failed = {};              // Why the last call cannot be done.
+    absl::Status failed = {};         // Why the last call cannot be done.
     bool refused = false;
     bool left_due = false;
   };
@@ -80,7 +80,7 @@ class Dispatcher {
   // True once nothing in the shard is due by `time` any more.
   absl::StatusOr<bool> FireUpTo(Timestamp time, Shard& shard, Attempt& attempt);
   absl::Status Handle(const StoredRecord& record, absl::Status refusal, State* state,
- std::optional<Timestamp> time);
+                      std::optional<Timestamp> time);
   // Ends a call, whose result is in `attempt.failed`.
   absl::Status Finish(Shard* shard, Attempt& attempt);
   absl::Status CheckNotAhead(const StoredRecord& record, Timestamp& now);

@@ -13,8 +13,8 @@ constexpr std::size_t kQueueBytes = std::size_t{8} << 20;
 constexpr std::size_t kAllQueuesBytes = std::size_t{64} << 20;
 
 std::size_t BytesToHold(const StoredRecord& record) {
-  std::size_t bytes = sizeof(internal::Slice) + record.key.value_or("").size() +
-                      record.value.value_or("").size();
+  std::size_t bytes =
+      sizeof(internal::Slice) + record.key.value_or("").size() + record.value.value_or("").size();
   for (const Header& header : record.headers) {
     bytes += sizeof header + header.name.size() + header.value.value_or("").size();
   }

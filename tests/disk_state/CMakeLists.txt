@@ -1,0 +1,5 @@
+if(TARGET oncelog_disk_state)
+  oncelog_add_test(disk_state oncelog::disk_state oncelog::harness)
+else()
+  message(WARNING "oncelog: state on disk is not tested, because ONCELOG_WITH_DISK_STATE is off")
+endif()
