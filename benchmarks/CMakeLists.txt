@@ -12,6 +12,10 @@ if(TARGET oncelog_kafka)
   target_link_libraries(oncelog_bench PRIVATE oncelog::kafka)
   target_compile_definitions(oncelog_bench PRIVATE ONCELOG_HAVE_KAFKA)
 endif()
+if(TARGET oncelog_disk_state)
+  target_link_libraries(oncelog_bench PRIVATE oncelog::disk_state)
+  target_compile_definitions(oncelog_bench PRIVATE ONCELOG_HAVE_DISK_STATE)
+endif()
 
 # The peers are optional. A row that lacks one of them gets no verdict.
 oncelog_import_library(lmdb lmdb.h)
@@ -31,6 +35,8 @@ if(ONCELOG_BUILD_TESTS)
   configure_file(${PROJECT_SOURCE_DIR}/docs/performance.md performance.md COPYONLY)
   add_test(NAME bench COMMAND oncelog_bench --smoke --write-docs=performance.md
                               core further shapes cliffs reports scale harness)
+  # All but the trials that build release 1.0, which takes minutes.
+  add_test(NAME bench_state COMMAND oncelog_bench --smoke state "--filter=/[a-z]+$")
   # Each of the peer's trials starts a JVM. The label is that of all tests that need Java.
   add_test(NAME bench_chronicle COMMAND oncelog_bench --smoke chronicle
                                         "--filter=oncelog|append100/|read1/")

@@ -91,9 +91,12 @@ std::string BrokerAddress(const Setting& setting) {
   return address.substr(address.rfind('\n') + 1);
 }
 
+std::unique_ptr<Backend> Connect(const Setting& setting) {
+  return Must(kafka::Connect({{"bootstrap.servers", BrokerAddress(setting)}}));
+}
+
 Figures MeasureProcessorOnBroker(const Setting& setting) {
-  const auto cluster = Must(kafka::Connect({{"bootstrap.servers", BrokerAddress(setting)}}));
-  return MeasureProcessor(setting, *cluster);
+  return MeasureProcessor(setting, *Connect(setting));
 }
 #endif
 
@@ -114,6 +117,83 @@ void AddProcessor(Section& section) {
          {broker},
          {Target::kRatioAtLeast, 10}});
   }
+}
+
+// Counts by key and sends each new count. `count` does that from NAME-in to NAME-out, and gives the
+// rate over the second half of the records; the first warms it up.
+using Counter = std::function<double(const std::string& name, std::int64_t records)>;
+
+Figures MeasureCount(const Setting& setting, Backend& backend, const Counter& count) {
+  constexpr std::int64_t kKeys = 10'000;
+  const std::string name = "count" + std::to_string(getpid());
+  const std::int64_t records = setting.Size(1'000'000);
+  for (const char* end : {"-in", "-out"}) Must(backend.CreateTopic(name + end));
+  const auto producer = Must(backend.NewProducer());
+  for (std::int64_t i = 0; i < records; ++i) {
+    Must(producer->Send(name + "-in", {std::to_string(i % kKeys), kPayload.Batch(i, 1)[0].value}));
+  }
+  Must(producer->Flush());
+  const double rate = count(name, records);
+
+  const auto consumer = Must(backend.NewConsumer());
+  Must(consumer->Assign({{name + "-out", 0}}));
+  std::int64_t seen = 0;
+  for (Records polled; !polled.empty() || !Must(consumer->AtEnd());) {
+    Must(consumer->Poll(Duration(10), polled));
+    for (const StoredRecord& record : polled) {
+      Require(record.value == std::to_string(seen++ / kKeys + 1), "a count is wrong");
+    }
+  }
+  Require(seen == records, "counts are missing");
+  return {{"rate", rate}};
+}
+
+Figures CountOnProcessor(const Setting& setting, Backend& backend, int per_transaction) {
+  return MeasureCount(setting, backend, [&](const std::string& name, std::int64_t records) {
+    const std::string output = name + "-out";
+    double halfway = 0;
+    double end = 0;
+    const auto count = [&](const StoredRecord& record, Context& context) {
+      if (record.offset == records / 2) halfway = Now();
+      if (record.offset == records - 1) end = Now();
+      const std::string sum = std::to_string(std::stoll(context.Get(*record.key).value_or("0")) + 1);
+      Must(context.Put(*record.key, sum));
+      return context.Send(output, {record.key, sum});
+    };
+    const ProcessorOptions options = {.group = name, .transactional_id = name, .inputs = {name + "-in"},
+                                      .state_topic = name + "-state",
+                                      .max_records_per_transaction = per_transaction};
+    Must(Must(Processor::Create(backend, options, count))->RunUntilIdle());
+    return PerSecond(records - records / 2, end - halfway);
+  });
+}
+
+void AddCount(Section& section) {
+  const Source streams{"count/streams", "Kafka Streams"};
+  const auto add = [&](const std::string& title, const std::string& name, decltype(Trial::run) run) {
+    section.rows.push_back({"Keyed count " + title, "records/s",
+                            section.Add({"count/" + name, std::move(run), 3}), {streams}});
+  };
+  add("on a Log, fdatasync at each commit", "durable", [](const Setting& setting) {
+    return CountOnProcessor(setting, OpenLog(setting, OptionsFor(setting, true)), 500);
+  });
+#ifdef ONCELOG_HAVE_KAFKA
+  for (const int size : {500, 20'000}) {
+    add(size == 500 ? "on the broker" : "on the broker, 20,000 a transaction",
+        "broker" + std::to_string(size),
+        [=](const Setting& setting) { return CountOnProcessor(setting, *Connect(setting), size); });
+  }
+  const auto on_streams = [](const Setting& setting) {
+    return MeasureCount(setting, *Connect(setting), [&](const std::string& name, std::int64_t records) {
+      const std::string command =
+          JavaCommand("benchmarks/streams/StreamsBench.java", "benchmarks/streams/pom.xml",
+                      "-Dorg.slf4j.simpleLogger.defaultLogLevel=error") +
+          absl::StrFormat(R"( %s %s "$DIRECTORY" %d)", BrokerAddress(setting), name, records);
+      return ParseFigures(Shell(setting.directory, command)).at("rate");
+    });
+  };
+  section.Add({streams.trial, on_streams, 3});
+#endif
 }
 
 Figures MeasureUnifiedLog(const Setting& setting) {
@@ -142,6 +222,7 @@ void AddStorageLayer(Section& section) {
 Section KafkaSection() {
   Section section{.name = "kafka"};
   AddProcessor(section);
+  AddCount(section);
   AddStorageLayer(section);
   return section;
 }

@@ -24,8 +24,9 @@ Sections (default: core further; with --filter, also shapes cliffs reports scale
   cliffs    each count of docs/limits.md, at one size and at ten times that
   reports   latency, sustained rates and bytes on disk
   scale     logs of 1 and 10 GB, many partitions and producers, retention; needs 15 GB of disk
+  state     an Inbox against SQLite, state on disk, a restore against release 1.0; needs git
   chronicle against Chronicle Queue; needs Java and Maven
-  kafka     against a local broker and Kafka's storage layer; needs Java and Maven
+  kafka     against a local broker, Kafka Streams and Kafka's storage layer; needs Java and Maven
   harness   the speed of the test harness
   all
 

@@ -14,13 +14,14 @@ Section ShapesSection();
 Section CliffsSection();
 Section ReportsSection();
 Section ScaleSection();
+Section StateSection();
 Section ChronicleSection();
 Section KafkaSection();
 
 // In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
 inline std::vector<Section> AllSections() {
   return {CoreSection(),  FurtherSection(),   ShapesSection(), CliffsSection(),    ReportsSection(),
-          ScaleSection(), ChronicleSection(), KafkaSection(),  {.name = "harness"}};
+          ScaleSection(), StateSection(), ChronicleSection(), KafkaSection(),  {.name = "harness"}};
 }
 
 }  // namespace oncelog::bench

@@ -1,9 +1,9 @@
 #include "stores/peer.h"
 
 #include <array>
-#include <future>
 #include <mutex>
 
+#include "stores/group_commit.h"
 #include "suite/measure.h"
 
 namespace oncelog::bench {
@@ -21,7 +21,7 @@ class PeerStore final : public Store {
   void Write(int writer, std::int64_t call) override {
     Require(call == writers_[writer].next_call, "a gap in a writer's sequence");
     if (front_.group_commit && workload_.writers > 1) {
-      JoinGroup(writer);
+      group_.Join(writer, [&](absl::Span<const int> members) { CommitFor(members); });
     } else if (needs_lock_) {
       const std::lock_guard turn(committing_);
       CommitFor({&writer, 1});
@@ -38,11 +38,6 @@ class PeerStore final : public Store {
   struct alignas(64) Writer {
     std::int64_t next_call = 0;
     Change change;  // Reused.
-  };
-  struct Group {
-    std::vector<int> members;
-    std::promise<void> committed;
-    std::shared_future<void> done = committed.get_future();
   };
 
   // Commits each member's next call.
@@ -70,30 +65,6 @@ class PeerStore final : public Store {
     if (workload_.transaction) change.counters.push_back({id + 1, change.counters.back().value});
   }
 
-  // A group's founder commits it, once the group before is done and nobody else is about to join.
-  void JoinGroup(int writer) {
-    std::unique_lock lock(joining_);
-    const bool founder = forming_ == nullptr;
-    if (founder) forming_ = std::make_shared<Group>();
-    const std::shared_ptr<Group> group = forming_;
-    group->members.push_back(writer);
-    lock.unlock();
-    if (!founder) return group->done.wait();
-
-    std::unique_lock turn(committing_);
-    for (std::size_t size = 0; !CloseGroupIfStill(size);) std::this_thread::yield();
-    CommitFor(group->members);
-    group->committed.set_value();
-  }
-
-  // Closes the forming group if it still has `size` members; otherwise updates `size`.
-  bool CloseGroupIfStill(std::size_t& size) {
-    const std::lock_guard lock(joining_);
-    if (std::exchange(size, forming_->members.size()) != forming_->members.size()) return false;
-    forming_ = nullptr;
-    return true;
-  }
-
   const std::unique_ptr<Peer> peer_;
   const Workload workload_;
   const Front front_;
@@ -101,8 +72,7 @@ class PeerStore final : public Store {
   std::vector<Writer> writers_;
   std::array<std::atomic<std::uint64_t>, kPartitions> ends_ = {};
   std::mutex committing_;
-  std::mutex joining_;
-  std::shared_ptr<Group> forming_;
+  GroupCommit group_;
 };
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include "suite/measure.h"
 
 #ifdef ONCELOG_HAVE_SQLITE3
-#include <sqlite3.h>
+#include "stores/sqlite.h"
 #endif
 
 namespace oncelog::bench {
@@ -11,16 +11,10 @@ namespace oncelog::bench {
 #ifdef ONCELOG_HAVE_SQLITE3
 namespace {
 
-class SqlitePeer final : public Peer {
+class SqlitePeer final : public Peer, private SqliteConnection {
  public:
-  explicit SqlitePeer(const PeerOptions& options) {
-    constexpr int kFlags = SQLITE_OPEN_CREATE | SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
-    Expect(SQLITE_OK, sqlite3_open_v2((options.directory / "db").c_str(), &db_, kFlags, nullptr));
-    for (const char* pragma :
-         {"locking_mode = EXCLUSIVE", "journal_mode = WAL", "cache_size = -65536",
-          "mmap_size = 2000000000", options.durable ? "synchronous = FULL" : "synchronous = OFF"}) {
-      Execute(std::string("PRAGMA ") + pragma);
-    }
+  explicit SqlitePeer(const PeerOptions& options)
+      : SqliteConnection(options.directory, options.durable) {
     Execute("CREATE TABLE counters (id INTEGER PRIMARY KEY, value INTEGER)");
     upsert_ = Compile("REPLACE INTO counters VALUES (?1, ?2)");
     for (int i = 0; i < kPartitions; ++i) {
@@ -63,23 +57,6 @@ class SqlitePeer final : public Peer {
   }
 
  private:
-  void Expect(int wanted, int code) {
-    if (code != wanted) Abandon(sqlite3_errmsg(db_));
-  }
-  void Execute(const std::string& sql) {
-    Expect(SQLITE_OK, sqlite3_exec(db_, sql.c_str(), nullptr, nullptr, nullptr));
-  }
-  sqlite3_stmt* Compile(const std::string& sql) {
-    sqlite3_stmt* compiled = nullptr;
-    Expect(SQLITE_OK, sqlite3_prepare_v2(db_, sql.c_str(), -1, &compiled, nullptr));
-    return compiled;
-  }
-  void Run(sqlite3_stmt* statement) {
-    Expect(SQLITE_DONE, sqlite3_step(statement));
-    sqlite3_reset(statement);
-  }
-
-  sqlite3* db_ = nullptr;
   std::vector<sqlite3_stmt*> inserts_;
   std::vector<sqlite3_stmt*> scans_;
   sqlite3_stmt* upsert_ = nullptr;
