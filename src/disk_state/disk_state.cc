@@ -38,6 +38,9 @@ rocksdb::Options OptionsOfAll() {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.create_if_missing = true;
   options.write_buffer_size = kWriteBufferBytes;
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.03;
+  options.allow_concurrent_memtable_write = false;  // Sorted keys then go in without a search.
   options.write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(kCacheBytes);
   options.max_bytes_for_level_base = 8 * kWriteBufferBytes;
   options.level_compaction_dynamic_level_bytes = true;

@@ -177,7 +177,7 @@ bool Log::RunWithoutThread(std::function<bool()> step) {
   if (context.options.background_threads) return false;
   const bool left_to_maintain =
       !context.intercepted() && !context.forked() &&
-      engine_->maintenance.linger_timers.Repeat(context.clock().Now(), step);
+      engine_->maintenance.deferred_steps.Add(step);
   while (!left_to_maintain && step()) continue;
   return true;
 }

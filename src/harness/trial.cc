@@ -66,7 +66,7 @@ class Trial final : public Machine::Director {
   absl::Status Collect();
   absl::Status Survey();
   void CountStep();
-  void NoteTime(bool is_due_to_fault);
+  void NoteTime();
   void FollowStruckTransactions(bool fault_strikes);
   void NotePoint(const engine::Request& request);
   DiskFault OnDiskOperation();
@@ -98,6 +98,7 @@ class Trial final : public Machine::Director {
   std::set<TopicPartition> polled_;
   std::optional<AppClock> app_clock_;  // From the app's start on.
   Timestamp noted_time_ = {};
+  Timestamp counted_wait_ = {};
   // Those that were open at a fault, and still are. While there is any, a wait may be for it.
   std::set<TransactionId> struck_;
   Machine machine_;
@@ -192,9 +193,9 @@ void Trial::CountStep() {
   }
 }
 
-void Trial::NoteTime(bool is_due_to_fault) {
+void Trial::NoteTime() {
   const Timestamp before = std::exchange(noted_time_, machine_.clock().WallTime());
-  if (app_clock_) app_clock_->NoteWait(noted_time_ - before, is_due_to_fault);
+  if (app_clock_) app_clock_->NoteWait(noted_time_ - before, !struck_.empty());
 }
 
 void Trial::FollowStruckTransactions(bool fault_strikes) {
@@ -206,12 +207,15 @@ void Trial::FollowStruckTransactions(bool fault_strikes) {
   }
 }
 
+// A stalled instance's timers cut each wait of the second short. Its transaction must get to time
+// out all the same, and the second's own waits must not use up the steps.
 void Trial::Waited() {
-  NoteTime(!struck_.empty());
-  // The stalled instance's timers cut each wait short, and its transaction must get to time out.
-  if (second_instance_) machine_.clock().Advance(Duration(100));
-  NoteTime(/*is_due_to_fault=*/true);
+  constexpr Duration kStride(100);
+  if (second_instance_ && !struck_.empty()) machine_.clock().Advance(kStride);
+  NoteTime();
   FollowStruckTransactions(/*fault_strikes=*/false);
+  if (second_instance_ && noted_time_ - counted_wait_ < kStride) return;
+  counted_wait_ = noted_time_;
   CountStep();
 }
 
@@ -237,7 +241,7 @@ absl::Status Trial::Around(const engine::Request& request, Perform perform) {
   const Call call = CallOf(request);
   polls_in_a_row_ = call == Call::kPoll ? polls_in_a_row_ + 1 : 0;
   if (polls_in_a_row_ > kPollsBeforeTimePasses) machine_.Advance(std::chrono::seconds(1));
-  NoteTime(!struck_.empty());
+  NoteTime();
   if (plan_.empty()) NotePoint(request);
 
   const int number = ++calls_;

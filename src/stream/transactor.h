@@ -25,6 +25,8 @@ class Transactor {
   absl::Status Connect();
   void Disconnect();
 
+  bool is_connected() const { return producer_ != nullptr; }
+
   // Only after Connect().
   Producer& producer() { return *producer_; }
   absl::Status Begin();

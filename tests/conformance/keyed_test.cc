@@ -32,6 +32,8 @@ TEST_P(Conformance, PaymentsExampleAnswersEachRequestOnceAcrossTakeovers) {
   const auto last = Must(payments::Open(*backend_, storage));
   EXPECT_ERROR(payments::Pay(*in_memory, "8", TransferOf("ada", 8)), kFenced);
   pay(*last, 12, 8);
+  const auto fail = [](Context&) { return absl::NotFoundError("not yet"); };
+  EXPECT_ERROR(last->Handle("12", "", fail), kOther, "not yet");
   EXPECT_ERROR(payments::Pay(*last, "1", TransferOf("bob", 1)), kKeyReused);
   EXPECT_EQ(Must(last->Get("shop")), "10");
   EXPECT_EQ(storage->rebuilds, 0);
@@ -68,6 +70,12 @@ TEST_P(Conformance, InboxFailsOnlyTheRequestWhoseSendIsRefused) {
   EXPECT_ERROR(results[3].get(), kUnknownTopic);
   for (const int i : {0, 2, 4}) EXPECT_OK(results[i].get());
   EXPECT_EQ(Read(first_), "a b c");
+}
+
+TEST_P(Conformance, FencedInboxGivesNoErrorOfItsStaleState) {
+  const auto older = Must(Inbox::Open(*backend_, {.name = id_}));
+  const auto newer = Must(Inbox::Open(*backend_, {.name = id_}));
+  EXPECT_ERROR(older->Handle("a", "", [](Context&) { return absl::NotFoundError(""); }), kFenced);
 }
 
 TEST_P(Conformance, StoreOfAReplacedTopicIsRebuilt) {

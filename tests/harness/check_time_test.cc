@@ -62,6 +62,19 @@ TEST_F(CheckOfTime, AppThatWaitsForItsTimersSeesThemFireAtTheSameTime) {
   EXPECT_TRUE(Found(Check(app), harness::Finding::kNone));
 }
 
+TEST_F(CheckOfTime, AppThatWaitsAFixedTimeReadsTheSameAfterIt) {
+  const auto app = [&](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto processor, Processor::Create(log, Options(), Stamp));
+    ASSIGN_OR_RETURN(const auto idler, log.NewConsumer());
+    RETURN_IF_ERROR(idler->Assign({}));
+    RETURN_IF_ERROR(processor->RunUntilIdle());
+    Records none;
+    RETURN_IF_ERROR(idler->Poll(std::chrono::seconds(1), none));
+    return processor->RunUntilIdle();
+  };
+  EXPECT_TRUE(Found(Check(app), harness::Finding::kNone));
+}
+
 TEST_F(CheckOfTime, MistakeOfAnAppThatReadsTheTimeIsStillFound) {
   const auto app = [&](Log& log) -> absl::Status {
     int count = 0;

@@ -134,6 +134,13 @@ TEST_F(InboxTest, FencedInstanceGivesNoAnswerOrRefusalThatRestsOnItsLostWork) {
   EXPECT_ERROR(older->Handle("c", "", Tally), kFenced);
 }
 
+TEST_F(InboxTest, FencedInstanceGivesNoErrorOfItsStaleState) {
+  const auto older = std::move(inbox_);
+  Reopen();
+  EXPECT_ERROR(older->Handle("a", "", [](Context&) { return absl::NotFoundError("no account"); }),
+               kFenced);
+}
+
 TEST_F(InboxTest, InstanceThatGetsAnExpiredIdBackSeesItsSuccessorsKeys) {
   const auto older = std::move(inbox_);
   options_.remember = std::chrono::days(100);
@@ -153,6 +160,11 @@ TEST_F(InboxTest, FullDiskFailsNewRequestsAndStillAnswersRetries) {
   EXPECT_TRUE(log_.transactions().ListOpen().empty());
   EXPECT_TRUE(Must(Add("a")).duplicate);
   EXPECT_EQ(Must(Add("b")), (Answer{"2", false}));
+
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kDiskFull);
+  for (int i = 0; i < 4; ++i) simulation_.FailNext(Call::kAbortTransaction, Fault::kLoseRequest);
+  EXPECT_ERROR(Add("c"), kDiskFull);
+  EXPECT_EQ(Must(Add("c")), (Answer{"3", false}));
 }
 
 TEST_F(InboxTest, RememberCountsFromTheCommitHoweverSlow) {
@@ -244,11 +256,17 @@ TEST(InboxWithoutThreads, MaintainDrivesItAndAFullQueueRefusesAtOnce) {
   }
   answered = 0;
   post("before a call that waits");
+  const auto consumer = Must(log->NewConsumer());
+  ASSERT_OK(consumer->Assign({}));
+  Records none;
+  ASSERT_OK(consumer->Poll(Duration(2), none));
+  EXPECT_EQ(answered, 0U);
   ASSERT_OK(inbox->Handle("waits", "", [](Context&) { return ""; }));
-  post("before the end");
-  inbox.reset();
-  EXPECT_EQ(answered, 2U);
-  EXPECT_OK(log->Maintain());
+  post("before its end");
+  inbox = Must(Inbox::Open(*log, {.name = "other"}));
+  post("before the log's end");
+  EXPECT_OK(log->Close());
+  EXPECT_EQ(answered, 3U);
 }
 
 TEST(InboxAcrossFork, GivesClosedAndCanBeDestroyed) {

@@ -194,5 +194,53 @@ TEST_P(Stores, RebalanceReadsOnlyThePartitionsThatArrive) {
   EXPECT_EQ(Out(), "a1 a1 a2 a2");
 }
 
+TEST_P(Stores, IdleInputsStateKeepsUpWithAnothersUnread) {
+  ASSERT_OK(log_.CreateTopic("idle"));
+  options_.inputs = {"in", "idle"};
+  CountAll("a b");
+  const auto processor = Start();
+  int reads = 0;
+  remote_.before_new_consumer = [&] { ++reads; };
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_EQ(reads, GetParam() ? 0 : 2);  // Without a history, each looks for its landmark.
+}
+
+TEST_P(Stores, OneThatIsClosedAfterAPowerCutDoesNotKeepWhatTheLogLost) {
+  ASSERT_OK(simulation_.Restart({.durability = Durability::kProcessKill}));
+  Give("a");
+  auto processor = Start();
+  ASSERT_OK(processor->RunUntilIdle());
+  simulation_.PowerCut();
+  ASSERT_OK(simulation_.Restart());
+  processor.reset();
+  EXPECT_TRUE(storage_->stores.at("state/0/in").empty());
+}
+
+TEST_P(Stores, RecordsThatOthersWroteBetweenOursAreNotPassedOver) {
+  auto processor = Start();
+  ASSERT_OK(processor->RunUntilIdle());
+  for (const char* word : {"a", "b", "c"}) {  // Before the first record, and twice after it.
+    ASSERT_OK(log_.Append({"state", 0}, {{"in/" + std::string(word), "40"}}));
+    Give(word == std::string("a") ? "a" : "x");
+    ASSERT_OK(processor->RunUntilIdle());
+  }
+  processor.reset();
+  CountAll("b c");
+  EXPECT_EQ(Out(), "a41 x1 x2 b41 c41");
+  EXPECT_EQ(storage_->rebuilds, 0);
+}
+
+TEST_P(Stores, InboxReportsAStoreThatCannotBeSaved) {
+  const auto inbox = Must(Inbox::Open(remote_, {.name = "n", .storage = storage_}));
+  storage_->is_full = true;
+  const auto large = [](Context&) { return std::string(limits::kAnswerBytes, 'a'); };
+  absl::Status status;
+  for (int i = 0; i < 10; ++i) status.Update(inbox->Handle(std::to_string(i), "", large).status());
+  EXPECT_ERROR(status, kDiskFull, "the store's disk");
+  storage_->is_full = false;
+  inbox->Handle("0", "", large).IgnoreError();
+  EXPECT_TRUE(Must(inbox->Handle("0", "", large)).duplicate);
+}
+
 }  // namespace
 }  // namespace oncelog::test

@@ -246,5 +246,28 @@ TEST_F(Timers, SeededEntryWithoutItsTimeIsRefusedUntilItIsReplaced) {
   EXPECT_EQ(Out(), "!a");
 }
 
+TEST_F(Timers, OverdueOneComesBeforeTheNextRecordWhileTimePasses) {
+  Tell({"set a 0", "get x", "set b 0", "get y"});
+  const auto slowly = [&](const StoredRecord& record, Context& context) {
+    simulation_.Advance(Duration(2));
+    return Obey(record, context);
+  };
+  ASSERT_OK(Start(slowly)->RunUntilIdle());
+  EXPECT_EQ(Out(), "!a x- !b y-");
+}
+
+TEST_F(Timers, ThoseThatKeepFallingDueLetRecordsThrough) {
+  options_.max_records_per_transaction = 1;
+  Tell({"set a 0", "get x", "get y"});
+  int fired = 0;
+  on_timer_ = [&](auto name, Context& context) {
+    const Timestamp next = context.Now() + Duration(5);
+    simulation_.Advance(Duration(6));
+    return ++fired < 100 ? context.SetTimer(name, next) : absl::OkStatus();
+  };
+  RunOnce();
+  EXPECT_THAT(Out(), testing::StartsWith("!a !a x- !a !a y-"));
+}
+
 }  // namespace
 }  // namespace oncelog::test

@@ -85,6 +85,7 @@ absl::Status Engine::Sync() {
 
 absl::Status Engine::Close() {
   if (context.forked()) return context.CheckOpen();
+  maintenance.deferred_steps.Close();
   const os::Lock lock(close_mutex_);
   if (context.closed) return close_failure_;
   const absl::Status sent = maintenance.linger_timers.Close();

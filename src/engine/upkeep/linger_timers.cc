@@ -2,28 +2,7 @@
 
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-
 namespace oncelog::engine {
-namespace {
-
-// The timers know their tasks only weakly, so this one owns itself until it is done.
-struct RepeatedStep final : LingerTimers::Task {
-  bool Fire() override {
-    if (step()) return false;
-    self.reset();
-    return true;
-  }
-  absl::Status FireAtClose() override {
-    while (!Fire()) continue;
-    return absl::OkStatus();
-  }
-
-  std::function<bool()> step;
-  std::shared_ptr<RepeatedStep> self;
-};
-
-}  // namespace
 
 bool LingerTimers::Schedule(os::Instant time, std::weak_ptr<Task> task) {
   const os::Lock lock(mutex_);
@@ -34,16 +13,6 @@ bool LingerTimers::Schedule(os::Instant time, std::weak_ptr<Task> task) {
   }
   tasks_.emplace(time, std::move(task));
   alarm_.WakeBy(time);
-  return true;
-}
-
-bool LingerTimers::Repeat(os::Instant time, std::function<bool()> step) {
-  const auto task = std::make_shared<RepeatedStep>();
-  task->step = std::move(step);
-  task->self = task;
-  absl::Cleanup release = [&] { task->self.reset(); };
-  if (!Schedule(time, task)) return false;
-  std::move(release).Cancel();
   return true;
 }
 

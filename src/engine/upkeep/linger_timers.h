@@ -1,9 +1,7 @@
-// Timers for the batches that producers hold back and for other clients' work, and the list of
-// producers for Close().
+// Timers for the batches that producers hold back, and the list of producers for Close().
 #ifndef ONCELOG_ENGINE_UPKEEP_LINGER_TIMERS_H_
 #define ONCELOG_ENGINE_UPKEEP_LINGER_TIMERS_H_
 
-#include <functional>
 #include <map>
 #include <memory>
 
@@ -31,9 +29,6 @@ class LingerTimers {
   // False once Close() has begun. Close() may miss a timer that another thread is just firing, so a
   // task that must hear of it also needs one for os::kNever.
   bool Schedule(os::Instant time, std::weak_ptr<Task> task);
-
-  // Calls `step` from `time` on until it returns false, at the latest in Close(). False as above.
-  bool Repeat(os::Instant time, std::function<bool()> step);
 
   // Fires those that are due by `now`. Returns when the next is due.
   os::Instant Fire(os::Instant now);

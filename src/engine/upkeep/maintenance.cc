@@ -46,13 +46,14 @@ void Maintenance::Stop() {
 
 absl::StatusOr<Duration> Maintenance::Tick() {
   RETURN_IF_ERROR(context_.CheckOpen());
+  const bool has_steps_left = deferred_steps.Run();
   absl::Status status;
   for (const JobSpec& spec : kJobSpecs) {
     if (context_.alarm(spec.job).Take(context_.clock().Now())) status.Update(Run(spec));
   }
   RETURN_IF_ERROR(status);
   const os::Instant now = context_.clock().Now();
-  os::Instant next = now + kPeriod;
+  os::Instant next = has_steps_left ? now : now + kPeriod;
   for (const JobSpec& spec : kJobSpecs) next = std::min(next, context_.alarm(spec.job).due());
   return std::chrono::ceil<Duration>(std::max(next, now) - now);
 }

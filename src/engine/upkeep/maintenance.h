@@ -9,6 +9,7 @@
 #include "engine/store.h"
 #include "engine/upkeep/checkpointer.h"
 #include "engine/upkeep/cleaner.h"
+#include "engine/upkeep/deferred_steps.h"
 #include "engine/upkeep/expiry.h"
 #include "engine/upkeep/linger_timers.h"
 #include "os/sync.h"
@@ -42,6 +43,7 @@ class Maintenance {
   absl::Status SaveIndexes();
 
   LingerTimers linger_timers;
+  DeferredSteps deferred_steps;  // Only Tick() runs them.
   Checkpointer checkpointer;
   Cleaner cleaner;
   Expiry expiry;

@@ -39,7 +39,7 @@ Receiver::Receiver(Backend& backend, const InboxOptions& options)
       runner_([this](const absl::Status& why) {
         if (IsOutage(why) && ++outages_ >= kOutagesBeforeGivingUp) runner_.Stop();
       }),
-      changelog_(backend, {"oncelog.inbox." + options.name}, options.storage),
+      changelog_(backend, transactor_, {"oncelog.inbox." + options.name}, options.storage),
       transactor_(backend,
                   {.transactional_id = "inbox/" + options.name,
                    .transaction_timeout = kTransactionTimeout,
@@ -88,7 +88,11 @@ std::size_t Receiver::Settle(absl::Span<Request> requests) {
 
   if (ErrorOf(cause) == Error::kFenced) fenced_ = cause;
   if (!commit_may_stand_ && !IsOutage(cause)) {  // The outputs' readers should not wait for us.
-    OrOutOfMemory([&] { return transactor_.EndTransaction(); }).IgnoreError();
+    const auto abort = [&](Duration /*wait*/) {
+      transactor_.EndTransaction().IgnoreError();
+      return absl::StatusOr<Progress>(Progress::kAtEnd);
+    };
+    runner_.Run(Runner::Until::kIdle, abort).IgnoreError();
   }
   const absl::Status failure = ForCallers(cause);
   for (Request& request : requests) request.error = failure;
@@ -112,13 +116,14 @@ absl::Status Receiver::ForCallers(const absl::Status& cause) const {
 }
 
 absl::Status Receiver::Recover() {
-  if (!interrupted_ && shard_->state.is_ready()) return absl::OkStatus();
+  if (!interrupted_ && shard_->is_current()) return absl::OkStatus();
+  RETURN_IF_ERROR(std::exchange(save_failure_, {}));
   effects_.Reject();
   changelog_.RollBack();
   RETURN_IF_ERROR(transactor_.EndTransaction());
   RETURN_IF_ERROR(transactor_.Connect());
   ASSIGN_OR_RETURN(shard_, changelog_.Open("", 0));
-  if (!shard_->state.is_ready()) {
+  if (!shard_->is_current()) {
     RETURN_IF_ERROR(CatchUp(changelog_, *shard_, [] { return true; }).status());
     restored_at_ = backend_.WallTime();
   }
@@ -162,7 +167,15 @@ absl::Status Receiver::Transact(Attempt& attempt) {
   }
   if (attempt.writers > 0) return Commit(attempt);
   changelog_.RollBack();
-  return absl::OkStatus();
+  return attempt.has_failed_handler ? CheckHoldsId() : absl::OkStatus();
+}
+
+// A handler's error may be due to stale state, and would be the same at each retry. Kafka tells of
+// a fence only when a transaction reaches it, so we send a record that changes nothing, and abort.
+absl::Status Receiver::CheckHoldsId() {
+  RETURN_IF_ERROR(Begin());
+  RETURN_IF_ERROR(changelog_.SendNothing(*shard_));
+  return transactor_.EndTransaction();
 }
 
 absl::Status Receiver::Take(Request& request, Attempt& attempt) {
@@ -180,6 +193,7 @@ absl::Status Receiver::Take(Request& request, Attempt& attempt) {
   RETURN_IF_ERROR(changelog_.Check(*shard_));
   if (!request.error.ok()) {
     effects_.Reject();
+    attempt.has_failed_handler = true;
     return absl::OkStatus();
   }
   attempt.last_writer = &request;
@@ -226,7 +240,7 @@ absl::Status Receiver::Commit(Attempt& attempt) {
   // More than the requests can have added, so that memory levels off at any rate.
   std::size_t expiries = 2 * shard_->state.changes() + 256;
   shard_->state.ExpireUpToTimer(attempt.forget_before, expiries);
-  absl::Status sent = transactor_.CheckSends(changelog_.Send(transactor_.producer()));
+  absl::Status sent = transactor_.CheckSends(changelog_.Send());
   if (IsRefusal(sent)) attempt.retry_with = attempt.taken / 2;
   RETURN_IF_ERROR(sent);
 
@@ -252,7 +266,9 @@ Timestamp Receiver::ForgetBefore(Timestamp now) const {
 
 void Receiver::Save() {
   if (interrupted_) return;
+  // The backend's failure will be met again, but a rebuild would hide the store's.
   OrOutOfMemory([&] { return changelog_.SaveIfDue(Changelog::Urgency::kRunning); }).IgnoreError();
+  save_failure_ = changelog_.Check(*shard_);
 }
 
 }  // namespace oncelog::stream

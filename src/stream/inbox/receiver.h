@@ -57,6 +57,7 @@ class Receiver {
     std::size_t taken = 0;
     std::size_t writers = 0;  // Of those, the ones whose handler has succeeded.
     Request* last_writer = nullptr;
+    bool has_failed_handler = false;
     std::size_t bytes = 0;
     std::optional<std::size_t> retry_with = {};  // After a refusal: how many requests to take.
   };
@@ -69,6 +70,7 @@ class Receiver {
   void Recall(std::string_view remembered, Request& request) const;
   absl::Status Run(Request& request, Context& context);
   absl::Status Begin();
+  absl::Status CheckHoldsId();
   absl::Status Commit(Attempt& attempt);
   absl::Status ForCallers(const absl::Status& cause) const;
   Timestamp ForgetBefore(Timestamp now) const;
@@ -86,6 +88,7 @@ class Receiver {
   bool interrupted_ = true;
   bool commit_may_stand_ = false;  // It failed, in this Settle(), but may have taken effect.
   absl::Status fenced_;
+  absl::Status save_failure_;  // Until a Settle() has met it.
   Timestamp restored_at_ = {};
   Duration slowest_commit_ = {};
   std::string remembered_;

@@ -24,7 +24,7 @@ absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options
 }
 
 absl::StatusOr<Shard*> Changelog::Open(const std::string& scope, int partition) {
-  if (const auto open = shards_.find({scope, partition}); open != shards_.end()) {
+  if (const auto open = shards_.find({partition, scope}); open != shards_.end()) {
     return open->second.get();
   }
   std::unique_ptr<Database> database;
@@ -41,7 +41,7 @@ absl::StatusOr<Shard*> Changelog::Open(const std::string& scope, int partition) 
     shard->unproven = std::move(stamp);
   }
   const os::Lock lock(mutex_);
-  return shards_.emplace(std::pair(scope, partition), shard).first->second.get();
+  return shards_.emplace(std::pair(partition, scope), shard).first->second.get();
 }
 
 void Changelog::Retain(absl::FunctionRef<bool(const Shard&)> wanted) {
@@ -67,7 +67,7 @@ absl::StatusOr<std::optional<std::string>> Changelog::Get(const std::string& sco
   std::shared_ptr<const Shard> shard;
   {
     const os::Lock lock(mutex_);
-    if (const auto open = shards_.find({scope, partition}); open != shards_.end()) {
+    if (const auto open = shards_.find({partition, scope}); open != shards_.end()) {
       shard = open->second;
     }
   }
@@ -78,7 +78,7 @@ absl::StatusOr<std::optional<std::string>> Changelog::Get(const std::string& sco
                 partition);
   }
   absl::StatusOr<std::optional<std::string>> value = shard->state.GetCommitted(name, now);
-  if (!value.ok() && !shard->state.failure().ok()) damage_found_ = true;
+  if (!value.ok() && !shard->state.failure().ok()) need_to_catch_up_ = true;
   return value;
 }
 
@@ -91,12 +91,10 @@ absl::Status Changelog::Check(const Shard& shard) const {
 
 void Changelog::OnDelivery(const TopicPartition& partition, const absl::StatusOr<Offset>& offset) {
   if (!offset.ok() || partition.topic != layout_.topic) return;
-  const os::Lock lock(mutex_);
-  const auto found = delivered_.find(partition.partition);
-  if (found != delivered_.end()) found->second = std::max(found->second, *offset);
+  own_writes_.NoteDelivery(partition.partition, *offset);
 }
 
-absl::Status Changelog::Send(Producer& producer) {
+absl::Status Changelog::Send() {
   if (!enlisted_.empty()) sent_at_ = backend_.WallTime();
   for (Shard* shard : enlisted_) {
     Sent* sent = nullptr;
@@ -104,40 +102,57 @@ absl::Status Changelog::Send(Producer& producer) {
     RETURN_IF_ERROR(shard->state.ForEachChange([&](const Entry& entry) {
       if (sent == nullptr) {
         sent = &sent_[shard->partition];
-        const os::Lock lock(mutex_);
-        delivered_.try_emplace(shard->partition, -1);
+        own_writes_.Expect(shard->partition);
       }
       record = encoder_.Encode(shard->scope, entry, sent_at_);
       ++sent->records;
       sent->bytes += record.key->size() + record.value.value_or("").size();
-      return producer.Send(layout_.topic, shard->partition, record);
+      return transactor_.producer().Send(layout_.topic, shard->partition, record);
     }));
-    if (sent != nullptr) sent->last.hash = LandmarkHash(record);
+    if (sent != nullptr) sent->last_hash = LandmarkHash(record);
     RETURN_IF_ERROR(Check(*shard));
   }
   return absl::OkStatus();
 }
 
-// Nobody else can have written to a shard since it was caught up, so it now holds all of its
-// records up to our last one. The offset after that is our marker's, or another scope's.
+absl::Status Changelog::SendNothing(const Shard& shard) {
+  own_writes_.Expect(shard.partition);
+  RETURN_IF_ERROR(transactor_.producer().Send(layout_.topic, shard.partition, {"probe", std::nullopt}));
+  return transactor_.producer().Flush();
+}
+
 void Changelog::Commit() {
   for (Shard* shard : enlisted_) {
     shard->state.Commit();
     if (shard->trial == Shard::Trial::kServeACommit) shard->trial = Shard::Trial::kSaveIt;
-    const auto sent = sent_.find(shard->partition);
-    if (sent == sent_.end()) continue;
-    Landmark& last = sent->second.last;
-    {
-      const os::Lock lock(mutex_);
-      last.offset = delivered_.find(shard->partition)->second;
+  }
+  for (auto& [partition, sent] : sent_) {
+    auto open = shards_.lower_bound({partition, ""});
+    for (; open != shards_.end() && open->first.first == partition; ++open) {
+      Shard& shard = *open->second;
+      if (!shard.is_in_transaction && !shard.state.is_ready()) continue;
+      MoveMark(shard, sent);
+      NoteUnsaved(shard, std::exchange(sent.records, 0), std::exchange(sent.bytes, 0));
     }
-    shard->mark->next = std::max(shard->mark->next, last.offset + 2);
-    shard->mark->landmark = last.offset >= 0 ? std::optional(last) : std::nullopt;
-    shard->mark->time = sent_at_;
-    NoteUnsaved(*shard, std::exchange(sent->second.records, 0),
-                std::exchange(sent->second.bytes, 0));
   }
   RollBack();
+}
+
+// A shard has all that we wrote for it, so its mark passes our own records and their marker unread.
+// What others wrote in between is mostly another scope's, but must be read to know.
+void Changelog::MoveMark(Shard& shard, const Sent& sent) {
+  constexpr Offset kRecordsBetweenLooks = 100'000;
+  const std::optional<OwnWrites::Stretch> own = own_writes_.In(shard.partition);
+  Mark& mark = *shard.mark;
+  mark.landmark = own ? std::optional(Landmark{own->last, sent.last_hash}) : std::nullopt;
+  if (!own) return;
+  if (own->first <= mark.next) {
+    mark.next = std::max(mark.next, own->last + 2);
+    mark.time = sent_at_;
+  } else if (own->last >= shard.look_again_at) {
+    shard.look_again_at = own->last + kRecordsBetweenLooks;
+    need_to_catch_up_ = shard.must_catch_up = true;
+  }
 }
 
 void Changelog::RollBack() {
@@ -147,8 +162,6 @@ void Changelog::RollBack() {
   }
   enlisted_.clear();
   sent_.clear();
-  const os::Lock lock(mutex_);
-  delivered_.clear();
 }
 
 void Changelog::NoteUnsaved(Shard& shard, std::size_t records, std::size_t bytes) {
@@ -174,7 +187,7 @@ absl::StatusOr<std::string> Changelog::StampOf(const Shard& shard) {
 }
 
 absl::Status Changelog::SaveIfDue(Urgency urgency) {
-  if (unsaved_records_ == 0) return absl::OkStatus();
+  if (unsaved_records_ == 0 || !transactor_.is_connected()) return absl::OkStatus();
   const std::size_t times = urgency == Urgency::kRestoring ? kMoreWhileRestoring : 1;
   const bool is_due =
       urgency == Urgency::kClosing || unsaved_records_ >= times * kUnsavedRecords ||
@@ -188,6 +201,8 @@ absl::Status Changelog::SaveIfDue(Urgency urgency) {
     ASSIGN_OR_RETURN(std::string stamp, StampOf(*shard));
     stamped.emplace_back(shard.get(), std::move(stamp));
   }
+  // A producer does not outlive its log's opening, so the history is the one that we wrote to.
+  RETURN_IF_ERROR(transactor_.producer().Flush());
   // Or else a power cut could give the offsets in a stamp to other records.
   RETURN_IF_ERROR(backend_.Sync());
   for (const auto& [shard, stamp] : stamped) {

@@ -20,7 +20,9 @@
 #include "os/sync.h"
 #include "stream/keyed/layout.h"
 #include "stream/keyed/mark.h"
+#include "stream/keyed/own_writes.h"
 #include "stream/keyed/state.h"
+#include "stream/transactor.h"
 
 namespace oncelog::stream {
 
@@ -29,6 +31,9 @@ struct Shard {
   Shard(std::string its_scope, int its_partition, std::unique_ptr<Database> database)
       : scope(std::move(its_scope)), partition(its_partition), state(std::move(database)) {}
 
+  // If not, it needs CatchUp().
+  bool is_current() const { return state.is_ready() && !must_catch_up; }
+
   const std::string scope;
   const int partition;
   State state;
@@ -36,6 +41,8 @@ struct Shard {
   std::optional<Mark> mark = {};  // None: the state is to be cleared before it is used.
   // The store's, until the topic has borne it out.
   std::optional<Stamp> unproven = {};
+  bool must_catch_up = false;  // Others may have written to the topic, though they had no turn.
+  Offset look_again_at = 0;    // Before this offset, their writes do not make it so again.
   bool is_unsaved = false;
   bool is_in_transaction = false;
   // After a rebuild because its store failed: what the store has yet to do before a failure counts
@@ -50,9 +57,10 @@ absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options
 // For one thread, except for Get() and the producer's callback.
 class Changelog {
  public:
-  // `backend` must outlive it. `storage` may be null.
-  Changelog(Backend& backend, Layout layout, std::shared_ptr<StateStorage> storage)
-      : backend_(backend), layout_(std::move(layout)), storage_(std::move(storage)) {}
+  // `storage` may be null. The others must outlive it, and the transactor's producer must have
+  // OnDelivery() as its callback.
+  Changelog(Backend& backend, Transactor& transactor, Layout layout, std::shared_ptr<StateStorage> storage)
+      : backend_(backend), transactor_(transactor), layout_(std::move(layout)), storage_(std::move(storage)) {}
 
   Backend& backend() const { return backend_; }
   const Layout& layout() const { return layout_; }
@@ -70,15 +78,15 @@ class Changelog {
                                                  std::string_view name,
                                                  std::optional<Timestamp> now) const;
 
-  // Whether a Get() has met a failed store since the last of these calls.
-  bool TakeDamageFoundByGet() { return damage_found_ && damage_found_.exchange(false); }
+  // Whether a shard may have ceased to be current since the last of these calls, other than by a
+  // call of its owner that gave an error or asked for it.
+  bool TakeNeedToCatchUp() { return need_to_catch_up_ && need_to_catch_up_.exchange(false); }
 
   // The failure of the shard's store. It is kUnavailable where a rebuild should mend it.
   absl::Status Check(const Shard& shard) const;
 
   // ---- A transaction.
 
-  // The producer must have this as its on_delivery.
   void OnDelivery(const TopicPartition& partition, const absl::StatusOr<Offset>& offset);
 
   // Call it before the shard is changed. The transaction must be one that cannot commit if anybody
@@ -91,7 +99,9 @@ class Changelog {
   absl::Span<Shard* const> enlisted() const { return enlisted_; }
 
   // Sends one record for each key that changed.
-  absl::Status Send(Producer& producer);
+  absl::Status Send();
+  // Sends a record that belongs to no scope, and waits until it is stored.
+  absl::Status SendNothing(const Shard& shard);
   // These two need no memory.
   void Commit();
   void RollBack();
@@ -113,27 +123,29 @@ class Changelog {
  private:
   // What the transaction sent to one partition.
   struct Sent {
-    Landmark last = {};
+    std::uint64_t last_hash = 0;
     std::size_t records = 0;
     std::size_t bytes = 0;
   };
 
+  void MoveMark(Shard& shard, const Sent& sent);
   std::string OwnerOf(const Shard& shard) const;
   absl::StatusOr<std::string> StampOf(const Shard& shard);
 
   Backend& backend_;
+  Transactor& transactor_;
   const Layout layout_;
   const std::shared_ptr<StateStorage> storage_;
   EntryEncoder encoder_{layout_};
 
   // The owner changes `shards_` under it, and reads that without.
   mutable os::Mutex mutex_;
-  std::map<std::pair<std::string, int>, std::shared_ptr<Shard>> shards_;
-  std::map<int, Offset> delivered_ ABSL_GUARDED_BY(mutex_);  // The highest, by partition.
+  std::map<std::pair<int, std::string>, std::shared_ptr<Shard>> shards_;
 
-  mutable std::atomic<bool> damage_found_ = false;
+  mutable std::atomic<bool> need_to_catch_up_ = false;
 
   std::vector<Shard*> enlisted_;
+  OwnWrites own_writes_;
   std::map<int, Sent> sent_;
   Timestamp sent_at_ = {};
 

@@ -1,5 +1,7 @@
 #include "stream/keyed/effects.h"
 
+#include <algorithm>
+
 #include "base/status.h"
 
 namespace oncelog {
@@ -126,6 +128,7 @@ absl::Status Context::Scan(
 }
 
 absl::Status Context::SetTimer(std::string_view name, Timestamp at) {
+  if (at <= Now()) effects_.set_overdue_ = std::max(effects_.set_overdue_, at);
   return effects_.Change(Kind::kTimer, name, "", at);
 }
 

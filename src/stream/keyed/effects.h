@@ -36,6 +36,7 @@ class Effects {
     state_ = state;
     time_ = time;
     misuse_ = nullptr;
+    set_overdue_ = Timestamp::min();
     return context_;
   }
 
@@ -45,6 +46,9 @@ class Effects {
   // As State::Find(), with the call's changes.
   std::optional<Entry> Find(Kind kind, std::string_view name);
   Timestamp Now();
+
+  // The latest time of a timer that the call set for its own Now() or earlier.
+  Timestamp set_overdue() const { return set_overdue_; }
 
   // Not OK if the call asked for state or a timer that the app's options do not provide.
   absl::Status misuse() const { return misuse_ != nullptr ? *misuse_ : absl::OkStatus(); }
@@ -81,6 +85,7 @@ class Effects {
   State* state_ = nullptr;
   std::optional<Timestamp> time_;
   const absl::Status* misuse_ = nullptr;
+  Timestamp set_overdue_ = Timestamp::min();
   Table changes_;
   std::vector<HeldSend> sends_;
   std::vector<Header> headers_;

@@ -26,9 +26,9 @@ std::uint64_t LandmarkHash(const Record& record);
 struct Mark {
   std::string identity = {};              // Of the topic.
   Offset start = 0;                       // Of the partition.
-  Offset next = 0;                        // The state holds the records before it, and no others.
-  std::optional<Landmark> landmark = {};  // The last of them, if there is any.
-  Timestamp time = {};                    // Whatever follows them was written later than this.
+  Offset next = 0;                        // The state holds the records before it.
+  std::optional<Landmark> landmark = {};  // It holds none after this one.
+  Timestamp time = {};                    // Whatever it lacks was written later than this.
 };
 
 // Whether a state at `mark` becomes the topic's by reading on from there, as far as these show.

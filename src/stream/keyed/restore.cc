@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -25,8 +26,10 @@ class Restore {
   absl::Status ChooseStart();
   absl::StatusOr<bool> MayBelieveMark(std::string_view identity);
   absl::StatusOr<Result> Read(GoOn go_on);
-  // False if the landmark should be among them, and is not.
-  bool Take(const Records& records, Offset position);
+  // Returns the position afterwards.
+  absl::StatusOr<Offset> Poll();
+  absl::StatusOr<Result> FindLandmark(GoOn go_on);
+  void Take(Offset position);
 
   Changelog& changelog_;
   Shard& shard_;
@@ -37,6 +40,9 @@ class Restore {
   Watermarks marks_;
   Mark mark_;
   bool seeks_landmark_ = false;
+  std::unique_ptr<Consumer> consumer_;
+  Records records_;
+  Duration wait_ = {};
   std::vector<PackedEntry> entries_;
 };
 
@@ -98,24 +104,21 @@ absl::StatusOr<bool> Restore::MayBelieveMark(std::string_view identity) {
 }
 
 absl::StatusOr<Restore::Result> Restore::Read(GoOn go_on) {
-  const bool resumes = mark_.landmark.has_value();
-  ASSIGN_OR_RETURN(const auto consumer,
-                   backend_.NewConsumer({.reset = OffsetReset::kFail, .max_poll_records = 10'000}));
-  RETURN_IF_ERROR(consumer->Assign({partition_}));
-  Offset position = seeks_landmark_ ? mark_.landmark->offset : mark_.next;
-  RETURN_IF_ERROR(consumer->Seek(partition_, position));
-  Records records;
-  // A poll that passes only markers sits out its wait, so the first ones are short.
-  Duration wait{};
-  for (bool is_first = true; position < marks_.end; is_first = false) {
-    RETURN_IF_ERROR(consumer->Poll(wait, records));
-    if (is_first && resumes) {  // The consumer tells only of the tombstones removed from now on.
+  ASSIGN_OR_RETURN(consumer_,
+                   backend_.NewConsumer({.reset = OffsetReset::kFail, .max_poll_records = 2000}));
+  RETURN_IF_ERROR(consumer_->Assign({partition_}));
+  if (seeks_landmark_) {
+    ASSIGN_OR_RETURN(const Result found, FindLandmark(go_on));
+    if (found != Result::kDone) return found;
+  }
+  RETURN_IF_ERROR(consumer_->Seek(partition_, mark_.next));
+  for (bool resumes = mark_.landmark.has_value(); mark_.next < marks_.end; resumes = false) {
+    ASSIGN_OR_RETURN(const Offset position, Poll());
+    if (resumes) {  // The consumer tells only of the tombstones removed from now on.
       ASSIGN_OR_RETURN(const Watermarks now, backend_.WatermarksOf(partition_));
       if (now.tombstone_horizon > mark_.next) return Result::kMarkIsFalse;
     }
-    wait = records.empty() ? std::clamp(2 * wait, Duration(1), kPollWait) : Duration::zero();
-    ASSIGN_OR_RETURN(Offsets positions, consumer->Positions());
-    if (!Take(records, position = positions[partition_])) return Result::kMarkIsFalse;
+    Take(position);
     RETURN_IF_ERROR(changelog_.Check(shard_));
     RETURN_IF_ERROR(changelog_.SaveIfDue(Changelog::Urgency::kRestoring));
     ASSIGN_OR_RETURN(const bool wanted, go_on());
@@ -124,37 +127,53 @@ absl::StatusOr<Restore::Result> Restore::Read(GoOn go_on) {
   return Result::kDone;
 }
 
-bool Restore::Take(const Records& records, Offset position) {
-  if (seeks_landmark_) {
-    if (records.empty()) return position <= mark_.landmark->offset;
-    const StoredRecord first = *records.begin();
-    if (mark_.landmark != Landmark{first.offset, LandmarkHash(first)}) return false;
-    seeks_landmark_ = false;
+// A poll that passes only markers sits out its wait, so the first ones are short.
+absl::StatusOr<Offset> Restore::Poll() {
+  RETURN_IF_ERROR(consumer_->Poll(wait_, records_));
+  wait_ = records_.empty() ? std::clamp(2 * wait_, Duration(1), kPollWait) : Duration::zero();
+  ASSIGN_OR_RETURN(Offsets positions, consumer_->Positions());
+  return positions[partition_];
+}
+
+absl::StatusOr<Restore::Result> Restore::FindLandmark(GoOn go_on) {
+  RETURN_IF_ERROR(consumer_->Seek(partition_, mark_.landmark->offset));
+  while (true) {
+    ASSIGN_OR_RETURN(const Offset position, Poll());
+    if (position > mark_.landmark->offset) break;
+    ASSIGN_OR_RETURN(const bool wanted, go_on());
+    if (!wanted) return Result::kGivenUp;
   }
+  const Records::Iterator first = records_.begin();
+  const bool found = !records_.empty() && mark_.landmark == Landmark{first->offset, LandmarkHash(*first)};
+  return found ? Result::kDone : Result::kMarkIsFalse;
+}
+
+void Restore::Take(Offset position) {
   entries_.clear();
   std::size_t bytes = 0;
-  std::size_t left = records.size();
-  for (const StoredRecord& record : records) {
-    if (--left == 0) mark_.landmark = {record.offset, LandmarkHash(record)};
-    if (record.offset < mark_.next) continue;
+  std::size_t left = records_.size();
+  for (const StoredRecord& record : records_) {
+    if (--left == 0 && (!mark_.landmark || record.offset >= mark_.landmark->offset)) {
+      mark_.landmark = {record.offset, LandmarkHash(record)};
+    }
     const std::optional<Entry> entry = decoder_.Decode(record);
     if (!entry) continue;
     entries_.emplace_back(*entry);
     bytes += entry->key.size() + entry->value.value_or("").size();
   }
-  mark_.next = std::max(mark_.next, position);
+  mark_.next = position;
   shard_.mark.reset();
   shard_.unproven.reset();
   shard_.state.Restore(absl::MakeSpan(entries_));
-  changelog_.NoteUnsaved(shard_, records.size(), bytes);
+  changelog_.NoteUnsaved(shard_, records_.size(), bytes);
   if (!decoder_.refuses_any()) shard_.mark = mark_;
-  return true;
 }
 
 }  // namespace
 
 absl::StatusOr<bool> CatchUp(Changelog& changelog, Shard& shard, GoOn go_on) {
   shard.state.MarkStale();
+  shard.must_catch_up = false;
   if (const absl::Status failure = shard.state.failure(); !failure.ok()) {
     if (!IsShortage(failure)) shard.trial = Shard::Trial::kServeACommit;
     shard.mark.reset();

@@ -25,7 +25,7 @@ absl::Status State::failure() const {
 }
 
 std::optional<Entry> State::FindCommitted(std::string_view key) {
-  const absl::StatusOr<std::optional<Entry>> found = store_.Find(key, scratch_);
+  const absl::StatusOr<std::optional<Entry>> found = store_.FindToChange(key, scratch_);
   if (found.ok()) return *found;
   NoteFailure(found.status()).IgnoreError();
   return std::nullopt;
@@ -93,7 +93,10 @@ absl::Status State::ForEachChange(absl::FunctionRef<absl::Status(const Entry&)> 
   }
   for (const PackedEntry& packed : changes_.entries()) {
     const Entry entry = *packed;
-    if (entry.value || FindCommitted(entry.key)) RETURN_IF_ERROR(sink(entry));
+    // A key that came and went needs no tombstone.
+    const absl::StatusOr<bool> matters = entry.value ? true : store_.Contains(entry.key);
+    if (!NoteFailure(matters.status()).ok()) break;
+    if (*matters) RETURN_IF_ERROR(sink(entry));
   }
   return absl::OkStatus();
 }

@@ -62,6 +62,35 @@ absl::StatusOr<std::optional<Entry>> Store::FindSaved(std::string_view key,
   return ParseSaved(key, scratch);
 }
 
+void Store::NoteSeen(std::string_view key, const std::optional<Entry>& saved) {
+  constexpr std::size_t kMostKeys = 40'000;
+  constexpr std::size_t kLongestKey = 128;
+  if (key.size() > kLongestKey) return;
+  if (seen_.size() == kMostKeys) seen_.Clear();
+  PackedEntry outline(saved ? Entry{key, "", saved->due} : Entry{key});
+  if (!HadMemoryFor([&] { seen_.Put(std::move(outline)); })) seen_.Clear();
+}
+
+absl::StatusOr<std::optional<Entry>> Store::FindToChange(std::string_view key, std::string& scratch) {
+  absl::StatusOr<std::optional<Entry>> found = Find(key, scratch);
+  if (on_disk() && found.ok() && table_.Find(key) == nullptr) NoteSeen(key, *found);
+  return found;
+}
+
+absl::StatusOr<Entry> Store::OutlineOfSaved(std::string_view key) {
+  if (const PackedEntry* seen = seen_.Find(key)) return **seen;
+  std::string scratch;
+  ASSIGN_OR_RETURN(const std::optional<Entry> saved, FindSaved(key, scratch));
+  return saved ? Entry{key, "", saved->due} : Entry{key};
+}
+
+absl::StatusOr<bool> Store::Contains(std::string_view key) {
+  if (const PackedEntry* found = table_.Find(key)) return (**found).value.has_value();
+  if (!on_disk()) return false;
+  ASSIGN_OR_RETURN(const Entry saved, OutlineOfSaved(key));
+  return saved.value.has_value();
+}
+
 absl::StatusOr<Page> Store::Read(const Range& range) {
   Page page;
   if (on_disk()) RETURN_IF_ERROR(ReadSaved(range, page));
@@ -69,7 +98,7 @@ absl::StatusOr<Page> Store::Read(const Range& range) {
   return page;
 }
 
-absl::Status Store::ReadSaved(const Range& range, Page& page) const {
+absl::Status Store::ReadSaved(const Range& range, Page& page) {
   const bool by_key = range.order == Order::kByKey;
   if (!by_key && !has_saved_dues_) return absl::OkStatus();
   const auto add = [&](std::string_view key, std::string_view value) {
@@ -78,6 +107,7 @@ absl::Status Store::ReadSaved(const Range& range, Page& page) const {
         by_key ? ParseSaved(key, value) : Entry{key.substr(sizeof(Rank)), "", DueOf(RankOf(key))};
     if (page.entries.size() < range.limit) {
       page.entries.emplace_back(entry);
+      if (!by_key) NoteSeen(entry.key, entry);
     } else {
       page.next = Position::At(SortKeyOf(range.order, entry));
     }
@@ -101,6 +131,7 @@ void Store::Apply(absl::Span<PackedEntry> entries) {
 
 absl::Status Store::Clear() {
   table_.Clear();
+  seen_.Clear();
   has_saved_dues_ = false;
   if (on_disk()) return database_->Clear();
   table_.KeepSorted(Order::kByDue);
@@ -131,8 +162,8 @@ absl::Status Store::Save(std::string_view stamp) {
     const Entry entry = **packed;
     std::optional<Timestamp> old_due;
     if (has_saved_dues_) {
-      ASSIGN_OR_RETURN(const std::optional<Entry> old, FindSaved(entry.key, scratch));
-      if (old) old_due = old->due;
+      ASSIGN_OR_RETURN(const Entry old, OutlineOfSaved(entry.key));
+      old_due = old.due;
     }
     if (old_due && old_due != entry.due) dues.push_back({{RankOf(*old_due), entry.key}, {}});
     if (entry.due && old_due != entry.due) dues.emplace_back(SortKeyOf(Order::kByDue, entry), "");
@@ -142,6 +173,7 @@ absl::Status Store::Save(std::string_view stamp) {
   std::ranges::sort(dues);
   for (const auto& [place, value] : dues) database_->Stage(SavedKey(Order::kByDue, place), value);
   has_saved_dues_ |= !dues.empty();
+  seen_.Clear();
   database_->Stage(kStampKey, stamp);
   return database_->Commit();
 }

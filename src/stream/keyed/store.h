@@ -17,7 +17,7 @@ namespace oncelog::stream {
 
 // The database changes only together with its stamp, so it never holds more than that says.
 //
-// For one thread, though Find() may run beside Read() and Save().
+// For one thread, though Find() may run beside any call but Apply(), Clear() and DropSaved().
 class Store {
  public:
   // `database` may be null.
@@ -27,6 +27,9 @@ class Store {
 
   // None unless it has a value. It lasts until the next change, or use of `scratch`.
   absl::StatusOr<std::optional<Entry>> Find(std::string_view key, std::string& scratch) const;
+  // The same for the owner's thread, which is likely to change the key next.
+  absl::StatusOr<std::optional<Entry>> FindToChange(std::string_view key, std::string& scratch);
+  absl::StatusOr<bool> Contains(std::string_view key);
   // In the order by due time, entries may come with empty values.
   absl::StatusOr<Page> Read(const Range& range);
 
@@ -42,10 +45,15 @@ class Store {
 
  private:
   absl::StatusOr<std::optional<Entry>> FindSaved(std::string_view key, std::string& scratch) const;
-  absl::Status ReadSaved(const Range& range, Page& page) const;
+  absl::Status ReadSaved(const Range& range, Page& page);
+  // Without its value. It reads the database only if the key is not in `seen_`.
+  absl::StatusOr<Entry> OutlineOfSaved(std::string_view key);
+  void NoteSeen(std::string_view key, const std::optional<Entry>& saved);
 
   const std::unique_ptr<Database> database_;
   Table table_;
+  // Whether the database has each of some keys that were read lately, and when they are due there.
+  Table seen_;
   bool has_saved_dues_ = false;  // If not, no change can outdate the index by due time.
 };
 

@@ -12,6 +12,7 @@
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "base/hash_map.h"
 #include "stream/keyed/entry.h"
@@ -99,7 +100,7 @@ class Table {
   using Index = absl::btree_set<Ranked, ByRank>;  // Of the entries that have a value.
 
   Probe ProbeFor(std::string_view key) const {
-    return {static_cast<std::uint32_t>(absl::Hash<std::string_view>()(key)), key, entries_.data()};
+    return {static_cast<std::uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()})), key, entries_.data()};
   }
   static std::optional<Ranked> RankedIn(Order order, const PackedEntry& packed);
   const Index& IndexOf(Order order);

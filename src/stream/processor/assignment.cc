@@ -50,6 +50,10 @@ void Assignment::MarkStale() {
 absl::Status Assignment::Refresh() {
   all_waiting_ = true;
   partitioning_.Forget();
+  unused_.clear();
+  for (const TopicPartition& input : held_) {
+    if (stateful()) unused_.insert(LeadOf(input));
+  }
   ASSIGN_OR_RETURN(committed_, changelog_.backend().CommittedOffsets(options_.group));
   stale_ = false;
   return absl::OkStatus();
@@ -72,6 +76,7 @@ absl::StatusOr<bool> Assignment::Prepare(const Records& records, Source& source,
   const auto has_state = [&](const TopicPartition& input) { return HasState(input, go_on); };
   ASSIGN_OR_RETURN(bool ready, partitioning_.Fit(records, has_state));
   if (ready && !polled_again) {
+    ListWaiting(records);
     ASSIGN_OR_RETURN(ready, AdmitWaiting(source, go_on));
   }
   return ready && !polled_again;
@@ -107,8 +112,8 @@ absl::StatusOr<bool> Assignment::IsPositioned(const TopicPartition& input,
   return positioned;
 }
 
-absl::StatusOr<bool> Assignment::AdmitWaiting(Source& source, GoOn go_on) {
-  all_waiting_ |= changelog_.TakeDamageFoundByGet();
+void Assignment::ListWaiting(const Records& records) {
+  all_waiting_ |= changelog_.TakeNeedToCatchUp();
   if (all_waiting_) {
     in_work_.clear();
     waiting_.clear();
@@ -117,6 +122,22 @@ absl::StatusOr<bool> Assignment::AdmitWaiting(Source& source, GoOn go_on) {
     for (const TopicPartition& input : held_) waiting_.insert(LeadOf(input));
     all_waiting_ = false;
   }
+  // A program may seed a partition's state until it sends the first record there.
+  TopicPartition input;
+  for (auto record = records.begin(); !unused_.empty() && record != records.end(); ++record) {
+    if (record->partition == input.partition && record->topic == input.topic) continue;
+    input = {std::string(record->topic), record->partition};
+    const TopicPartition lead = LeadOf(input);
+    if (!unused_.contains(lead)) continue;
+    if (Shard* const shard = ShardOf(lead)) {
+      shard->must_catch_up = true;
+      waiting_.insert(lead);
+    }
+    unused_.erase(lead);
+  }
+}
+
+absl::StatusOr<bool> Assignment::AdmitWaiting(Source& source, GoOn go_on) {
   if (waiting_.empty()) return true;
   ASSIGN_OR_RETURN(const Offsets positions, source.Positions());
   for (auto next = waiting_.begin(); next != waiting_.end();) {
@@ -124,7 +145,7 @@ absl::StatusOr<bool> Assignment::AdmitWaiting(Source& source, GoOn go_on) {
     ASSIGN_OR_RETURN(const bool positioned, IsPositioned(*input, positions));
     if (!positioned) continue;
     ASSIGN_OR_RETURN(Shard* const shard, changelog_.Open(ScopeOf(input->topic), input->partition));
-    if (!shard->state.is_ready()) {
+    if (!shard->is_current()) {
       const auto while_held = [&]() -> absl::StatusOr<bool> {
         ASSIGN_OR_RETURN(const bool wanted, go_on());
         return wanted && Holds(*input);

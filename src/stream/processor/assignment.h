@@ -55,6 +55,7 @@ class Assignment {
   absl::StatusOr<bool> Prepare(const Records& records, Source& source, const Runner& runner);
 
   bool stateful() const { return !options_.state_topic.empty(); }
+  bool is_waiting() const { return !waiting_.empty(); }  // For any shard to be in work.
   // Null unless it is in work.
   Shard* ShardOf(const TopicPartition& input) const;
   // Of a shard's inputs, the one whose offset goes with its timers.
@@ -81,6 +82,7 @@ class Assignment {
   absl::Status Refresh();
   absl::StatusOr<std::optional<bool>> HasState(const TopicPartition& input, GoOn go_on);
   absl::StatusOr<bool> AdmitWaiting(Source& source, GoOn go_on);
+  void ListWaiting(const Records& records);
   absl::StatusOr<bool> IsPositioned(const TopicPartition& input, const Offsets& positions) const;
   TopicPartition LeadOf(const TopicPartition& input) const;
 
@@ -90,9 +92,10 @@ class Assignment {
   std::vector<TopicPartition> held_;
   bool stale_ = true;  // Of all below.
   Offsets committed_;
-  // These two have each shard under its InputOf().
+  // These three have each shard under its InputOf().
   std::set<TopicPartition> waiting_;
   std::map<TopicPartition, Shard*> in_work_;
+  std::set<TopicPartition> unused_;  // No record has come for them yet.
   bool all_waiting_ = false;
   Timestamp next_due_ = Timestamp::max();
 };

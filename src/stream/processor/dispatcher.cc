@@ -41,6 +41,7 @@ absl::StatusOr<bool> Dispatcher::Process(const Records& records) {
     RETURN_IF_ERROR(transactor_.Begin());
     RETURN_IF_ERROR(CommitWith(offsets));
   }
+  if (assignment_.stateful()) horizon_ = changelog_.backend().WallTime();
   for (Attempt attempt = {records.begin(), records.size()}; attempt.left > 0;) {
     const std::size_t left = attempt.left;
     RETURN_IF_ERROR(Complete(attempt));
@@ -54,6 +55,7 @@ absl::StatusOr<bool> Dispatcher::FireDue() {
   ASSIGN_OR_RETURN(std::vector<Shard*> due, assignment_.Due());
   if (due.empty()) return false;
   std::ranges::rotate(due, due.begin() + static_cast<std::ptrdiff_t>(first_due_++ % due.size()));
+  horizon_ = changelog_.backend().WallTime();
   Attempt attempt = {.due = due};
   RETURN_IF_ERROR(Complete(attempt));
   return attempt.left_due;
@@ -98,7 +100,7 @@ absl::Status Dispatcher::Transact(Attempt& attempt) {
 
   // If it is the commit that first hears of a refused record, it says only that the transaction is
   // aborted. The next attempt then waits for its sends here, and learns why.
-  absl::Status sent = transactor_.CheckSends(changelog_.Send(transactor_.producer()));
+  absl::Status sent = transactor_.CheckSends(changelog_.Send());
   attempt.refused = RefusesARecord(sent);
   RETURN_IF_ERROR(sent);
   if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(attempt.offsets));
@@ -106,8 +108,6 @@ absl::Status Dispatcher::Transact(Attempt& attempt) {
 }
 
 absl::Status Dispatcher::HandleRecords(Attempt& attempt) {
-  // A timer that falls due meanwhile waits for the next transaction, so records get their turn.
-  Timestamp now = assignment_.stateful() ? changelog_.backend().WallTime() : Timestamp();
   TopicPartition input;
   Shard* shard = nullptr;
   Offset* position = nullptr;
@@ -123,11 +123,10 @@ absl::Status Dispatcher::HandleRecords(Attempt& attempt) {
       }
     }
     State* const state = shard != nullptr ? &shard->state : nullptr;
-    absl::Status refusal = on_record_time() ? CheckNotAhead(record, now) : absl::OkStatus();
+    absl::Status refusal = on_record_time() ? CheckNotAhead(record) : absl::OkStatus();
     const Timestamp at = refusal.ok() ? record.timestamp : Timestamp::min();
-    if (const Timestamp time = TimeFor(state, at).value_or(now);
-        state != nullptr && state->soonest() <= time) [[unlikely]] {
-      ASSIGN_OR_RETURN(const bool is_clear, FireUpTo(time, *shard, attempt));
+    if (state != nullptr && state->soonest() <= DueBefore(*state, at)) [[unlikely]] {
+      ASSIGN_OR_RETURN(const bool is_clear, FireBefore(at, *shard, attempt));
       if (!is_clear || attempt.calls == limit_) break;
     }
     attempt.timer.reset();
@@ -143,13 +142,11 @@ absl::Status Dispatcher::HandleRecords(Attempt& attempt) {
 
 // All that was polled is committed, so the committed offsets are the positions.
 absl::Status Dispatcher::HandleDue(Attempt& attempt) {
-  const Timestamp now = changelog_.backend().WallTime();
   for (Shard* shard : attempt.due) {
     const TopicPartition input = assignment_.InputOf(*shard);
     attempt.offsets[input] = assignment_.CommittedIn(input);
     changelog_.Enlist(*shard);
-    const Timestamp time = on_record_time() ? shard->state.clock() : now;
-    ASSIGN_OR_RETURN(const bool is_clear, FireUpTo(time, *shard, attempt));
+    ASSIGN_OR_RETURN(const bool is_clear, FireBefore(Timestamp::min(), *shard, attempt));
     attempt.left_due = !is_clear;
     if (attempt.left_due) break;
   }
@@ -158,10 +155,10 @@ absl::Status Dispatcher::HandleDue(Attempt& attempt) {
 
 // On record time the clock moves from one timer to the next, so that each sees the keys that had
 // not expired by its own time, however long the input was silent.
-absl::StatusOr<bool> Dispatcher::FireUpTo(Timestamp time, Shard& shard, Attempt& attempt) {
+absl::StatusOr<bool> Dispatcher::FireBefore(Timestamp at, Shard& shard, Attempt& attempt) {
   State& state = shard.state;
   while (true) {
-    const std::optional<PackedEntry> due = state.ExpireUpToTimer(time, attempt.expiries_left);
+    const std::optional<PackedEntry> due = state.ExpireUpToTimer(DueBefore(state, at), attempt.expiries_left);
     RETURN_IF_ERROR(changelog_.Check(shard));
     if (!due) return attempt.expiries_left > 0;
     if (attempt.calls == limit_) return false;
@@ -185,11 +182,9 @@ std::optional<Timestamp> Dispatcher::TimeFor(const State* state, Timestamp at_le
   return time == Timestamp::min() ? Timestamp() : time;
 }
 
-// `now` may be out of date, and is read again before a record is refused.
-absl::Status Dispatcher::CheckNotAhead(const StoredRecord& record, Timestamp& now) {
-  const auto is_ahead = [&] { return record.timestamp > Later(now, options_.max_time_ahead); };
-  if (is_ahead()) now = changelog_.backend().WallTime();
-  if (!is_ahead()) return absl::OkStatus();
+absl::Status Dispatcher::CheckNotAhead(const StoredRecord& record) {
+  const Timestamp now = changelog_.backend().WallTime();
+  if (record.timestamp <= Later(now, options_.max_time_ahead)) return absl::OkStatus();
   return Fail(
       Error::kInvalidArgument,
       "its timestamp is %d s ahead of the wall clock, and would expire keys and fire timers "
@@ -217,6 +212,7 @@ absl::Status Dispatcher::Finish(Shard* shard, Attempt& attempt) {
     effects_.Reject();
     return absl::OkStatus();
   }
+  horizon_ = std::max(horizon_, effects_.set_overdue());
   absl::Status sent = effects_.Accept(transactor_.producer());
   if (sent.ok()) [[likely]] {
     return sent;

@@ -2,6 +2,7 @@
 #ifndef ONCELOG_STREAM_PROCESSOR_DISPATCHER_H_
 #define ONCELOG_STREAM_PROCESSOR_DISPATCHER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -77,13 +78,17 @@ class Dispatcher {
   absl::Status Transact(Attempt& attempt);
   absl::Status HandleRecords(Attempt& attempt);
   absl::Status HandleDue(Attempt& attempt);
-  // True once nothing in the shard is due by `time` any more.
-  absl::StatusOr<bool> FireUpTo(Timestamp time, Shard& shard, Attempt& attempt);
+  // What is due by this time comes before a record with the timestamp `at`.
+  Timestamp DueBefore(const State& state, Timestamp at) const {
+    return on_record_time() ? std::max(state.clock(), at) : horizon_;
+  }
+  // True once nothing in the shard is due before such a record any more.
+  absl::StatusOr<bool> FireBefore(Timestamp at, Shard& shard, Attempt& attempt);
   absl::Status Handle(const StoredRecord& record, absl::Status refusal, State* state,
                       std::optional<Timestamp> time);
   // Ends a call, whose result is in `attempt.failed`.
   absl::Status Finish(Shard* shard, Attempt& attempt);
-  absl::Status CheckNotAhead(const StoredRecord& record, Timestamp& now);
+  absl::Status CheckNotAhead(const StoredRecord& record);
   std::optional<Timestamp> TimeFor(const State* state, Timestamp at_least) const;
 
   absl::Status CheckStillHeld(const Attempt& attempt);
@@ -106,6 +111,9 @@ class Dispatcher {
   Effects effects_;
   std::size_t limit_ = largest();  // Calls in the next transaction.
   std::optional<Blame> blame_;
+  // The wall clock as of the poll, or later if a call has set a timer that is overdue. Timers that
+  // merely fall due meanwhile wait for the next poll, or they could keep the records waiting for ever.
+  Timestamp horizon_ = {};
   std::size_t first_due_ = 0;  // It moves on, so that one shard's timers starve no other's.
 };
 

@@ -89,7 +89,7 @@ class Processor::Impl {
   Backend& backend_;
   const ProcessorOptions options_;
   stream::Runner runner_{options_.on_retry};
-  stream::Changelog changelog_{backend_, stream::LayoutOf(options_), options_.storage};
+  stream::Changelog changelog_{backend_, transactor_, stream::LayoutOf(options_), options_.storage};
   stream::Transactor transactor_{backend_, ProducerOptionsOf(options_, changelog_), runner_};
   stream::Assignment assignment_{options_, changelog_};
   const std::unique_ptr<stream::Source> source_ = NewSource(backend_, options_);
@@ -159,6 +159,7 @@ absl::StatusOr<Progress> Processor::Impl::Turn(stream::Runner::Until until, Dura
   if (*progress == Progress::kWorked || until != stream::Runner::Until::kIdle) {
     return progress;
   }
+  if (assignment_.is_waiting()) return Progress::kWaiting;
   return source_->WhyIdle(assignment_.held());
 }
 
