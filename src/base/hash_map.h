@@ -52,12 +52,6 @@ class SafelyGrowing : private Table {
   }
   auto& operator[](key_type key) { return try_emplace(std::move(key)).first->second; }
 
-  // It keeps the memory of a small table.
-  void clear() {
-    Table::clear();
-    insertions_left_ = Table::capacity() / 8 * 7;
-  }
-
   // The next `count` insertions then need no memory.
   void MakeRoom(std::size_t count = 1) {
     if (insertions_left_ < count) [[unlikely]]

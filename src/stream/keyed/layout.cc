@@ -1,5 +1,6 @@
 #include "stream/keyed/layout.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstddef>
 
@@ -14,7 +15,7 @@ constexpr std::string_view kDueHeader = "oncelog.due";
 
 // None unless `key` is in the scope.
 std::optional<Kind> KindIn(std::string_view scope, std::string_view key) {
-  if (key.size() <= scope.size() || !key.starts_with(scope)) return std::nullopt;
+  if (key.size() <= scope.size() || !std::equal(scope.begin(), scope.end(), key.begin())) return std::nullopt;
   for (const Kind kind : {Kind::kValue, Kind::kRequest, Kind::kTimer, Kind::kClock}) {
     if (key[scope.size()] == static_cast<char>(kind)) return kind;
   }
@@ -35,11 +36,11 @@ Record EntryEncoder::Encode(std::string_view scope, const Entry& entry, Timestam
   return {key, entry.value, {headers_.data(), count}, now};
 }
 
-void EntryDecoder::Refuse(std::string_view key, Reason reason, std::string_view detail) {
+[[gnu::noinline]] void EntryDecoder::Refuse(std::string_view key, Reason reason, std::string_view detail) {
   refused_.Put(PackedEntry({key, static_cast<char>(reason) + std::string(detail)}));
 }
 
-std::optional<Entry> EntryDecoder::Decode(const StoredRecord& record) {
+[[gnu::flatten]] std::optional<Entry> EntryDecoder::Decode(const StoredRecord& record) {
   const std::string_view key = record.key.value_or("");
   if (refuses_any()) refused_.Remove(key);
   if (!KindIn(scope_, key)) {

@@ -117,18 +117,6 @@ absl::Status Store::ReadSaved(const Range& range, Page& page) {
                           SavedKey(range.order, range.from.sort_key()), add);
 }
 
-void Store::Apply(absl::Span<PackedEntry> entries) {
-  constexpr std::size_t kLookAhead = 8;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    if (i + kLookAhead < entries.size()) table_.Prefetch(entries[i + kLookAhead].key());
-    if ((*entries[i]).value || on_disk()) {
-      table_.Put(std::move(entries[i]));
-    } else {
-      table_.Remove(entries[i].key());
-    }
-  }
-}
-
 absl::Status Store::Clear() {
   table_.Clear();
   seen_.Clear();

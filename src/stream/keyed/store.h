@@ -34,7 +34,7 @@ class Store {
   absl::StatusOr<Page> Read(const Range& range);
 
   // Takes the entries. One without a value erases its key.
-  void Apply(absl::Span<PackedEntry> entries);
+  void Apply(absl::Span<PackedEntry> entries) { table_.PutAll(entries, /*is_overlay=*/on_disk()); }
   absl::Status Clear();
 
   // These three are only for a store on disk. The stamp is empty if none was saved.

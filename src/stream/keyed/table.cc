@@ -13,44 +13,64 @@ std::optional<Table::Ranked> Table::RankedIn(Order order, const PackedEntry& pac
   return Ranked{SortKeyOf(order, entry).first, packed.bytes()};
 }
 
-void Table::SetIndexed(const PackedEntry& entry, bool indexed) {
-  for (const Order order : {Order::kByKey, Order::kByDue}) {
-    std::optional<Index>& index = indexes_[static_cast<std::size_t>(order)];
-    const std::optional<Ranked> ranked = index ? RankedIn(order, entry) : std::nullopt;
-    if (ranked && indexed) index->insert(*ranked);
-    if (ranked && !indexed) index->erase(*ranked);
-  }
+[[gnu::always_inline]] inline void Table::SetIndexed(const PackedEntry& entry, bool indexed) {
+  const auto& [by_key, by_due] = indexes_;
+  if (by_key) SetIndexed(Order::kByKey, entry, indexed);
+  if (by_due && (*entry).due) SetIndexed(Order::kByDue, entry, indexed);
 }
 
-void Table::Put(PackedEntry entry) {
-  const Probe probe = ProbeFor(entry.key());
-  if (const auto found = slots_.find(probe); found != slots_.end()) {
-    PackedEntry& old = entries_[found->index];
-    SetIndexed(old, false);
-    old = std::move(entry);
-    return SetIndexed(old, true);
+void Table::SetIndexed(Order order, const PackedEntry& entry, bool indexed) {
+  Index& index = *indexes_[static_cast<std::size_t>(order)];
+  const std::optional<Ranked> ranked = RankedIn(order, entry);
+  if (ranked && indexed) index.insert(index.end(), *ranked);  // Due times mostly come in order.
+  if (ranked && !indexed) index.erase(*ranked);
+}
+
+void Table::Put(std::uint32_t hash, PackedEntry entry) {
+  slots_.MakeRoom(size() + 1);
+  Slots::Slot& slot = slots_[PlaceOf(hash, entry.key())];
+  if (slot.number != Slots::kNone) {
+    SetIndexed(entries_[slot.number], false);
+    entries_[slot.number] = std::move(entry);
+  } else {
+    if (size() == Slots::kNone / 2) ThrowBadAlloc();  // That many take 100 GB.
+    entries_.push_back(std::move(entry));
+    slot = {hash, static_cast<std::uint32_t>(size() - 1)};
   }
-  if (size() == UINT32_MAX) ThrowBadAlloc();  // That many take more than 200 GB.
-  entries_.push_back(std::move(entry));
-  slots_.insert({probe.hash, static_cast<std::uint32_t>(size() - 1)});
-  SetIndexed(entries_.back(), true);
+  SetIndexed(entries_[slot.number], true);
 }
 
 // The last entry fills the gap.
-void Table::Remove(std::string_view key) {
-  const auto found = slots_.find(ProbeFor(key));
-  if (found == slots_.end()) return;
-  const std::uint32_t index = found->index;
-  slots_.find(ProbeFor(entries_.back().key()))->index = index;
-  slots_.erase(found);
-  SetIndexed(entries_[index], false);
-  std::swap(entries_[index], entries_.back());
+void Table::Remove(std::uint32_t hash, std::string_view key) {
+  if (empty()) return;
+  const std::size_t place = PlaceOf(hash, key);
+  const std::uint32_t number = slots_[place].number;
+  if (number == Slots::kNone) return;
+  const std::string_view last = entries_.back().key();
+  slots_[PlaceOf(HashOf(last), last)].number = number;
+  slots_.Free(place);
+  SetIndexed(entries_[number], false);
+  std::swap(entries_[number], entries_.back());
   entries_.pop_back();
+}
+
+// It asks for each slot well before it needs it.
+void Table::PutAll(absl::Span<PackedEntry> entries, bool is_overlay) {
+  constexpr std::size_t kAhead = 16;
+  std::array<std::uint32_t, kAhead> hashes = {};
+  for (std::size_t i = 0; i < entries.size() + kAhead; ++i) {
+    std::uint32_t& hash = hashes[i % kAhead];
+    if (i >= kAhead) {
+      PackedEntry& entry = entries[i - kAhead];
+      is_overlay || (*entry).value ? Put(hash, std::move(entry)) : Remove(hash, entry.key());
+    }
+    if (i < entries.size()) slots_.Prefetch(hash = HashOf(entries[i].key()));
+  }
 }
 
 void Table::Clear() {
   for (std::optional<Index>& index : indexes_) index.reset();
-  slots_.clear();
+  slots_.Clear(size());
   entries_.clear();
 }
 

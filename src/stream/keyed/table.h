@@ -7,16 +7,16 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
-#include "base/hash_map.h"
 #include "stream/keyed/entry.h"
 #include "stream/keyed/page.h"
+#include "stream/keyed/slots.h"
 
 namespace oncelog::stream {
 
@@ -36,14 +36,18 @@ class Table {
   // Null if there is none. It lasts until the next change.
   const PackedEntry* Find(std::string_view key) const {
     if (empty()) return nullptr;
-    const auto found = slots_.find(ProbeFor(key));
-    return found == slots_.end() ? nullptr : &entries_[found->index];
+    const std::uint32_t number = slots_[PlaceOf(HashOf(key), key)].number;
+    return number == Slots::kNone ? nullptr : &entries_[number];
   }
-  void Prefetch(std::string_view key) const { slots_.prefetch(ProbeFor(key)); }
 
   // It keeps an entry without a value too, which in an overlay hides the one below.
-  void Put(PackedEntry entry);
-  void Remove(std::string_view key);
+  void Put(PackedEntry entry) {
+    const std::uint32_t hash = HashOf(entry.key());
+    Put(hash, std::move(entry));
+  }
+  void Remove(std::string_view key) { Remove(HashOf(key), key); }
+  // Takes each in turn. Unless it is an overlay, one without a value removes its key.
+  void PutAll(absl::Span<PackedEntry> entries, bool is_overlay);
   void Clear();
 
   // Gives its entries to `sink`, as a Span<PackedEntry>, and is empty afterwards.
@@ -58,30 +62,6 @@ class Table {
   void KeepSorted(Order order) { IndexOf(order); }
 
  private:
-  // With the hash in the slot, the table grows without a look at any entry.
-  struct Slot {
-    std::uint32_t hash;
-    mutable std::uint32_t index;  // In `entries_`.
-  };
-  struct Probe {
-    std::uint32_t hash;
-    std::string_view key;
-    const PackedEntry* entries;
-  };
-  // Both the hash and the equality.
-  struct BySlot {
-    using is_transparent = void;
-    std::size_t operator()(const auto& one) const {
-      const std::uint64_t spread = one.hash * std::uint64_t{0x9e3779b97f4a7c15};
-      return spread ^ (spread >> 32);
-    }
-    bool operator()(const Slot& one, const Slot& other) const { return one.index == other.index; }
-    bool operator()(const Slot& slot, const Probe& probe) const {
-      return slot.hash == probe.hash && probe.entries[slot.index].key() == probe.key;
-    }
-    bool operator()(const Probe& probe, const Slot& slot) const { return (*this)(slot, probe); }
-  };
-
   struct Ranked {
     Rank rank;
     const char* bytes;  // Of a PackedEntry.
@@ -99,15 +79,22 @@ class Table {
   };
   using Index = absl::btree_set<Ranked, ByRank>;  // Of the entries that have a value.
 
-  Probe ProbeFor(std::string_view key) const {
-    return {static_cast<std::uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()})), key, entries_.data()};
+  // Abseil's differs from one process to the next, so no client can choose keys that collide.
+  static std::uint32_t HashOf(std::string_view key) {
+    return static_cast<std::uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()}));
   }
+  std::size_t PlaceOf(std::uint32_t hash, std::string_view key) const {
+    return slots_.PlaceOf(hash, [&](std::uint32_t number) { return entries_[number].key() == key; });
+  }
+  void Put(std::uint32_t hash, PackedEntry entry);
+  void Remove(std::uint32_t hash, std::string_view key);
   static std::optional<Ranked> RankedIn(Order order, const PackedEntry& packed);
   const Index& IndexOf(Order order);
   void SetIndexed(const PackedEntry& entry, bool indexed);
+  void SetIndexed(Order order, const PackedEntry& entry, bool indexed);
 
   std::vector<PackedEntry> entries_;
-  SafelyGrowing<absl::flat_hash_set<Slot, BySlot, BySlot>> slots_;
+  Slots slots_;
   std::array<std::optional<Index>, 2> indexes_;  // By Order.
 };
 
