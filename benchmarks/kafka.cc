@@ -156,11 +156,14 @@ Figures CountOnProcessor(const Setting& setting, Backend& backend, int per_trans
     const auto count = [&](const StoredRecord& record, Context& context) {
       if (record.offset == records / 2) halfway = Now();
       if (record.offset == records - 1) end = Now();
-      const std::string sum = std::to_string(std::stoll(context.Get(*record.key).value_or("0")) + 1);
+      const std::string sum =
+          std::to_string(std::stoll(context.Get(*record.key).value_or("0")) + 1);
       Must(context.Put(*record.key, sum));
       return context.Send(output, {record.key, sum});
     };
-    const ProcessorOptions options = {.group = name, .transactional_id = name, .inputs = {name + "-in"},
+    const ProcessorOptions options = {.group = name,
+                                      .transactional_id = name,
+                                      .inputs = {name + "-in"},
                                       .state_topic = name + "-state",
                                       .max_records_per_transaction = per_transaction};
     Must(Must(Processor::Create(backend, options, count))->RunUntilIdle());
@@ -170,9 +173,12 @@ Figures CountOnProcessor(const Setting& setting, Backend& backend, int per_trans
 
 void AddCount(Section& section) {
   const Source streams{"count/streams", "Kafka Streams"};
-  const auto add = [&](const std::string& title, const std::string& name, decltype(Trial::run) run) {
-    section.rows.push_back({"Keyed count " + title, "records/s",
-                            section.Add({"count/" + name, std::move(run), 3}), {streams}});
+  const auto add = [&](const std::string& title, const std::string& name,
+                       decltype(Trial::run) run) {
+    section.rows.push_back({"Keyed count " + title,
+                            "records/s",
+                            section.Add({"count/" + name, std::move(run), 3}),
+                            {streams}});
   };
   add("on a Log, fdatasync at each commit", "durable", [](const Setting& setting) {
     return CountOnProcessor(setting, OpenLog(setting, OptionsFor(setting, true)), 500);
@@ -184,13 +190,14 @@ void AddCount(Section& section) {
         [=](const Setting& setting) { return CountOnProcessor(setting, *Connect(setting), size); });
   }
   const auto on_streams = [](const Setting& setting) {
-    return MeasureCount(setting, *Connect(setting), [&](const std::string& name, std::int64_t records) {
-      const std::string command =
-          JavaCommand("benchmarks/streams/StreamsBench.java", "benchmarks/streams/pom.xml",
-                      "-Dorg.slf4j.simpleLogger.defaultLogLevel=error") +
-          absl::StrFormat(R"( %s %s "$DIRECTORY" %d)", BrokerAddress(setting), name, records);
-      return ParseFigures(Shell(setting.directory, command)).at("rate");
-    });
+    return MeasureCount(
+        setting, *Connect(setting), [&](const std::string& name, std::int64_t records) {
+          const std::string command =
+              JavaCommand("benchmarks/streams/StreamsBench.java", "benchmarks/streams/pom.xml",
+                          "-Dorg.slf4j.simpleLogger.defaultLogLevel=error") +
+              absl::StrFormat(R"( %s %s "$DIRECTORY" %d)", BrokerAddress(setting), name, records);
+          return ParseFigures(Shell(setting.directory, command)).at("rate");
+        });
   };
   section.Add({streams.trial, on_streams, 3});
 #endif

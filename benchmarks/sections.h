@@ -20,8 +20,9 @@ Section KafkaSection();
 
 // In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
 inline std::vector<Section> AllSections() {
-  return {CoreSection(),  FurtherSection(),   ShapesSection(), CliffsSection(),    ReportsSection(),
-          ScaleSection(), StateSection(), ChronicleSection(), KafkaSection(),  {.name = "harness"}};
+  return {CoreSection(),    FurtherSection(),   ShapesSection(), CliffsSection(),
+          ReportsSection(), ScaleSection(),     StateSection(),  ChronicleSection(),
+          KafkaSection(),   {.name = "harness"}};
 }
 
 }  // namespace oncelog::bench

@@ -22,7 +22,8 @@ class Site {
  public:
   Site(const Setting& setting, MakeStorage make)
       : store_(setting.directory / "store"),
-        log(OpenLog({setting.directory / "log", setting.seconds, setting.smoke}, OptionsFor(setting, true))),
+        log(OpenLog({setting.directory / "log", setting.seconds, setting.smoke},
+                    OptionsFor(setting, true))),
         storage(make(store_)) {}
 
   double StoreMegabytes() const {
@@ -58,13 +59,17 @@ void Deduplicate(Site& site, std::int64_t keys, std::int64_t records,
     on_record(record.offset);
     Require(!context.Get(*record.key), "a new key was found");
     if (record.offset % 1000 == 0 && record.offset > keys) {
-      Require(context.Get(Uuid(record.offset - keys + 1)) && !context.Get(Uuid(record.offset - keys)),
-              "a key expired at the wrong time");
+      Require(
+          context.Get(Uuid(record.offset - keys + 1)) && !context.Get(Uuid(record.offset - keys)),
+          "a key expired at the wrong time");
     }
     return context.PutFor(*record.key, "sixteen bytes...", Duration(keys));
   };
-  const ProcessorOptions options = {.group = "g", .transactional_id = "p", .inputs = {"in"},
-                                    .state_topic = "state", .time = TimeSource::kRecords,
+  const ProcessorOptions options = {.group = "g",
+                                    .transactional_id = "p",
+                                    .inputs = {"in"},
+                                    .state_topic = "state",
+                                    .time = TimeSource::kRecords,
                                     .storage = site.storage};
   Must(Must(Processor::Create(site.log, options, handle)).release()->RunUntilIdle());
 }
@@ -91,7 +96,8 @@ Figures MeasureProcessor(const Setting& setting, std::int64_t keys, MakeStorage 
   HeapWatch heap;
   const double start = Now();
   Site site(setting, make);
-  Deduplicate(site, keys, 1000, [&](Offset /*offset*/) { figures.emplace("restart", Now() - start); });
+  Deduplicate(site, keys, 1000,
+              [&](Offset /*offset*/) { figures.emplace("restart", Now() - start); });
   figures["heap"] = std::max(figures["heap"], heap.PeakMegabytes());
   return figures;
 }
@@ -108,7 +114,8 @@ Figures MeasureInbox(const Setting& setting, std::int64_t keys) {
     const double start = Now();
     for (std::int64_t i = keys; i-- > 0;) {
       if (i % 16'384 == 0) Must(inbox->Handle(Uuid(i), "", answer));
-      if (i % 16'384 != 0) inbox->HandleAsync(Uuid(i), "", answer, [](auto got) { Must(got.status()); });
+      if (i % 16'384 != 0)
+        inbox->HandleAsync(Uuid(i), "", answer, [](auto got) { Must(got.status()); });
     }
     return {{"rate", PerSecond(keys, Now() - start)}, {"heap", heap.PeakMegabytes()}};
   });
@@ -133,8 +140,11 @@ void AddRows(Section& section, std::int64_t keys, const std::string& count) {
   };
   const auto add_bounds = [&](const Source& source) {
     section.rows.push_back({"Its heap", "MB", Figure(source, "heap"), {}, {Target::kUnder, 256}});
-    section.rows.push_back({"From a restart after SIGKILL to the first", "s",
-                            Figure(source, "restart"), {}, {Target::kUnder, 1}});
+    section.rows.push_back({"From a restart after SIGKILL to the first",
+                            "s",
+                            Figure(source, "restart"),
+                            {},
+                            {Target::kUnder, 1}});
   };
   const Source ours = add_processor("rocksdb", "oncelog", OnRocksDb);
   std::vector<Row> rows = {{"Processor, " + count + " keys on disk", "records/s", ours},

@@ -18,7 +18,8 @@ class LmdbDatabase final : public stream::Database {
     create_directories(directory);
     Expect(mdb_env_create(&env_));
     Expect(mdb_env_set_mapsize(env_, 100 * kGB));
-    Expect(mdb_env_open(env_, directory.c_str(), MDB_NOLOCK | MDB_NOMETASYNC | MDB_NORDAHEAD, 0644));
+    Expect(
+        mdb_env_open(env_, directory.c_str(), MDB_NOLOCK | MDB_NOMETASYNC | MDB_NORDAHEAD, 0644));
     Expect(mdb_txn_begin(env_, nullptr, 0, &transaction_));
     Expect(mdb_dbi_open(transaction_, nullptr, 0, &table_));
   }
@@ -67,7 +68,9 @@ class LmdbDatabase final : public stream::Database {
     if (code != 0 && code != MDB_NOTFOUND) Abandon(mdb_strerror(code));
     return code == 0;
   }
-  static MDB_val Bytes(std::string_view bytes) { return {bytes.size(), const_cast<char*>(bytes.data())}; }
+  static MDB_val Bytes(std::string_view bytes) {
+    return {bytes.size(), const_cast<char*>(bytes.data())};
+  }
   static std::string_view View(const MDB_val& bytes) {
     return {static_cast<const char*>(bytes.mv_data), bytes.mv_size};
   }

@@ -30,7 +30,8 @@ inline bool Fill(const std::string& directory, std::int64_t keys) {
   const auto log = Log::Open(directory, {.durability = Durability::kProcessKill}).value();
   absl::Status status = log->CreateTopic("in");
   const std::vector<Record> batch(100);
-  for (std::int64_t i = 0; i < keys; i += 100) status.Update(log->Append({"in", 0}, batch).status());
+  for (std::int64_t i = 0; i < keys; i += 100)
+    status.Update(log->Append({"in", 0}, batch).status());
   status.Update(RunWith(*log, [](const StoredRecord& record, Context& context) {
     return context.Put(KeyOf(record.offset), kValue);
   }));

@@ -16,9 +16,9 @@ Figures MeasureRestore(const Setting& setting, std::int64_t keys) {
 
 Figures MeasureRestoreOnFirstRelease(const Setting& setting, std::int64_t keys) {
   setenv("CACHE", ONCELOG_BINARY_DIR "/release-1.0", 1);
-  return ParseFigures(Shell(setting.directory,
-                            R"("$SOURCE/benchmarks/state/on_release_1_0.sh" "$CACHE" "$DIRECTORY" )" +
-                                std::to_string(keys)));
+  return ParseFigures(Shell(
+      setting.directory, R"("$SOURCE/benchmarks/state/on_release_1_0.sh" "$CACHE" "$DIRECTORY" )" +
+                             std::to_string(keys)));
 }
 
 void AddRestore(Section& section, std::int64_t keys, const std::string& count) {
@@ -28,10 +28,16 @@ void AddRestore(Section& section, std::int64_t keys, const std::string& count) {
   };
   const Source ours = add("oncelog", "oncelog", MeasureRestore);
   const Source first = add("release-1.0", "release 1.0", MeasureRestoreOnFirstRelease);
-  section.rows.push_back(
-      {"Restore " + count + " keys into memory", "keys/s", ours, {first}, {Target::kRatioAtLeast, 3}});
-  section.rows.push_back({"Heap for each, beside its key and value", "bytes", Figure(ours, "overhead"),
-                          {Figure(first, "overhead")}, {Target::kRatioUnder, 0.5}});
+  section.rows.push_back({"Restore " + count + " keys into memory",
+                          "keys/s",
+                          ours,
+                          {first},
+                          {Target::kRatioAtLeast, 3}});
+  section.rows.push_back({"Heap for each, beside its key and value",
+                          "bytes",
+                          Figure(ours, "overhead"),
+                          {Figure(first, "overhead")},
+                          {Target::kRatioUnder, 0.5}});
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ std::string Wording(const Target& target) {
       return absl::StrFormat("%gx", target.bound);
     case Target::kRatioUnder:
       return absl::StrFormat("under %gx", target.bound);
+    case Target::kAtLeast:
+      return absl::StrFormat("%g or more", target.bound);
     case Target::kUnder:
       return absl::StrFormat("under %g", target.bound);
     case Target::kZero:
@@ -58,6 +60,7 @@ std::string Wording(const Target& target) {
 bool Meets(const Target& target, const Summary& ours, double ratio) {
   if (target.kind == Target::kRatioAtLeast) return ratio >= target.bound;
   if (target.kind == Target::kRatioUnder) return ratio < target.bound;
+  if (target.kind == Target::kAtLeast) return ours.low >= target.bound;
   return target.kind == Target::kZero ? ours.high == 0 : ours.high < target.bound;
 }
 

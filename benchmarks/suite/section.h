@@ -45,7 +45,7 @@ struct Source {
 };
 
 struct Target {
-  enum Kind { kNone, kRatioAtLeast, kRatioUnder, kUnder, kZero };
+  enum Kind { kNone, kRatioAtLeast, kRatioUnder, kAtLeast, kUnder, kZero };
   Kind kind = kNone;
   double bound = 0;
 };

@@ -176,8 +176,7 @@ bool Log::RunWithoutThread(std::function<bool()> step) {
   const engine::Context& context = engine_->context;
   if (context.options.background_threads) return false;
   const bool left_to_maintain =
-      !context.intercepted() && !context.forked() &&
-      engine_->maintenance.deferred_steps.Add(step);
+      !context.intercepted() && !context.forked() && engine_->maintenance.deferred_steps.Add(step);
   while (!left_to_maintain && step()) continue;
   return true;
 }

@@ -1,5 +1,10 @@
-# check.sh builds this program outside the checkout. Here it only meets the warnings and the linter.
+# check.sh builds these programs outside the checkout. Here they only meet the warnings and the linter.
 add_library(packaging_core OBJECT core.cc)
 oncelog_configure(packaging_core)
 target_compile_options(packaging_core PRIVATE -fno-exceptions)
 target_link_libraries(packaging_core PRIVATE oncelog::oncelog)
+if(TARGET oncelog_disk_state)
+  add_library(packaging_on_disk OBJECT on_disk.cc)
+  oncelog_configure(packaging_on_disk)
+  target_link_libraries(packaging_on_disk PRIVATE oncelog::disk_state)
+endif()

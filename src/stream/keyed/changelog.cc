@@ -117,7 +117,8 @@ absl::Status Changelog::Send() {
 
 absl::Status Changelog::SendNothing(const Shard& shard) {
   own_writes_.Expect(shard.partition);
-  RETURN_IF_ERROR(transactor_.producer().Send(layout_.topic, shard.partition, {"probe", std::nullopt}));
+  RETURN_IF_ERROR(
+      transactor_.producer().Send(layout_.topic, shard.partition, {"probe", std::nullopt}));
   return transactor_.producer().Flush();
 }
 

@@ -59,8 +59,12 @@ class Changelog {
  public:
   // `storage` may be null. The others must outlive it, and the transactor's producer must have
   // OnDelivery() as its callback.
-  Changelog(Backend& backend, Transactor& transactor, Layout layout, std::shared_ptr<StateStorage> storage)
-      : backend_(backend), transactor_(transactor), layout_(std::move(layout)), storage_(std::move(storage)) {}
+  Changelog(Backend& backend, Transactor& transactor, Layout layout,
+            std::shared_ptr<StateStorage> storage)
+      : backend_(backend),
+        transactor_(transactor),
+        layout_(std::move(layout)),
+        storage_(std::move(storage)) {}
 
   Backend& backend() const { return backend_; }
   const Layout& layout() const { return layout_; }

@@ -15,7 +15,8 @@ constexpr std::string_view kDueHeader = "oncelog.due";
 
 // None unless `key` is in the scope.
 std::optional<Kind> KindIn(std::string_view scope, std::string_view key) {
-  if (key.size() <= scope.size() || !std::equal(scope.begin(), scope.end(), key.begin())) return std::nullopt;
+  if (key.size() <= scope.size() || !std::equal(scope.begin(), scope.end(), key.begin()))
+    return std::nullopt;
   for (const Kind kind : {Kind::kValue, Kind::kRequest, Kind::kTimer, Kind::kClock}) {
     if (key[scope.size()] == static_cast<char>(kind)) return kind;
   }
@@ -36,7 +37,8 @@ Record EntryEncoder::Encode(std::string_view scope, const Entry& entry, Timestam
   return {key, entry.value, {headers_.data(), count}, now};
 }
 
-[[gnu::noinline]] void EntryDecoder::Refuse(std::string_view key, Reason reason, std::string_view detail) {
+[[gnu::noinline]] void EntryDecoder::Refuse(std::string_view key, Reason reason,
+                                            std::string_view detail) {
   refused_.Put(PackedEntry({key, static_cast<char>(reason) + std::string(detail)}));
 }
 
@@ -76,7 +78,7 @@ absl::Status EntryDecoder::Verdict() const {
     case kOtherScope:
       return Fail(Error::kInvalidState,
                   "the state topic %s holds state that was written %s share_state, such as %s; set "
-                  "that option back, or see \"Sharing state that exists\" in docs/stream-apps.md",
+                  "that option back, or see \"Sharing state that exists\" in docs/state.md",
                   topic, detail == kSharedScope ? "with" : "without", Quoted(first.key));
     default:
       return Fail(Error::kInvalidState,

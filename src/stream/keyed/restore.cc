@@ -144,7 +144,8 @@ absl::StatusOr<Restore::Result> Restore::FindLandmark(GoOn go_on) {
     if (!wanted) return Result::kGivenUp;
   }
   const Records::Iterator first = records_.begin();
-  const bool found = !records_.empty() && mark_.landmark == Landmark{first->offset, LandmarkHash(*first)};
+  const bool found =
+      !records_.empty() && mark_.landmark == Landmark{first->offset, LandmarkHash(*first)};
   return found ? Result::kDone : Result::kMarkIsFalse;
 }
 

@@ -71,7 +71,8 @@ void Store::NoteSeen(std::string_view key, const std::optional<Entry>& saved) {
   if (!HadMemoryFor([&] { seen_.Put(std::move(outline)); })) seen_.Clear();
 }
 
-absl::StatusOr<std::optional<Entry>> Store::FindToChange(std::string_view key, std::string& scratch) {
+absl::StatusOr<std::optional<Entry>> Store::FindToChange(std::string_view key,
+                                                         std::string& scratch) {
   absl::StatusOr<std::optional<Entry>> found = Find(key, scratch);
   if (on_disk() && found.ok() && table_.Find(key) == nullptr) NoteSeen(key, *found);
   return found;

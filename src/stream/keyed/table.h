@@ -84,7 +84,8 @@ class Table {
     return static_cast<std::uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()}));
   }
   std::size_t PlaceOf(std::uint32_t hash, std::string_view key) const {
-    return slots_.PlaceOf(hash, [&](std::uint32_t number) { return entries_[number].key() == key; });
+    return slots_.PlaceOf(hash,
+                          [&](std::uint32_t number) { return entries_[number].key() == key; });
   }
   void Put(std::uint32_t hash, PackedEntry entry);
   void Remove(std::uint32_t hash, std::string_view key);

@@ -158,7 +158,8 @@ absl::Status Dispatcher::HandleDue(Attempt& attempt) {
 absl::StatusOr<bool> Dispatcher::FireBefore(Timestamp at, Shard& shard, Attempt& attempt) {
   State& state = shard.state;
   while (true) {
-    const std::optional<PackedEntry> due = state.ExpireUpToTimer(DueBefore(state, at), attempt.expiries_left);
+    const std::optional<PackedEntry> due =
+        state.ExpireUpToTimer(DueBefore(state, at), attempt.expiries_left);
     RETURN_IF_ERROR(changelog_.Check(shard));
     if (!due) return attempt.expiries_left > 0;
     if (attempt.calls == limit_) return false;

@@ -112,7 +112,8 @@ class Dispatcher {
   std::size_t limit_ = largest();  // Calls in the next transaction.
   std::optional<Blame> blame_;
   // The wall clock as of the poll, or later if a call has set a timer that is overdue. Timers that
-  // merely fall due meanwhile wait for the next poll, or they could keep the records waiting for ever.
+  // merely fall due meanwhile wait for the next poll, or they could keep the records waiting for
+  // ever.
   Timestamp horizon_ = {};
   std::size_t first_due_ = 0;  // It moves on, so that one shard's timers starve no other's.
 };
