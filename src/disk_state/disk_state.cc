@@ -27,7 +27,10 @@ constexpr std::size_t kWriteBufferBytes = std::size_t{8} << 20;
 
 rocksdb::Options OptionsOfAll() {
   rocksdb::BlockBasedTableOptions table;
-  table.block_cache = rocksdb::NewLRUCache(kCacheBytes, /*num_shard_bits=*/2);
+  // Filters and indexes come first in it: the kernel's cache has the data.
+  table.block_cache =
+      rocksdb::NewLRUCache(kCacheBytes, /*num_shard_bits=*/2, /*strict_capacity_limit=*/false,
+                           /*high_pri_pool_ratio=*/0.9);
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));  // Most new keys are not there.
   // Indexes and filters grow with the keys, so they too must come and go in small pieces.
   table.cache_index_and_filter_blocks = true;
@@ -46,6 +49,7 @@ rocksdb::Options OptionsOfAll() {
   options.level_compaction_dynamic_level_bytes = true;
   options.compression = rocksdb::kNoCompression;
   options.max_open_files = 64;
+  options.table_cache_numshardbits = 0;  // Or each of 64 shards would keep one file open.
   options.info_log_level = rocksdb::InfoLogLevel::ERROR_LEVEL;
   options.keep_log_file_num = 1;
   options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
