@@ -1,7 +1,10 @@
-// Processor and Mirror under every fault at every point.
+// Processor, Inbox and Mirror under every fault at every point.
 #include <optional>
 
 #include "stream/counter.h"
+#include "stream/tally.h"
+#include "support/example_loads.h"
+#include "support/fake_storage.h"
 #include "support/scratch.h"
 #include "support/words.h"
 
@@ -87,6 +90,52 @@ TEST_P(ExactlyOnce, ProcessorsThatShareTwoPartitions) {
     return processor->RunUntilIdle();
   };
   ExpectNoFinding(scenario);
+}
+
+TEST_P(ExactlyOnce, ProcessorsThatJoinOnRecordTimeWithStores) {
+  int lives = 0;
+  ProcessorOptions options = {.group = "orders",
+                              .inputs = {"customers", "orders"},
+                              .state_topic = "state",
+                              .max_records_per_transaction = 4,
+                              .share_state = true,
+                              .order_by_timestamp = true,
+                              .time = TimeSource::kRecords,
+                              .on_timer = orders::Close};
+  const OrdersLoad load(1);
+  const auto setup = [&](Log& log) {
+    lives = 0;
+    options.storage = std::make_shared<FakeStorage>();
+    for (const char* topic : {"named-orders", "orders-a-minute"})
+      RETURN_IF_ERROR(log.CreateTopic(topic));
+    return load.Feed(log);
+  };
+  const auto app = [&](Log& log) -> absl::Status {
+    options.transactional_id = std::to_string(++lives);
+    ASSIGN_OR_RETURN(const auto processor, Processor::Create(log, options, orders::Join));
+    return processor->RunUntilIdle();
+  };
+  ExpectNoFinding({.setup = setup, .app = app});
+}
+
+TEST_P(ExactlyOnce, InboxThatIsOpenedAgainOnItsStore) {
+  InboxOptions options = {.name = "n"};
+  const auto setup = [&](Log& log) {
+    options.storage = std::make_shared<FakeStorage>();
+    return log.CreateTopic("out");
+  };
+  const auto app = [&](Log& log) -> absl::Status {
+    for (const char* keys : {"ab", "bca"}) {
+      ASSIGN_OR_RETURN(const auto inbox, Inbox::Open(log, options));
+      absl::Status status;
+      for (const char* key = keys; *key != '\0' && status.ok(); ++key) {
+        inbox->HandleAsync({key, 1}, "", Tally, [&](const auto& got) { status = got.status(); });
+      }
+      RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  };
+  ExpectNoFinding({setup, app, [](Log& log) { return Holds(log, "out", "1 2 3"); }});
 }
 
 TEST_P(ExactlyOnce, MirrorWithFaultsAtItsDestination) {

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "stream/counter.h"
+#include "support/fake_storage.h"
 #include "support/scheduled_test.h"
 #include "support/words.h"
 
@@ -83,6 +84,7 @@ class Rebalance {
 
  protected:
   static constexpr std::string_view kKeys = "abcdefghijkl";
+  static constexpr milliseconds kTimerDelay{12};
 
   Rebalance() {
     rig_.disk->SetDelay([](harness::DiskOperation operation, const std::string& /*path*/) {
@@ -96,15 +98,16 @@ class Rebalance {
 
   // No timeout strikes.
   std::unique_ptr<Processor> Start(int number) {
-    ProcessorOptions options = CounterOptions();
+    ProcessorOptions options = options_;
     options.transactional_id = std::to_string(number);
     options.transaction_timeout = options.max_poll_interval = hours(1);
-    return Must(Processor::Create(*log_, options, Count));
+    return Must(Processor::Create(*log_, options, handler_));
   }
 
   void FeedEachKey() {
+    const std::string& input = options_.inputs[fed_ % options_.inputs.size()];
     for (std::size_t i = 0; i < kKeys.size(); ++i) {
-      EXPECT_OK(feeder_->Send("in", {.key = kKeys.substr(i, 1), .value = kKeys.substr(i, 1)}));
+      EXPECT_OK(feeder_->Send(input, {.key = kKeys.substr(i, 1), .value = kKeys.substr(i, 1)}));
     }
     EXPECT_OK(feeder_->Flush());
     ++fed_;
@@ -112,11 +115,17 @@ class Rebalance {
 
   // Finishes the work with a new instance, which must be the only one.
   void ExpectEachRecordCountedOnce() {
-    ASSERT_OK(Start(0)->RunUntilIdle());
+    for (int life = 0; life < (options_.on_timer ? 2 : 1); ++life, SleepFor(kTimerDelay)) {
+      ASSERT_OK(Start(0)->RunUntilIdle());
+    }
     ExpectCountedOnce(*log_, kKeys.size(), fed_);
   }
 
+  void ChangeGroupInsideTransactions();
+
   ScheduledLog rig_;
+  ProcessorOptions options_ = CounterOptions();
+  absl::Status (*handler_)(const StoredRecord&, Context&) = Count;
   const std::shared_ptr<Trap> trap_ = std::make_shared<Trap>();
   std::unique_ptr<Log> log_;
   std::unique_ptr<Producer> feeder_;
@@ -159,7 +168,7 @@ SCHEDULED_TEST(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
 }
 
 // In each round the instances are held up inside their transactions while the group changes.
-SCHEDULED_TEST(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
+void Rebalance::ChangeGroupInsideTransactions() {
   constexpr int kRounds = 6;
   constexpr int kIds = 3;
   using enum Request::Kind;
@@ -191,6 +200,27 @@ SCHEDULED_TEST(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce)
   for (Instance& instance : instances) instance.Leave();
   instances.clear();
   ExpectEachRecordCountedOnce();
+}
+
+SCHEDULED_TEST(Rebalance, InstancesThatJoinLeaveAndAreFencedCountEachRecordOnce) {
+  ChangeGroupInsideTransactions();
+}
+
+// Each record of two inputs sets a timer, and that does the counting.
+SCHEDULED_TEST(Rebalance, TimersInSharedStoresFireOnceWhileInstancesChange) {
+  ASSERT_OK(log_->CreateTopic("more", {.partitions = 4}));
+  options_.inputs = {"in", "more"};
+  options_.share_state = true;
+  options_.order_by_timestamp = Scheduler().seed() % 2 == 0;
+  options_.storage = Scheduler().seed() % 3 == 0 ? nullptr : std::make_shared<FakeStorage>();
+  options_.on_timer = [](std::string_view name, Timestamp, Context& context) {
+    return Count({.value = name.substr(0, 1)}, context);
+  };
+  handler_ = [](const StoredRecord& record, Context& context) {
+    const std::string place = std::string(record.topic) + std::to_string(record.offset);
+    return context.SetTimer(std::string(*record.value) + place, context.Now() + kTimerDelay);
+  };
+  ChangeGroupInsideTransactions();
 }
 
 // One instance runs throughout, and in each round another joins, works until idle and leaves.
