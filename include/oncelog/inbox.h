@@ -22,8 +22,8 @@ struct InboxOptions {
   // It uses the transactional id "inbox/NAME" and the compacted topic "oncelog.inbox.NAME", which
   // it creates. So the name is made of [a-zA-Z0-9._-].
   std::string name = {};
-  // How long a key is known at least: from its commit, by the wall clock. A request that comes
-  // after that is a new one. A change holds for the keys that come after it.
+  // How long a key is known at least: from its commit, by the wall clock. Within a minute after
+  // that it is forgotten, and makes a new request. A change holds for the keys that come after it.
   Duration remember = std::chrono::hours(24);
   // None: in memory. The topic stays the truth; a store is a cache of it.
   std::shared_ptr<StateStorage> storage = {};

@@ -188,7 +188,8 @@ class ONCELOG_API Processor {
   // error.
   absl::Status RunUntilIdle();
 
-  // Ends the run under way, or else the next one, once the records already polled are committed.
+  // Ends the run under way, or else the next one, once the records already polled are committed;
+  // those that wait for timers or for another input are left for the next run.
   // Safe from any thread, the handler and a signal handler.
   void Stop();
 

@@ -65,7 +65,7 @@ class RocksDatabase final : public stream::Database {
 
   absl::Status Open() {
     rocksdb::DB* opened = nullptr;
-    RETURN_IF_ERROR(Check(rocksdb::DB::Open(options_, folder_->path(), &opened)));
+    RETURN_IF_ERROR(Check(rocksdb::DB::Open(options_, path_, &opened)));
     db_.reset(opened);
     return absl::OkStatus();
   }
@@ -115,7 +115,7 @@ class RocksDatabase final : public stream::Database {
     staged_ = {};
     if (db_ != nullptr && db_->GetLatestSequenceNumber() == 0) return absl::OkStatus();
     db_.reset();
-    RETURN_IF_ERROR(Check(rocksdb::DestroyDB(folder_->path(), options_)));
+    RETURN_IF_ERROR(Check(rocksdb::DestroyDB(path_, options_)));
     return Open();
   }
 
@@ -130,6 +130,7 @@ class RocksDatabase final : public stream::Database {
   }
 
   const std::unique_ptr<Folder> folder_;
+  const std::string path_ = folder_->path() / "db";  // DestroyDB() would take the folder with it.
   const rocksdb::Options options_;
   const rocksdb::ReadOptions reads_;
   std::unique_ptr<rocksdb::DB> db_;  // Null after a Clear() that failed.

@@ -62,7 +62,7 @@ TEST_F(OnDisk, NoHarmToAFileChangesTheState) {
     ASSERT_OK(Start()->RunUntilIdle());
   }
   const std::map<std::string, std::string> wanted = Must(harness::ReadTable(log_, "state"));
-  const fs::path store = directory_ / "state/state/0/in/0";
+  const fs::path store = directory_ / "state/state/0/in/0/db";
   fs::copy(store, directory_ / "whole");
 
   std::mt19937_64 random(Seed());
@@ -119,7 +119,9 @@ TEST_F(OnDisk, NewInboxStartsThoughTheOneThatItFencesHasTheStore) {
   const auto open = [&] {
     return Must(Inbox::Open(log_, {.name = "n", .storage = DiskState(directory_.path())}));
   };
-  auto older = open();
+  ASSERT_OK(open()->Handle("gone", "", [](Context&) { return ""; }));
+  ASSERT_OK(log_.DeleteTopic("oncelog.inbox.n"));
+  auto older = open();  // It rebuilds the store.
   ASSERT_OK(older->Handle("a", "", Tally));
   auto newer = open();
   ASSERT_OK(newer->Handle("b", "", Tally));

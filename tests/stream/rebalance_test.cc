@@ -167,6 +167,34 @@ SCHEDULED_TEST(Rebalance, InputReplacedBeforeAnIdleCommitIsReadFromItsStart) {
   ExpectEachRecordCountedOnce();
 }
 
+// A member takes one input and leaves the other. Its change to that input's state then lands
+// between the first instance's record and marker, where a mark that passed both would miss it.
+SCHEDULED_TEST(Rebalance, CommitForOneInputPassesNoRecordOfAnotherThatWasLost) {
+  for (const char* topic : {"left", "right"}) ASSERT_OK(log_->CreateTopic(topic));
+  options_.inputs = {"left", "right"};
+  options_.storage = std::make_shared<FakeStorage>();
+  const auto first = Start(0);
+  const auto count = [&](const char* topic) {
+    ASSERT_OK(log_->Append({topic, 0}, {{.value = topic}}));
+    ASSERT_OK(first->RunUntilIdle());
+  };
+  count("left");
+  count("right");
+  auto member = Must(log_->NewConsumer({.group = options_.group}));
+  const auto change_state = [&] {
+    trap_->Clear();
+    Client("member", [&] { EXPECT_OK(log_->Append({"state", 0}, {{"right/right", "7"}})); }).Join();
+  };
+  trap_->Set(Request::Kind::kBegin, [&] {
+    Client("member", [&] { EXPECT_OK(member->Subscribe({"right"})); }).Join();
+    trap_->Set(Request::Kind::kCommit, change_state);
+  });
+  count("left");
+  member.reset();
+  count("right");
+  EXPECT_EQ(WordsIn(*log_, "out"), "left1 right1 left2 right8");
+}
+
 // In each round the instances are held up inside their transactions while the group changes.
 void Rebalance::ChangeGroupInsideTransactions() {
   constexpr int kRounds = 6;

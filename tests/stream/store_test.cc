@@ -1,6 +1,7 @@
 // When a store is believed, and when it is rebuilt from the state topic.
 #include <chrono>
 
+#include "stream/keyed/state.h"
 #include "stream/processor_fixture.h"
 #include "stream/remote.h"
 #include "support/fake_storage.h"
@@ -240,6 +241,42 @@ TEST_P(Stores, InboxReportsAStoreThatCannotBeSaved) {
   storage_->is_full = false;
   inbox->Handle("0", "", large).IgnoreError();
   EXPECT_TRUE(Must(inbox->Handle("0", "", large)).duplicate);
+}
+
+TEST(StateOnAStore, HoldsNothingForErasedKeysThatItNeverHad) {
+  FakeStorage storage;
+  stream::State state(Must(storage.Open("n")));
+  state.Put(stream::PackedEntry({"/absent"}));
+  EXPECT_OK(state.ForEachChange([](const auto&) { return absl::InternalError("a tombstone"); }));
+  EXPECT_EQ(state.changes(), 0U);
+}
+
+TEST_P(Stores, TopicThatIsReplacedUnderARunIsNotStampedWithTheOldState) {
+  auto processor = Start();
+  Give("a b c");
+  ASSERT_OK(processor->RunUntilIdle());
+  ASSERT_OK(log_.DeleteTopic("state"));
+  ASSERT_OK(log_.CreateTopic("state", {.compact = true}));
+  for (const char* words : {"x", "y z", "x y z"}) {
+    Give(words);
+    ASSERT_OK(processor->RunUntilIdle());
+  }
+  processor.reset();
+  CountAll("a");
+  EXPECT_THAT(Out(), testing::EndsWith("z2 a1"));
+}
+
+TEST_P(Stores, SeedBeforeAPartitionsFirstRecordIsSeenAfterAFailedRunToo) {
+  ASSERT_OK(log_.AlterTopic("in", {.partitions = 2}));
+  const auto processor = Start();
+  ASSERT_OK(processor->RunUntilIdle());
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kDiskFull);
+  Give(0, "a");
+  EXPECT_ERROR(processor->RunUntilIdle(), kDiskFull);
+  ASSERT_OK(log_.Append({"state", 1}, {{"in/b", "40"}}));
+  Give(1, "b");
+  ASSERT_OK(processor->RunUntilIdle());
+  EXPECT_THAT(Out(), testing::HasSubstr("b41"));
 }
 
 }  // namespace

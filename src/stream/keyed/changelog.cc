@@ -23,10 +23,13 @@ absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options
               Quoted(topic));
 }
 
+Shard* Changelog::Find(const std::string& scope, int partition) const {
+  const auto open = shards_.find({partition, scope});
+  return open != shards_.end() ? open->second.get() : nullptr;
+}
+
 absl::StatusOr<Shard*> Changelog::Open(const std::string& scope, int partition) {
-  if (const auto open = shards_.find({partition, scope}); open != shards_.end()) {
-    return open->second.get();
-  }
+  if (Shard* const open = Find(scope, partition)) return open;
   std::unique_ptr<Database> database;
   if (storage_ != nullptr) {
     const std::string folder = scope.empty() || scope == kSharedScope ? "+shared" : scope;
@@ -126,29 +129,30 @@ void Changelog::Commit() {
   for (Shard* shard : enlisted_) {
     shard->state.Commit();
     if (shard->trial == Shard::Trial::kServeACommit) shard->trial = Shard::Trial::kSaveIt;
-  }
-  for (auto& [partition, sent] : sent_) {
-    auto open = shards_.lower_bound({partition, ""});
-    for (; open != shards_.end() && open->first.first == partition; ++open) {
-      Shard& shard = *open->second;
-      if (!shard.is_in_transaction && !shard.state.is_ready()) continue;
-      MoveMark(shard, sent);
-      NoteUnsaved(shard, std::exchange(sent.records, 0), std::exchange(sent.bytes, 0));
-    }
+    const auto found = sent_.find(shard->partition);
+    if (found == sent_.end()) continue;
+    Sent& sent = found->second;
+    if (shard->mark) MoveMark(*shard, sent);
+    NoteUnsaved(*shard, std::exchange(sent.records, 0), std::exchange(sent.bytes, 0));
   }
   RollBack();
 }
 
-// A shard has all that we wrote for it, so its mark passes our own records and their marker unread.
-// What others wrote in between is mostly another scope's, but must be read to know.
+// The commit shows that the shard was ours, and it has all that we wrote for it. So its mark passes
+// our own records and their marker unread. What others wrote in between is mostly another scope's,
+// but may be a seed, and must be read to know.
 void Changelog::MoveMark(Shard& shard, const Sent& sent) {
   constexpr Offset kRecordsBetweenLooks = 100'000;
   const std::optional<OwnWrites::Stretch> own = own_writes_.In(shard.partition);
+  if (!own || own->last < shard.mark->next) {  // The backend did not tell, or the topic went back.
+    shard.mark.reset();
+    if (own) need_to_catch_up_ = shard.must_catch_up = true;
+    return;
+  }
   Mark& mark = *shard.mark;
-  mark.landmark = own ? std::optional(Landmark{own->last, sent.last_hash}) : std::nullopt;
-  if (!own) return;
+  mark.landmark = {own->last, sent.last_hash};
   if (own->first <= mark.next) {
-    mark.next = std::max(mark.next, own->last + 2);
+    mark.next = own->last + 2;
     mark.time = sent_at_;
   } else if (own->last >= shard.look_again_at) {
     shard.look_again_at = own->last + kRecordsBetweenLooks;

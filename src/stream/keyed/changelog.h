@@ -73,6 +73,7 @@ class Changelog {
 
   // Opens it, if it is not open. A new one is not ready: see CatchUp() in restore.h.
   absl::StatusOr<Shard*> Open(const std::string& scope, int partition);
+  Shard* Find(const std::string& scope, int partition) const;  // Null unless it is open.
   // Closes the others, after saving them if it can.
   void Retain(absl::FunctionRef<bool(const Shard&)> wanted);
   void MarkAllStale();

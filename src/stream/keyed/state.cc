@@ -1,5 +1,7 @@
 #include "stream/keyed/state.h"
 
+#include <vector>
+
 #include "base/status.h"
 
 namespace oncelog::stream {
@@ -91,13 +93,15 @@ absl::Status State::ForEachChange(absl::FunctionRef<absl::Status(const Entry&)> 
   if (clock_ != committed_clock_) {
     changes_.Put(PackedEntry({kClockKey, std::to_string(clock_.time_since_epoch().count())}));
   }
+  std::vector<std::string_view> never_stored;  // They need no tombstone, here or in the topic.
   for (const PackedEntry& packed : changes_.entries()) {
     const Entry entry = *packed;
-    // A key that came and went needs no tombstone.
     const absl::StatusOr<bool> matters = entry.value ? true : store_.Contains(entry.key);
     if (!NoteFailure(matters.status()).ok()) break;
     if (*matters) RETURN_IF_ERROR(sink(entry));
+    if (!*matters) never_stored.push_back(entry.key);
   }
+  for (const std::string_view key : never_stored) changes_.Remove(key);
   return absl::OkStatus();
 }
 

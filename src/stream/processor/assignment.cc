@@ -129,10 +129,10 @@ void Assignment::ListWaiting(const Records& records) {
     input = {std::string(record->topic), record->partition};
     const TopicPartition lead = LeadOf(input);
     if (!unused_.contains(lead)) continue;
-    if (Shard* const shard = ShardOf(lead)) {
+    if (Shard* const shard = changelog_.Find(ScopeOf(lead.topic), lead.partition)) {
       shard->must_catch_up = true;
-      waiting_.insert(lead);
     }
+    waiting_.insert(lead);
     unused_.erase(lead);
   }
 }

@@ -103,7 +103,10 @@ absl::Status Dispatcher::Transact(Attempt& attempt) {
   absl::Status sent = transactor_.CheckSends(changelog_.Send());
   attempt.refused = RefusesARecord(sent);
   RETURN_IF_ERROR(sent);
-  if (attempt.left == 0) RETURN_IF_ERROR(AddPositions(attempt.offsets));
+  if (attempt.left == 0) {
+    RETURN_IF_ERROR(AddPositions(attempt.offsets));
+    EnlistNeighbours(attempt.offsets);
+  }
   return CommitWith(attempt.offsets);
 }
 
@@ -242,6 +245,21 @@ absl::Status Dispatcher::AddPositions(Offsets& offsets) {
   ASSIGN_OR_RETURN(const Offsets positions, source_.TakeMovedPositions());
   assignment_.AddUncommitted(positions, offsets);
   return absl::OkStatus();
+}
+
+// The states of several inputs lie in one partition of the topic. An idle one that takes part in
+// the others' transactions need not read their records at its next start.
+void Dispatcher::EnlistNeighbours(Offsets& offsets) {
+  if (options_.share_state || options_.inputs.size() == 1) return;
+  for (std::size_t i = changelog_.enlisted().size(); i-- > 0;) {
+    for (const std::string& topic : options_.inputs) {
+      const TopicPartition input = {topic, changelog_.enlisted()[i]->partition};
+      Shard* const shard = assignment_.ShardOf(input);
+      if (shard == nullptr || !shard->state.is_ready()) continue;
+      offsets.try_emplace(input, assignment_.CommittedIn(input));
+      changelog_.Enlist(*shard);
+    }
+  }
 }
 
 absl::Status Dispatcher::CommitWith(const Offsets& offsets) {

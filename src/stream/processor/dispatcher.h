@@ -93,6 +93,7 @@ class Dispatcher {
 
   absl::Status CheckStillHeld(const Attempt& attempt);
   absl::Status AddPositions(Offsets& offsets);
+  void EnlistNeighbours(Offsets& offsets);
   absl::Status CommitWith(const Offsets& offsets);
 
   static absl::Status Located(const Attempt& attempt, const absl::Status& failure);
