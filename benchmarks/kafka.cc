@@ -91,8 +91,9 @@ std::string BrokerAddress(const Setting& setting) {
   return address.substr(address.rfind('\n') + 1);
 }
 
-std::unique_ptr<Backend> Connect(const Setting& setting) {
-  return Must(kafka::Connect({{"bootstrap.servers", BrokerAddress(setting)}}));
+std::unique_ptr<Backend> Connect(const Setting& setting, Properties properties = {}) {
+  properties["bootstrap.servers"] = BrokerAddress(setting);
+  return Must(kafka::Connect(properties));
 }
 
 Figures MeasureProcessorOnBroker(const Setting& setting) {
@@ -184,11 +185,12 @@ void AddCount(Section& section) {
     return CountOnProcessor(setting, OpenLog(setting, OptionsFor(setting, true)), 500);
   });
 #ifdef ONCELOG_HAVE_KAFKA
-  for (const int size : {500, 20'000}) {
-    add(size == 500 ? "on the broker" : "on the broker, 20,000 a transaction",
-        "broker" + std::to_string(size),
-        [=](const Setting& setting) { return CountOnProcessor(setting, *Connect(setting), size); });
-  }
+  add("on the broker", "broker",
+      [](const Setting& setting) { return CountOnProcessor(setting, *Connect(setting), 500); });
+  add("on the broker, tuned", "broker-tuned", [](const Setting& setting) {
+    return CountOnProcessor(setting, *Connect(setting, {{"queued.min.messages", "1000000"}}),
+                            20'000);
+  });
   const auto on_streams = [](const Setting& setting) {
     return MeasureCount(
         setting, *Connect(setting), [&](const std::string& name, std::int64_t records) {

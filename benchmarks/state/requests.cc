@@ -27,7 +27,7 @@ std::string_view EventOf(std::int64_t number) { return *kPayload.Batch(number, 1
 
 class OnInbox {
  public:
-  OnInbox(const Setting& setting, Duration remember = std::chrono::hours(24))
+  explicit OnInbox(const Setting& setting, Duration remember = std::chrono::hours(24))
       : log_(OpenLog(setting, OptionsFor(setting, true))) {
     for (const char* topic : {"debits", "credits"}) Must(log_.CreateTopic(topic));
     inbox_ = Must(Inbox::Open(log_, {.name = "bank", .remember = remember}));

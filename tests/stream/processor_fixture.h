@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "gmock/gmock.h"
 #include "oncelog/processor.h"
 #include "stream/counter.h"
 #include "support/words.h"

@@ -198,12 +198,9 @@ void Inbox::Impl::Serve(Round& round) {
       request.handler = nullptr;  // What it holds may not outlive its caller's wait.
       if (auto done = std::move(request.done)) HadMemoryFor([&] { done(TakeResult(request)); });
     }
-    if (left.empty()) {
-      round.is_served.store(1);
-      if (round.waiters > 0) round.is_served.WakeAll();
-    }
-    receiver_->Save();
   }
+  round.is_served.store(1);
+  if (round.waiters > 0) round.is_served.WakeAll();
 }
 
 void Inbox::Impl::SummonLeader() {

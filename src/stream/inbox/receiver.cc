@@ -117,7 +117,6 @@ absl::Status Receiver::ForCallers(const absl::Status& cause) const {
 
 absl::Status Receiver::Recover() {
   if (!interrupted_ && shard_->is_current()) return absl::OkStatus();
-  RETURN_IF_ERROR(std::exchange(save_failure_, {}));
   effects_.Reject();
   changelog_.RollBack();
   RETURN_IF_ERROR(transactor_.EndTransaction());
@@ -126,6 +125,7 @@ absl::Status Receiver::Recover() {
   if (!shard_->is_current()) {
     RETURN_IF_ERROR(CatchUp(changelog_, *shard_, [] { return true; }).status());
     restored_at_ = backend_.WallTime();
+    has_committed_ = false;
   }
   interrupted_ = false;
   return absl::OkStatus();
@@ -136,6 +136,8 @@ absl::Status Receiver::Recover() {
 absl::StatusOr<std::size_t> Receiver::CommitSome(absl::Span<Request> requests) {
   for (std::size_t most = limit_;;) {
     RETURN_IF_ERROR(Recover());
+    // The first callers after a restore have waited long enough.
+    if (has_committed_) RETURN_IF_ERROR(changelog_.SaveIfDue(Changelog::Urgency::kRunning));
     Attempt attempt = {requests.subspan(0, most), backend_.WallTime()};
     attempt.forget_before = ForgetBefore(attempt.began);
     interrupted_ = true;
@@ -252,6 +254,7 @@ absl::Status Receiver::Commit(Attempt& attempt) {
                                  error != Error::kFenced && error != Error::kDiskFull);
   RETURN_IF_ERROR(committed);
   changelog_.Commit();
+  has_committed_ = true;
   slowest_commit_ =
       std::clamp(backend_.WallTime() - attempt.began, slowest_commit_, kTransactionTimeout);
   return absl::OkStatus();
@@ -262,13 +265,6 @@ absl::Status Receiver::Commit(Attempt& attempt) {
 // that they came before the timeout, and before our restore.
 Timestamp Receiver::ForgetBefore(Timestamp now) const {
   return now - (now < Later(restored_at_, remember_) ? kTransactionTimeout : slowest_commit_);
-}
-
-void Receiver::Save() {
-  if (interrupted_) return;
-  // The backend's failure will be met again, but a rebuild would hide the store's.
-  OrOutOfMemory([&] { return changelog_.SaveIfDue(Changelog::Urgency::kRunning); }).IgnoreError();
-  save_failure_ = changelog_.Check(*shard_);
 }
 
 }  // namespace oncelog::stream

@@ -40,9 +40,6 @@ class Receiver {
   // is durable by then. It throws nothing, not even for a lack of memory.
   std::size_t Settle(absl::Span<Request> requests);
 
-  // Lets a store on disk catch up, if that is due. A failure shows in the next Settle().
-  void Save();
-
   // As Inbox::Get(). Errors: kUnavailable until a Settle() has restored the state.
   absl::StatusOr<std::optional<std::string>> Get(std::string_view key) const {
     return changelog_.Get("", 0, key, backend_.WallTime());
@@ -88,8 +85,8 @@ class Receiver {
   bool interrupted_ = true;
   bool commit_may_stand_ = false;  // It failed, in this Settle(), but may have taken effect.
   absl::Status fenced_;
-  absl::Status save_failure_;  // Until a Settle() has met it.
   Timestamp restored_at_ = {};
+  bool has_committed_ = false;  // Since then.
   Duration slowest_commit_ = {};
   std::string remembered_;
 };
