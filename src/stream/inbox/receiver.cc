@@ -185,9 +185,9 @@ absl::Status Receiver::Take(Request& request, Attempt& attempt) {
   request.error = absl::OkStatus();
   if (!request.handler) return absl::OkStatus();
   Context& context = effects_.Begin(&shard_->state, std::nullopt);
-  const std::optional<Entry> known = effects_.Find(Kind::kRequest, request.key);
-  if (known && known->IsLiveAt(attempt.forget_before)) {
-    Recall(*known->value, request);
+  const Entry known = EntryAt(effects_.Find(Kind::kRequest, request.key));
+  if (known.IsLiveAt(attempt.forget_before)) {
+    Recall(*known.value, request);
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(changelog_.Check(*shard_));

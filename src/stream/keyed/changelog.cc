@@ -101,18 +101,18 @@ absl::Status Changelog::Send() {
   if (!enlisted_.empty()) sent_at_ = backend_.WallTime();
   for (Shard* shard : enlisted_) {
     Sent* sent = nullptr;
-    Record record;
+    const Record* record = nullptr;
     RETURN_IF_ERROR(shard->state.ForEachChange([&](const Entry& entry) {
       if (sent == nullptr) {
         sent = &sent_[shard->partition];
         own_writes_.Expect(shard->partition);
       }
-      record = encoder_.Encode(shard->scope, entry, sent_at_);
+      record = &encoder_.Encode(shard->scope, entry, sent_at_);
       ++sent->records;
-      sent->bytes += record.key->size() + record.value.value_or("").size();
-      return transactor_.producer().Send(layout_.topic, shard->partition, record);
+      sent->bytes += entry.key.size() + (entry.value ? entry.value->size() : 0);
+      return transactor_.producer().Send(layout_.topic, shard->partition, *record);
     }));
-    if (sent != nullptr) sent->last_hash = LandmarkHash(record);
+    if (sent != nullptr) sent->last_hash = LandmarkHash(*record);
     RETURN_IF_ERROR(Check(*shard));
   }
   return absl::OkStatus();

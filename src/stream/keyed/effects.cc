@@ -16,31 +16,37 @@ void Effects::Hold(std::string_view topic, std::optional<int> partition, const R
   for (const Header& header : record.headers) {
     headers_.push_back({send_bytes_.Keep(header.name), send_bytes_.KeepIfSet(header.value)});
   }
-  const Record copy = {.key = send_bytes_.KeepIfSet(record.key),
-                       .value = send_bytes_.KeepIfSet(record.value),
-                       .timestamp = record.timestamp};
-  sends_.push_back({send_bytes_.Keep(topic), partition, copy, record.headers.size()});
+  // Field by field: g++ would build a whole one on the stack, and stall on copying it.
+  HeldSend& send = sends_.emplace_back();
+  send.topic = send_bytes_.Keep(topic);
+  if (partition) send.partition = *partition;
+  if (record.key) send.record.key.emplace(send_bytes_.Keep(*record.key));
+  if (record.value) send.record.value.emplace(send_bytes_.Keep(*record.value));
+  if (!record.value) send.record.value.reset();
+  if (record.timestamp) send.record.timestamp.emplace(*record.timestamp);
+  send.header_count = record.headers.size();
 }
 
-std::string_view Effects::KeyOf(Kind kind, std::string_view name) {
+HashedKey Effects::KeyOf(Kind kind, std::string_view name) {
   if (key_.size() <= name.size()) key_.resize(name.size() + 1);
   key_.front() = static_cast<char>(kind);
-  return {key_.data(), 1 + name.copy(key_.data() + 1, name.size())};
+  return {{key_.data(), 1 + name.copy(key_.data() + 1, name.size())}, name};
 }
 
 absl::Status Effects::Change(Kind kind, std::string_view name, MaybeBytes value,
                              std::optional<Timestamp> due) {
   if (state_ == nullptr) return *(misuse_ = &no_state_);
   if (kind == Kind::kTimer && value && !no_timers_.ok()) return *(misuse_ = &no_timers_);
-  changes_.Put(PackedEntry({KeyOf(kind, name), value, due}));
+  const HashedKey key = KeyOf(kind, name);
+  changes_.Put(key.hash, PackedEntry({key.bytes, value, due}));
   return absl::OkStatus();
 }
 
-std::optional<Entry> Effects::Find(Kind kind, std::string_view name) {
-  if (state_ == nullptr) return std::nullopt;
-  const std::string_view key = KeyOf(kind, name);
+const PackedEntry* Effects::Find(Kind kind, std::string_view name) {
+  if (state_ == nullptr) return nullptr;
+  const HashedKey key = KeyOf(kind, name);
   const PackedEntry* const changed = changes_.Find(key);
-  return changed != nullptr ? **changed : state_->Find(key);
+  return changed != nullptr ? changed : state_->Find(key);
 }
 
 Timestamp Effects::Now() {
@@ -87,12 +93,12 @@ absl::Status Context::Send(std::string_view topic, int partition, const Record& 
 }
 
 std::optional<std::string> Context::Get(std::string_view key) const {
-  const std::optional<stream::Entry> entry = effects_.Find(Kind::kValue, key);
-  if (!entry || !effects_.IsLive(*entry)) return std::nullopt;
-  return std::string(*entry->value);
+  const stream::Entry entry = EntryAt(effects_.Find(Kind::kValue, key));
+  if (!effects_.IsLive(entry)) return std::nullopt;
+  return std::optional<std::string>(std::in_place, *entry.value);
 }
 
-absl::Status Context::Put(std::string_view key, std::string_view value) {
+[[gnu::flatten]] absl::Status Context::Put(std::string_view key, std::string_view value) {
   return effects_.Change(Kind::kValue, key, value);
 }
 
@@ -109,7 +115,7 @@ absl::Status Context::Scan(
     std::string_view prefix,
     absl::FunctionRef<bool(std::string_view key, std::string_view value)> visit) const {
   if (effects_.state_ == nullptr) return absl::OkStatus();
-  const std::string first(effects_.KeyOf(Kind::kValue, prefix));
+  const std::string first(effects_.KeyOf(Kind::kValue, prefix).bytes);
   stream::Range range = {stream::Order::kByKey, {stream::RankOf(first), first}, first, 4};
   while (true) {
     stream::Page page = effects_.state_->Read(range);

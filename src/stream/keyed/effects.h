@@ -44,7 +44,7 @@ class Effects {
   absl::Status Change(Kind kind, std::string_view name, MaybeBytes value,
                       std::optional<Timestamp> due = {});
   // As State::Find(), with the call's changes.
-  std::optional<Entry> Find(Kind kind, std::string_view name);
+  const PackedEntry* Find(Kind kind, std::string_view name);
   Timestamp Now();
 
   // The latest time of a timer that the call set for its own Now() or earlier.
@@ -72,7 +72,7 @@ class Effects {
 
   void Hold(std::string_view topic, std::optional<int> partition, const Record& record);
   absl::Status Release(Producer& producer);
-  std::string_view KeyOf(Kind kind, std::string_view name);
+  HashedKey KeyOf(Kind kind, std::string_view name);
   bool IsLive(const Entry& entry) {
     return entry.due ? entry.IsLiveAt(Now()) : entry.value.has_value();
   }

@@ -108,6 +108,9 @@ inline Entry PackedEntry::Unpack(const char* bytes) {
   return entry;
 }
 
+// One without a value for null.
+inline Entry EntryAt(const PackedEntry* packed) { return packed != nullptr ? **packed : Entry(); }
+
 }  // namespace oncelog::stream
 
 #endif  // ONCELOG_STREAM_KEYED_ENTRY_H_

@@ -25,7 +25,7 @@ std::optional<Kind> KindIn(std::string_view scope, std::string_view key) {
 
 }  // namespace
 
-Record EntryEncoder::Encode(std::string_view scope, const Entry& entry, Timestamp now) {
+const Record& EntryEncoder::Encode(std::string_view scope, const Entry& entry, Timestamp now) {
   std::size_t count = 0;
   if (!layout_.group.empty()) headers_[count++] = {kGroupHeader, layout_.group};
   if (entry.due) {
@@ -34,7 +34,12 @@ Record EntryEncoder::Encode(std::string_view scope, const Entry& entry, Timestam
     headers_[count++] = {kDueHeader, std::string_view(due_.data(), end)};
   }
   const std::string_view key = scope.empty() ? entry.key : key_.assign(scope).append(entry.key);
-  return {key, entry.value, {headers_.data(), count}, now};
+  record_.key.emplace(key);
+  record_.value.reset();
+  if (entry.value) record_.value.emplace(*entry.value);
+  record_.headers = {headers_.data(), count};
+  record_.timestamp.emplace(now);
+  return record_;
 }
 
 [[gnu::noinline]] void EntryDecoder::Refuse(std::string_view key, Reason reason,

@@ -33,13 +33,14 @@ class EntryEncoder {
   explicit EntryEncoder(const Layout& layout) : layout_(layout) {}
 
   // It lasts until the next call, and as long as the entry's bytes.
-  Record Encode(std::string_view scope, const Entry& entry, Timestamp now);
+  const Record& Encode(std::string_view scope, const Entry& entry, Timestamp now);
 
  private:
   const Layout& layout_;
   std::string key_;
   std::array<char, 20> due_ = {};
   std::array<Header, 2> headers_ = {};
+  Record record_;
 };
 
 // Decodes one partition's records, in order, and remembers the keys whose newest record must be

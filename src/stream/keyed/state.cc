@@ -26,18 +26,11 @@ absl::Status State::failure() const {
   return failure_;
 }
 
-std::optional<Entry> State::FindCommitted(std::string_view key) {
-  const absl::StatusOr<std::optional<Entry>> found = store_.FindToChange(key, scratch_);
+const PackedEntry* State::FindCommitted(const HashedKey& key) {
+  const absl::StatusOr<const PackedEntry*> found = store_.FindToChange(key, scratch_);
   if (found.ok()) return *found;
   NoteFailure(found.status()).IgnoreError();
-  return std::nullopt;
-}
-
-std::optional<Entry> State::Find(std::string_view key) {
-  const PackedEntry* const changed = changes_.Find(key);
-  if (changed == nullptr) return FindCommitted(key);
-  const Entry entry = **changed;
-  return entry.value ? std::optional(entry) : std::nullopt;
+  return nullptr;
 }
 
 Page State::Read(const Range& range) {
@@ -134,12 +127,12 @@ void State::Restore(absl::Span<PackedEntry> entries) {
 }
 
 absl::Status State::MarkReady() {
-  const std::optional<Entry> stored = FindCommitted(kClockKey);
-  const std::optional<Timestamp> clock = stored ? ParseTime(*stored->value) : Timestamp::min();
+  const MaybeBytes stored = EntryAt(FindCommitted(kClockKey)).value;
+  const std::optional<Timestamp> clock = stored ? ParseTime(*stored) : Timestamp::min();
   if (!clock) {
     return Fail(Error::kInvalidState,
                 "the state topic has %s for the record time, which is no number; erase that key",
-                Quoted(*stored->value));
+                Quoted(*stored));
   }
   const os::Lock lock(mutex_);
   committed_clock_ = *clock;
@@ -169,13 +162,14 @@ absl::Status State::Save(std::string_view stamp) {
 absl::StatusOr<std::optional<std::string>> State::GetCommitted(std::string_view name,
                                                                std::optional<Timestamp> now) const {
   const std::string key = static_cast<char>(Kind::kValue) + std::string(name);
-  std::string scratch;
+  Store::Scratch scratch;
   const os::Lock lock(mutex_);
   if (ready_) {
-    const absl::StatusOr<std::optional<Entry>> found = store_.Find(key, scratch);
+    const absl::StatusOr<const PackedEntry*> found = store_.Find({key}, scratch);
     if (found.ok()) {
-      const bool is_live = *found && (*found)->IsLiveAt(now.value_or(committed_clock_));
-      return is_live ? std::optional<std::string>((*found)->value) : std::nullopt;
+      const Entry entry = EntryAt(*found);
+      if (!entry.IsLiveAt(now.value_or(committed_clock_))) return std::nullopt;
+      return std::string(*entry.value);
     }
     ready_ = false;
     failure_.Update(found.status());

@@ -31,8 +31,12 @@ class State {
 
   // ---- With the transaction's changes.
 
-  // None unless it has a value, expired or not. It lasts until the next call.
-  std::optional<Entry> Find(std::string_view key);
+  // Null, or an entry without a value, if the key is not there. One that has expired may still be.
+  // It lasts until the next call.
+  const PackedEntry* Find(const HashedKey& key) {
+    const PackedEntry* const changed = changes_.Find(key);
+    return changed != nullptr ? changed : FindCommitted(key);
+  }
   Page Read(const Range& range);
   void Put(PackedEntry packed);
   std::size_t changes() const { return changes_.size(); }
@@ -80,7 +84,7 @@ class State {
   // Calls `visit` for the entries that are due by `now`, in order. False keeps one for next time.
   void WalkDue(Timestamp now, absl::FunctionRef<bool(const Entry&)> visit);
   void Apply(absl::Span<PackedEntry> entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  std::optional<Entry> FindCommitted(std::string_view key);
+  const PackedEntry* FindCommitted(const HashedKey& key);
   absl::Status NoteFailure(absl::Status status) const ABSL_LOCKS_EXCLUDED(mutex_);
 
   // The owner changes the store and the committed clock under it, and reads them without.
@@ -96,7 +100,7 @@ class State {
   // an overlay or a database still has to step over.
   Position floor_;
   Rank committed_floor_ = 0;
-  std::string scratch_;
+  Store::Scratch scratch_;
 };
 
 }  // namespace oncelog::stream

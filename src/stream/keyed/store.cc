@@ -37,6 +37,10 @@ Entry ParseSaved(std::string_view key, std::string_view saved) {
   return entry;
 }
 
+Entry Outline(std::string_view key, const Entry& entry) {
+  return {key, entry.value ? MaybeBytes("") : std::nullopt, entry.due};
+}
+
 }  // namespace
 
 // In memory, the first expiry would otherwise have to sort a day's keys.
@@ -44,45 +48,38 @@ Store::Store(std::unique_ptr<Database> database) : database_(std::move(database)
   if (!on_disk()) table_.KeepSorted(Order::kByDue);
 }
 
-absl::StatusOr<std::optional<Entry>> Store::Find(std::string_view key, std::string& scratch) const {
-  if (const PackedEntry* found = table_.Find(key)) {
-    const Entry entry = **found;
-    return entry.value ? std::optional(entry) : std::nullopt;
-  }
-  if (!on_disk()) return std::nullopt;
-  return FindSaved(key, scratch);
+absl::StatusOr<const PackedEntry*> Store::Find(const HashedKey& key, Scratch& scratch) const {
+  const PackedEntry* const found = table_.Find(key);
+  if (found != nullptr || !on_disk()) return found;
+  ASSIGN_OR_RETURN(scratch, ReadSaved(key.bytes));
+  return &*scratch;
 }
 
-absl::StatusOr<std::optional<Entry>> Store::FindSaved(std::string_view key,
-                                                      std::string& scratch) const {
-  ASSIGN_OR_RETURN(std::optional<std::string> saved,
-                   database_->Get(scratch.assign(kKeys).append(key)));
-  if (!saved) return std::nullopt;
-  scratch = *std::move(saved);
-  return ParseSaved(key, scratch);
+absl::StatusOr<const PackedEntry*> Store::FindToChange(const HashedKey& key, Scratch& scratch) {
+  absl::StatusOr<const PackedEntry*> found = Find(key, scratch);
+  if (scratch && found.ok() && *found == &*scratch) NoteSeen(**scratch);
+  return found;
 }
 
-void Store::NoteSeen(std::string_view key, const std::optional<Entry>& saved) {
+absl::StatusOr<PackedEntry> Store::ReadSaved(std::string_view key) const {
+  ASSIGN_OR_RETURN(const std::optional<std::string> saved,
+                   database_->Get(std::string(kKeys).append(key)));
+  return PackedEntry(saved ? ParseSaved(key, *saved) : Entry{key});
+}
+
+void Store::NoteSeen(const Entry& saved) {
   constexpr std::size_t kMostKeys = 40'000;
   constexpr std::size_t kLongestKey = 128;
-  if (key.size() > kLongestKey) return;
+  if (saved.key.size() > kLongestKey) return;
   if (seen_.size() == kMostKeys) seen_.Clear();
-  PackedEntry outline(saved ? Entry{key, "", saved->due} : Entry{key});
+  PackedEntry outline(Outline(saved.key, saved));
   if (!HadMemoryFor([&] { seen_.Put(std::move(outline)); })) seen_.Clear();
-}
-
-absl::StatusOr<std::optional<Entry>> Store::FindToChange(std::string_view key,
-                                                         std::string& scratch) {
-  absl::StatusOr<std::optional<Entry>> found = Find(key, scratch);
-  if (on_disk() && found.ok() && table_.Find(key) == nullptr) NoteSeen(key, *found);
-  return found;
 }
 
 absl::StatusOr<Entry> Store::OutlineOfSaved(std::string_view key) {
   if (const PackedEntry* seen = seen_.Find(key)) return **seen;
-  std::string scratch;
-  ASSIGN_OR_RETURN(const std::optional<Entry> saved, FindSaved(key, scratch));
-  return saved ? Entry{key, "", saved->due} : Entry{key};
+  ASSIGN_OR_RETURN(const PackedEntry saved, ReadSaved(key));
+  return Outline(key, *saved);
 }
 
 absl::StatusOr<bool> Store::Contains(std::string_view key) {
@@ -108,7 +105,7 @@ absl::Status Store::ReadSaved(const Range& range, Page& page) {
         by_key ? ParseSaved(key, value) : Entry{key.substr(sizeof(Rank)), "", DueOf(RankOf(key))};
     if (page.entries.size() < range.limit) {
       page.entries.emplace_back(entry);
-      if (!by_key) NoteSeen(entry.key, entry);
+      if (!by_key) NoteSeen(entry);
     } else {
       page.next = Position::At(SortKeyOf(range.order, entry));
     }

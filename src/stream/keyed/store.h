@@ -25,10 +25,12 @@ class Store {
 
   bool on_disk() const { return database_ != nullptr; }
 
-  // None unless it has a value. It lasts until the next change, or use of `scratch`.
-  absl::StatusOr<std::optional<Entry>> Find(std::string_view key, std::string& scratch) const;
+  // Null, or an entry without a value, if the key is not there. It lasts until the next change, or
+  // use of `scratch`.
+  using Scratch = std::optional<PackedEntry>;
+  absl::StatusOr<const PackedEntry*> Find(const HashedKey& key, Scratch& scratch) const;
   // The same for the owner's thread, which is likely to change the key next.
-  absl::StatusOr<std::optional<Entry>> FindToChange(std::string_view key, std::string& scratch);
+  absl::StatusOr<const PackedEntry*> FindToChange(const HashedKey& key, Scratch& scratch);
   absl::StatusOr<bool> Contains(std::string_view key);
   // In the order by due time, entries may come with empty values.
   absl::StatusOr<Page> Read(const Range& range);
@@ -44,11 +46,11 @@ class Store {
   void DropSaved() { table_.Clear(); }
 
  private:
-  absl::StatusOr<std::optional<Entry>> FindSaved(std::string_view key, std::string& scratch) const;
+  absl::StatusOr<PackedEntry> ReadSaved(std::string_view key) const;
   absl::Status ReadSaved(const Range& range, Page& page);
   // Without its value. It reads the database only if the key is not in `seen_`.
   absl::StatusOr<Entry> OutlineOfSaved(std::string_view key);
-  void NoteSeen(std::string_view key, const std::optional<Entry>& saved);
+  void NoteSeen(const Entry& saved);
 
   const std::unique_ptr<Database> database_;
   Table table_;

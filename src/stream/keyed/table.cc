@@ -70,6 +70,7 @@ void Table::PutAll(absl::Span<PackedEntry> entries, bool is_overlay) {
 
 void Table::Clear() {
   for (std::optional<Index>& index : indexes_) index.reset();
+  if (empty()) return;
   slots_.Clear(size());
   entries_.clear();
 }

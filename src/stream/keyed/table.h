@@ -20,6 +20,22 @@
 
 namespace oncelog::stream {
 
+// A key with its hash, which serves for every layer that it is looked up in.
+struct HashedKey {
+  HashedKey(std::string_view key)  // NOLINT(*-explicit-*)
+      : HashedKey(key, key.substr(key.empty() ? 0 : 1)) {}
+  // `name` is the key without its first byte. Where the key was only just put together, reading it
+  // would stall the processor.
+  HashedKey(std::string_view key, std::string_view name)
+      : bytes(key),
+        // Abseil's differs from one process to the next, so no client can choose keys that collide.
+        hash(static_cast<std::uint32_t>(
+            absl::Hash<absl::string_view>()({name.data(), name.size()}))) {}
+
+  std::string_view bytes;
+  std::uint32_t hash;
+};
+
 // A hash table, since most apps only get and put. It sorts itself in an order when that is first
 // asked for, and keeps to it until Clear(). Once memory has run out in any call, it must be
 // cleared.
@@ -34,9 +50,9 @@ class Table {
   absl::Span<const PackedEntry> entries() const { return entries_; }
 
   // Null if there is none. It lasts until the next change.
-  const PackedEntry* Find(std::string_view key) const {
+  const PackedEntry* Find(const HashedKey& key) const {
     if (empty()) return nullptr;
-    const std::uint32_t number = slots_[PlaceOf(HashOf(key), key)].number;
+    const std::uint32_t number = slots_[PlaceOf(key.hash, key.bytes)].number;
     return number == Slots::kNone ? nullptr : &entries_[number];
   }
 
@@ -45,6 +61,7 @@ class Table {
     const std::uint32_t hash = HashOf(entry.key());
     Put(hash, std::move(entry));
   }
+  void Put(std::uint32_t hash, PackedEntry entry);
   void Remove(std::string_view key) { Remove(HashOf(key), key); }
   // Takes each in turn. Unless it is an overlay, one without a value removes its key.
   void PutAll(absl::Span<PackedEntry> entries, bool is_overlay);
@@ -79,15 +96,11 @@ class Table {
   };
   using Index = absl::btree_set<Ranked, ByRank>;  // Of the entries that have a value.
 
-  // Abseil's differs from one process to the next, so no client can choose keys that collide.
-  static std::uint32_t HashOf(std::string_view key) {
-    return static_cast<std::uint32_t>(absl::Hash<absl::string_view>()({key.data(), key.size()}));
-  }
+  static std::uint32_t HashOf(std::string_view key) { return HashedKey(key).hash; }
   std::size_t PlaceOf(std::uint32_t hash, std::string_view key) const {
     return slots_.PlaceOf(hash,
                           [&](std::uint32_t number) { return entries_[number].key() == key; });
   }
-  void Put(std::uint32_t hash, PackedEntry entry);
   void Remove(std::uint32_t hash, std::string_view key);
   static std::optional<Ranked> RankedIn(Order order, const PackedEntry& packed);
   const Index& IndexOf(Order order);
