@@ -21,7 +21,7 @@ namespace {
 using stream::Request;
 
 absl::StatusOr<Answer> TakeResult(Request& request) {
-  if (!request.error.ok()) return request.error;
+  if (!request.error.ok()) return std::move(request.error);
   return std::move(request.answer);
 }
 

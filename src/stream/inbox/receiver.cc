@@ -94,12 +94,15 @@ std::size_t Receiver::Settle(absl::Span<Request> requests) {
     };
     runner_.Run(Runner::Until::kIdle, abort).IgnoreError();
   }
-  const absl::Status failure = ForCallers(cause);
-  for (Request& request : requests) request.error = failure;
+  for (Request& request : requests) {
+    request.error = OrOutOfMemory([&] { return ForCaller(cause); });
+  }
   return requests.size();
 }
 
-absl::Status Receiver::ForCallers(const absl::Status& cause) const {
+// Each gets a status of its own. Copies share a count inside Abseil's library, which the host's
+// ThreadSanitizer cannot see, and so it would report a race.
+absl::Status Receiver::ForCaller(const absl::Status& cause) const {
   if (commit_may_stand_) {
     return Fail(Error::kOutcomeUnknown,
                 "the request may or may not be stored; retry it with the same key. The cause: %s",
@@ -112,7 +115,9 @@ absl::Status Receiver::ForCallers(const absl::Status& cause) const {
                 cause.message());
   }
   // The runner gives no cause if it was stopped in the middle of a step.
-  return cause.ok() ? Fail(Error::kUnavailable, "the backend cannot be reached; retry") : cause;
+  if (cause.ok()) return Fail(Error::kUnavailable, "the backend cannot be reached; retry");
+  if (ErrorOf(cause) == Error::kOther) return Reworded(cause, std::string(MessageOf(cause)));
+  return MakeError(ErrorOf(cause), MessageOf(cause));
 }
 
 absl::Status Receiver::Recover() {

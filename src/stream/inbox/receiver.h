@@ -69,7 +69,7 @@ class Receiver {
   absl::Status Begin();
   absl::Status CheckHoldsId();
   absl::Status Commit(Attempt& attempt);
-  absl::Status ForCallers(const absl::Status& cause) const;
+  absl::Status ForCaller(const absl::Status& cause) const;
   Timestamp ForgetBefore(Timestamp now) const;
 
   Backend& backend_;

@@ -19,7 +19,7 @@ void Effects::Hold(std::string_view topic, std::optional<int> partition, const R
   // Field by field: g++ would build a whole one on the stack, and stall on copying it.
   HeldSend& send = sends_.emplace_back();
   send.topic = send_bytes_.Keep(topic);
-  if (partition) send.partition = *partition;
+  send.partition = partition;
   if (record.key) send.record.key.emplace(send_bytes_.Keep(*record.key));
   if (record.value) send.record.value.emplace(send_bytes_.Keep(*record.value));
   if (!record.value) send.record.value.reset();
