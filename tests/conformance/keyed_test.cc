@@ -54,21 +54,21 @@ TEST_P(Conformance, OrdersExampleJoinsAndCountsAcrossARestart) {
 TEST_P(Conformance, InboxFailsOnlyTheRequestWhoseSendIsRefused) {
   const auto inbox = Must(Inbox::Open(*backend_, {.name = id_}));
   const std::string huge(limits::kRecordBytes + 1, 'v');
-  std::vector<std::future<absl::Status>> results;
+  std::vector<std::future<Error>> results;
   for (const std::string key : {"a", "huge", "b", "astray", "c"}) {
     const auto send = [&, key](Context& context) -> absl::StatusOr<std::string> {
       TRY(context.Send(topic_, key == "astray" ? 2 : 0, {.value = key == "huge" ? huge : key}));
       return key;
     };
-    std::promise<absl::Status> result;
+    std::promise<Error> result;
     results.push_back(result.get_future());
     inbox->HandleAsync(key, "", send, [result = std::move(result)](const auto& answer) mutable {
-      result.set_value(answer.status());
+      result.set_value(ErrorOf(answer.status()));
     });
   }
-  EXPECT_ERROR(results[1].get(), kTooLarge);
-  EXPECT_ERROR(results[3].get(), kUnknownTopic);
-  for (const int i : {0, 2, 4}) EXPECT_OK(results[i].get());
+  EXPECT_EQ(results[1].get(), Error::kTooLarge);
+  EXPECT_EQ(results[3].get(), Error::kUnknownTopic);
+  for (const int i : {0, 2, 4}) EXPECT_EQ(results[i].get(), Error::kNone);
   EXPECT_EQ(Read(first_), "a b c");
 }
 
