@@ -66,8 +66,8 @@ class Auctioneer {
 };
 
 absl::Status PlaceBids(Log& log) {
-  TRY(log.CreateTopic("receipts"));
-  TRY(log.CreateTopic("board", {.compact = true}));
+  TRY(log.EnsureTopic("receipts"));
+  TRY(log.EnsureTopic("board", {.compact = true}));
   return oncelog::harness::Feed(log, "bids", {"10", "20", "50", "30", "40"});
 }
 

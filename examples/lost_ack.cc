@@ -11,7 +11,7 @@ int main() {
   for (const bool idempotent : {false, true}) {
     oncelog::harness::Simulation simulation;
     oncelog::Log& log = simulation.log();
-    OrExit(log.CreateTopic("payments"));
+    OrExit(log.EnsureTopic("payments"));
     const auto producer = log.NewProducer({.idempotent = idempotent}).value();
 
     simulation.FailNext(Call::kAppend, Fault::kLoseAck);

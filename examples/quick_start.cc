@@ -4,7 +4,7 @@
 
 int main() {
   auto log = oncelog::Log::Open("data").value();
-  if (!log->CreateTopic("payments").ok()) return 1;
+  if (!log->EnsureTopic("payments").ok()) return 1;
   auto till = log->InitProducer("till-7").value();
   // Sequence 0 is stored once, however often it is sent and whatever crashes in between.
   for (int attempt = 0; attempt < 3; ++attempt)

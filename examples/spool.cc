@@ -60,7 +60,7 @@ int main(int argc, char** argv) {
   }
   const auto spool =
       Check(oncelog::Log::Open(argv[1], {.segment_bytes = 1 << 20, .max_bytes = 8 << 20}));
-  Check(spool->CreateTopic("readings"));
+  Check(spool->EnsureTopic("readings"));
   const auto cluster = Check(oncelog::kafka::Connect({{"bootstrap.servers", argv[2]}}));
   const auto mirror = Check(oncelog::Mirror::Create(
       *spool, *cluster,

@@ -22,8 +22,8 @@ void Print(const oncelog::Log& log, oncelog::Isolation isolation) {
 
 int main() {
   const auto log = oncelog::Log::OpenInMemory().value();
-  OrExit(log->CreateTopic("orders"));
-  OrExit(log->CreateTopic("invoices"));
+  OrExit(log->EnsureTopic("orders"));
+  OrExit(log->EnsureTopic("invoices"));
   const auto shop = log->NewProducer({.transactional_id = "shop"}).value();
   OrExit(shop->InitTransactions());
 

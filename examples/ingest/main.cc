@@ -26,7 +26,7 @@ pid_t StartService(const std::filesystem::path& directory, int listener) {
   const pid_t child = fork();
   if (child != 0) return child;
   const auto log = oncelog::Log::Open(directory).value();
-  if (log->CreateTopic(ingest::kEvents.topic).ok()) ingest::Serve(*log, listener);
+  if (log->EnsureTopic(ingest::kEvents.topic).ok()) ingest::Serve(*log, listener);
   std::_Exit(1);
 }
 

@@ -41,8 +41,8 @@ inline absl::Status Close(std::string_view window, oncelog::Timestamp end,
 
 inline absl::Status Run(oncelog::Backend& backend,
                         std::shared_ptr<oncelog::StateStorage> storage = {}) {
-  TRY(backend.CreateTopic("named-orders"));
-  TRY(backend.CreateTopic("orders-a-minute"));
+  TRY(backend.EnsureTopic("named-orders"));
+  TRY(backend.EnsureTopic("orders-a-minute"));
   const oncelog::ProcessorOptions options = {.group = "orders",
                                              .transactional_id = "orders-1",
                                              .inputs = {"customers", "orders"},

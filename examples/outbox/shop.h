@@ -42,7 +42,7 @@ class Shop {
   absl::Status Start() {
     TRY(Sql(db_, "CREATE TABLE IF NOT EXISTS orders (item PRIMARY KEY, event UNIQUE)").status());
     TRY(Sql(db_, "CREATE TABLE IF NOT EXISTS doubts (one PRIMARY KEY, count)").status());
-    TRY(log_.CreateTopic("orders"));
+    TRY(log_.EnsureTopic("orders"));
     const auto identity = transactions_.Init("shop");  // Aborts what was not yet prepared.
     TRY(identity.status());
     identity_ = *identity;

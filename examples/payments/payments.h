@@ -31,8 +31,8 @@ inline absl::StatusOr<std::string> Move(const Transfer& transfer, oncelog::Conte
 
 inline absl::StatusOr<std::unique_ptr<oncelog::Inbox>> Open(
     oncelog::Backend& backend, std::shared_ptr<oncelog::StateStorage> storage = {}) {
-  TRY(backend.CreateTopic("debits"));
-  TRY(backend.CreateTopic("credits"));
+  TRY(backend.EnsureTopic("debits"));
+  TRY(backend.EnsureTopic("credits"));
   return oncelog::Inbox::Open(backend, {.name = "payments", .storage = std::move(storage)});
 }
 

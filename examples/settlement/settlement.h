@@ -76,7 +76,7 @@ inline absl::Status Load(oncelog::Backend& backend, const std::vector<Transfer>&
                          int partitions = 4) {
   absl::Status status;
   for (const char* topic : {kTransfers, kPostings, kLedger}) {
-    status.Update(backend.CreateTopic(topic, {.partitions = partitions}));
+    status.Update(backend.EnsureTopic(topic, {.partitions = partitions}));
   }
   auto producer = backend.NewProducer();
   status.Update(producer.status());

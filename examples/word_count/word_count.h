@@ -25,8 +25,8 @@ inline absl::Status SetAside(const oncelog::StoredRecord& record, const absl::St
 }
 
 inline absl::Status Run(oncelog::Backend& backend) {
-  TRY(backend.CreateTopic("counts"));
-  TRY(backend.CreateTopic("rejects"));
+  TRY(backend.EnsureTopic("counts"));
+  TRY(backend.EnsureTopic("rejects"));
   const oncelog::ProcessorOptions options = {.group = "word-count",
                                              .transactional_id = "word-count-1",
                                              .inputs = {"words"},

@@ -66,8 +66,8 @@ class ONCELOG_API Backend {
   virtual absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options = {}) = 0;
   virtual absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options = {}) = 0;
 
-  // Succeeds if the topic already exists with these options; with others, gives kInvalidState,
-  // which a program whose topics an operator may alter should accept.
+  // Succeeds if the topic already exists with these options; with others, gives kInvalidState. A
+  // program whose topics an operator may alter calls EnsureTopic() instead.
   // Errors: kInvalidArgument or kTooLarge for a name or number outside limits.h.
   virtual absl::Status CreateTopic(std::string_view name, const TopicOptions& options = {}) = 0;
 
@@ -153,6 +153,11 @@ class ONCELOG_API Backend {
   // thread of its own. A backend that allows none returns true, and calls `step` until that returns
   // false: a Log without background threads in Maintain(), and in the harness inside this call.
   virtual bool RunWithoutThread(std::function<bool()> step);
+
+  // Creates the topic if it is missing. One that exists keeps the options that it has, its number
+  // of partitions too, so a program still starts after an operator has altered them.
+  // Errors: kInvalidState if `compact` differs; and those of CreateTopic().
+  virtual absl::Status EnsureTopic(std::string_view name, const TopicOptions& options = {});
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicOptions& options);

@@ -61,6 +61,29 @@ struct LogOptions {
   Duration transactional_id_expiry = std::chrono::days(7);
   // Long, because a group that comes back after it reads its records again.
   Duration group_expiry = std::chrono::days(400);
+  // How long Open() waits for another writer to close the log or die. It then opens what is at the
+  // path by that time. Of several that wait, any may be first.
+  Duration wait_for_lock = {};
+  // Lets the `oncelog` tool change the log and read its counters while this process holds it,
+  // through the Unix socket `admin.socket` in its directory. Only this process's user and root get
+  // in, and the logger is told of each change. Without background threads, Maintain() answers.
+  // It means nothing to a log that is read-only, in memory or simulated.
+  bool admin_socket = false;
+};
+
+// A producer or a transactional id that the log remembers.
+struct ProducerInfo {
+  ProducerIdentity identity = {};     // With the newest epoch.
+  std::string name = {};              // As given to InitProducer(), or empty.
+  std::string transactional_id = {};  // Empty unless it holds one.
+  std::optional<TransactionId> transaction = {};  // Its open or prepared one.
+  // When it was made or last appended. For a transactional id: when it was initialised, or last
+  // began or ended a transaction.
+  Timestamp last_used = {};
+  // Its next sequence in each partition that it has written to. For a transactional id: in
+  // `transaction`, since each starts again at 0.
+  std::map<TopicPartition, Sequence> next_sequences = {};
+  bool operator==(const ProducerInfo&) const = default;
 };
 
 struct ReadOptions {
@@ -81,8 +104,9 @@ class ONCELOG_API Log final : public Backend {
  public:
   // Opens or creates the log, and recovers from any crash: it drops a torn tail, and aborts each
   // transaction that was open and not prepared.
-  // Errors: kLocked if it is open for writing, in any process; kCorrupt or kIo, with nothing
-  // changed; kUnsupported for a newer format; kInvalidArgument for bad options, or no log there.
+  // Errors: kLocked if it is still open for writing after `wait_for_lock`, in any process; kCorrupt
+  // or kIo, with nothing changed; kUnsupported for a newer format; kInvalidArgument for bad
+  // options, or no log there.
   static absl::StatusOr<std::unique_ptr<Log>> Open(const std::filesystem::path& directory,
                                                    const LogOptions& options = {});
 
@@ -155,6 +179,16 @@ class ONCELOG_API Log final : public Backend {
   TransactionManager& transactions() { return transactions_; }
   const TransactionManager& transactions() const { return transactions_; }
 
+  // The next two let other calls go on while they work through a long list. Each entry is whole and
+  // durable, but together they need not be of one instant.
+
+  // All the producers and transactional ids, by id.
+  absl::StatusOr<std::vector<ProducerInfo>> ListProducers() const;
+
+  // The committed bookmarks whose names start with `prefix`. Up to 1,000 are of one instant.
+  absl::StatusOr<std::map<std::string, std::string>> ListBookmarks(
+      std::string_view prefix = {}) const;
+
   // Forgets a bookmark. Repeatable.
   absl::Status DeleteBookmark(std::string_view name);
 
@@ -162,10 +196,10 @@ class ONCELOG_API Log final : public Backend {
   // that were waiting for it.
   absl::Status Sync() override;
 
-  // Does what is due: callbacks, linger, timeouts, syncs, checkpoints, expiry and cleaning. Returns
-  // how long the host may wait before calling it again; after an asynchronous call or a Send(),
-  // call it at once. It waits for the disk, so an event loop should leave it to another thread.
-  // Needed only without background threads.
+  // Does what is due: callbacks, linger, timeouts, syncs, checkpoints, expiry, cleaning and the
+  // admin socket's requests. Returns how long the host may wait before calling it again; after an
+  // asynchronous call or a Send(), call it at once. It waits for the disk, so an event loop should
+  // leave it to another thread. Needed only without background threads.
   absl::StatusOr<Duration> Maintain();
 
   // Retention, compaction and the removal of aborted data now, over everything written so far.
@@ -224,6 +258,7 @@ class ONCELOG_API Log final : public Backend {
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, Durability durability);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, Severity severity);
+ONCELOG_API std::ostream& operator<<(std::ostream& out, const ProducerInfo& info);
 
 }  // namespace oncelog
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <optional>
 #include <ostream>
 #include <string>
@@ -51,8 +52,14 @@ class ProducerStateTable {
     bool operator==(const Decision&) const = default;
   };
 
+  struct Entry {
+    Epoch epoch = {};
+    Timestamp last_used = {};
+    std::map<std::uint64_t, Sequence> next_sequences = {};  // By stream.
+  };
+
   // A higher epoch fences, and starts again at 0; the same or a lower one changes nothing.
-  // `now`, here and below, only feeds IdleSince().
+  // `now`, here and below, only feeds IdleSince() and Find().
   void Register(ProducerIdentity producer, Timestamp now = {}) {
     const Producer* known = producers_.Find(producer.id);
     if (known != nullptr && known->epoch >= producer.epoch) return;
@@ -103,6 +110,15 @@ class ProducerStateTable {
   }
 
   std::size_t size() const { return producers_.size(); }
+
+  // What it remembers of a producer. None unless that is registered.
+  std::optional<Entry> Find(ProducerId producer) const {
+    const Producer* known = producers_.Find(producer);
+    if (known == nullptr) return std::nullopt;
+    Entry entry = {known->epoch, known->last_used};
+    known->windows.ForEach([&](const auto& one) { entry.next_sequences[one.stream] = one.next; });
+    return entry;
+  }
 
   // How many pairs of a producer and a stream it remembers. It visits every producer.
   std::size_t CountSequences() const {

@@ -1,5 +1,6 @@
 #include "oncelog/backend.h"
 
+#include "base/checks.h"
 #include "base/refusals.h"
 #include "base/status.h"
 #include "oncelog/error.h"
@@ -54,6 +55,25 @@ Timestamp Backend::WallTime() {
 
 // NOLINTNEXTLINE(*-unnecessary-value-param): other backends keep it.
 bool Backend::RunWithoutThread(std::function<bool()> /*step*/) { return false; }
+
+absl::Status Backend::EnsureTopic(std::string_view name, const TopicOptions& options) {
+  return OrOutOfMemory([&] {
+    RETURN_IF_ERROR(CheckTopicName(name));
+    RETURN_IF_ERROR(CheckTopicOptions(options));
+    absl::StatusOr<TopicOptions> existing = OptionsOf(name);
+    if (ErrorOf(existing.status()) == Error::kUnknownTopic) {
+      absl::Status created = CreateTopic(name, options);
+      if (ErrorOf(created) != Error::kInvalidState) return created;
+      existing = OptionsOf(name);  // Somebody else may have been quicker.
+      if (ErrorOf(existing.status()) == Error::kUnknownTopic) return created;
+    }
+    RETURN_IF_ERROR(existing.status());
+    if (existing->compact == options.compact) return absl::OkStatus();
+    return Fail(Error::kInvalidState,
+                "topic %s exists and is %s, which cannot be changed; use another name",
+                Quoted(name), existing->compact ? "compacted" : "not compacted");
+  });
+}
 
 absl::Status Consumer::Pause(absl::Span<const TopicPartition> /*partitions*/) {
   return MakeError(Error::kUnsupported,

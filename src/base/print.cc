@@ -105,6 +105,18 @@ std::ostream& operator<<(std::ostream& out, const Appended& appended) {
   return out << '}';
 }
 
+std::ostream& operator<<(std::ostream& out, const ProducerInfo& info) {
+  out << '{' << info.identity;
+  if (!info.name.empty()) out << ", named " << Quoted(info.name);
+  if (!info.transactional_id.empty()) out << ", holds " << Quoted(info.transactional_id);
+  if (info.transaction) out << ", in transaction " << *info.transaction;
+  out << ", last used " << info.last_used.time_since_epoch().count();
+  for (const auto& [partition, next] : info.next_sequences) {
+    out << ", " << partition << " at " << next;
+  }
+  return out << '}';
+}
+
 std::ostream& operator<<(std::ostream& out, const TransactionInfo& info) {
   out << "{transaction " << info.id << " of " << Quoted(info.transactional_id) << ", "
       << info.state;

@@ -9,6 +9,7 @@
 #include "embedded/producer.h"
 #include "engine/open/engine.h"
 #include "engine/read/history.h"
+#include "engine/read/listings.h"
 #include "engine/read/reader.h"
 #include "engine/read/stats.h"
 #include "engine/upkeep/backup.h"
@@ -109,6 +110,15 @@ absl::StatusOr<Offset> Log::Read(const TopicPartition& partition, Offset from, R
                                  const ReadOptions& options) const {
   return OrOutOfMemory(
       [&] { return engine::Read(engine_->store, partition, from, records, options); });
+}
+
+absl::StatusOr<std::vector<ProducerInfo>> Log::ListProducers() const {
+  return OrOutOfMemory([&] { return engine::ListProducers(engine_->store); });
+}
+
+absl::StatusOr<std::map<std::string, std::string>> Log::ListBookmarks(
+    std::string_view prefix) const {
+  return OrOutOfMemory([&] { return engine::ListBookmarks(engine_->store, prefix); });
 }
 
 absl::Status Log::DeleteBookmark(std::string_view name) {

@@ -63,8 +63,8 @@ absl::Status FileError(const char* action, const std::string& path, int code) {
 
 absl::Status LockedError(const std::string& directory) {
   return Fail(Error::kLocked,
-              "'%s' is locked by another writer, in this process or another; close that one, or "
-              "open the log read-only",
+              "'%s' is locked by another writer, in this process or another; close that one, wait "
+              "for it with wait_for_lock, or open the log read-only",
               absl::Utf8SafeCHexEscape(directory));
 }
 

@@ -41,7 +41,13 @@ class State {
   const ByName<ProducerId>& named_producers() const { return named_producers_; }
   const ByName<std::string>& bookmarks() const { return bookmarks_; }
   const Lineage& lineage() const { return lineage_; }
-  bool IsNamed(ProducerId producer) const { return producer_names_.Find(producer) != nullptr; }
+  // Null for a producer without a name.
+  const std::string* NameOf(ProducerId producer) const { return producer_names_.Find(producer); }
+  bool IsNamed(ProducerId producer) const { return NameOf(producer) != nullptr; }
+  // What dedup knows of an open transaction.
+  std::optional<ProducerStateTable::Entry> SequencesOf(TransactionId id) const {
+    return in_transactions_.Find(AsProducer(id).id);
+  }
 
   bool IsRegistered(ProducerIdentity producer) const {
     return producers_.Check(0, {producer}).verdict == ProducerStateTable::Verdict::kAppend;

@@ -5,6 +5,25 @@
 namespace oncelog::test {
 namespace {
 
+TEST_P(Conformance, EnsureTopicCreatesWhatIsMissingAndKeepsWhatAnOperatorSet) {
+  const std::string name = Unique("topic");
+  ASSERT_OK(backend_->EnsureTopic(name, {.partitions = 2}));
+  EXPECT_EQ(Must(backend_->OptionsOf(name)), (TopicOptions{.partitions = 2}));
+  Put({name, 1}, "a");
+
+  const TopicOptions altered = {.partitions = 3, .retention = std::chrono::hours(5)};
+  ASSERT_OK(backend_->AlterTopic(name, altered));
+  EXPECT_OK(backend_->EnsureTopic(name, {.partitions = 2}));
+  EXPECT_OK(backend_->EnsureTopic(name, {.partitions = 9}));
+  EXPECT_EQ(Must(backend_->OptionsOf(name)), altered);
+  EXPECT_EQ(Read({name, 1}), "a");
+
+  EXPECT_ERROR(backend_->EnsureTopic(name, {.compact = true}), kInvalidState, "is not compacted");
+  EXPECT_ERROR(backend_->EnsureTopic(NewTopic({.compact = true})), kInvalidState, "is compacted");
+  EXPECT_ERROR(backend_->EnsureTopic(name, {.partitions = 0}), kInvalidArgument);
+  EXPECT_ERROR(backend_->EnsureTopic("no blanks"), kInvalidArgument);
+}
+
 TEST_P(Conformance, TopicsKeepTheirOptions) {
   const TopicOptions all = {.partitions = 3,
                             .compact = true,

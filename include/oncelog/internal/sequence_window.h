@@ -73,6 +73,14 @@ class SequenceWindows {
     }
   }
 
+  template <typename Visit>
+  void ForEach(const Visit& visit) const {
+    if (first_.size != 0) visit(first_);
+    for (const SequenceWindow& window : others_) {
+      if (window.size != 0) visit(window);
+    }
+  }
+
   template <typename Predicate>
   void EraseIf(Predicate& gone) {
     if (first_.size != 0 && gone(first_.stream)) first_ = {};
@@ -97,10 +105,7 @@ class SequenceWindows {
     out.Number(size());
     if (other_count_ == 0 && first_.size != 0) return Write(first_, out);
     std::vector<const SequenceWindow*> windows;
-    if (first_.size != 0) windows.push_back(&first_);
-    for (const SequenceWindow& window : others_) {
-      if (window.size != 0) windows.push_back(&window);
-    }
+    ForEach([&](const SequenceWindow& window) { windows.push_back(&window); });
     std::sort(windows.begin(), windows.end(),
               [](auto* a, auto* b) { return a->stream < b->stream; });
     for (const SequenceWindow* window : windows) Write(*window, out);

@@ -1,5 +1,6 @@
 #include "engine/open/engine.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/checks.h"
@@ -26,9 +27,24 @@ absl::Status CheckLogOptions(const LogOptions& options) {
     return Fail(Error::kInvalidArgument, "%d is no Durability; use kPowerLoss or kProcessKill",
                 static_cast<int>(options.durability));
   }
+  if (options.wait_for_lock < Duration::zero()) {
+    return Fail(Error::kInvalidArgument, "wait_for_lock cannot be negative; leave it 0 not to wait");
+  }
   RETURN_IF_ERROR(CheckPositive(options.producer_expiry, "producer_expiry"));
   RETURN_IF_ERROR(CheckPositive(options.transactional_id_expiry, "transactional_id_expiry"));
   return CheckPositive(options.group_expiry, "group_expiry");
+}
+
+// False if a writer still has the log at `deadline`. It goes by the path each time, since the log
+// may be replaced meanwhile. The kernel cannot wait for a lock with a time limit, so it looks often.
+bool AwaitUnlocked(const Environment& environment, const std::string& path, os::Instant deadline) {
+  constexpr Duration kLookEvery(5);
+  os::Clock& clock = *environment.clock;
+  for (os::Signal never; clock.Now() < deadline;) {
+    clock.Wait(never, std::min(deadline, clock.Now() + kLookEvery));
+    if (ErrorOf(environment.files->Lock(path).status()) != Error::kLocked) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -37,6 +53,17 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const Environment& environm
                                                      const std::string& path,
                                                      const LogOptions& options) {
   RETURN_IF_ERROR(CheckLogOptions(options));
+  const os::Instant deadline = os::After(environment.clock->Now(), options.wait_for_lock);
+  while (true) {
+    absl::StatusOr<std::shared_ptr<Engine>> engine = TryToOpen(environment, path, options);
+    const bool is_locked = ErrorOf(engine.status()) == Error::kLocked;
+    if (!is_locked || !AwaitUnlocked(environment, path, deadline)) return engine;
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Engine>> Engine::TryToOpen(const Environment& environment,
+                                                          const std::string& path,
+                                                          const LogOptions& options) {
   auto context = std::make_unique<Context>(environment, path, options);
   std::unique_ptr<ReadAccess> log;
   if (options.read_only) {

@@ -40,6 +40,9 @@ class Engine {
   Engine(std::unique_ptr<Context> opened, std::unique_ptr<ReadAccess> log)
       : context_(std::move(opened)), store(context, std::move(log)) {}
 
+  static absl::StatusOr<std::shared_ptr<Engine>> TryToOpen(const Environment& environment,
+                                                           const std::string& path,
+                                                           const LogOptions& options);
   absl::Status StartReading();
   absl::Status StartWriting();
   absl::Status SaveAll();

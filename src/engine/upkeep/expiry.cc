@@ -1,7 +1,6 @@
 #include "engine/upkeep/expiry.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -92,10 +91,7 @@ absl::Status Expiry::RunIfDue() {
 }
 
 absl::Status Expiry::ExpireProducers() {
-  const auto count = [](WriteAccess& log) {
-    return std::bit_ceil(log.state().producers().size() / kSlice + 1);
-  };
-  ASSIGN_OR_RETURN(const std::size_t parts, store_.Upkeep(count));
+  ASSIGN_OR_RETURN(const std::size_t parts, store_.Upkeep(SlicesOfProducers));
   // Out of order, or the producers that are left would crowd one end of a table that shrinks.
   const std::size_t stride = (parts * 618 / 1000) | 1;
   for (std::size_t done = 0; done < parts; ++done) {

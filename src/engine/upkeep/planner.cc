@@ -2,34 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
-#include <optional>
-#include <string>
 
 #include "engine/slices.h"
 #include "storage/cleaning/retention.h"
 
 namespace oncelog::engine {
-namespace {
-
-// Shows `visit` each value of a map that is sorted by name, and lets go of the store's lock after
-// each slice of work. `visit` returns how many parts of the value it went through.
-template <typename MapOf, typename Visit>
-absl::Status WalkInSlices(Store& store, const MapOf& map_of, const Visit& visit) {
-  for (std::optional<std::string> from = ""; from;) {
-    RETURN_IF_ERROR(store.Upkeep([&](WriteAccess& log) {
-      const auto& by_name = map_of(log);
-      auto next = by_name.lower_bound(*from);
-      for (std::size_t seen = 0; seen < kSlice && next != by_name.end(); ++next) {
-        seen += 1 + visit(next->second);
-      }
-      from = next != by_name.end() ? std::optional(next->first) : std::nullopt;
-    }));
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
-
 absl::StatusOr<storage::View> TakeView(Store& store) {
   return store.Upkeep([](WriteAccess& log) { return log.Snapshot(log.acknowledged()); });
 }
@@ -144,8 +121,9 @@ absl::Status Planner::Include(absl::Span<const StreamId> streams, Draft& draft) 
 
 absl::Status Planner::IncludeCompacted(Draft& draft) {
   std::vector<StreamId> compacted;
-  const auto topics = [](WriteAccess& log) -> const auto& { return log.topics().all(); };
-  RETURN_IF_ERROR(WalkInSlices(store_, topics, [&](const state::Topic& topic) -> std::size_t {
+  const auto topics = [](const state::State& state) -> auto& { return state.topics().all(); };
+  RETURN_IF_ERROR(WalkInSlices(store_, topics, [&](auto&, const auto& entry) -> std::size_t {
+    const state::Topic& topic = entry.second;
     if (!topic.options.compact) return 0;
     for (const state::Partition& partition : topic.partitions) {
       if (partition.end > 0) compacted.push_back(partition.stream);
@@ -158,8 +136,9 @@ absl::Status Planner::IncludeCompacted(Draft& draft) {
   auto& streams = draft.plan.streams;
   // No tombstone may go until every group has been heard.
   HashMap<StreamId, Offset, internal::IdHash> slowest;
-  const auto groups = [](WriteAccess& log) -> const auto& { return log.state().groups().all(); };
-  RETURN_IF_ERROR(WalkInSlices(store_, groups, [&](const auto& group) {
+  const auto groups = [](const state::State& state) -> auto& { return state.groups().all(); };
+  RETURN_IF_ERROR(WalkInSlices(store_, groups, [&](auto&, const auto& entry) {
+    const state::Group& group = entry.second;
     for (const auto& [stream, committed] : group.committed) {
       Offset& least = slowest.try_emplace(stream, committed.offset).first->second;
       least = std::min(least, committed.offset);

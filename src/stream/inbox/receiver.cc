@@ -59,15 +59,12 @@ absl::Status Receiver::Start() {
 absl::Status Receiver::ProvideTopic() {
   const std::string& topic = changelog_.layout().topic;
   RETURN_IF_ERROR(CheckTopicName(topic));
-  const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(topic);
-  if (existing.ok()) return CheckKeepsState(topic, *existing);
-  if (ErrorOf(existing.status()) != Error::kUnknownTopic) return existing.status();
   TopicOptions options = {.compact = true};
   // Each key ends as a tombstone. On Kafka a restore must finish while those are kept.
   if (backend_.HistoryCoversRecords()) {
     options.tombstone_retention = std::min(options.tombstone_retention, remember_);
   }
-  return backend_.CreateTopic(topic, options);
+  return ProvideStateTopic(backend_, topic, options);
 }
 
 std::size_t Receiver::Settle(absl::Span<Request> requests) {

@@ -23,6 +23,14 @@ absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options
               Quoted(topic));
 }
 
+absl::Status ProvideStateTopic(Backend& backend, std::string_view topic,
+                               const TopicOptions& options) {
+  const absl::StatusOr<TopicOptions> existing = backend.OptionsOf(topic);
+  if (existing.ok()) return CheckKeepsState(topic, *existing);
+  if (ErrorOf(existing.status()) != Error::kUnknownTopic) return existing.status();
+  return backend.CreateTopic(topic, options);
+}
+
 Shard* Changelog::Find(const std::string& scope, int partition) const {
   const auto open = shards_.find({partition, scope});
   return open != shards_.end() ? open->second.get() : nullptr;

@@ -53,6 +53,9 @@ struct Shard {
 
 // Errors: kInvalidArgument for a topic that would lose state.
 absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options);
+// Creates a state topic with `options` if it is missing, and checks one that exists.
+absl::Status ProvideStateTopic(Backend& backend, std::string_view topic,
+                               const TopicOptions& options);
 
 // For one thread, except for Get() and the producer's callback.
 class Changelog {

@@ -39,12 +39,7 @@ absl::StatusOr<Partitioning::Widths> Partitioning::InputWidths() {
 
 absl::Status Partitioning::Provide() {
   ASSIGN_OR_RETURN(const Widths widths, InputWidths());
-  const absl::StatusOr<TopicOptions> existing = backend_.OptionsOf(topic_);
-  if (ErrorOf(existing.status()) == Error::kUnknownTopic) {
-    return backend_.CreateTopic(topic_, {.partitions = Widest(widths), .compact = true});
-  }
-  RETURN_IF_ERROR(existing.status());
-  return CheckKeepsState(topic_, *existing);
+  return ProvideStateTopic(backend_, topic_, {.partitions = Widest(widths), .compact = true});
 }
 
 void Partitioning::Forget() {
