@@ -51,8 +51,8 @@ struct ONCELOG_API ConsumerOptions {
   static absl::StatusOr<ConsumerOptions> From(const Properties& properties);
 };
 
-// For one thread at a time. It may outlive its backend; its calls then give kClosed. Destroying it
-// leaves the group.
+// For one thread at a time, except for Wakeup(). It may outlive its backend; its calls then give
+// kClosed. Destroying it leaves the group.
 class ONCELOG_API Consumer {
  public:
   virtual ~Consumer() = default;
@@ -107,6 +107,22 @@ class ONCELOG_API Consumer {
   // kUnsupported from Pause().
   virtual absl::Status Pause(absl::Span<const TopicPartition> partitions);
   virtual absl::Status Resume(absl::Span<const TopicPartition> partitions);
+
+  // The Poll() under way, or else the next, waits no longer for records, as if its time were up.
+  // Several calls before that count as one. Safe from any thread, but not from a signal handler.
+  // By default it does nothing.
+  virtual void Wakeup();
+
+  // A descriptor for poll(), epoll or an event library, which is readable while Poll() has something
+  // to give or to do: records, an error, a rebalance, a Wakeup(), or a duty that has fallen due,
+  // such as keeping its place in the group. Answer with one Poll(Duration(0), records), which may
+  // be empty. If more is left, that makes a new edge, so edge-triggered loops work too.
+  //
+  // Each call gives the same descriptor, which lasts as long as the consumer: do not read or close
+  // it. On a read-only Log, one thread follows the writer while any consumer has one; without
+  // background threads, the descriptor becomes readable every 10 ms instead.
+  // Errors: kUnavailable for lack of descriptors or threads; by default, kUnsupported.
+  virtual absl::StatusOr<int> ReadyDescriptor();
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, OffsetReset reset);

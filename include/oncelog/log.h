@@ -45,8 +45,9 @@ struct LogOptions {
   std::int64_t segment_bytes = 128 << 20;
   // Once the journal has this size, appends give kDiskFull; all else still works. At least 64 KiB.
   std::optional<std::int64_t> max_bytes = {};
-  // Takes no lock, starts no thread and changes nothing, so it works beside a live writer, and
-  // follows what that writes. Calls that would write give kInvalidState.
+  // Takes no lock and changes nothing, so it works beside a live writer, and follows what that
+  // writes. Calls that would write give kInvalidState. Only a consumer's ReadyDescriptor() starts a
+  // thread.
   bool read_only = false;
   bool create_if_missing = true;
   // False: no thread is started, and the host calls Log::Maintain().

@@ -84,4 +84,11 @@ absl::Status Consumer::Resume(absl::Span<const TopicPartition> /*partitions*/) {
   return absl::OkStatus();
 }
 
+void Consumer::Wakeup() {}
+
+absl::StatusOr<int> Consumer::ReadyDescriptor() {
+  return MakeError(Error::kUnsupported,
+                   "this backend's consumers have no descriptor; call Poll() with a timeout");
+}
+
 }  // namespace oncelog

@@ -18,7 +18,8 @@ absl::Status UnknownPartition(std::string_view topic, int number, std::size_t pa
 
 absl::Status TopicExists(std::string_view topic, const TopicOptions& existing) {
   return Fail(Error::kInvalidState,
-              "topic %s already exists with other options, %s; pass those, or use AlterTopic()",
+              "topic %s already exists with other options, %s; EnsureTopic() accepts those, and "
+              "AlterTopic() changes them",
               Quoted(topic), (std::ostringstream() << existing).str());
 }
 

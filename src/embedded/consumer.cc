@@ -1,5 +1,7 @@
 #include "embedded/consumer.h"
 
+#include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "base/checks.h"
@@ -38,21 +40,35 @@ auto LogConsumer::Peek(const Body& body) -> std::invoke_result_t<Body, ReadAcces
   });
 }
 
+template <typename Body>
+absl::Status LogConsumer::Steer(const Body& body) {
+  absl::Status status = Peek(body);
+  UpdateReadiness();
+  return status;
+}
+
 absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
   RETURN_IF_ERROR(store_.CatchUp());
-  return Peek([&](ReadAccess& log) { return subscription_.Subscribe(log, std::move(topics)); });
+  return Steer([&](ReadAccess& log) { return subscription_.Subscribe(log, std::move(topics)); });
 }
 
 absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
   RETURN_IF_ERROR(store_.CatchUp());
-  return Peek([&](ReadAccess& log) { return subscription_.Assign(log, std::move(partitions)); });
+  return Steer([&](ReadAccess& log) { return subscription_.Assign(log, std::move(partitions)); });
 }
 
 absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
   records.Clear();
+  absl::Status status = CommitAndPoll(timeout, records);
+  poller_.readiness().TakeWakeUp();
+  UpdateReadiness();
+  return status;
+}
+
+absl::Status LogConsumer::CommitAndPoll(Duration timeout, Records& records) {
   const engine::Context& context = engine_->context;
   RETURN_IF_ERROR(context.CheckOpen());
-  const os::Instant now = context.clock().Now();
+  const os::Instant now = polled_at_ = context.clock().Now();
   if (options_.auto_commit && subscription_.started() && now >= auto_commit_due_) {
     auto_commit_due_ = now + kAutoCommitInterval;
     if (absl::Status status = Commit(); ErrorOf(status) != Error::kTransactionAborted) {
@@ -72,21 +88,54 @@ absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
   return status;
 }
 
+// A forked child shares the descriptor with its parent, so it leaves that alone.
+void LogConsumer::Wakeup() {
+  if (!engine_->context.forked()) poller_.Wake();
+}
+
+absl::StatusOr<int> LogConsumer::ReadyDescriptor() {
+  RETURN_IF_ERROR(engine_->context.CheckOpen());
+  return OrOutOfMemory([&]() -> absl::StatusOr<int> {
+    const LogOptions& log_options = engine_->context.options;
+    if (log_options.read_only && log_options.background_threads) {
+      ASSIGN_OR_RETURN(lookout_, engine_->lookout.Start());
+    }
+    ASSIGN_OR_RETURN(const int descriptor, poller_.readiness().Open());
+    UpdateReadiness();
+    return descriptor;
+  });
+}
+
+void LogConsumer::UpdateReadiness() {
+  const engine::Context& context = engine_->context;
+  if (!poller_.readiness().is_open() || context.forked()) return;
+  if (!subscription_.started()) return poller_.UpdateReadiness(Duration::max());
+  os::Instant due = options_.auto_commit ? auto_commit_due_ : os::kNever;
+  // A member must poll to keep its partitions, also while there is nothing to read.
+  if (subscription_.is_member()) {
+    due = std::min(due, os::After(polled_at_, options_.max_poll_interval / 3));
+  }
+  if (context.options.read_only && lookout_ == nullptr) {
+    due = std::min(due, polled_at_ + engine::Listener::kLookEvery);
+  }
+  poller_.UpdateReadiness(std::chrono::ceil<Duration>(due - context.clock().Now()));
+}
+
 absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
-  return Peek([&](ReadAccess& /*log*/) { return places_.Seek(partition, offset); });
+  return Steer([&](ReadAccess& /*log*/) { return places_.Seek(partition, offset); });
 }
 
 absl::Status LogConsumer::Pause(absl::Span<const TopicPartition> partitions) {
-  return Peek([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, true); });
+  return Steer([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, true); });
 }
 
 absl::Status LogConsumer::Resume(absl::Span<const TopicPartition> partitions) {
-  return Peek([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, false); });
+  return Steer([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, false); });
 }
 
 absl::Status LogConsumer::Rewind() {
   RETURN_IF_ERROR(store_.CatchUp());
-  return Peek([&](ReadAccess& log) {
+  return Steer([&](ReadAccess& log) {
     places_.Rewind();
     return places_.Position(log, options_).status();
   });

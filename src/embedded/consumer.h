@@ -32,6 +32,8 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   absl::Status Commit() override;
   absl::Status Pause(absl::Span<const TopicPartition> partitions) override;
   absl::Status Resume(absl::Span<const TopicPartition> partitions) override;
+  void Wakeup() override;
+  absl::StatusOr<int> ReadyDescriptor() override;
   absl::StatusOr<Offsets> TakeMovedPositions() override;
 
   bool Reads(const engine::Engine& engine) const { return engine_.get() == &engine; }
@@ -44,6 +46,11 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   // Store::Peek(), after the subscription has learnt of any rebalance.
   template <typename Body>
   auto Peek(const Body& body) -> std::invoke_result_t<Body, engine::ReadAccess&>;
+  // The same for a call that changes what the next poll gives.
+  template <typename Body>
+  absl::Status Steer(const Body& body);
+  absl::Status CommitAndPoll(Duration timeout, Records& records);
+  void UpdateReadiness();
 
   const std::shared_ptr<engine::Engine> engine_;
   engine::Store& store_ = engine_->store;
@@ -52,6 +59,8 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   Places& places_ = subscription_.places();
   Poller poller_{*engine_, options_, subscription_};
   os::Instant auto_commit_due_;
+  os::Instant polled_at_ = {};  // When the last poll began.
+  std::shared_ptr<engine::Lookout::Duty> lookout_;
 };
 
 absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(std::shared_ptr<engine::Engine> engine,

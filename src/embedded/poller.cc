@@ -64,7 +64,7 @@ absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
   if (sources_.empty()) RETURN_IF_ERROR(CheckNotStuck(log));
 
   const engine::Context& context = log.context();
-  const bool may_wait = sources_.empty() && context.clock().Now() < round.deadline;
+  const bool may_wait = sources_.empty() && HasTimeLeft(round);
   // The limits rise with the sync. If it fails, this answer requires it, or has less to read.
   if ((places_.committed_at() > log.acknowledged() && !context.progress.failed()) ||
       (needs_sync_ && (!std::exchange(round.has_synced, true) || may_wait))) {
@@ -78,6 +78,35 @@ absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
   Suspend(log);
   watcher_.is_waiting = true;
   return Step::kWait;
+}
+
+bool Poller::HasTimeLeft(const Round& round) const {
+  return !readiness_.woken() && engine_.context.clock().Now() < round.deadline;
+}
+
+void Poller::Wake() {
+  readiness_.Wake();
+  watcher_.signal.Notify();
+}
+
+void Poller::UpdateReadiness(Duration at_most) {
+  readiness_.Lower(at_most);
+  const auto look = [&](engine::ReadAccess& log) {
+    watcher_.lowered = &readiness_;
+    return HasWork(log);
+  };
+  if (engine_.store.Peek(look).value_or(true)) readiness_.Raise();  // The poll gives the error.
+}
+
+// It looks as Plan() does, which sets the watches, and leaves to the poll what would move a cursor.
+absl::StatusOr<bool> Poller::HasWork(engine::ReadAccess& log) {
+  RETURN_IF_ERROR(subscription_.Refresh(log));
+  if (!subscription_.started()) return false;
+  if (subscription_.unannounced || subscription_.is_evicted(log)) return true;
+  RETURN_IF_ERROR(FindSources(log, /*is_stale=*/true));
+  if (!sources_.empty() || needs_sync_) return true;
+  RETURN_IF_ERROR(CheckNotStuck(log));
+  return false;
 }
 
 // A stale state may lack what a position points to, so it resets none.
@@ -208,8 +237,7 @@ absl::StatusOr<bool> Poller::Fetch(const storage::View& view, Round& round, Reco
   }
   if (!records.empty()) return true;
   round.empty_fetches = std::min(round.empty_fetches + 1, kEmptyFetchesPastDeadline);
-  return round.empty_fetches == kEmptyFetchesPastDeadline &&
-         engine_.context.clock().Now() >= round.deadline;
+  return round.empty_fetches == kEmptyFetchesPastDeadline && !HasTimeLeft(round);
 }
 
 void Poller::Undo() {

@@ -8,10 +8,11 @@
 
 #include "embedded/subscription.h"
 #include "engine/open/engine.h"
+#include "os/readiness.h"
 
 namespace oncelog::embedded {
 
-// For one thread.
+// For one thread, except for Wake().
 class Poller {
  public:
   Poller(engine::Engine& engine, const ConsumerOptions& options, Subscription& subscription)
@@ -20,6 +21,12 @@ class Poller {
   absl::Status Poll(os::Instant deadline, Records& records);
   // Takes back the records of the last Poll(), which the caller never got.
   void Undo();
+
+  void Wake();
+  os::Readiness& readiness() { return readiness_; }
+  // Leaves the descriptor readable if a poll has anything to give or to do, and otherwise until one
+  // has, or for `at_most`. Undo() no longer works afterwards.
+  void UpdateReadiness(Duration at_most);
 
   // Errors: kIo if it has read all that it can, and only reopening the log would bring the rest.
   absl::Status CheckNotStuck(const engine::ReadAccess& log) const;
@@ -42,6 +49,8 @@ class Poller {
   };
 
   absl::StatusOr<Step> Plan(engine::ReadAccess& log, Round& round, storage::View& view);
+  bool HasTimeLeft(const Round& round) const;
+  absl::StatusOr<bool> HasWork(engine::ReadAccess& log);
   absl::Status FindSources(engine::ReadAccess& log, bool is_stale);
   // Makes the place a source, or else watches its partition.
   absl::Status Examine(engine::ReadAccess& log, std::size_t index, bool is_stale);
@@ -64,6 +73,7 @@ class Poller {
   bool needs_sync_ = false;  // There is more to read than `sources_` once the journal is synced.
   engine::Watcher& watcher_ = subscription_.watcher();
   bool is_suspended_ = false;
+  os::Readiness readiness_;
 };
 
 }  // namespace oncelog::embedded

@@ -16,19 +16,22 @@
 #include "base/ids.h"
 #include "base/index_set.h"
 #include "format/events.h"
+#include "os/readiness.h"
 #include "os/sync.h"
 
 namespace oncelog::engine {
 
 using format::StreamId;
 
-// A poll, which may be waiting.
+// A consumer, which may be waiting in a poll or on its descriptor.
 struct Watcher {
   os::Signal signal = {};
   bool is_waiting = false;
+  const os::Readiness* lowered = nullptr;
 
   void Wake() {
     if (std::exchange(is_waiting, false)) signal.Notify();
+    if (lowered != nullptr) std::exchange(lowered, nullptr)->Raise();
   }
 };
 

@@ -5,4 +5,4 @@ oncelog_configure(oncelog_kafka)
 target_include_directories(oncelog_kafka PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(oncelog_kafka
   PUBLIC oncelog::oncelog
-  PRIVATE absl::str_format absl::strings oncelog_deps::rdkafka Threads::Threads)
+  PRIVATE absl::cleanup absl::str_format absl::strings oncelog_deps::rdkafka Threads::Threads)

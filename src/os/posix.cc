@@ -9,6 +9,12 @@
 
 namespace oncelog::os {
 
+Descriptor Descriptor::Adopt(int number) {
+  Descriptor first(number);
+  if (number < 0 || number > STDERR_FILENO) return first;
+  return Descriptor(fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
 void Descriptor::Close() {
   if (number_ >= 0) close(Release());
 }
@@ -25,12 +31,10 @@ absl::StatusOr<Descriptor> Anchor::Open(const std::string& path, int flags) cons
   // O_NONBLOCK means nothing to a file, and keeps a stray pipe from hanging the call.
   flags |= O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
   const Place place = Locate(path);
-  Descriptor first(Uninterrupted([&] { return openat(place.directory, place.name, flags, 0666); }));
-  if (first.number() < 0) return Check(-1, "open", path);
-  if (first.number() > STDERR_FILENO) return first;
-  Descriptor moved(fcntl(first.number(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-  if (moved.number() < 0) return FileError("open", path, errno);
-  return moved;
+  Descriptor opened = Descriptor::Adopt(
+      Uninterrupted([&] { return openat(place.directory, place.name, flags, 0666); }));
+  if (opened.number() < 0) return Check(-1, "open", path);
+  return opened;
 }
 
 std::optional<int> Anchor::Held(const std::string& path) const {

@@ -34,6 +34,9 @@ inline absl::Status CheckCall(int result, const char* action, const std::string&
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
+  // For one that was just made. It is moved if it is one of 0 to 2, where the host's printing would
+  // land in it. If there is none, errno says why.
+  static Descriptor Adopt(int number);
 
   Descriptor(Descriptor&& other) noexcept : number_(other.Release()) {}
   Descriptor& operator=(Descriptor&&) = delete;
@@ -63,8 +66,7 @@ class Anchor {
 
   Place Locate(const std::string& path) const;
 
-  // It is closed on exec, and never one of 0 to 2, where the host's printing would land in our
-  // file.
+  // It is closed on exec, and never one of 0 to 2.
   absl::StatusOr<Descriptor> Open(const std::string& path, int flags) const;
 
   // The descriptor that is held, if `path` is its directory itself.

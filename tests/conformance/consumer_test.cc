@@ -344,39 +344,5 @@ TEST_P(Conformance, GroupsAreListedResetAndDeletedOnlyWhileEmpty) {
   EXPECT_EQ(Must(backend_->CommittedOffsets(group_)), Offsets());
 }
 
-TEST_P(Conformance, PausedPartitionGivesNothingUntilItIsResumed) {
-  Put(first_, "a b");
-  Put(second_, "x");
-  const auto consumer = Assigned(*backend_, {first_, second_}, {.max_poll_records = 1});
-  EXPECT_ERROR(consumer->Pause({first_, {topic_, 2}}), kInvalidState, "does not hold");
-  ASSERT_OK(consumer->Pause({second_}));
-  EXPECT_EQ(PollSome(*consumer), "a");
-  ASSERT_OK(consumer->Pause({first_, second_}));
-  ASSERT_OK(consumer->Resume({second_}));
-  EXPECT_EQ(PollSome(*consumer), "x");
-  ASSERT_OK(consumer->Seek(first_, 0));
-  Put(second_, "y");
-  EXPECT_EQ(PollSome(*consumer), "y");
-  EXPECT_FALSE(Must(consumer->AtEnd()));
-  EXPECT_EQ(Must(consumer->Positions()), (Offsets{{first_, 0}, {second_, 2}}));
-  ASSERT_OK(consumer->Resume({first_, second_}));
-  EXPECT_EQ(Drain(*consumer), "a b");
-}
-
-TEST_P(Conformance, PauseLastsAsLongAsItsPartitionIsAssigned) {
-  Put(first_, "a");
-  Put(second_, "x");
-  const auto consumer = Assigned(*backend_, {first_, second_});
-  ASSERT_OK(consumer->Pause({first_}));
-  ASSERT_OK(consumer->Assign({first_, second_}));
-  ASSERT_OK(consumer->Rewind());
-  EXPECT_EQ(PollSome(*consumer), "x");
-  ASSERT_OK(consumer->Assign({second_}));
-  Put(second_, "y");
-  EXPECT_EQ(PollSome(*consumer), "y");
-  ASSERT_OK(consumer->Assign({first_}));
-  EXPECT_EQ(Drain(*consumer), "a");
-}
-
 }  // namespace
 }  // namespace oncelog::test

@@ -15,10 +15,8 @@ std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& dir
         {{"heartbeat.interval.ms", "100"}, {"metadata.max.age.ms", "2000"}});
   }
 #endif
-  return Must(kind == "Disk" ? Log::Open(directory / "log") : Log::OpenInMemory());
+  return Must(kind == "Memory" ? Log::OpenInMemory() : Log::Open(directory / "log"));
 }
-
-namespace {
 
 std::vector<std::string> BackendKinds() {
 #ifdef ONCELOG_KAFKA_TESTS
@@ -27,6 +25,8 @@ std::vector<std::string> BackendKinds() {
   return {"Memory", "Disk"};
 #endif
 }
+
+namespace {
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(BackendKinds()),
                          [](const auto& kind) { return kind.param; });

@@ -12,7 +12,9 @@
 
 namespace oncelog::test {
 
-// `kind` is "Memory", "Disk" or "Kafka".
+// "Memory", "Disk" and, if the build has it, "Kafka".
+std::vector<std::string> BackendKinds();
+// Any other kind is a log on disk too, in `directory / "log"`.
 std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& directory);
 
 class Conformance : public testing::TestWithParam<std::string> {

@@ -7,6 +7,7 @@
 
 #include "engine/open/follower.h"
 #include "engine/open/listener.h"
+#include "engine/open/lookout.h"
 #include "engine/store.h"
 #include "engine/upkeep/maintenance.h"
 #include "engine/write/appender.h"
@@ -34,7 +35,9 @@ class Engine {
   Store store;
   Maintenance maintenance{store};
   Appender appender{store, [this] { maintenance.cleaner.Reclaim(); }};
-  Listener listener{context, follower_};  // For a read-only log.
+  // For a read-only log.
+  Listener listener{context, follower_};
+  Lookout lookout{store, listener};
 
  private:
   Engine(std::unique_ptr<Context> opened, std::unique_ptr<ReadAccess> log)

@@ -1,8 +1,10 @@
-// A Consumer on librdkafka.
+// A Consumer on librdkafka. Its polls are in poll.cc, and how it finds where to read in positions.cc.
 #ifndef ONCELOG_KAFKA_CONSUMER_CONSUMER_H_
 #define ONCELOG_KAFKA_CONSUMER_CONSUMER_H_
 
+#include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +16,7 @@
 #include "kafka/cluster/cluster.h"
 #include "kafka/consumer/session.h"
 #include "oncelog/consumer.h"
+#include "os/readiness.h"
 
 namespace oncelog::kafka {
 
@@ -40,6 +43,8 @@ class KafkaConsumer final : public Consumer {
   absl::Status Resume(absl::Span<const TopicPartition> partitions) override {
     return SetPaused(partitions, false);
   }
+  void Wakeup() override;
+  absl::StatusOr<int> ReadyDescriptor() override;
 
   const Cluster& cluster() const { return *cluster_; }
 
@@ -49,6 +54,14 @@ class KafkaConsumer final : public Consumer {
   absl::Status CommitThrough(SendOffsets send, const Offsets* offsets);
 
  private:
+  static constexpr Duration kPendingOffsetsPause{20};
+  // Kafka does not tell a topic's incarnation, and a rebalance takes every partition before it gives
+  // any, so one generation serves for all.
+  static constexpr client::Lease kFromGroup = {.generation = 1};
+  static constexpr client::Lease kFromAssign = {};
+  // A partition that does not come straight back may belong to a new topic by the time that it does.
+  static bool AnyIncarnation(std::uint64_t /*incarnation*/) { return true; }
+
   struct Cursor {
     Offset next = 0;
   };
@@ -59,6 +72,7 @@ class KafkaConsumer final : public Consumer {
   absl::Status CheckUsable() const;
   absl::Status CheckGroup() const;
   absl::Status Restart(const std::vector<std::string>& topics);
+  void ReplaceSession(std::unique_ptr<ConsumerSession> session);
   void Reassign(absl::Span<const TopicPartition> partitions, client::Lease lease);
   void Release();
   void CommitIfAutomatic();
@@ -73,7 +87,10 @@ class KafkaConsumer final : public Consumer {
   absl::Status NoteReading();
   // Where the reset policy starts to read these.
   absl::StatusOr<Offsets> OffsetsByPolicy(absl::Span<const TopicPartition> partitions);
+  absl::Status OnOutOfRange(Place& place);
+  absl::Status ResetUnwritten(Place& place, const Watermarks& marks);
 
+  absl::Status PollUntil(Deadline deadline, Records& records);
   absl::Status PollOnce(Deadline deadline, Records& records);
   // A silence of this length, and a ping that takes as long, together make the API's timeout.
   Duration PingInterval() const { return cluster_->settings().api_timeout / 2; }
@@ -81,11 +98,13 @@ class KafkaConsumer final : public Consumer {
   void Announce();
   void OnRebalance(rd_kafka_event_t& event);
   absl::Status OnError(rd_kafka_event_t& event);
-  absl::Status OnOutOfRange(Place& place);
-  absl::Status ResetUnwritten(Place& place, const Watermarks& marks);
+  // Leaves the descriptor readable if a poll has anything to give or to do, else until one has.
+  void UpdateReadiness();
 
   const std::shared_ptr<Cluster> cluster_;
   const ConsumerOptions options_;
+  os::Readiness readiness_;   // The session raises it, so it must outlive that.
+  std::mutex session_mutex_;  // Held to replace the session, and by Wakeup() to use it.
   std::unique_ptr<ConsumerSession> session_;
   client::ConsumerPlaces<Place> places_;
   std::shared_ptr<client::GroupStart>
@@ -96,6 +115,7 @@ class KafkaConsumer final : public Consumer {
   Deadline next_placing_;
   Deadline next_auto_commit_;
   Deadline next_ping_;
+  Deadline next_poll_;  // A member must poll to keep its partitions.
 };
 
 }  // namespace oncelog::kafka

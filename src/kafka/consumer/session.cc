@@ -16,6 +16,13 @@ constexpr Duration kWaitToLeave = std::chrono::seconds(2);
 // The default of a broker's "group.min.session.timeout.ms".
 constexpr Duration kShortestSession = std::chrono::seconds(6);
 
+// librdkafka allows a day between polls, and no session that is longer than that time. So a short
+// interval shortens the session, but only as far as a broker allows by default.
+Duration PollIntervalOf(const Settings& settings, const ConsumerOptions& options) {
+  const Duration least = std::min(kShortestSession, Duration(settings.Number("session.timeout.ms")));
+  return std::clamp<Duration>(options.max_poll_interval, least, std::chrono::days(1));
+}
+
 Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& options,
                               bool subscribes) {
   Properties own = {
@@ -30,15 +37,8 @@ Properties ConsumerProperties(const Settings& settings, const ConsumerOptions& o
   };
   if (!subscribes) return own;
   own["debug"] = "feature";  // For Client::met_broker_without_fencing(). Nothing is printed.
-  // librdkafka allows a day between polls, and no session that is longer than that time. So a
-  // short interval shortens the session, but only as far as a broker allows by default.
-  const int wanted_session = settings.Number("session.timeout.ms");
-  const auto poll_interval =
-      static_cast<int>(std::clamp<Duration>(options.max_poll_interval,
-                                            std::min(kShortestSession, Duration(wanted_session)),
-                                            std::chrono::days(1))
-                           .count());
-  const int session = std::min(wanted_session, poll_interval);
+  const auto poll_interval = static_cast<int>(PollIntervalOf(settings, options).count());
+  const int session = std::min(settings.Number("session.timeout.ms"), poll_interval);
   own["max.poll.interval.ms"] = std::to_string(poll_interval);
   own["session.timeout.ms"] = std::to_string(session);
   own["heartbeat.interval.ms"] =
@@ -104,12 +104,14 @@ std::optional<Offsets::value_type> SubjectOf(rd_kafka_event_t& event) {
 
 absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
     const Cluster& cluster, const ConsumerOptions& options,
-    const std::vector<std::string>& topics) {
+    const std::vector<std::string>& topics, os::Readiness& readiness) {
   std::unique_ptr<ConsumerSession> session(new ConsumerSession());
   ASSIGN_OR_RETURN(session->client_, cluster.NewClient(ConsumerProperties(
                                          cluster.settings(), options, !topics.empty())));
   rd_kafka_t* const handle = session->client_->get();
   session->events_.reset(rd_kafka_queue_get_consumer(handle));
+  const auto raise = [](rd_kafka_t*, void* ready) { static_cast<os::Readiness*>(ready)->Raise(); };
+  rd_kafka_queue_cb_event_enable(session->events_.get(), raise, &readiness);
   if (topics.empty()) {
     session->group_metadata_.reset(rd_kafka_consumer_group_metadata_new(options.group.c_str()));
     return session;
@@ -121,6 +123,7 @@ absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
   RETURN_IF_ERROR(
       session->client_->Check(rd_kafka_subscribe(handle, ToList(wanted).get()), "subscribe"));
   session->subscribed_ = true;
+  session->poll_interval_ = PollIntervalOf(cluster.settings(), options);
   return session;
 }
 

@@ -14,6 +14,7 @@
 #include "kafka/cluster/cluster.h"
 #include "oncelog/consumer.h"
 #include "oncelog/records.h"
+#include "os/readiness.h"
 
 namespace oncelog::kafka {
 
@@ -32,15 +33,21 @@ std::optional<Offsets::value_type> SubjectOf(rd_kafka_event_t& event);
 // For one thread at a time.
 class ConsumerSession {
  public:
-  // Joins the group if there are `topics`. `cluster` must outlive the session.
+  // Joins the group if there are `topics`. It raises `readiness` when an event comes and none was
+  // waiting. That and `cluster` must outlive the session.
   static absl::StatusOr<std::unique_ptr<ConsumerSession>> Open(
       const Cluster& cluster, const ConsumerOptions& options,
-      const std::vector<std::string>& topics);
+      const std::vector<std::string>& topics, os::Readiness& readiness);
 
   ~ConsumerSession();  // Leaves the group.
 
   const Client& client() const { return *client_; }
   bool subscribed() const { return subscribed_; }
+  Duration poll_interval() const { return poll_interval_; }  // The longest that a member may take.
+
+  bool HasEvents() const { return put_back_ != nullptr || rd_kafka_queue_length(events_.get()) > 0; }
+  // Ends the wait of the Read() under way, or else of the next. For any thread.
+  void Interrupt() const { rd_kafka_queue_yield(events_.get()); }
 
   // Waits for one event, and adds the records of all that are then ready. None if nothing comes.
   std::optional<ReadResult> Read(Deadline deadline, int max_records, Records& records);
@@ -78,6 +85,7 @@ class ConsumerSession {
   Event put_back_;  // Comes before those in the queue.
   GroupMetadata group_metadata_;
   bool subscribed_ = false;
+  Duration poll_interval_ = {};
 };
 
 }  // namespace oncelog::kafka
