@@ -1,4 +1,4 @@
-oncelog_sources(sources base client format state os storage engine inspect embedded stream)
+oncelog_sources(sources base client format state os storage admin engine inspect embedded stream)
 add_library(oncelog ${sources})
 add_library(oncelog::oncelog ALIAS oncelog)
 oncelog_configure(oncelog)

@@ -113,10 +113,10 @@ class ONCELOG_API Consumer {
   // By default it does nothing.
   virtual void Wakeup();
 
-  // A descriptor for poll(), epoll or an event library, which is readable while Poll() has something
-  // to give or to do: records, an error, a rebalance, a Wakeup(), or a duty that has fallen due,
-  // such as keeping its place in the group. Answer with one Poll(Duration(0), records), which may
-  // be empty. If more is left, that makes a new edge, so edge-triggered loops work too.
+  // A descriptor for poll(), epoll or an event library, which is readable while Poll() has
+  // something to give or to do: records, an error, a rebalance, a Wakeup(), or a duty that has
+  // fallen due, such as keeping its place in the group. Answer with one Poll(Duration(0), records),
+  // which may be empty. If more is left, that makes a new edge, so edge-triggered loops work too.
   //
   // Each call gives the same descriptor, which lasts as long as the consumer: do not read or close
   // it. On a read-only Log, one thread follows the writer while any consumer has one; without

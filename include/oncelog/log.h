@@ -74,9 +74,9 @@ struct LogOptions {
 
 // A producer or a transactional id that the log remembers.
 struct ProducerInfo {
-  ProducerIdentity identity = {};     // With the newest epoch.
-  std::string name = {};              // As given to InitProducer(), or empty.
-  std::string transactional_id = {};  // Empty unless it holds one.
+  ProducerIdentity identity = {};                 // With the newest epoch.
+  std::string name = {};                          // As given to InitProducer(), or empty.
+  std::string transactional_id = {};              // Empty unless it holds one.
   std::optional<TransactionId> transaction = {};  // Its open or prepared one.
   // When it was made or last appended. For a transactional id: when it was initialised, or last
   // began or ended a transaction.

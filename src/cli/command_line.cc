@@ -6,11 +6,10 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/strings/str_split.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
+#include "cli/flag_values.h"
 #include "cli/text/units.h"
-#include "oncelog/limits.h"
 #include "oncelog/version.h"
 
 namespace oncelog::cli {
@@ -18,41 +17,6 @@ namespace {
 
 template <typename T>
 using Parser = absl::StatusOr<T>(std::string_view);
-
-absl::StatusOr<int> ParsePartition(std::string_view text) {
-  ASSIGN_OR_RETURN(const std::int64_t number, ParseCount(text));
-  if (std::cmp_less_equal(number, limits::kPartitionsPerTopic)) return static_cast<int>(number);
-  return Fail(Error::kTooLarge, "a topic has at most %d partitions", limits::kPartitionsPerTopic);
-}
-
-absl::StatusOr<Offset> ParseOffset(std::string_view text) {
-  if (text == "start") return Place::kStart;
-  if (text == "end") return Place::kEnd;
-  if (auto offset = ParseCount(text); offset.ok()) return offset;
-  return Fail(Error::kInvalidArgument, "%s is not an offset, start or end", Quoted(text));
-}
-
-// Catches a shell variable that was not set.
-absl::StatusOr<std::string> ParseName(std::string_view text) {
-  if (text.empty()) return Fail(Error::kInvalidArgument, "it must not be empty");
-  return std::string(text);
-}
-
-absl::StatusOr<std::string> ParseSeparator(std::string_view text) {
-  return ParseName(text == "\\t" ? "\t" : text);
-}
-
-absl::StatusOr<Realignment> ParseRealignment(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  Realignment parsed;
-  ASSIGN_OR_RETURN(parsed.topic, ParseName(text.substr(0, equals)));
-  if (equals == std::string::npos) return parsed;
-  const std::vector<std::string> offsets = absl::StrSplit(text.substr(equals + 1), ',');
-  for (const std::string& offset : offsets) {
-    ASSIGN_OR_RETURN(parsed.offsets.emplace_back(), ParseCount(offset));
-  }
-  return parsed;
-}
 
 template <typename T, Parser<T> kParse>
 absl::StatusOr<std::optional<T>> OrNone(std::string_view text) {
@@ -133,6 +97,7 @@ class Grammar {
   void AddTopicCommands();
   void AddGroupCommands();
   void AddTransactionCommands();
+  void AddWriterCommands();
   void AddUpkeepCommands();
   void AddInspectionCommands();
   void AddMirrorCommand();
@@ -151,6 +116,7 @@ Grammar::Grammar() {
   AddTopicCommands();
   AddGroupCommands();
   AddTransactionCommands();
+  AddWriterCommands();
   AddUpkeepCommands();
   AddInspectionCommands();
   AddMirrorCommand();
@@ -180,8 +146,9 @@ void Grammar::AddRecordCommands() {
   CLI::Option* partition = Partition("Store everything in this partition");
   Flag("--repartition", arguments_.repartition, "Place by key, whatever partition the JSON names")
       ->excludes(partition);
-  Option("--partitions", "N", arguments_.partitions, ParsePartition, "For a topic that is created");
-  Option("--compression", "none|lz4|zstd", arguments_.compression, ParseCompression,
+  Option("--partitions", "N", arguments_.changes.partitions, ParsePartition,
+         "For a topic that is created");
+  Option("--compression", "none|lz4|zstd", arguments_.changes.compression, ParseCompression,
          "For a topic that is created");
 
   Add(app_, "consume", Consume, "Print a topic's committed values, one to a line",
@@ -201,14 +168,14 @@ void Grammar::AddRecordCommands() {
 
 void Grammar::TopicFlags() {
   Topic();
-  Option("--partitions", "N", arguments_.partitions, ParsePartition, "It can only grow");
-  Option("--retention", "DURATION|none", arguments_.retention, OrNone<Duration, ParseDuration>,
-         "Delete records older than this: 30s, 15m, 12h, 7d");
-  Option("--retention-bytes", "SIZE|none", arguments_.retention_bytes,
+  Option("--partitions", "N", arguments_.changes.partitions, ParsePartition, "It can only grow");
+  Option("--retention", "DURATION|none", arguments_.changes.retention,
+         OrNone<Duration, ParseDuration>, "Delete records older than this: 30s, 15m, 12h, 7d");
+  Option("--retention-bytes", "SIZE|none", arguments_.changes.retention_bytes,
          OrNone<std::int64_t, ParseBytes>, "Keep about this much of each partition: 500MB, 2GiB");
-  Option("--tombstone-retention", "DURATION", arguments_.tombstone_retention, ParseDuration,
+  Option("--tombstone-retention", "DURATION", arguments_.changes.tombstone_retention, ParseDuration,
          "How long compaction keeps a delete");
-  Option("--compression", "none|lz4|zstd", arguments_.compression, ParseCompression,
+  Option("--compression", "none|lz4|zstd", arguments_.changes.compression, ParseCompression,
          "For new batches");
 }
 
@@ -223,7 +190,7 @@ void Grammar::AddTopicCommands() {
       R"(  oncelog topics create ./log orders --partitions 8 --retention 7d
   oncelog topics create ./log balances --compact)");
   TopicFlags();
-  Flag("--compact", arguments_.compact, "Keep only each key's newest record");
+  Flag("--compact", arguments_.changes.compact, "Keep only each key's newest record");
   Add(topics, "alter", AlterTopic, "Change the options that are given, and keep the others",
       "  oncelog topics alter ./log orders --retention none --retention-bytes 2GiB");
   TopicFlags();
@@ -253,21 +220,34 @@ void Grammar::AddGroupCommands() {
 }
 
 void Grammar::AddTransactionCommands() {
-  CLI::App& transactions = Add(app_, "transactions", ListTransactions,
-                               "List open transactions, or decide a prepared one",
-                               R"(  oncelog transactions ./log
+  CLI::App& transactions =
+      Add(app_, "transactions", ListTransactions, "List open transactions, or end one",
+          R"(  oncelog transactions ./log
   oncelog transactions commit ./log 1042)");
   Json();
   for (const std::string verb : {"commit", "abort"}) {
     Add(transactions, verb, verb == "commit" ? CommitTransaction : AbortTransaction,
-        "Decide to " + verb + " a prepared transaction",
+        verb == "commit" ? "Commit a prepared transaction"
+                         : "Abort an open or prepared transaction",
         "  oncelog transactions " + verb + " ./log 1042");
     Option("ID", "", arguments_.transaction, ParseCount, "The transaction, as listed")->required();
   }
 }
 
+void Grammar::AddWriterCommands() {
+  Add(app_, "producers", ListProducers, "List who writes, with sequences, epochs and last use",
+      "  oncelog producers ./log");
+  Json();
+
+  Add(app_, "bookmarks", ListBookmarks, "List bookmarks and their values",
+      R"(  oncelog bookmarks ./log
+  oncelog bookmarks ./log mirror/ --json)");
+  Positional("PREFIX", arguments_.name, "Only those whose names start with this");
+  Json();
+}
+
 void Grammar::AddUpkeepCommands() {
-  Add(app_, "stats", ShowStats, "Show disk use, lag and open transactions",
+  Add(app_, "stats", ShowStats, "Show disk use, lag, open transactions and a host's counters",
       R"(  oncelog stats ./log
   oncelog stats ./log --prometheus > oncelog.prom)");
   Flag("--prometheus", arguments_.prometheus, "Prometheus's text format")->excludes(Json());

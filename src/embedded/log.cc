@@ -128,7 +128,7 @@ absl::Status Log::DeleteBookmark(std::string_view name) {
 absl::Status Log::Sync() { return engine_->Sync(); }
 
 absl::StatusOr<Duration> Log::Maintain() {
-  return OrOutOfMemory([&] { return engine_->maintenance.Tick(); });
+  return OrOutOfMemory([&] { return engine_->Maintain(); });
 }
 
 absl::Status Log::Clean() {

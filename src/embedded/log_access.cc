@@ -13,7 +13,9 @@ absl::StatusOr<std::unique_ptr<Log>> LogAccess::Open(const engine::Environment& 
                                                      const LogOptions& options) {
   return OrOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Log>> {
     ASSIGN_OR_RETURN(auto engine, engine::Engine::Open(environment, directory, options));
-    return std::unique_ptr<Log>(new Log(std::move(engine)));
+    std::unique_ptr<Log> log(new Log(std::move(engine)));
+    RETURN_IF_ERROR(log->engine_->OpenAdminSocket(*log));
+    return log;
   });
 }
 

@@ -24,7 +24,8 @@ class ONCELOG_API LogAccess {
   // but not inside a file operation.
   static void Kill(Log& log);
 
-  // Kills `log` and puts `fresh`'s engine behind it. No call on `log` may be under way.
+  // Kills `log` and puts `fresh`'s engine behind it. No call on `log` may be under way, and
+  // `fresh` must have no admin socket.
   static void Replace(Log& log, std::unique_ptr<Log> fresh);
 
   // Aborts every open transaction that is not prepared, as its timeout would.

@@ -6,10 +6,13 @@
 //     static auto Fields(auto& self) { return std::tie(self.stream, self.start); }
 //   };
 //
-// Numbers are varints; strings and containers start with their size, optionals with 0 or 1.
+// Numbers are varints; strings and containers but arrays start with their size, optionals with 0 or
+// 1.
 #ifndef ONCELOG_FORMAT_FIELDS_H_
 #define ONCELOG_FORMAT_FIELDS_H_
 
+#include <array>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,6 +28,11 @@ namespace oncelog::format {
 
 using internal::WireReader;
 using internal::WireWriter;
+
+template <typename T>
+inline constexpr bool kIsArray = false;
+template <typename T, std::size_t kSize>
+inline constexpr bool kIsArray<std::array<T, kSize>> = true;
 
 template <typename T>
 auto FieldsOf(T& value) {
@@ -44,7 +52,7 @@ template <typename T>
 void Put(WireWriter& out, const T& value) {
   if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     out.Number(value);
-  } else if constexpr (std::is_same_v<T, Duration>) {
+  } else if constexpr (requires { T::zero(); }) {
     out.Number(value.count());
   } else if constexpr (std::is_same_v<T, Timestamp>) {
     Put(out, value.time_since_epoch());
@@ -54,6 +62,8 @@ void Put(WireWriter& out, const T& value) {
   } else if constexpr (requires { value.has_value(); }) {
     out.Number(value.has_value());
     if (value) Put(out, *value);
+  } else if constexpr (kIsArray<T>) {
+    for (const auto& element : value) Put(out, element);
   } else if constexpr (requires { value.begin(); }) {
     out.Number(value.size());
     for (const auto& element : value) Put(out, element);
@@ -67,8 +77,8 @@ template <typename T>
 void Get(WireReader& in, T& value) {
   if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
     value = in.Number<T>();
-  } else if constexpr (std::is_same_v<T, Duration>) {
-    value = Duration(in.Number<Duration::rep>());
+  } else if constexpr (requires { T::zero(); }) {
+    value = T(in.Number<typename T::rep>());
   } else if constexpr (std::is_same_v<T, Timestamp>) {
     value = Timestamp(Duration(in.Number<Duration::rep>()));
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -76,6 +86,8 @@ void Get(WireReader& in, T& value) {
   } else if constexpr (requires { value.has_value(); }) {
     value.reset();
     if (in.Number<bool>()) Get(in, value.emplace());
+  } else if constexpr (kIsArray<T>) {
+    for (auto& element : value) Get(in, element);
   } else if constexpr (requires { value.begin(); }) {
     value.clear();
     for (auto left = in.Number(); left > 0 && in.ok(); --left) {

@@ -11,6 +11,7 @@ namespace oncelog::os {
 // kProducer, and its logger under those before kStore.
 enum class LockRank : std::uint8_t {
   kClosing,   // One Close() at a time.
+  kAdmin,     // Whoever serves the admin socket.
   kProducer,  // One producer's phase and batches.
   kUpkeep,    // The job that saves checkpoints and indexes.
   kCleaner,   // A pass of cleaning, or a backup that keeps one from starting.

@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "os/errors.h"
 #include "os/file_system.h"
+#include "os/local_socket.h"
 #include "os/posix.h"
 
 namespace oncelog::os {
@@ -104,6 +105,11 @@ class PosixFiles final : public FileSystem {
 
   absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) override {
     return LockDirectory(*anchor_, directory);
+  }
+
+  absl::StatusOr<std::shared_ptr<LocalListener>> Listen(const std::string& directory,
+                                                        std::string_view name) override {
+    return LocalListener::Open(*anchor_, directory, name);
   }
 
   absl::StatusOr<std::shared_ptr<FileSystem>> Pin(const std::string& directory) override {

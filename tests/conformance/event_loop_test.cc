@@ -224,8 +224,8 @@ TEST_P(EventLoop, DescriptorTellsOfACommitAndOfOffsetsThatAreNoLongerPending) {
 
   const auto consumer = Assigned(reader(), {first_, second_}, {.group = group_});
   const auto until = std::chrono::steady_clock::now() + 2 * kQuiet;
-  EXPECT_EQ(Serve({consumer.get()}, [&](auto&) { return std::chrono::steady_clock::now() > until; }),
-            "");
+  EXPECT_EQ(
+      Serve({consumer.get()}, [&](auto&) { return std::chrono::steady_clock::now() > until; }), "");
   ASSERT_OK(producer->CommitTransaction());
   const std::string words = Serve({consumer.get()}, [](auto& read) { return read.size() > 1; });
   EXPECT_TRUE(words == "b x" || words == "x b") << words;

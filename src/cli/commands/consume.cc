@@ -10,10 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "admin/lookup.h"
 #include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/opening.h"
 #include "cli/text/record_json.h"
 
 namespace oncelog::cli {
@@ -51,7 +52,8 @@ class Printer {
       RETURN_IF_ERROR(out_.CheckReader());
       if (records_.empty()) RETURN_IF_ERROR(ReportStalls(*consumer));
 
-      ASSIGN_OR_RETURN(const auto all, PartitionsOf(log_, arguments_.topic, arguments_.partition));
+      ASSIGN_OR_RETURN(const auto all,
+                       admin::PartitionsOf(log_, arguments_.topic, arguments_.partition));
       if (all.size() == positions.size()) continue;
       ASSIGN_OR_RETURN(const Offsets reached, consumer->Positions());
       for (const auto& [partition, offset] : reached) positions[partition] = offset;
@@ -177,10 +179,11 @@ class Printer {
 
 absl::Status Consume(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
-  ASSIGN_OR_RETURN(const auto partitions, PartitionsOf(*log, arguments.topic, arguments.partition));
+  ASSIGN_OR_RETURN(const auto partitions,
+                   admin::PartitionsOf(*log, arguments.topic, arguments.partition));
   Offsets starts;
   for (const TopicPartition& partition : partitions) {
-    ASSIGN_OR_RETURN(starts[partition], OffsetAt(*log, partition, arguments.place));
+    ASSIGN_OR_RETURN(starts[partition], admin::OffsetAt(*log, partition, arguments.place));
   }
   Printer printer(arguments, *log, out);
   return arguments.follow ? printer.Follow(std::move(starts)) : printer.PrintToEnd(starts);

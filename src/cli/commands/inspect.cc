@@ -8,10 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "admin/lookup.h"
 #include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/opening.h"
 #include "cli/io/table.h"
 #include "cli/text/units.h"
 
@@ -25,25 +26,17 @@ absl::StatusOr<Inspection> WithProgress(const std::string& label, const Inspect&
   return inspect({[&](std::int64_t done, std::int64_t total) { progress.Set(done, total); }});
 }
 
-template <typename Id>
-Cell IdCell(std::string_view name, std::optional<Id> id) {
-  return id ? Number(name, static_cast<std::int64_t>(*id)) : Number(name, std::nullopt);
-}
-
 Row RowOf(const JournalEntry& entry) {
-  const auto unless_empty = [](std::string_view text) {
-    return text.empty() ? std::nullopt : std::optional(text);
-  };
   return {Text("kind", entry.records > 0 ? "batch" : "marker"),
           Text("topic", entry.partition.topic),
           Number("partition", entry.partition.partition),
           Number("first", entry.first),
           Number("records", entry.records),
-          IdCell("producer", entry.producer),
+          Id("producer", entry.producer),
           Number("sequence", entry.sequence),
-          IdCell("transaction", entry.transaction),
-          Text("outcome", unless_empty(entry.outcome ? NameOf(*entry.outcome) : "")),
-          Text("reason", unless_empty(entry.abort_reason)),
+          Id("transaction", entry.transaction),
+          TextUnlessEmpty("outcome", entry.outcome ? NameOf(*entry.outcome) : ""),
+          TextUnlessEmpty("reason", entry.abort_reason),
           Time("appended", entry.appended)};
 }
 
@@ -64,7 +57,7 @@ Row RowOf(const Loss& loss) {
           Number("partition", in ? std::optional(in->partition) : std::nullopt),
           Number("first", in ? std::optional(loss.first) : std::nullopt),
           Number("end", loss.end),
-          IdCell("transaction", loss.transaction),
+          Id("transaction", loss.transaction),
           Text("description", loss.description)};
 }
 
@@ -133,7 +126,7 @@ absl::Status Dump(const Arguments& arguments, Output& out) {
   RETURN_IF_ERROR(FailIfDamaged(*found));
   if (printed_any || arguments.topic.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
-  return PartitionsOf(*log, arguments.topic, arguments.partition).status();
+  return admin::PartitionsOf(*log, arguments.topic, arguments.partition).status();
 }
 
 absl::Status Verify(const Arguments& arguments, Output& out) {

@@ -16,7 +16,7 @@
 #include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/opening.h"
 #include "cli/io/line_reader.h"
 #include "cli/io/table.h"
 #include "cli/text/record_json.h"

@@ -11,11 +11,12 @@
 #include <string>
 #include <utility>
 
+#include "admin/lookup.h"
 #include "base/formatted.h"
 #include "base/shortage.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/opening.h"
 #include "cli/io/line_reader.h"
 #include "cli/text/line_decoder.h"
 #include "cli/text/units.h"
@@ -45,7 +46,7 @@ std::string_view WithinLog(std::string_view identity) {
 
 // For the topic, if this load has to create it.
 TopicOptions NewTopicOptions(const Arguments& arguments) {
-  return WithFlags({.partitions = arguments.partition.value_or(0) + 1}, arguments);
+  return arguments.changes.AppliedTo({.partitions = arguments.partition.value_or(0) + 1});
 }
 
 // Stores records in a topic a chunk at a time, each chunk all or none. With --name the same
@@ -58,12 +59,12 @@ class TopicWriter {
 
   // Creates the topic if it is missing. Returns what earlier runs under this name have loaded.
   absl::StatusOr<InputPrefix> Start() {
-    if (ErrorOf(OptionsOf(log_, arguments_.topic).status()) == Error::kUnknownTopic) {
+    if (ErrorOf(admin::OptionsOf(log_, arguments_.topic).status()) == Error::kUnknownTopic) {
       RETURN_IF_ERROR(log_.CreateTopic(arguments_.topic, NewTopicOptions(arguments_)));
-      may_grow_ = !arguments_.partitions;
+      may_grow_ = !arguments_.changes.partitions;
     }
-    ASSIGN_OR_RETURN(options_, OptionsOf(log_, arguments_.topic));
-    RETURN_IF_ERROR(PartitionsOf(log_, arguments_.topic, arguments_.partition).status());
+    ASSIGN_OR_RETURN(options_, admin::OptionsOf(log_, arguments_.topic));
+    RETURN_IF_ERROR(admin::PartitionsOf(log_, arguments_.topic, arguments_.partition).status());
     ASSIGN_OR_RETURN(identity_, log_.IdentityOf(arguments_.topic));
     if (arguments_.name.empty()) return InputPrefix();
 

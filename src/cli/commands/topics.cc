@@ -2,9 +2,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "admin/lookup.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/holder.h"
+#include "cli/commands/opening.h"
 #include "cli/io/table.h"
 #include "cli/text/units.h"
 
@@ -33,7 +35,7 @@ absl::StatusOr<TopicExtent> ExtentOf(Log& log, const std::string& topic, int par
 absl::Status ListTopics(const Arguments& arguments, Output& out) {
   ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kRead));
   if (!arguments.topic.empty()) {
-    ASSIGN_OR_RETURN(const TopicOptions options, OptionsOf(*log, arguments.topic));
+    ASSIGN_OR_RETURN(const TopicOptions options, admin::OptionsOf(*log, arguments.topic));
     ASSIGN_OR_RETURN(const auto extent, ExtentOf(*log, arguments.topic, options.partitions));
     PrintRows(out, extent.partitions, arguments.json, "");
     return absl::OkStatus();
@@ -57,30 +59,17 @@ absl::Status ListTopics(const Arguments& arguments, Output& out) {
 }
 
 absl::Status CreateTopic(const Arguments& arguments, Output& /*out*/) {
-  const TopicOptions options = WithFlags({}, arguments);
-  RETURN_IF_ERROR(CheckNewTopic(arguments.topic, options));
-  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kCreate));
-  if (OptionsOf(*log, arguments.topic).value_or(options) != options) {
-    return Fail(Error::kInvalidState,
-                "topic %s exists with other options; `oncelog topics` shows them, and `oncelog "
-                "topics alter` changes them",
-                Quoted(arguments.topic));
-  }
-  RETURN_IF_ERROR(log->CreateTopic(arguments.topic, options));
-  return log->Close();
+  const admin::CreateTopic request = {arguments.topic, arguments.changes.AppliedTo({})};
+  RETURN_IF_ERROR(CheckNewTopic(request.topic, request.options));
+  return ChangeLog(arguments.directory, request, Access::kCreate);
 }
 
 absl::Status AlterTopic(const Arguments& arguments, Output& /*out*/) {
-  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
-  ASSIGN_OR_RETURN(const TopicOptions options, OptionsOf(*log, arguments.topic));
-  RETURN_IF_ERROR(log->AlterTopic(arguments.topic, WithFlags(options, arguments)));
-  return log->Close();
+  return ChangeLog(arguments.directory, admin::AlterTopic{arguments.topic, arguments.changes});
 }
 
 absl::Status DeleteTopic(const Arguments& arguments, Output& /*out*/) {
-  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
-  RETURN_IF_ERROR(log->DeleteTopic(arguments.topic));
-  return log->Close();
+  return ChangeLog(arguments.directory, admin::DeleteTopic{arguments.topic});
 }
 
 }  // namespace oncelog::cli

@@ -8,7 +8,8 @@
 #include "base/formatted.h"
 #include "base/status.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/lookup.h"
+#include "cli/commands/holder.h"
+#include "cli/commands/opening.h"
 #include "cli/io/table.h"
 #include "cli/text/units.h"
 
@@ -16,34 +17,21 @@ namespace oncelog::cli {
 namespace {
 
 Cell PartitionsCell(const std::vector<TopicPartition>& partitions) {
-  constexpr std::size_t kShown = 4;
   std::vector<Row> rows;
-  std::string summary = partitions.empty() ? "-" : "";
+  std::vector<std::string> words;
   for (const auto& [topic, partition] : partitions) {
-    if (rows.size() < kShown) {
-      summary += Formatted("%s%s/%d", rows.empty() ? "" : " ", topic, partition);
-    }
     rows.push_back({Text("topic", topic), Number("partition", partition)});
+    words.push_back(Formatted("%s/%d", topic, partition));
   }
-  if (rows.size() > kShown) summary += Formatted(" and %d more", rows.size() - kShown);
-  return Nested("partitions", rows, summary);
+  return Nested("partitions", rows, FirstFew(words));
 }
 
 absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
-  ASSIGN_OR_RETURN(const auto log, OpenLog(arguments.directory, Access::kWrite));
-  TransactionManager& transactions = log->transactions();
-  const TransactionId id{arguments.transaction};
-  ASSIGN_OR_RETURN(const TransactionState state, transactions.StateOf(id));
-  if (state == TransactionState::kForgotten) {
-    return absl::NotFoundError(Formatted(
-        "transaction %d never began, or ended and is forgotten; `oncelog transactions` lists "
-        "those that wait",
-        arguments.transaction));
-  }
-  RETURN_IF_ERROR(outcome == TransactionState::kCommitted ? transactions.Commit(id)
-                                                          : transactions.Abort(id));
+  const admin::EndTransaction request = {TransactionId{arguments.transaction},
+                                         outcome == TransactionState::kCommitted};
+  RETURN_IF_ERROR(ChangeLog(arguments.directory, request));
   PrintMessage(Formatted("transaction %d is %s", arguments.transaction, NameOf(outcome)));
-  return log->Close();
+  return absl::OkStatus();
 }
 
 }  // namespace

@@ -39,6 +39,10 @@ Cell Text(std::string_view name, std::optional<std::string_view> bytes) {
   return cell;
 }
 
+Cell TextUnlessEmpty(std::string_view name, std::string_view bytes) {
+  return Text(name, bytes.empty() ? std::nullopt : std::optional(bytes));
+}
+
 Cell Number(std::string_view name, std::optional<std::int64_t> number) {
   if (!number) return MakeCell(name, "-", "null");
   return MakeCell(name, std::to_string(*number), std::to_string(*number));
@@ -67,6 +71,13 @@ Cell Time(std::string_view name, std::optional<Timestamp> time) {
 
 Cell Nested(std::string_view name, const std::vector<Row>& rows, std::string summary) {
   return MakeCell(name, std::move(summary), JsonArray(rows));
+}
+
+std::string FirstFew(const std::vector<std::string>& words) {
+  if (words.empty()) return "-";
+  const auto rest = words.begin() + std::min<std::ptrdiff_t>(std::ssize(words), 4);
+  const std::string shown = absl::StrJoin(words.begin(), rest, " ");
+  return rest == words.end() ? shown : Formatted("%s and %d more", shown, words.end() - rest);
 }
 
 std::string JsonLine(const Row& row) { return JsonObject(row) + "\n"; }

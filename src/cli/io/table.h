@@ -22,7 +22,12 @@ struct Cell {
 using Row = std::vector<Cell>;
 
 Cell Text(std::string_view name, std::optional<std::string_view> bytes);
+Cell TextUnlessEmpty(std::string_view name, std::string_view bytes);
 Cell Number(std::string_view name, std::optional<std::int64_t> number);
+template <typename Enum>
+Cell Id(std::string_view name, std::optional<Enum> id) {
+  return id ? Number(name, static_cast<std::int64_t>(*id)) : Number(name, std::nullopt);
+}
 Cell Flag(std::string_view name, bool set);
 Cell Bytes(std::string_view name, std::optional<std::int64_t> bytes);
 // In JSON, these two are milliseconds, and the first one's name ends in "_ms".
@@ -30,6 +35,8 @@ Cell Period(std::string_view name, std::optional<Duration> duration);
 Cell Time(std::string_view name, std::optional<Timestamp> time);
 // In JSON an array of objects; for people, `summary`.
 Cell Nested(std::string_view name, const std::vector<Row>& rows, std::string summary = "");
+// A summary of a list, as in "a b c d and 3 more".
+std::string FirstFew(const std::vector<std::string>& words);
 
 // Each ends with a newline.
 std::string JsonLine(const Row& row);

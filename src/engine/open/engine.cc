@@ -1,6 +1,7 @@
 #include "engine/open/engine.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "base/checks.h"
@@ -28,7 +29,8 @@ absl::Status CheckLogOptions(const LogOptions& options) {
                 static_cast<int>(options.durability));
   }
   if (options.wait_for_lock < Duration::zero()) {
-    return Fail(Error::kInvalidArgument, "wait_for_lock cannot be negative; leave it 0 not to wait");
+    return Fail(Error::kInvalidArgument,
+                "wait_for_lock cannot be negative; leave it 0 not to wait");
   }
   RETURN_IF_ERROR(CheckPositive(options.producer_expiry, "producer_expiry"));
   RETURN_IF_ERROR(CheckPositive(options.transactional_id_expiry, "transactional_id_expiry"));
@@ -36,7 +38,8 @@ absl::Status CheckLogOptions(const LogOptions& options) {
 }
 
 // False if a writer still has the log at `deadline`. It goes by the path each time, since the log
-// may be replaced meanwhile. The kernel cannot wait for a lock with a time limit, so it looks often.
+// may be replaced meanwhile. The kernel cannot wait for a lock with a time limit, so it looks
+// often.
 bool AwaitUnlocked(const Environment& environment, const std::string& path, os::Instant deadline) {
   constexpr Duration kLookEvery(5);
   os::Clock& clock = *environment.clock;
@@ -98,6 +101,29 @@ absl::Status Engine::StartWriting() {
   return maintenance.Start();
 }
 
+absl::Status Engine::OpenAdminSocket(Log& log) {
+  if (!context.options.admin_socket || context.options.read_only) return absl::OkStatus();
+  auto socket = context.files.directory.Listen(admin::kSocketName);
+  // The log must open on a full disk, so that room can be made.
+  if (ErrorOf(socket.status()) == Error::kDiskFull) {
+    store.NoteError(Fail(Error::kDiskFull, "there is no admin socket until the log is reopened: %s",
+                         MessageOf(socket.status())));
+    return absl::OkStatus();
+  }
+  if (socket.value_or(nullptr) == nullptr) return socket.status();
+  admin_ = std::make_unique<admin::Server>(log, *std::move(socket),
+                                           std::bind_front(&Context::Report, &context));
+  return context.options.background_threads ? admin_->Start() : absl::OkStatus();
+}
+
+// The socket goes first: a log whose jobs fail may need an operator most.
+absl::StatusOr<Duration> Engine::Maintain() {
+  RETURN_IF_ERROR(context.CheckOpen());
+  const Duration until_admin = admin_ != nullptr ? admin_->Serve() : Duration::max();
+  ASSIGN_OR_RETURN(const Duration until_jobs, maintenance.Tick());
+  return std::min(until_admin, until_jobs);
+}
+
 absl::Status Engine::Sync() {
   if (context.options.read_only) return OrOutOfMemory([&] { return follower_.Sync(); });
   absl::Status status = store
@@ -115,10 +141,12 @@ absl::Status Engine::Close() {
   maintenance.deferred_steps.Close();
   const os::Lock lock(close_mutex_);
   if (context.closed) return close_failure_;
+  if (admin_ != nullptr) admin_->Withdraw();
   const absl::Status sent = maintenance.linger_timers.Close();
   HadMemoryFor([&] { maintenance.TidyBeforeClose(); });
   store.RefuseAll();
   maintenance.Stop();
+  if (admin_ != nullptr) admin_->Stop();
   absl::Status status = context.writer ? SaveAll() : absl::OkStatus();
   Release();
   status.Update(sent);
@@ -128,9 +156,11 @@ absl::Status Engine::Close() {
 
 void Engine::Kill() {
   if (context.forked() || context.closed) return;
+  if (admin_ != nullptr) admin_->Withdraw();
   store.RefuseAll();
   store.StopWriting();
   maintenance.Stop();
+  if (admin_ != nullptr) admin_->Stop();
   Release();
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "admin/server.h"
 #include "engine/open/follower.h"
 #include "engine/open/listener.h"
 #include "engine/open/lookout.h"
@@ -24,7 +25,11 @@ class Engine {
                                                       const std::string& path,
                                                       const LogOptions& options);
 
+  // Opens the admin socket if the options ask for one. `log` is this engine's, and not shared yet.
+  absl::Status OpenAdminSocket(Log& log);
+
   // As Log's.
+  absl::StatusOr<Duration> Maintain();
   absl::Status Sync();
   absl::Status Close();
 
@@ -52,6 +57,7 @@ class Engine {
   void Release();
 
   Follower follower_{store};
+  std::unique_ptr<admin::Server> admin_;  // Null without an admin socket.
   os::Mutex close_mutex_{os::LockRank::kClosing};
   // For a repeated Close(), which can mend nothing.
   absl::Status close_failure_ ABSL_GUARDED_BY(close_mutex_);

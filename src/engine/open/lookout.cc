@@ -23,7 +23,8 @@ class Lookout::Duty {
     Listener::Turn turn(listener_, signal_);
     while (!stopped_ && !context.closed) {
       // The polls will meet the error themselves.
-      if (!store_.CatchUp().ok()) store_.Bookkeep([](ReadAccess& log) { log.visibility().WakeAll(); });
+      if (!store_.CatchUp().ok())
+        store_.Bookkeep([](ReadAccess& log) { log.visibility().WakeAll(); });
       if (!HadMemoryFor([&] { turn.Wait(os::kNever); })) {
         context.clock().Wait(signal_, context.clock().Now() + Listener::kLookEvery);
       }

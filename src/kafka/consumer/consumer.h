@@ -1,4 +1,5 @@
-// A Consumer on librdkafka. Its polls are in poll.cc, and how it finds where to read in positions.cc.
+// A Consumer on librdkafka. Its polls are in poll.cc, and how it finds where to read in
+// positions.cc.
 #ifndef ONCELOG_KAFKA_CONSUMER_CONSUMER_H_
 #define ONCELOG_KAFKA_CONSUMER_CONSUMER_H_
 
@@ -55,11 +56,12 @@ class KafkaConsumer final : public Consumer {
 
  private:
   static constexpr Duration kPendingOffsetsPause{20};
-  // Kafka does not tell a topic's incarnation, and a rebalance takes every partition before it gives
-  // any, so one generation serves for all.
+  // Kafka does not tell a topic's incarnation, and a rebalance takes every partition before it
+  // gives any, so one generation serves for all.
   static constexpr client::Lease kFromGroup = {.generation = 1};
   static constexpr client::Lease kFromAssign = {};
-  // A partition that does not come straight back may belong to a new topic by the time that it does.
+  // A partition that does not come straight back may belong to a new topic by the time that it
+  // does.
   static bool AnyIncarnation(std::uint64_t /*incarnation*/) { return true; }
 
   struct Cursor {

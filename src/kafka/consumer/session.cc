@@ -19,7 +19,8 @@ constexpr Duration kShortestSession = std::chrono::seconds(6);
 // librdkafka allows a day between polls, and no session that is longer than that time. So a short
 // interval shortens the session, but only as far as a broker allows by default.
 Duration PollIntervalOf(const Settings& settings, const ConsumerOptions& options) {
-  const Duration least = std::min(kShortestSession, Duration(settings.Number("session.timeout.ms")));
+  const Duration least =
+      std::min(kShortestSession, Duration(settings.Number("session.timeout.ms")));
   return std::clamp<Duration>(options.max_poll_interval, least, std::chrono::days(1));
 }
 
@@ -103,8 +104,8 @@ std::optional<Offsets::value_type> SubjectOf(rd_kafka_event_t& event) {
 }
 
 absl::StatusOr<std::unique_ptr<ConsumerSession>> ConsumerSession::Open(
-    const Cluster& cluster, const ConsumerOptions& options,
-    const std::vector<std::string>& topics, os::Readiness& readiness) {
+    const Cluster& cluster, const ConsumerOptions& options, const std::vector<std::string>& topics,
+    os::Readiness& readiness) {
   std::unique_ptr<ConsumerSession> session(new ConsumerSession());
   ASSIGN_OR_RETURN(session->client_, cluster.NewClient(ConsumerProperties(
                                          cluster.settings(), options, !topics.empty())));

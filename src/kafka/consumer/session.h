@@ -45,7 +45,9 @@ class ConsumerSession {
   bool subscribed() const { return subscribed_; }
   Duration poll_interval() const { return poll_interval_; }  // The longest that a member may take.
 
-  bool HasEvents() const { return put_back_ != nullptr || rd_kafka_queue_length(events_.get()) > 0; }
+  bool HasEvents() const {
+    return put_back_ != nullptr || rd_kafka_queue_length(events_.get()) > 0;
+  }
   // Ends the wait of the Read() under way, or else of the next. For any thread.
   void Interrupt() const { rd_kafka_queue_yield(events_.get()); }
 

@@ -75,6 +75,11 @@ absl::StatusOr<std::unique_ptr<os::FileLock>> Directory::Lock() const {
   return files->Lock(path_);
 }
 
+absl::StatusOr<std::shared_ptr<os::LocalListener>> Directory::Listen(std::string_view name) const {
+  ASSIGN_OR_RETURN(const auto files, Pinned());
+  return files->Listen(path_, name);
+}
+
 void Directory::Close() {
   const os::Lock lock(mutex_);
   closed_ = true;

@@ -1,0 +1,48 @@
+#include "cli/flag_values.h"
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_split.h"
+#include "base/status.h"
+#include "cli/text/units.h"
+#include "oncelog/limits.h"
+
+namespace oncelog::cli {
+
+absl::StatusOr<int> ParsePartition(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::int64_t number, ParseCount(text));
+  if (std::cmp_less_equal(number, limits::kPartitionsPerTopic)) return static_cast<int>(number);
+  return Fail(Error::kTooLarge, "a topic has at most %d partitions", limits::kPartitionsPerTopic);
+}
+
+absl::StatusOr<Offset> ParseOffset(std::string_view text) {
+  if (text == "start") return admin::Place::kStart;
+  if (text == "end") return admin::Place::kEnd;
+  if (auto offset = ParseCount(text); offset.ok()) return offset;
+  return Fail(Error::kInvalidArgument, "%s is not an offset, start or end", Quoted(text));
+}
+
+absl::StatusOr<std::string> ParseName(std::string_view text) {
+  if (text.empty()) return Fail(Error::kInvalidArgument, "it must not be empty");
+  return std::string(text);
+}
+
+absl::StatusOr<std::string> ParseSeparator(std::string_view text) {
+  return ParseName(text == "\\t" ? "\t" : text);
+}
+
+absl::StatusOr<Realignment> ParseRealignment(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  Realignment parsed;
+  ASSIGN_OR_RETURN(parsed.topic, ParseName(text.substr(0, equals)));
+  if (equals == std::string::npos) return parsed;
+  const std::vector<std::string> offsets = absl::StrSplit(text.substr(equals + 1), ',');
+  for (const std::string& offset : offsets) {
+    ASSIGN_OR_RETURN(parsed.offsets.emplace_back(), ParseCount(offset));
+  }
+  return parsed;
+}
+
+}  // namespace oncelog::cli
