@@ -30,6 +30,10 @@ if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)  # tests/kafka runs it
   oncelog_add_example(spool LIBRARIES oncelog::kafka NO_TEST)
 endif()
 add_subdirectory(settlement)
+oncelog_import_library(sqlite3 sqlite3.h)
+if(TARGET oncelog_deps::sqlite3)  # tests/cli runs it.
+  oncelog_add_example(sink SOURCES sink/main.cc LIBRARIES oncelog_deps::sqlite3 NO_TEST)
+endif()
 oncelog_add_example(transaction)
 oncelog_add_example(lost_ack LIBRARIES oncelog::harness)
 oncelog_add_example(classic_bugs LIBRARIES oncelog::harness)
@@ -41,12 +45,11 @@ if(ONCELOG_BUILD_TESTS)  # These are unit tests.
   oncelog_add_example(keyed_state SOURCES orders/orders_test.cc payments/payments_test.cc
                       LIBRARIES ${testing})
   target_compile_options(example_keyed_state PRIVATE -O0 -Wno-dangling-else)
-  oncelog_import_library(sqlite3 sqlite3.h)
   if(TARGET oncelog_deps::sqlite3)
-    oncelog_add_example(outbox SOURCES outbox/shop_test.cc
+    oncelog_add_example(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
                         LIBRARIES ${testing} oncelog_deps::sqlite3)
-    target_compile_options(example_outbox PRIVATE -O0)
+    target_compile_options(example_sqlite PRIVATE -O0)
   else()
-    message(WARNING "oncelog: the outbox example is not tested, because it needs libsqlite3-dev")
+    message(WARNING "oncelog: the outbox and the sink are not tested, because they need libsqlite3-dev")
   endif()
 endif()

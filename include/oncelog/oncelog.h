@@ -16,6 +16,7 @@
 #include "oncelog/producer_state_table.h"
 #include "oncelog/record.h"
 #include "oncelog/records.h"
+#include "oncelog/sink.h"
 #include "oncelog/stats.h"
 #include "oncelog/transaction_manager.h"
 #include "oncelog/types.h"

@@ -1,0 +1,68 @@
+// Ties a sink's progress to the records that its source has now.
+#ifndef ONCELOG_STREAM_SINK_SOURCE_H_
+#define ONCELOG_STREAM_SINK_SOURCE_H_
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "oncelog/backend.h"
+#include "stream/sink/progress.h"
+
+namespace oncelog::stream {
+
+// Why a partition cannot go on from its progress.
+struct SinkRefusal {
+  Error error = Error::kInvalidState;
+  std::string cause = {};
+  std::optional<Offset> way_on = {};  // Where the records start that the database lacks, if known.
+};
+using SinkRefusals = std::map<TopicPartition, SinkRefusal>;
+
+// OK for none.
+absl::Status ErrorFor(const SinkRefusals& refusals);
+
+// It only reads the source, and changes only the progress that it is given.
+class SinkSource {
+ public:
+  // Both must outlive it.
+  SinkSource(Backend& backend, const std::vector<std::string>& topics)
+      : backend_(backend), topics_(topics) {}
+
+  // Checks each partition of `progress`, and adds those that are new.
+  absl::StatusOr<SinkRefusals> Survey(SinkProgress& progress);
+
+  // The rest are for after a survey.
+
+  std::vector<TopicPartition> Partitions() const;
+  // Whether a topic has other partitions by now.
+  absl::StatusOr<bool> HasChanged();
+  // For a partition that was refused. Errors: kOffsetOutOfRange.
+  absl::Status Restart(const TopicPartition& id, Offset offset, SinkProgress& progress);
+  // Moves `progress` to where a consumer has read, and returns whether that is anywhere new.
+  // Errors: kOffsetOutOfRange if the source has changed under it; the next survey says how.
+  absl::StatusOr<bool> Advance(const Offsets& positions, SinkProgress& progress);
+
+ private:
+  struct Topic {
+    TopicOptions options = {};
+    std::string identity = {};
+  };
+
+  absl::Status SurveyTopic(const std::string& name, SinkProgress& progress, SinkRefusals& refusals);
+  absl::StatusOr<std::optional<SinkRefusal>> Examine(const TopicPartition& id,
+                                                     SinkProgress::Partition& partition);
+  absl::StatusOr<SinkProgress::Partition> StartAt(const TopicPartition& id, Offset offset,
+                                                  const Watermarks& marks);
+
+  Backend& backend_;
+  const std::vector<std::string>& topics_;
+  std::map<std::string, Topic> surveyed_;
+  std::set<TopicPartition> read_since_survey_;
+};
+
+}  // namespace oncelog::stream
+
+#endif  // ONCELOG_STREAM_SINK_SOURCE_H_
