@@ -110,13 +110,17 @@ TEST_F(Tool, NoControlByteReachesATerminal) {
   Put(*log, evil);
   ASSERT_OK(log->ResetOffsets(evil, {{{"t", 0}, 0}}));
   ASSERT_OK(log->transactions().Prepare(Begin(*log, evil)));
+  ASSERT_OK(log->InitProducer(evil));
+  const TransactionId marking = Begin(*log, "marking");
+  ASSERT_OK(log->transactions().SetBookmark(marking, evil, evil));
+  ASSERT_OK(log->transactions().Commit(marking));
   Write("evil", evil);
   EXPECT_EQ(Out("oncelog consume log t --raw"), evil);
   EXPECT_EQ(OnTerminal("oncelog consume log t --count 1"),
             "\\x1b[2J\\xc2\\x9b\\x9b\\x0a\\x07é\r\n");
   for (const std::string command :
        {"consume log t --raw", "consume log t --json", "groups log", "groups log --json",
-        "transactions log", "stats log --prometheus", "consume log \"$(<evil)\"",
+        "transactions log", "producers log", "bookmarks log", "bookmarks log \"x$(<evil)\"", "stats log --prometheus", "consume log \"$(<evil)\"",
         "stats \"$(<evil)\"", "\"$(<evil)\"", "produce new t --json <evil"}) {
     const std::string shown = OnTerminal("oncelog " + command);
     EXPECT_NE(shown, "") << command;
@@ -198,6 +202,20 @@ TEST_F(Tool, PreparedTransactionsAreListedAndDecided) {
             "[]\nyes\n");
   EXPECT_TRUE(Fails("oncelog transactions commit log " + ids[1], 1, "abort"));
   EXPECT_TRUE(Fails("oncelog transactions abort log " + ids[0], 1, "commit"));
+}
+
+TEST_F(Tool, ProducersAndBookmarksAreListedBesideARunningHost) {
+  const auto log = HostWithTopic();
+  EXPECT_EQ(Out("oncelog producers log --json; oncelog bookmarks log --json"), "[]\n[]\n");
+  ASSERT_OK(log->Append(Must(log->InitProducer("sensor")), {"t", 0}, 0, {{}, {}}));
+  const TransactionId id = Begin(*log, "till");
+  ASSERT_OK(log->transactions().SetBookmark(id, "till/1", std::string(100, 'x')));
+  ASSERT_OK(log->transactions().SetBookmark(id, "other", "7"));
+  ASSERT_OK(log->Sync());
+  EXPECT_THAT(Out("oncelog producers log"), ContainsRegex(" sensor .* t/0:2\n.* till .* t/0:1\n"));
+  ASSERT_OK(log->transactions().Commit(id));
+  EXPECT_THAT(Out("oncelog bookmarks log"), ContainsRegex("other .* 7\ntill/1 .* x{60}[.]{3}\n"));
+  EXPECT_THAT(Out("oncelog bookmarks log till"), ContainsRegex("^[^\n]*\ntill/1 .* x{100}\n$"));
 }
 
 TEST_F(Tool, BackupAndMirrorWorkBesideARunningHost) {

@@ -45,6 +45,8 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"transactions", "json "},
       {"transactions commit", ""},
       {"transactions abort", ""},
+      {"producers", "json "},
+      {"bookmarks", "json "},
       {"stats", "json prometheus "},
       {"backup", "json "},
       {"clean", "json "},
@@ -104,6 +106,9 @@ TEST_F(Contract, JsonFields) {
     ASSERT_OK(log->Append({"t", 0}, {{"k", "victim", headers, Timestamp(Duration(1000))}}));
     ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
     ASSERT_OK(log->transactions().Prepare(Begin(*log, "prepared")));
+    const TransactionId marking = Must(log->transactions().Begin(Must(log->transactions().Init("aborted"))));
+    ASSERT_OK(log->transactions().SetBookmark(marking, "b", "\xff"));
+    ASSERT_OK(log->transactions().Commit(marking));
     ASSERT_OK(log->ResetOffsets("g", {{{"t", 0}, 1}}));
   }
   const std::string sound = R"({"bytes":#,"records":3,"torn_bytes":0,"damage":[],"losses":[]})";
@@ -124,7 +129,17 @@ TEST_F(Contract, JsonFields) {
       {"stats log",
        R"({"topics":1,"partitions":1,"producers":0,"transactional_ids":2,"open_transactions":1,)"
        R"("oldest_open_transaction_ms":#,"lag":[{"group":"g","topic":"t","partition":0,"lag":3}],)"
-       R"("segments":#,"journal_bytes":#,"reserve_bytes":#,"disk_bytes":#})"},
+       R"("segments":#,"journal_bytes":#,"reserve_bytes":#,"disk_bytes":#,"appends":null,)"
+       R"("records_appended":null,"duplicates_dropped":null,"commits":null,"aborts":null,)"
+       R"("syncs":null,"all_syncs_us":null,"longest_sync_us":null,"written_bytes":null,)"
+       R"("rewritten_bytes":null,"recovery_dropped_bytes":null,"background_errors":null,)"
+       R"("last_background_error":null})"},
+      {"producers log",
+       R"([{"producer":#,"epoch":#,"name":null,"transactional_id":"aborted","transaction":null,)"
+       R"("last_used":#,"next_sequences":[]},)"
+       R"({"producer":#,"epoch":#,"name":null,"transactional_id":"prepared","transaction":#,)"
+       R"("last_used":#,"next_sequences":[{"topic":"t","partition":0,"sequence":1}]}])"},
+      {"bookmarks log", R"([{"name":"b","bytes":1,"value_base64":"/w=="}])"},
       {"dump log t --partition 0",
        R"({"kind":"batch","topic":"t","partition":0,"first":0,"records":1,"producer":null,)"
        R"("sequence":null,"transaction":null,"outcome":null,"reason":null,"appended":#,"end":1,)"

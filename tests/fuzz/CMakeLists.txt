@@ -12,6 +12,7 @@ function(oncelog_add_fuzzer name)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
 endfunction()
 
+oncelog_add_fuzzer(admin)
 oncelog_add_fuzzer(frame)
 oncelog_add_fuzzer(log)
 oncelog_add_fuzzer(replay oncelog::harness)
