@@ -1,8 +1,9 @@
-// Processor and Mirror, unchanged on every backend.
+// Processor, Mirror and Sink, unchanged on every backend.
 #include "conformance/fixture.h"
 #include "oncelog/log.h"
 #include "oncelog/mirror.h"
 #include "oncelog/processor.h"
+#include "support/word_table.h"
 
 namespace oncelog::test {
 namespace {
@@ -136,6 +137,29 @@ TEST_P(Conformance, MirrorCopiesThereAndBack) {
     EXPECT_EQ(AllSpelled(*backend_, partition), original);
     EXPECT_EQ(AllSpelled(*back, partition), original);
   }
+}
+
+TEST_P(Conformance, SinkCopiesWhatIsCommittedAndRefusesAReplacedTopic) {
+  WordTable table;
+  const auto start = [&] {
+    return Must(Sink::Create(*backend_, {.topics = {topic_}}, table.Writer()));
+  };
+  Put(first_, "a b");
+  const auto old = start();
+  ASSERT_OK(old->RunUntilIdle());
+  const auto producer = Begun();
+  test::Put(*producer, first_, "aborted");
+  ASSERT_OK(producer->AbortTransaction());
+  Put(first_, "c");
+  ExpectMarks(first_, {0, 5, 5});
+  ASSERT_OK(start()->RunUntilIdle());
+  EXPECT_ERROR(old->RunUntilIdle(), kFenced);
+
+  ASSERT_OK(backend_->DeleteTopic(topic_));
+  ASSERT_OK(backend_->CreateTopic(topic_, {.partitions = 2}));
+  test::Put(*Must(backend_->NewProducer()), first_, "1 2 3 4 5 6");
+  EXPECT_ERROR(start()->RunUntilIdle(), kInvalidState, "replaced");
+  EXPECT_EQ(table.words, "a b c");
 }
 
 }  // namespace

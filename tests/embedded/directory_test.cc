@@ -1,6 +1,10 @@
 // A log is the directory that it opened, whatever its path comes to mean.
+#include <fcntl.h>
+
+#include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <string>
 
 #include "embedded/fixture.h"
@@ -207,6 +211,20 @@ TEST_P(OwnDirectory, NewVolumeIsEmptyEnoughForACopy) {
     EXPECT_EQ(RecordsIn(name), 200);
     EXPECT_TRUE(fs::is_directory(PathOf(name + "/lost+found")));
   }
+}
+
+TEST_P(OwnDirectory, OpenerThatWaitsForTheLockTakesWhatIsAtThePathByThen) {
+  Fill(kT0, 1);
+  ASSERT_OK(log_->Backup(PathOf("backup")));
+  Fill(kT0, 2);
+  auto opened = std::async(std::launch::async, [&] {
+    return Must(Log::Open(PathOf("log"), {.wait_for_lock = minutes(2)}));
+  });
+  EXPECT_EQ(opened.wait_for(Duration(50)), std::future_status::timeout);
+  ASSERT_EQ(renameat2(AT_FDCWD, PathOf("log").c_str(), AT_FDCWD, PathOf("backup").c_str(),
+                      RENAME_EXCHANGE),
+            0);
+  EXPECT_EQ(Must(opened.get()->WatermarksOf(kT0)).end, 1);
 }
 
 }  // namespace

@@ -7,7 +7,9 @@
 
 #include "base/hash_map.h"
 #include "base/shortage.h"
+#include "admin/protocol.h"
 #include "memory/shop.h"
+#include "os/local_socket.h"
 #include "support/eventually.h"
 
 namespace oncelog::test {
@@ -80,6 +82,27 @@ TEST(JobsWithoutMemory, KeysThatDoNotFitKeepNoDeletedSegment) {
                kUnavailable, "memory");
   EXPECT_LT(Must(shop.log->Stats()).journal_bytes, bytes - 1'000'000);
   EXPECT_OK(shop.log->Clean());
+}
+
+TEST(JobsWithoutMemory, AdminSocketAnswersTrulyOrNotAtAllAndGoesOn) {
+  const std::string request = Must(admin::EncodeRequest(admin::CreateTopic{"new"}));
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    shop.options.admin_socket = true;
+    shop.KillAndReopen();
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the test fails by the exception.
+    const auto client = Must(os::LocalSocket::Connect(shop.path, admin::kSocketName)).value();
+    ASSERT_TRUE(client.Send(request));
+    trial.Starve([&] { return shop.log->Maintain().status(); }).IgnoreError();
+    std::string heard;
+    ASSERT_TRUE(Eventually([&] {
+      shop.log->Maintain().IgnoreError();
+      return !client.Receive(heard, admin::kMostMessageBytes);
+    }));
+    const std::string done = admin::EncodeReply(LogStats());
+    shop.KillAndReopen();
+    if (heard == done + done) EXPECT_OK(shop.log->OptionsOf("new"));
+    if (Famine::refused() == 0) EXPECT_EQ(heard, done + done);
+  });
 }
 
 TEST(ThreadsWithoutMemory, DoNotEndTheHost) {

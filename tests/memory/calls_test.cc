@@ -6,6 +6,8 @@
 
 #include "base/status.h"
 #include "memory/shop.h"
+#include "support/readable.h"
+#include "support/word_table.h"
 
 namespace oncelog::test {
 namespace {
@@ -298,6 +300,39 @@ TEST(CallsWithoutMemory, SpoolCopiesEachRecordOnce) {
     }
     ASSERT_OK(mirror->RunUntilIdle());
     EXPECT_THAT(ValuesIn(*far.log, kOrders), ElementsAre("a", "b"));
+  });
+}
+
+TEST(CallsWithoutMemory, SinkWritesEachRecordOnce) {
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    WordTable table;
+    table.words.reserve(100);  // The database's own memory is not the sink's concern.
+    std::unique_ptr<Sink> sink;
+    sink = Must(Sink::Create(
+        *shop.log, {.topics = {kOrders.topic}, .on_retry = [&](const auto&) { sink->Stop(); }},
+        table.Writer()));
+    ASSERT_OK(shop.log->Append(kOrders, {{.value = "a"}, {.value = "b"}}));
+    trial.Starve([&] { return sink->RunUntilIdle(); }).IgnoreError();
+    if (!shop.log->Sync().ok()) shop.KillAndReopen();
+    ASSERT_OK(Must(Sink::Create(*shop.log, {{kOrders.topic}}, table.Writer()))->RunUntilIdle());
+    EXPECT_EQ(table.words, "a b");
+  });
+}
+
+TEST(CallsWithoutMemory, ListsAndTheDescriptorAreRefusedForNow) {
+  AtEachAllocation([&](Shop& shop, Trial& trial) {
+    ASSERT_OK(shop.log->Append(Must(shop.log->InitProducer("p")), kOrders, 0, {{.value = "a"}}));
+    const auto consumer = Must(shop.log->NewConsumer());
+    ASSERT_OK(consumer->Assign({kOrders}));
+    const auto calls = [&] {
+      RETURN_IF_ERROR(shop.log->EnsureTopic(kOrders.topic));
+      RETURN_IF_ERROR(shop.log->ListProducers().status());
+      RETURN_IF_ERROR(shop.log->ListBookmarks().status());
+      consumer->Wakeup();
+      return consumer->ReadyDescriptor().status();
+    };
+    if (const auto status = trial.Starve(calls); !status.ok()) EXPECT_ERROR(status, kUnavailable);
+    EXPECT_TRUE(IsReadable(Must(consumer->ReadyDescriptor())));
   });
 }
 

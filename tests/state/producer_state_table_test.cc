@@ -78,6 +78,11 @@ TEST(ProducerStateTable, ForgetsStreamsAndFindsTheIdle) {
   EXPECT_EQ(table.Check(1, {kOne}).verdict, kAppend);
   EXPECT_EQ(table.Check(2, {kOne}).verdict, kDuplicate);
   EXPECT_THAT(table.IdleSince(Timestamp(Duration(20))), testing::ElementsAre(ProducerId{2}));
+  const auto entry = table.Find(kOne.id).value_or(ProducerStateTable::Entry());
+  EXPECT_EQ(entry.epoch, kOne.epoch);
+  EXPECT_EQ(entry.last_used, Timestamp(Duration(20)));
+  EXPECT_THAT(entry.next_sequences, testing::ElementsAre(testing::Pair(2, 1)));
+  EXPECT_FALSE(table.Find(ProducerId{3}).has_value());
 }
 
 TEST(ProducerStateTable, FindsEachOfManyStreamsAfterOthersAreForgotten) {

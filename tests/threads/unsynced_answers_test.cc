@@ -53,6 +53,16 @@ SCHEDULED_TEST(UnsyncedAnswers, WatermarksDoNotShowADeletionWhoseSyncFailed) {
   EXPECT_ERROR(log().WatermarksOf(partition_), kIo);
 }
 
+SCHEDULED_TEST(UnsyncedAnswers, ListsDoNotShowACommitWhoseSyncFailed) {
+  TransactionManager& manager = log().transactions();
+  const TransactionId id = Must(manager.Begin(Must(manager.Init("p"))));
+  ASSERT_OK(manager.SetBookmark(id, "b", "1"));
+  rig_.disk->FailNext(harness::DiskOperation::kSync);
+  EXPECT_ERROR(manager.Commit(id), kOutcomeUnknown);
+  EXPECT_ERROR(log().ListBookmarks(), kIo);
+  EXPECT_ERROR(log().ListProducers(), kIo);
+}
+
 SCHEDULED_TEST(UnsyncedAnswers, ConsumerDoesNotStartFromAnOffsetWhoseSyncFailed) {
   const auto earlier = NewReader();
   ASSERT_OK(earlier->Seek(partition_, 2));
