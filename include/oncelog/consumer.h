@@ -103,14 +103,14 @@ class ONCELOG_API Consumer {
   // paused partition stays held and keeps its position, and AtEnd() still counts it. The pause
   // outlasts Seek() and Rewind(), and any new assignment that has the partition too. Both calls are
   // repeatable, and may be made in on_assignment.
-  // Errors change nothing: kInvalidState unless the consumer holds them all; by default,
-  // kUnsupported from Pause().
+  // Errors change nothing: kInvalidState for one that is neither held nor paused, as amid a
+  // rebalance; by default, kUnsupported from Pause().
   virtual absl::Status Pause(absl::Span<const TopicPartition> partitions);
   virtual absl::Status Resume(absl::Span<const TopicPartition> partitions);
 
   // The Poll() under way, or else the next, waits no longer for records, as if its time were up.
   // Several calls before that count as one. Safe from any thread, but not from a signal handler.
-  // By default it does nothing.
+  // The thread that it wakes may destroy the consumer at once. By default it does nothing.
   virtual void Wakeup();
 
   // A descriptor for poll(), epoll or an event library, which is readable while Poll() has
@@ -120,7 +120,8 @@ class ONCELOG_API Consumer {
   //
   // Each call gives the same descriptor, which lasts as long as the consumer: do not read or close
   // it. On a read-only Log, one thread follows the writer while any consumer has one; without
-  // background threads, the descriptor becomes readable every 10 ms instead.
+  // background threads, the descriptor becomes readable every 10 ms instead. On Kafka, that poll
+  // still waits for the cluster where it has to find a new position, or to commit automatically.
   // Errors: kUnavailable for lack of descriptors or threads; by default, kUnsupported.
   virtual absl::StatusOr<int> ReadyDescriptor();
 };

@@ -62,8 +62,8 @@ struct LogOptions {
   Duration transactional_id_expiry = std::chrono::days(7);
   // Long, because a group that comes back after it reads its records again.
   Duration group_expiry = std::chrono::days(400);
-  // How long Open() waits for another writer to close the log or die. It then opens what is at the
-  // path by that time. Of several that wait, any may be first.
+  // How long Open() waits for another writer to close the log or die. It then opens the log that is
+  // at the path by that time, and creates none. Of several that wait, any may be first.
   Duration wait_for_lock = {};
   // Lets the `oncelog` tool change the log and read its counters while this process holds it,
   // through the Unix socket `admin.socket` in its directory. Only this process's user and root get

@@ -44,7 +44,8 @@ class ONCELOG_API Sink {
   //   2. call `advance` with it, and if that fails, roll back and return its error;
   //   3. write `records`, which may be none, and the new progress; commit.
   // After an error the transaction must be over, but it may have committed: the sink looks. For a
-  // failure that may pass, return MakeError(Error::kUnavailable, ...), and the sink retries.
+  // failure that may pass, return MakeError(Error::kUnavailable, ...), and the sink retries. It
+  // must not throw.
   using Write = std::function<absl::Status(const Records& records, Advance advance)>;
 
   // `source` must outlive the sink. It touches neither that nor the database.
@@ -62,8 +63,8 @@ class ONCELOG_API Sink {
   // Errors: kInvalidState if a topic was replaced, or went back to before records that the database
   // has, and kOffsetOutOfRange if it deleted records or tombstones that the database lacks (for
   // both, see Realign()); kFenced, at its next write after a newer instance took over;
-  // kInvalidArgument if the stored progress is no sink's; kUnknownTopic; and those of `write` and
-  // of the source.
+  // kInvalidArgument if the stored progress is no sink's, and kInvalidState if it vanishes;
+  // kUnknownTopic; and those of `write` and of the source.
   absl::Status Run();
 
   // As Run(), but also returns once all that can be read is copied. If an open transaction holds

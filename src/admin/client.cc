@@ -1,9 +1,16 @@
 #include "admin/client.h"
 
+#include <chrono>
+
 #include "base/status.h"
 #include "os/sync.h"
 
 namespace oncelog::admin {
+namespace {
+
+constexpr std::chrono::seconds kPatienceWithAChange(60);
+
+}  // namespace
 
 absl::StatusOr<std::optional<Connection>> Connection::Open(const std::string& directory) {
   ASSIGN_OR_RETURN(std::optional<os::LocalSocket> socket,
@@ -21,10 +28,14 @@ Reply Connection::Ask(const Request& request) const {
   if (!socket_.Send(message)) {
     return Fail(Error::kUnavailable, "the host left before it was asked anything; try again");
   }
-  ASSIGN_OR_RETURN(std::optional<Reply> reply, AwaitReply(os::kNever));
-  if (reply) return *std::move(reply);
+  const bool only_reads = std::holds_alternative<ReadCounters>(request);
+  os::Instant deadline = os::Now() + (only_reads ? kPatience : kPatienceWithAChange);
+  if (std::holds_alternative<Clean>(request)) deadline = os::kNever;
+  const absl::StatusOr<std::optional<Reply>> reply = AwaitReply(deadline);
+  if (reply.ok() && *reply) return **reply;
+  if (only_reads && !reply.ok()) return reply.status();
   return Fail(Error::kOutcomeUnknown,
-              "the host left without an answer, and may or may not have made the change; look at "
+              "the host gave no answer, and may or may not have done what it was asked; look at "
               "the log before you try again");
 }
 

@@ -19,7 +19,7 @@ class ONCELOG_API Connection {
   // Errors: kUnavailable if the host does not answer within kPatience; kIo for the wrong user.
   static absl::StatusOr<std::optional<Connection>> Open(const std::string& directory);
 
-  // Waits for as long as the host takes.
+  // Waits kPatience for the counters, a minute for a change, and for cleaning as long as it takes.
   // Errors: the request's own; kUnavailable if it was not carried out; kOutcomeUnknown.
   Reply Ask(const Request& request) const;
 

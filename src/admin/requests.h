@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "oncelog/backend.h"
+#include "oncelog/export.h"
 #include "oncelog/types.h"
 
 namespace oncelog::admin {
@@ -82,10 +83,16 @@ struct DeleteGroup {
   static auto Fields(auto& self) { return std::tie(self.group); }
 };
 
+enum class Ending : std::uint8_t {
+  kAbort,
+  kCommit,       // Only for a prepared transaction.
+  kAbortIfOpen,  // Not for a prepared one.
+};
+
 struct EndTransaction {
   TransactionId id = {};
-  bool commit = false;  // Only a prepared one can be committed.
-  static auto Fields(auto& self) { return std::tie(self.id, self.commit); }
+  Ending way = Ending::kAbort;
+  static auto Fields(auto& self) { return std::tie(self.id, self.way); }
 };
 
 struct Clean {
@@ -95,6 +102,9 @@ struct Clean {
 // Each one's index is its number on the socket, so new ones go last.
 using Request = std::variant<ReadCounters, CreateTopic, AlterTopic, DeleteTopic, ResetGroup,
                              DeleteGroup, EndTransaction, Clean>;
+
+// For the logger, as in "abort transaction 12".
+ONCELOG_API std::string InWords(const Request& request);
 
 }  // namespace oncelog::admin
 

@@ -7,7 +7,6 @@
 #include <optional>
 #include <vector>
 
-#include "admin/operations.h"
 #include "base/formatted.h"
 #include "base/status.h"
 
@@ -150,7 +149,7 @@ std::string Server::AnswerTo(const os::Peer& peer, const Request& request) const
       Formatted("user %d (process %d) asked through the admin socket to %s: ", peer.user,
                 peer.process, InWords(request));
   const std::string done = asked + "done";
-  Reply reply = CarryOut(log_, request);
+  Reply reply = handler_(request);
   if (ErrorOf(reply.status()) == Error::kClosed) reply = HostIsClosing();
   if (!std::holds_alternative<ReadCounters>(request)) {
     reply.ok() ? logger_(Severity::kInfo, done)

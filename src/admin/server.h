@@ -19,18 +19,19 @@
 namespace oncelog::admin {
 
 // It never waits for a client: one that is silent has a descriptor and a small buffer until its
-// time is up, or a newer one needs its place. Requests are carried out one at a time, through the
-// log's public calls. Only cleaning, which takes long, gets a thread of its own if there are any.
+// time is up, or a newer one needs its place. Requests are carried out one at a time. Only
+// cleaning, which takes long, gets a thread of its own if there are any.
 //
 // Serve() is thread-safe. The other calls are for whoever opens and closes the log.
 class Server {
  public:
   static constexpr std::size_t kMostClients = 16;
+  using Handler = std::function<Reply(const Request&)>;
   using Logger = std::function<void(Severity, std::string_view)>;
 
-  // `log` must last until Stop().
-  Server(Log& log, std::shared_ptr<os::LocalListener> listener, Logger logger)
-      : log_(log), logger_(std::move(logger)), listener_(std::move(listener)) {}
+  // `handler` may be called until Stop().
+  Server(Handler handler, std::shared_ptr<os::LocalListener> listener, Logger logger)
+      : handler_(std::move(handler)), logger_(std::move(logger)), listener_(std::move(listener)) {}
 
   // Has a thread answer from now on. Errors: kUnavailable.
   absl::Status Start();
@@ -61,7 +62,7 @@ class Server {
   // Carries it out, tells the logger, and returns the message for the client.
   std::string AnswerTo(const os::Peer& peer, const Request& request) const;
 
-  Log& log_;
+  const Handler handler_;
   const Logger logger_;
   std::shared_ptr<os::LocalListener> listener_;
   std::atomic<bool> withdrawn_ = false;

@@ -232,6 +232,7 @@ void Grammar::AddTransactionCommands() {
         "  oncelog transactions " + verb + " ./log 1042");
     Option("ID", "", arguments_.transaction, ParseCount, "The transaction, as listed")->required();
   }
+  Flag("--if-open", arguments_.if_open, "Not if it has been prepared since it was listed");
 }
 
 void Grammar::AddWriterCommands() {

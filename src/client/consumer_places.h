@@ -110,7 +110,8 @@ class ConsumerPlaces {
   // Changes all of them or none, and returns whether any was otherwise before.
   absl::StatusOr<bool> SetPaused(absl::Span<const TopicPartition> partitions, bool paused) {
     for (const TopicPartition& partition : partitions) {
-      if (Find(partition) == nullptr) return NotHeld(partition, paused ? "pause" : "resume");
+      if (Find(partition) != nullptr || paused_.contains(partition)) continue;
+      return NotHeld(partition, paused ? "pause" : "resume");
     }
     const std::size_t before = paused_.size();
     if (paused) {
@@ -123,9 +124,9 @@ class ConsumerPlaces {
   bool IsPaused(const P& place) const { return paused_.contains(place.id); }
   bool AnyPaused() const { return !paused_.empty(); }
 
-  // The user is about to hear of the present assignment. Only now does a pause end with its
-  // partition, since Kafka takes all partitions away in each rebalance and gives most of them back.
-  void NoteAnnounced() {
+  // For Assign(), and when the user is about to hear of an assignment. Only then does a pause end
+  // with its partition, since Kafka takes all away in each rebalance and gives most of them back.
+  void EndLostPauses() {
     std::erase_if(paused_, [&](const TopicPartition& one) { return Find(one) == nullptr; });
   }
 

@@ -30,6 +30,7 @@ LogConsumer::~LogConsumer() {
   // The first may only report a rebalance.
   if (options_.auto_commit && subscription_.started() && !Commit().ok()) Commit().IgnoreError();
   store_.Bookkeep([&](ReadAccess& log) { subscription_.End(log); });
+  const os::Lock lock(wakeup_mutex_);  // The Wakeup() that led here may not have returned yet.
 }
 
 template <typename Body>
@@ -90,7 +91,9 @@ absl::Status LogConsumer::CommitAndPoll(Duration timeout, Records& records) {
 
 // A forked child shares the descriptor with its parent, so it leaves that alone.
 void LogConsumer::Wakeup() {
-  if (!engine_->context.forked()) poller_.Wake();
+  if (engine_->context.forked()) return;
+  const os::Lock lock(wakeup_mutex_);
+  poller_.Wake();
 }
 
 absl::StatusOr<int> LogConsumer::ReadyDescriptor() {

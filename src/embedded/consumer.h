@@ -58,6 +58,7 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   Subscription subscription_{options_};
   Places& places_ = subscription_.places();
   Poller poller_{*engine_, options_, subscription_};
+  os::Mutex wakeup_mutex_{os::LockRank::kWakeup};
   os::Instant auto_commit_due_;
   os::Instant polled_at_ = {};  // When the last poll began.
   std::shared_ptr<engine::Lookout::Duty> lookout_;

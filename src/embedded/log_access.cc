@@ -1,8 +1,10 @@
 #include "embedded/log_access.h"
 
+#include <functional>
 #include <utility>
 
 #include "base/shortage.h"
+#include "embedded/repairs.h"
 #include "engine/open/engine.h"
 #include "engine/write/transactions.h"
 
@@ -14,10 +16,13 @@ absl::StatusOr<std::unique_ptr<Log>> LogAccess::Open(const engine::Environment& 
   return OrOutOfMemory([&]() -> absl::StatusOr<std::unique_ptr<Log>> {
     ASSIGN_OR_RETURN(auto engine, engine::Engine::Open(environment, directory, options));
     std::unique_ptr<Log> log(new Log(std::move(engine)));
-    RETURN_IF_ERROR(log->engine_->OpenAdminSocket(*log));
+    RETURN_IF_ERROR(
+        log->engine_->OpenAdminSocket(std::bind_front(embedded::CarryOut, std::ref(*log))));
     return log;
   });
 }
+
+engine::Store& LogAccess::StoreOf(Log& log) { return log.engine_->store; }
 
 void LogAccess::Kill(Log& log) { log.engine_->Kill(); }
 

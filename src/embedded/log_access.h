@@ -1,4 +1,4 @@
-// What the harness and the tests may do to a Log that users may not.
+// What repairs, the harness and the tests may do to a Log that users may not.
 #ifndef ONCELOG_EMBEDDED_LOG_ACCESS_H_
 #define ONCELOG_EMBEDDED_LOG_ACCESS_H_
 
@@ -11,6 +11,10 @@
 #include "oncelog/export.h"
 #include "oncelog/log.h"
 
+namespace oncelog::engine {
+class Store;
+}
+
 namespace oncelog::internal {
 
 class ONCELOG_API LogAccess {
@@ -18,6 +22,8 @@ class ONCELOG_API LogAccess {
   static absl::StatusOr<std::unique_ptr<Log>> Open(const engine::Environment& environment,
                                                    const std::string& directory,
                                                    const LogOptions& options);
+
+  static engine::Store& StoreOf(Log& log);
 
   // As if the process had died: nothing more is written, the lock is released, and every call on
   // the log and its producers and consumers gives kClosed. Allowed inside Interceptor::Around(),

@@ -53,7 +53,7 @@ absl::Status Poller::Poll(os::Instant deadline, Records& records) {
 absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
                                           storage::View& view) {
   RETURN_IF_ERROR(subscription_.NotePoll(log));
-  if (subscription_.unannounced) places_.NoteAnnounced();
+  if (subscription_.unannounced) places_.EndLostPauses();
   if (std::exchange(subscription_.unannounced, false) && options_.on_assignment) {
     Suspend(log);
     return Step::kAnnounce;

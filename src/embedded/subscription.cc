@@ -46,6 +46,7 @@ absl::Status Subscription::Refresh(engine::ReadAccess& log) {
     if (found) leases[found->stream] = 0;
   }
   unannounced |= places_.Update(log, leases);
+  if (assigned_) places_.EndLostPauses();
   seen_version_ = member_.version;
   return absl::OkStatus();
 }
@@ -63,6 +64,7 @@ void Subscription::WatchTopics(engine::ReadAccess& log) {
 
 void Subscription::End(engine::ReadAccess& log) {
   log.coordinator().Leave(member_);
+  if (assigned_) log.coordinator().RemoveOutsider(options_.group);
   log.visibility().watches().Drop(topics_);
   places_.StopWatching(log);
 }
@@ -80,6 +82,7 @@ absl::Status Subscription::Subscribe(engine::ReadAccess& log, std::vector<std::s
     member_.topics = std::move(before);
     return OutOfMemory();
   }
+  if (assigned_) log.coordinator().RemoveOutsider(options_.group);
   assigned_.reset();
   places_.set_group_start(start);
   Restart();
@@ -93,6 +96,7 @@ absl::Status Subscription::Assign(engine::ReadAccess& log, std::vector<TopicPart
   for (const TopicPartition& partition : partitions) {
     if (topics.empty() || topics.back() != partition.topic) topics.push_back(partition.topic);
   }
+  if (!assigned_) log.coordinator().AddOutsider(options_.group);
   log.coordinator().Leave(member_);
   member_.topics = std::move(topics);
   assigned_ = std::move(partitions);

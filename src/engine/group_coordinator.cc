@@ -104,6 +104,11 @@ os::Instant GroupCoordinator::Evict(os::Instant now) {
   return os::kNever;
 }
 
+void GroupCoordinator::RemoveOutsider(std::string_view group) {
+  const auto found = outsiders_.find(group);
+  if (found != outsiders_.end() && --found->second == 0) outsiders_.erase(found);
+}
+
 std::vector<std::string> GroupCoordinator::names() const {
   std::vector<std::string> names;
   names.reserve(groups_.size());

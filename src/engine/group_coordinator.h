@@ -73,6 +73,11 @@ class GroupCoordinator {
   bool HasMembers(std::string_view group) const { return groups_.contains(group); }
   std::vector<std::string> names() const;
 
+  // An outsider uses the group's offsets under Assign(). The group may be empty.
+  void AddOutsider(const std::string& group) { ++outsiders_[group]; }
+  void RemoveOutsider(std::string_view group);
+  bool HasOutsiders(std::string_view group) const { return outsiders_.contains(group); }
+
   client::GroupStarts& starts() { return starts_; }
 
  private:
@@ -95,6 +100,7 @@ class GroupCoordinator {
 
   ReadAccess& log_;
   std::map<std::string, Group, std::less<>> groups_;
+  std::map<std::string, std::size_t, std::less<>> outsiders_;  // How many, by group.
   // By group and instance id. An evicted member stays, so that its replacement still fences it.
   std::map<std::pair<std::string, std::string>, Member*, ByViews> instances_;
   // The active members, by `check_at` and serial. A poll only puts a deadline off, so it leaves

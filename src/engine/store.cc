@@ -97,6 +97,14 @@ absl::Status Store::Flush() {
   return Wait(barrier);
 }
 
+absl::Status Store::Sync() {
+  const auto require = [](WriteAccess& log) {
+    log.RequireSynced(log.end());
+    return absl::OkStatus();
+  };
+  return Change(require).Await();
+}
+
 absl::Status Store::JoinFlush(Barrier barrier) {
   if (context_.progress.HasReached(barrier)) {
     mutex_.unlock();

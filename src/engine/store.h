@@ -208,6 +208,8 @@ class Store {
   absl::Status Wait(Barrier barrier);
   // The same for all that is written and sealed so far. Errors: also those of a change.
   absl::Status Flush();
+  // As Log::Sync() on a writer, but it runs no callbacks.
+  absl::Status Sync();
 
   // On a read-only log, reads what its writer has added.
   absl::Status CatchUp() const { return catch_up_ ? OrOutOfMemory(catch_up_) : absl::OkStatus(); }

@@ -152,12 +152,14 @@ class FileSystem {
   // Locks the directory itself. kLocked if anyone holds it, in this process too.
   virtual absl::StatusOr<std::unique_ptr<FileLock>> Lock(const std::string& directory) = 0;
 
-  // A Unix socket with this name in the directory, in place of what has the name. Only its owner
-  // and root may connect. Null if no other process can see these files.
+  // A Unix socket with this name in the directory. Only its owner and root may connect. Null if no
+  // other process can see these files.
   virtual absl::StatusOr<std::shared_ptr<LocalListener>> Listen(const std::string& /*directory*/,
                                                                 std::string_view /*name*/) {
     return nullptr;
   }
+  // If that is what is there, and it can.
+  virtual void RemoveSocket(const std::string& /*path*/) {}
 
   // A file system in which the path `directory`, and those that begin with it and a slash, mean the
   // directory that is there now: whatever is renamed, linked or mounted later, and wherever the

@@ -38,7 +38,7 @@ absl::Status ListenError(const std::string& path, int code) {
   if (ErrorOf(status) != Error::kIo) return status;
   return Fail(Error::kIo,
               "cannot listen on %s: %s; that needs a writable directory on a file system that has "
-              "sockets, and /proc; or leave admin_socket off",
+              "sockets, no other file of that name, and /proc; or leave admin_socket off",
               Quoted(path), std::generic_category().message(code));
 }
 
@@ -94,7 +94,6 @@ absl::StatusOr<std::shared_ptr<LocalListener>> LocalListener::Open(const Anchor&
   if (made.number() < 0) return ListenError(path, errno);
   std::shared_ptr<LocalListener> own(
       new LocalListener(std::move(place), std::move(made), std::string(name)));
-  unlinkat(own->directory_.number(), own->name_.c_str(), 0);  // If it stays, bind() tells.
   // Linux gives the name the mode of the socket, so it is never open to others.
   const bool listens = fchmod(own->descriptor(), S_IRUSR | S_IWUSR) == 0 &&
                        AtAddress(bind, own->socket_, own->directory_, name) == 0 &&

@@ -29,7 +29,8 @@ enum class LockRank : std::uint8_t {
   kReserve,
   kDirectory,
   kMemoryFiles,
-  kLeaf,  // Nothing else is taken under one of these.
+  kWakeup,  // A consumer's Wakeup(), against its destruction.
+  kLeaf,    // Nothing else is taken under one of these.
 };
 
 }  // namespace oncelog::os

@@ -112,6 +112,13 @@ class PosixFiles final : public FileSystem {
     return LocalListener::Open(*anchor_, directory, name);
   }
 
+  void RemoveSocket(const std::string& path) override {
+    const auto [directory, name] = anchor_->Locate(path);
+    struct stat facts = {};
+    if (fstatat(directory, name, &facts, 0) != 0 || !S_ISSOCK(facts.st_mode)) return;
+    unlinkat(directory, name, 0);
+  }
+
   absl::StatusOr<std::shared_ptr<FileSystem>> Pin(const std::string& directory) override {
     ASSIGN_OR_RETURN(Descriptor opened, anchor_->Open(directory, O_RDONLY | O_DIRECTORY));
     return std::make_shared<PosixFiles>(std::make_shared<Anchor>(std::move(opened), directory));

@@ -4,8 +4,8 @@
 #include <random>
 #include <string>
 
-#include "admin/operations.h"
 #include "admin/samples.h"
+#include "embedded/repairs.h"
 #include "support/scratch.h"
 #include "support/status.h"
 
@@ -39,17 +39,18 @@ TEST(Protocol, EachRequestKeepsItsBytes) {
     bodies.back() = '\n';
   }
   EXPECT_EQ(bodies,
-"0\n"
-"1 3 110 101 119 2 0 0 0 0 128 184 153 41\n"
-"2 1 116 1 3 0 1 1 5 1 0 1 0 1 7\n"
-"3 1 116\n"
-"4 1 103 1 116 1 0 1 1 0\n"
-"4 1 103 0 0 1 254 255 255 255 255 255 255 255 255 1 0\n"
-"4 1 103 0 0 0 1 9\n"
-"5 3 103 10 27\n"
-"6 12 1\n"
-"6 12 0\n"
-"7\n");
+            "0\n"
+            "1 3 110 101 119 2 0 0 0 0 128 184 153 41\n"
+            "2 1 116 1 3 0 1 1 5 1 0 1 0 1 7\n"
+            "3 1 116\n"
+            "4 1 103 1 116 1 0 1 1 0\n"
+            "4 1 103 0 0 1 254 255 255 255 255 255 255 255 255 1 0\n"
+            "4 1 103 0 0 0 1 9\n"
+            "5 3 103 10 27\n"
+            "6 12 1\n"
+            "6 12 0\n"
+            "6 12 2\n"
+            "7\n");
 }
 
 TEST(Protocol, WhatStartsNoRequestIsRefusedAtOnce) {
@@ -96,7 +97,7 @@ TEST(Protocol, ADamagedRequestIsRefusedOrElseAnsweredByASoundLog) {
     ++understood;
     const auto log = Must(Log::OpenInMemory({.background_threads = false}));
     ASSERT_OK(log->CreateTopic("t"));
-    const admin::Reply reply = admin::CarryOut(*log, *request);
+    const admin::Reply reply = embedded::CarryOut(*log, *request);
     ASSERT_EQ(Carried(reply).status(), reply.status()) << admin::InWords(*request);
     ASSERT_OK(log->Close());
   }

@@ -31,8 +31,10 @@ inline std::vector<std::pair<admin::Request, std::string>> SampleRequests() {
       {admin::ResetGroup{.group = "g", .to = {.time = Timestamp(Duration(9))}},
        "reset group 'g' to the time 9"},
       {admin::DeleteGroup{"g\n\x1b"}, "delete group 'g\\n\\x1b'"},
-      {admin::EndTransaction{TransactionId{12}, true}, "commit transaction 12"},
-      {admin::EndTransaction{TransactionId{12}, false}, "abort transaction 12"},
+      {admin::EndTransaction{TransactionId{12}, admin::Ending::kCommit}, "commit transaction 12"},
+      {admin::EndTransaction{TransactionId{12}}, "abort transaction 12"},
+      {admin::EndTransaction{TransactionId{12}, admin::Ending::kAbortIfOpen},
+       "abort transaction 12 unless it is prepared"},
       {admin::Clean(), "clean the log"},
   };
 }

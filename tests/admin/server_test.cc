@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <mutex>
 #include <string>
@@ -157,6 +158,14 @@ TEST_P(AdminSocket, WorksAfterAKill) {
   EXPECT_OK(Ask(admin::CreateTopic{"t"}));
 }
 
+TEST_P(AdminSocket, AnotherFileOfItsNameIsLeftAlone) {
+  ASSERT_OK(Log::Open(path_));
+  std::ofstream(path_ / admin::kSocketName) << "mine";
+  EXPECT_ERROR(Log::Open(path_, options_), kIo, "no other file of that name");
+  EXPECT_OK(Log::Open(path_));
+  EXPECT_TRUE(is_regular_file(path_ / admin::kSocketName));
+}
+
 TEST_P(AdminSocket, OnlyItsOwnerMayOpenItWhateverTheUmask) {
   const mode_t before = umask(0);
   Host();
@@ -207,7 +216,7 @@ TEST_P(AdminSocket, AGarbledOrEndlessRequestIsRefused) {
     client.Send(bytes);
     EXPECT_TRUE(Is(Hear(client).status(), error));
   }
-  Visitor();  // It leaves without a word.
+  Visitor();                                                          // It leaves without a word.
   Visitor().Send(Must(admin::EncodeRequest(admin::ReadCounters())));  // Or without the answer.
   EXPECT_OK(Ask(admin::CreateTopic{"t"}));
 }
@@ -250,6 +259,35 @@ TEST_P(AdminSocket, AChildOfForkLeavesItToTheParent) {
   auto answer = std::async(std::launch::async, [&] { return Ask(admin::CreateTopic{"t"}).ok(); });
   while (answer.wait_for(Duration(1)) != std::future_status::ready) ASSERT_OK(log_->Maintain());
   EXPECT_TRUE(answer.get());
+}
+
+TEST(AdminServer, AnswersWhileACallbackOfTheHostIsStuck) {
+  const TempDir directory;
+  std::promise<void> entered;
+  std::promise<void> release;
+  const auto log = Must(Log::Open(directory.path(), {.admin_socket = true}));
+  ASSERT_OK(log->CreateTopic("t"));
+  const auto stick = [&](const auto& /*result*/) {
+    entered.set_value();
+    release.get_future().wait();
+  };
+  const ProducerIdentity producer = Must(log->InitProducer());
+  const std::jthread host([&] { log->AppendAsync(producer, {"t", 0}, 0, {Record()}, stick); });
+  entered.get_future().wait();
+  const auto connection = Must(admin::Connection::Open(directory.path()));
+  EXPECT_TRUE(connection && connection->Ask(admin::CreateTopic{"u"}).ok());
+  release.set_value();
+}
+
+TEST(AdminClient, GivesUpOnTheCountersOfAHostThatStallsAfterItsGreeting) {
+  const TempDir directory;
+  const auto log =
+      Must(Log::Open(directory.path(), {.background_threads = false, .admin_socket = true}));
+  auto opened = std::async(std::launch::async,
+                           [&] { return Must(admin::Connection::Open(directory.path())); });
+  while (opened.wait_for(Duration(1)) != std::future_status::ready) ASSERT_OK(log->Maintain());
+  const auto connection = opened.get();
+  EXPECT_ERROR(connection ? connection->Ask(admin::ReadCounters()) : LogStats(), kUnavailable);
 }
 
 TEST(AdminClient, GivesUpOnAHostThatDoesNotCallMaintainAndHasAskedForNothing) {

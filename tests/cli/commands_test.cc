@@ -120,8 +120,9 @@ TEST_F(Tool, NoControlByteReachesATerminal) {
             "\\x1b[2J\\xc2\\x9b\\x9b\\x0a\\x07é\r\n");
   for (const std::string command :
        {"consume log t --raw", "consume log t --json", "groups log", "groups log --json",
-        "transactions log", "producers log", "bookmarks log", "bookmarks log \"x$(<evil)\"", "stats log --prometheus", "consume log \"$(<evil)\"",
-        "stats \"$(<evil)\"", "\"$(<evil)\"", "produce new t --json <evil"}) {
+        "transactions log", "producers log", "bookmarks log", "bookmarks log \"x$(<evil)\"",
+        "stats log --prometheus", "consume log \"$(<evil)\"", "stats \"$(<evil)\"", "\"$(<evil)\"",
+        "produce new t --json <evil"}) {
     const std::string shown = OnTerminal("oncelog " + command);
     EXPECT_NE(shown, "") << command;
     EXPECT_EQ(shown.find_first_of("\x9b\a"), std::string::npos) << command;

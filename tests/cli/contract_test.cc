@@ -44,7 +44,7 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"groups delete", ""},
       {"transactions", "json "},
       {"transactions commit", ""},
-      {"transactions abort", ""},
+      {"transactions abort", "if-open "},
       {"producers", "json "},
       {"bookmarks", "json "},
       {"stats", "json prometheus "},
@@ -106,7 +106,8 @@ TEST_F(Contract, JsonFields) {
     ASSERT_OK(log->Append({"t", 0}, {{"k", "victim", headers, Timestamp(Duration(1000))}}));
     ASSERT_OK(log->transactions().Abort(Begin(*log, "aborted")));
     ASSERT_OK(log->transactions().Prepare(Begin(*log, "prepared")));
-    const TransactionId marking = Must(log->transactions().Begin(Must(log->transactions().Init("aborted"))));
+    const TransactionId marking =
+        Must(log->transactions().Begin(Must(log->transactions().Init("aborted"))));
     ASSERT_OK(log->transactions().SetBookmark(marking, "b", "\xff"));
     ASSERT_OK(log->transactions().Commit(marking));
     ASSERT_OK(log->ResetOffsets("g", {{{"t", 0}, 1}}));

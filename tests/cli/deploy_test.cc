@@ -17,11 +17,11 @@ namespace {
 
 // What the service's processes tell the test, in memory that they share with it.
 struct Board {
-  std::atomic<int> generation = 0;     // Which of them holds the log.
-  std::atomic<int> waiting = 0;        // Which is about to open it.
-  std::atomic<int> stop = 0;           // Which is to leave.
-  std::atomic<int> payments = 0;       // Committed.
-  std::atomic<int> events = 0;         // Acknowledged.
+  std::atomic<int> generation = 0;  // Which of them holds the log.
+  std::atomic<int> waiting = 0;     // Which is about to open it.
+  std::atomic<int> stop = 0;        // Which is to leave.
+  std::atomic<int> payments = 0;    // Committed.
+  std::atomic<int> events = 0;      // Acknowledged.
   std::atomic<int> copied = 0;
 };
 
@@ -121,8 +121,9 @@ class Deploy : public ShellTest {
     return Eventually([&] { return board_.payments > payments + 9 && board_.events > events + 9; });
   }
 
-  Board& board_ = *new (
-      mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Board;
+  Board& board_ =
+      *new (mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))
+          Board;
   std::vector<pid_t> running_;
 };
 

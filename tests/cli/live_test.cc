@@ -46,7 +46,7 @@ TEST_F(Live, TopicsAreCreatedAlteredCleanedAndDeleted) {
   EXPECT_TRUE(Fails("oncelog topics delete log u", 3, "'u'"));
 }
 
-TEST_F(Live, AGroupIsResetOrDeletedOnlyWhileItHasNoMember) {
+TEST_F(Live, AGroupIsResetOrDeletedOnlyWhileNoConsumerUsesIt) {
   Put(*log_, "a");
   auto member = Must(log_->NewConsumer({.group = "g"}));
   ASSERT_OK(member->Subscribe({"t"}));
@@ -55,6 +55,11 @@ TEST_F(Live, AGroupIsResetOrDeletedOnlyWhileItHasNoMember) {
   ASSERT_OK(member->Commit());
   EXPECT_TRUE(Fails("oncelog groups reset log g --to-offset start", 1, "member"));
   EXPECT_TRUE(Fails("oncelog groups delete log g", 1, "member"));
+  ASSERT_OK(member->Assign({{"t", 0}}));
+  EXPECT_TRUE(Fails("oncelog groups reset log g --to-offset start", 1, "Assign()"));
+  EXPECT_TRUE(Fails("oncelog groups delete log g", 1, "Assign()"));
+  ASSERT_OK(member->Subscribe({"t"}));
+  for (int again = 0; again < 2; ++again) ASSERT_OK(member->Assign({{"t", 0}}));
   member.reset();
   EXPECT_THAT(Out("oncelog groups reset log g --to-offset start --json"), HasSubstr(R"("lag":1)"));
   EXPECT_EQ(Must(log_->CommittedOffsets("g")), (Offsets{{{"t", 0}, 0}}));
@@ -79,6 +84,17 @@ TEST_F(Live, AnOpenTransactionCanOnlyBeAbortedAndItsOwnerDoesItAgain) {
   EXPECT_EQ(Out("oncelog consume log t"), "whole\n");
 }
 
+TEST_F(Live, IfOpenSparesATransactionThatWasPreparedMeanwhile) {
+  const TransactionId open = Begin(*log_, "open");
+  const TransactionId prepared = Begin(*log_, "prepared");
+  ASSERT_OK(log_->transactions().Prepare(prepared));
+  const std::string abort = "oncelog transactions abort log --if-open ";
+  EXPECT_TRUE(Fails(abort + PrintToString(prepared), 1, "is prepared"));
+  Out(abort + PrintToString(open));
+  EXPECT_EQ(Must(log_->transactions().StateOf(open)), TransactionState::kAborted);
+  EXPECT_OK(log_->transactions().Commit(prepared));
+}
+
 TEST_F(Live, StatsHasTheHostsCounters) {
   const ProducerIdentity producer = Must(log_->InitProducer());
   for (int i = 0; i < 2; ++i) ASSERT_OK(log_->Append(producer, {"t", 0}, 0, {{.value = "a"}}));
@@ -99,7 +115,7 @@ TEST_F(Live, TheSocketIsNoPartOfTheLogAlsoAfterAKill) {
     EXPECT_NE(Host({.background_threads = false, .admin_socket = true}).release(), nullptr);
   });
   EXPECT_EQ(Out(use_all + "oncelog salvage log saved >&2; oncelog stats log >&2\n" +
-                "oncelog topics create log u; oncelog consume saved t"),
+                "oncelog topics create log u; test ! -e log/admin.socket; oncelog consume saved t"),
             "a\na\n");
 }
 

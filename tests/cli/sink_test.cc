@@ -33,7 +33,9 @@ class SinkExample : public ShellTest {
     statement.Run().IgnoreError();
     return statement.result();
   }
-  std::string Rows() const { return Select("count(*) || ' ' || count(DISTINCT value) FROM records"); }
+  std::string Rows() const {
+    return Select("count(*) || ' ' || count(DISTINCT value) FROM records");
+  }
   std::string Progress() const { return Select("line FROM progress"); }
 
   sqlite3* db_ = nullptr;
@@ -78,6 +80,17 @@ TEST_F(SinkExample, ANewInstanceFencesTheOld) {
   EXPECT_EQ(ExitCodeOf(old), 1);
   EXPECT_THAT(Read("follower"), testing::HasSubstr("a newer sink"));
   EXPECT_EQ(Rows(), "1 1");
+}
+
+TEST_F(SinkExample, DoesNotGoOnFollowingALogThatWasMovedAside) {
+  Out("echo a | oncelog produce log t; oncelog backup log copy");
+  const pid_t follower = Follow();
+  EXPECT_TRUE(Eventually([&] { return Rows() == "1 1"; }));
+  Out("mv log old; mv copy log; echo b | oncelog produce log t");
+  EXPECT_EQ(ExitCodeOf(follower), 1);
+  EXPECT_THAT(Read("follower"), testing::HasSubstr("moved away"));
+  Out(kSink);
+  EXPECT_EQ(Rows(), "2 2");
 }
 
 TEST_F(SinkExample, RefusesALogThatWasRestoredOrReplaced) {

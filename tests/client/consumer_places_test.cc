@@ -41,6 +41,17 @@ class Places : public testing::Test {
   ConsumerPlaces<Place<TestCursor>> places_;
 };
 
+// Kafka takes every partition in a rebalance, and tells the user only of the outcome.
+TEST_F(Places, PauseOutlastsARebalanceAndMayEndAmidOne) {
+  ASSERT_OK(places_.SetPaused({a_, b_}, true));
+  places_.Reassign({});
+  ASSERT_OK(places_.SetPaused({a_}, false));
+  Lend({3, 1});
+  places_.EndLostPauses();
+  EXPECT_FALSE(places_.IsPaused(a()));
+  EXPECT_TRUE(places_.AnyPaused());
+}
+
 TEST_F(Places, PositionLastsAsLongAsItsLease) {
   ASSERT_OK(places_.Seek(a_, 3));
   ASSERT_OK(places_.Seek(b_, 4));

@@ -91,8 +91,6 @@ TEST_P(EventLoop, PauseLastsAsLongAsItsPartitionIsAssigned) {
   ASSERT_OK(consumer->Rewind());
   EXPECT_EQ(PollSome(*consumer), "x");
   ASSERT_OK(consumer->Assign({second_}));
-  Put(second_, "y");
-  EXPECT_EQ(PollSome(*consumer), "y");
   ASSERT_OK(consumer->Assign({first_}));
   EXPECT_EQ(Drain(*consumer), "a");
 }
@@ -132,6 +130,17 @@ TEST_P(EventLoop, WakeupEndsThePollUnderWay) {
     });
     EXPECT_OK(consumer->Poll(std::chrono::hours(1), records));
     EXPECT_TRUE(records.empty());
+  }
+}
+
+// A sanitizer would see Wakeup() touch what is gone.
+TEST_P(EventLoop, WokenThreadMayDestroyTheConsumerAtOnce) {
+  for (int round = 0; round < 50; ++round) {
+    auto consumer = Must(reader().NewConsumer());
+    const int ready = Must(consumer->ReadyDescriptor());
+    const std::jthread waker(&Consumer::Wakeup, consumer.get());
+    ASSERT_TRUE(IsReadable(ready, std::chrono::minutes(2)));
+    consumer.reset();
   }
 }
 

@@ -21,8 +21,8 @@ class Descriptor : public testing::Test {
     return consumer;
   }
   std::unique_ptr<Log> Follow(bool background_threads) const {
-    return Must(
-        Log::Open(directory_.path(), {.read_only = true, .background_threads = background_threads}));
+    return Must(Log::Open(directory_.path(),
+                          {.read_only = true, .background_threads = background_threads}));
   }
   static std::ptrdiff_t EntriesIn(const char* path) {
     return std::distance(std::filesystem::directory_iterator(path), {});

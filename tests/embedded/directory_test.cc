@@ -1,7 +1,4 @@
 // A log is the directory that it opened, whatever its path comes to mean.
-#include <fcntl.h>
-
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <future>
@@ -221,9 +218,9 @@ TEST_P(OwnDirectory, OpenerThatWaitsForTheLockTakesWhatIsAtThePathByThen) {
     return Must(Log::Open(PathOf("log"), {.wait_for_lock = minutes(2)}));
   });
   EXPECT_EQ(opened.wait_for(Duration(50)), std::future_status::timeout);
-  ASSERT_EQ(renameat2(AT_FDCWD, PathOf("log").c_str(), AT_FDCWD, PathOf("backup").c_str(),
-                      RENAME_EXCHANGE),
-            0);
+  fs::rename(PathOf("log"), PathOf("log.old"));
+  EXPECT_EQ(opened.wait_for(Duration(50)), std::future_status::timeout);  // It creates none.
+  fs::rename(PathOf("backup"), PathOf("log"));
   EXPECT_EQ(Must(opened.get()->WatermarksOf(kT0)).end, 1);
 }
 

@@ -1,9 +1,9 @@
 // What arrives at either end of the admin socket. A request that parses is carried out.
 #include <string>
 
-#include "admin/operations.h"
 #include "admin/protocol.h"
 #include "admin/samples.h"
+#include "embedded/repairs.h"
 #include "fuzz/fuzz.h"
 
 namespace oncelog::fuzz {
@@ -31,7 +31,7 @@ void CarryOut(const admin::Request& request) {
   Must(log->Append({"t", 0}, {{.value = "a"}}));
   Must(log->ResetOffsets("g", {{{"t", 0}, 0}}));
   Must(log->transactions().Begin(Must(log->transactions().Init("p"))));
-  const admin::Reply reply = admin::CarryOut(*log, request);
+  const admin::Reply reply = embedded::CarryOut(*log, request);
   const auto carried = Must(admin::ParseReply(admin::EncodeReply(reply)));
   Require(carried && carried->status().code() == reply.status().code(), "a reply changes");
   Must(log->Maintain());

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "conformance/helpers.h"
 #include "kafka/local_cluster.h"
+#include "support/readable.h"
 
 namespace oncelog::test {
 namespace {
@@ -110,6 +111,15 @@ TEST_F(Outage, EachHandleSaysWhatIsKnownAndThenGoesOn) {
     });
     const std::jthread leaving([&] { leaver.reset(); });
     EXPECT_ERROR(PollForError(*member), kUnavailable, cluster_.address());
+    // An event loop hears of it too. Its poll starts the next ping, and a later one has the answer.
+    const int ready = Must(member->ReadyDescriptor());
+    absl::Status polled;
+    int polls = 0;
+    for (Records records; polled.ok() && IsReadable(ready, std::chrono::minutes(2)); ++polls) {
+      polled = member->Poll(Duration(0), records);
+    }
+    EXPECT_ERROR(polled, kUnavailable, cluster_.address());
+    EXPECT_GT(polls, 1);
     EXPECT_ERROR(member->Commit(), kOutcomeUnknown);
   }
   cluster_.Restart(1);

@@ -5,9 +5,9 @@
 #include <random>
 #include <string>
 
+#include "admin/protocol.h"
 #include "base/hash_map.h"
 #include "base/shortage.h"
-#include "admin/protocol.h"
 #include "memory/shop.h"
 #include "os/local_socket.h"
 #include "support/eventually.h"

@@ -3,12 +3,14 @@
 
 #include <chrono>
 #include <memory>
+#include <stdexcept>
 #include <string>
-
+#include <utility>
 
 #include "base/status.h"
 #include "gmock/gmock.h"
 #include "stream/mirror_sites.h"
+#include "stream/sink/source.h"
 #include "support/word_table.h"
 
 namespace oncelog::test {
@@ -114,7 +116,37 @@ TEST_F(SinkTest, ARestoredDatabaseGetsWhatItLacks) {
   from_.Give("b");
   ASSERT_OK(sink->RunUntilIdle());
   table_ = backup;
+  ASSERT_OK(sink->RunUntilIdle());
+  EXPECT_EQ(table_.words, "a b");
+
   from_.Give("c");
+  bool is_restored = false;
+  write_ = [&](const Records& records, Sink::Advance advance) {
+    if (!records.empty() && !std::exchange(is_restored, true)) table_ = backup;
+    return table_.Write(records, advance);
+  };
+  ASSERT_OK(sink->RunUntilIdle());
+  EXPECT_EQ(table_.words, "a b c");
+}
+
+TEST_F(SinkTest, StopsIfItsProgressVanishes) {
+  from_.Give("a");
+  const auto sink = Start();
+  ASSERT_OK(sink->RunUntilIdle());
+  table_.progress.clear();
+  EXPECT_ERROR(sink->RunUntilIdle(), kInvalidState, "has no progress");
+  EXPECT_EQ(table_.words, "a");
+}
+
+TEST_F(SinkTest, LosesNothingToAWriteThatThrowsAllTheSame) {
+  from_.Give("a b c");
+  write_ = [&](const Records& records, Sink::Advance advance) {
+    if (!records.empty()) throw std::runtime_error("the driver's way");
+    return table_.Write(records, advance);
+  };
+  const auto sink = Start();
+  EXPECT_THROW(sink->RunUntilIdle().IgnoreError(), std::runtime_error);
+  write_ = table_.Writer();
   ASSERT_OK(sink->RunUntilIdle());
   EXPECT_EQ(table_.words, "a b c");
 }
@@ -180,6 +212,46 @@ TEST_F(SinkTest, RemembersThatASourceWithoutHistoryFellShort) {
   EXPECT_ERROR(copy(), kInvalidState, "went back");
 }
 
+TEST_F(SinkTest, ASourceWithoutHistoryMustStillHaveTheLastRecordThatWasCopied) {
+  const auto copy = [&] {
+    Remote source(from_.log());
+    return Start(source)->RunUntilIdle();
+  };
+  from_.Give("a");
+  from_.Copy();
+  from_.Give("b");
+  ASSERT_OK(copy());
+  from_.Give("c");
+  ASSERT_OK(copy());
+  from_.PutBack();
+  from_.Give("x y z");
+  EXPECT_ERROR(copy(), kInvalidState, "went back");
+  EXPECT_EQ(table_.words, "a b c");
+}
+
+TEST_F(SinkTest, NoLandmarkIsMissedThatRetentionOrCompactionTook) {
+  ASSERT_OK(from_.log().CreateTopic("t", {.compact = true}));
+  Remote source(from_.log());
+  for (const char* value : {"a", "b", "c"}) {
+    ASSERT_OK(from_.log().Append(first_, {{"k", value}}));
+    ASSERT_OK(value == std::string("c") ? from_.log().DeleteBefore(first_, 2)
+                                        : from_.log().Clean());
+    ASSERT_OK(Start(source)->RunUntilIdle());
+  }
+  EXPECT_EQ(table_.words, "a b c");
+}
+
+// The poll's records are no longer covered by the consumer's positions.
+TEST_F(SinkTest, WritesNoRecordOfATopicThatIsDeletedJustAfterItsPoll) {
+  from_.Give("a");
+  stream::SinkSource reader(from_.log(), options_.topics);
+  stream::SinkProgress progress;
+  ASSERT_OK(reader.Survey(progress));
+  Records records;
+  ASSERT_OK(from_.log().Read(first_, 0, records));
+  EXPECT_ERROR(reader.Advance(records, {}, progress), kOffsetOutOfRange, "changed");
+}
+
 TEST_F(SinkTest, RecordsDeletedBeforeItBeganAreNoGapButLaterOnesAre) {
   from_.Give("gone a");
   ASSERT_OK(from_.log().DeleteBefore(first_, 1));
@@ -219,7 +291,7 @@ TEST_F(SinkTest, WritesNothingThatItsSourceHasNotSynced) {
   std::string at_sync;
   source.before_sync = [&] { at_sync += table_.words + ';'; };
   ASSERT_OK(sink->RunUntilIdle());
-  EXPECT_EQ(at_sync + table_.words, "a;a b");
+  EXPECT_EQ(at_sync + table_.words, "a;a;a b");  // As it starts, and before "b".
 }
 
 TEST_F(SinkTest, TellsOfAWriteFunctionThatBreaksItsContract) {
@@ -227,7 +299,7 @@ TEST_F(SinkTest, TellsOfAWriteFunctionThatBreaksItsContract) {
   write_ = [](const Records&, Sink::Advance) { return absl::OkStatus(); };
   EXPECT_ERROR(Copy(), kInvalidState, "without calling `advance`");
   write_ = [](const Records&, Sink::Advance advance) { return advance("").status(); };
-  EXPECT_ERROR(Copy(), kTransactionAborted, "stores the progress with the records");
+  EXPECT_ERROR(Copy(), kInvalidState, "store it with the records");
   write_ = [](const Records&, Sink::Advance advance) {
     advance("garbled").IgnoreError();
     return absl::OkStatus();

@@ -20,7 +20,8 @@ class Handover {
   }
 
   absl::StatusOr<std::unique_ptr<Log>> OpenWithin(Duration wait) {
-    return internal::LogAccess::Open(rig_.environment(), "log", {.segment_bytes = 64 << 10, .wait_for_lock = wait});
+    return internal::LogAccess::Open(rig_.environment(), "log",
+                                     {.segment_bytes = 64 << 10, .wait_for_lock = wait});
   }
 
   const TopicPartition partition_ = {"t", 0};

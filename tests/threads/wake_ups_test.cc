@@ -55,7 +55,8 @@ SCHEDULED_TEST(WakeUps, WakeupEndsAPollWhereverThatHasGot) {
 
 SCHEDULED_TEST(WakeUps, DescriptorMissesNoRecordThatComesDuringAPoll) {
   const auto reader = Must(rig_.OpenReadOnly());
-  const auto consumer = Must((test::Scheduler().seed() % 2 == 0 ? rig_.log : reader)->NewConsumer());
+  const auto consumer =
+      Must((test::Scheduler().seed() % 2 == 0 ? rig_.log : reader)->NewConsumer());
   ASSERT_OK(consumer->Assign({partition_}));
   const int descriptor = Must(consumer->ReadyDescriptor());
   const test::Client writer("writer", [&] {

@@ -51,6 +51,7 @@ struct Arguments {
 
   // transactions commit, transactions abort
   std::int64_t transaction = 0;
+  bool if_open = false;
 
   // mirror, whose FROM is `directory`
   std::string config;

@@ -1,8 +1,8 @@
 #include "cli/commands/holder.h"
 
 #include "admin/client.h"
-#include "admin/operations.h"
 #include "base/status.h"
+#include "embedded/repairs.h"
 #include "os/sync.h"
 
 namespace oncelog::cli {
@@ -19,13 +19,14 @@ absl::StatusOr<Holder> Holder::Find(const std::string& directory, Access access)
   }
   return Fail(
       Error::kLocked,
-      "%s is locked by another writer, which has no admin socket; stop that, or have it "
-      "open the log with LogOptions::admin_socket, and this command will work while it runs",
+      "%s is locked by another writer, which is starting, closing or has no admin socket; stop "
+      "that, or have it open the log with LogOptions::admin_socket, and this command will work "
+      "while it runs",
       Quoted(directory));
 }
 
 admin::Reply Holder::Ask(const admin::Request& request) const {
-  if (log_ != nullptr) return admin::CarryOut(*log_, request);
+  if (log_ != nullptr) return embedded::CarryOut(*log_, request);
   ASSIGN_OR_RETURN(const auto host, admin::Connection::Open(directory_));
   if (host) return host->Ask(request);
   return Fail(Error::kUnavailable, "the host has just left %s; try again", Quoted(directory_));

@@ -26,11 +26,11 @@ Cell PartitionsCell(const std::vector<TopicPartition>& partitions) {
   return Nested("partitions", rows, FirstFew(words));
 }
 
-absl::Status Decide(const Arguments& arguments, TransactionState outcome) {
-  const admin::EndTransaction request = {TransactionId{arguments.transaction},
-                                         outcome == TransactionState::kCommitted};
+absl::Status End(const Arguments& arguments, admin::Ending way) {
+  const admin::EndTransaction request = {TransactionId{arguments.transaction}, way};
   RETURN_IF_ERROR(ChangeLog(arguments.directory, request));
-  PrintMessage(Formatted("transaction %d is %s", arguments.transaction, NameOf(outcome)));
+  PrintMessage(Formatted("transaction %d is %s", arguments.transaction,
+                         way == admin::Ending::kCommit ? "committed" : "aborted"));
   return absl::OkStatus();
 }
 
@@ -52,11 +52,11 @@ absl::Status ListTransactions(const Arguments& arguments, Output& out) {
 }
 
 absl::Status CommitTransaction(const Arguments& arguments, Output& /*out*/) {
-  return Decide(arguments, TransactionState::kCommitted);
+  return End(arguments, admin::Ending::kCommit);
 }
 
 absl::Status AbortTransaction(const Arguments& arguments, Output& /*out*/) {
-  return Decide(arguments, TransactionState::kAborted);
+  return End(arguments, arguments.if_open ? admin::Ending::kAbortIfOpen : admin::Ending::kAbort);
 }
 
 }  // namespace oncelog::cli

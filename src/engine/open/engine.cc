@@ -57,11 +57,18 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Open(const Environment& environm
                                                      const LogOptions& options) {
   RETURN_IF_ERROR(CheckLogOptions(options));
   const os::Instant deadline = os::After(environment.clock->Now(), options.wait_for_lock);
-  while (true) {
-    absl::StatusOr<std::shared_ptr<Engine>> engine = TryToOpen(environment, path, options);
-    const bool is_locked = ErrorOf(engine.status()) == Error::kLocked;
-    if (!is_locked || !AwaitUnlocked(environment, path, deadline)) return engine;
+  absl::StatusOr<std::shared_ptr<Engine>> engine = TryToOpen(environment, path, options);
+  if (ErrorOf(engine.status()) != Error::kLocked) return engine;
+  // There was a log. If none is there now, it is being replaced: an empty one would lose it all.
+  LogOptions existing = options;
+  existing.create_if_missing = false;
+  const auto may_pass = [](Error error) {
+    return error == Error::kLocked || error == Error::kInvalidArgument;
+  };
+  while (may_pass(ErrorOf(engine.status())) && AwaitUnlocked(environment, path, deadline)) {
+    engine = TryToOpen(environment, path, existing);
   }
+  return engine;
 }
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::TryToOpen(const Environment& environment,
@@ -101,8 +108,10 @@ absl::Status Engine::StartWriting() {
   return maintenance.Start();
 }
 
-absl::Status Engine::OpenAdminSocket(Log& log) {
-  if (!context.options.admin_socket || context.options.read_only) return absl::OkStatus();
+absl::Status Engine::OpenAdminSocket(admin::Server::Handler handler) {
+  if (context.options.read_only) return absl::OkStatus();
+  context.files.directory.RemoveSocket(admin::kSocketName);  // A killed host leaves its own.
+  if (!context.options.admin_socket) return absl::OkStatus();
   auto socket = context.files.directory.Listen(admin::kSocketName);
   // The log must open on a full disk, so that room can be made.
   if (ErrorOf(socket.status()) == Error::kDiskFull) {
@@ -111,7 +120,7 @@ absl::Status Engine::OpenAdminSocket(Log& log) {
     return absl::OkStatus();
   }
   if (socket.value_or(nullptr) == nullptr) return socket.status();
-  admin_ = std::make_unique<admin::Server>(log, *std::move(socket),
+  admin_ = std::make_unique<admin::Server>(std::move(handler), *std::move(socket),
                                            std::bind_front(&Context::Report, &context));
   return context.options.background_threads ? admin_->Start() : absl::OkStatus();
 }
@@ -126,12 +135,7 @@ absl::StatusOr<Duration> Engine::Maintain() {
 
 absl::Status Engine::Sync() {
   if (context.options.read_only) return OrOutOfMemory([&] { return follower_.Sync(); });
-  absl::Status status = store
-                            .Change([](WriteAccess& log) {
-                              log.RequireSynced(log.end());
-                              return absl::OkStatus();
-                            })
-                            .Await();
+  absl::Status status = store.Sync();
   if (ErrorOf(status) != Error::kClosed) store.RunCallbacks();
   return status;
 }

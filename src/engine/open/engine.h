@@ -25,8 +25,8 @@ class Engine {
                                                       const std::string& path,
                                                       const LogOptions& options);
 
-  // Opens the admin socket if the options ask for one. `log` is this engine's, and not shared yet.
-  absl::Status OpenAdminSocket(Log& log);
+  // Opens the admin socket if the options ask for one. It comes before the log is shared.
+  absl::Status OpenAdminSocket(admin::Server::Handler handler);
 
   // As Log's.
   absl::StatusOr<Duration> Maintain();

@@ -200,6 +200,18 @@ absl::Status Abort(Store& store, TransactionId id) {
   return Finish(store, {Request::Kind::kAbort, id}, Outcome::kAborted);
 }
 
+absl::Status AbortUnlessPrepared(Store& store, TransactionId id) {
+  const auto abort = [&](WriteAccess& log) {
+    const state::Transaction* open = log.state().transactions().FindOpen(id);
+    if (open == nullptr || !open->prepared) return Decide(log, id, Outcome::kAborted);
+    return Fail(Error::kInvalidState,
+                "transaction %d is prepared, so only its owner knows which way it must go; leave "
+                "it to that, or find out and decide it",
+                NumberOf(id));
+  };
+  return store.Change(abort).Await();
+}
+
 absl::StatusOr<TransactionState> StateOf(Store& store, TransactionId id) {
   return store.Query(FindState, id).Await();
 }

@@ -23,6 +23,9 @@ absl::Status Abort(Store& store, TransactionId id);
 absl::StatusOr<TransactionState> StateOf(Store& store, TransactionId id);
 std::vector<TransactionInfo> ListOpen(Store& store);
 
+// Errors: also kInvalidState if it is.
+absl::Status AbortUnlessPrepared(Store& store, TransactionId id);
+
 // The producer's open transaction, if any. Errors: kFenced; kUnknownProducer.
 absl::StatusOr<std::optional<TransactionId>> OpenOf(Store& store, ProducerIdentity producer);
 

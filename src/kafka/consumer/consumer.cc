@@ -23,7 +23,10 @@ absl::StatusOr<std::unique_ptr<Consumer>> KafkaConsumer::Create(std::shared_ptr<
   return std::make_unique<KafkaConsumer>(std::move(cluster), std::move(options));
 }
 
-KafkaConsumer::~KafkaConsumer() { CommitIfAutomatic(); }
+KafkaConsumer::~KafkaConsumer() {
+  CommitIfAutomatic();
+  ReplaceSession(nullptr);  // That also waits for the Wakeup() which may have led here.
+}
 
 absl::Status KafkaConsumer::CheckUsable() const {
   RETURN_IF_ERROR(cluster_->CheckOpen());
@@ -66,7 +69,7 @@ void KafkaConsumer::ReplaceSession(std::unique_ptr<ConsumerSession> session) {
 absl::Status KafkaConsumer::Restart(const std::vector<std::string>& topics) {
   const absl::Cleanup update = [this] { UpdateReadiness(); };
   ReplaceSession(nullptr);
-  next_ping_ = Deadline(PingInterval());
+  pinger_.NoteHeard();
   auto session = ConsumerSession::Open(*cluster_, options_, topics, readiness_);
   if (!session.ok()) {
     places_.Reassign({});
@@ -97,6 +100,7 @@ absl::Status KafkaConsumer::Assign(std::vector<TopicPartition> partitions) {
   if (session_ != nullptr && session_->subscribed()) Release();
   group_start_.reset();
   Reassign(partitions, kFromAssign);
+  places_.EndLostPauses();
   places_.ForgetLostOrigins(AnyIncarnation);
   must_refetch_ = true;
   return Restart({});

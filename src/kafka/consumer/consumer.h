@@ -15,6 +15,7 @@
 #include "client/group_start.h"
 #include "kafka/admin/groups.h"
 #include "kafka/cluster/cluster.h"
+#include "kafka/consumer/pinger.h"
 #include "kafka/consumer/session.h"
 #include "oncelog/consumer.h"
 #include "os/readiness.h"
@@ -94,9 +95,6 @@ class KafkaConsumer final : public Consumer {
 
   absl::Status PollUntil(Deadline deadline, Records& records);
   absl::Status PollOnce(Deadline deadline, Records& records);
-  // A silence of this length, and a ping that takes as long, together make the API's timeout.
-  Duration PingInterval() const { return cluster_->settings().api_timeout / 2; }
-  absl::Status CheckReachable();
   void Announce();
   void OnRebalance(rd_kafka_event_t& event);
   absl::Status OnError(rd_kafka_event_t& event);
@@ -106,7 +104,7 @@ class KafkaConsumer final : public Consumer {
   const std::shared_ptr<Cluster> cluster_;
   const ConsumerOptions options_;
   os::Readiness readiness_;   // The session raises it, so it must outlive that.
-  std::mutex session_mutex_;  // Held to replace the session, and by Wakeup() to use it.
+  std::mutex session_mutex_;  // Held to replace the session, and all through Wakeup().
   std::unique_ptr<ConsumerSession> session_;
   client::ConsumerPlaces<Place> places_;
   std::shared_ptr<client::GroupStart>
@@ -116,7 +114,7 @@ class KafkaConsumer final : public Consumer {
   bool must_refetch_ = false;  // A position has jumped, so what was fetched ahead is useless.
   Deadline next_placing_;
   Deadline next_auto_commit_;
-  Deadline next_ping_;
+  Pinger pinger_{*cluster_, readiness_};
   Deadline next_poll_;  // A member must poll to keep its partitions.
 };
 

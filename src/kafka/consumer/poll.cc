@@ -50,8 +50,8 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   const Duration wait = places_.AllPositioned() ? kLongestWait : kPendingOffsetsPause;
   const Deadline until = readiness_.woken() ? Deadline() : deadline.Within(wait);
   const auto read = session_->Read(until, options_.max_poll_records, records);
-  if (!read) return CheckReachable();
-  next_ping_ = Deadline(PingInterval());
+  if (!read) return pinger_.Check(assigned_ ? "" : options_.group);
+  pinger_.NoteHeard();
   for (const auto& [partition, next] : read->after_records) {
     if (Place* place = places_.Find(partition)) {
       place->cursor = {next};
@@ -72,20 +72,9 @@ absl::Status KafkaConsumer::PollOnce(Deadline deadline, Records& records) {
   return absl::OkStatus();
 }
 
-// librdkafka waits in silence for a dead cluster, or a group's coordinator, as for a quiet topic.
-absl::Status KafkaConsumer::CheckReachable() {
-  if (!next_ping_.passed()) return absl::OkStatus();
-  absl::Status status = cluster_->Ping(Deadline(PingInterval()));
-  if (status.ok() && !assigned_) {
-    status = GroupAdmin(*cluster_, Deadline(PingInterval())).CheckHasCoordinator(options_.group);
-  }
-  next_ping_ = Deadline(PingInterval());
-  return status;
-}
-
 void KafkaConsumer::Announce() {
   places_.NotePoll();
-  if (unannounced_) places_.NoteAnnounced();
+  if (unannounced_) places_.EndLostPauses();
   if (std::exchange(unannounced_, false) && options_.on_assignment) {
     options_.on_assignment(places_.Partitions());
   }
@@ -124,8 +113,8 @@ absl::Status KafkaConsumer::OnError(rd_kafka_event_t& event) {
 }
 
 void KafkaConsumer::Wakeup() {
-  readiness_.Wake();
   const std::lock_guard lock(session_mutex_);
+  readiness_.Wake();
   if (session_ != nullptr) session_->Interrupt();
 }
 
@@ -139,7 +128,7 @@ absl::StatusOr<int> KafkaConsumer::ReadyDescriptor() {
 void KafkaConsumer::UpdateReadiness() {
   if (!readiness_.is_open()) return;
   if (session_ == nullptr) return readiness_.Lower();
-  Duration due = next_ping_.left();
+  Duration due = pinger_.left();
   if (session_->subscribed()) due = std::min(due, next_poll_.left());
   if (options_.auto_commit) due = std::min(due, next_auto_commit_.left());
   bool has_work = unannounced_ || must_refetch_ || !CheckUsable().ok();
@@ -151,7 +140,7 @@ void KafkaConsumer::UpdateReadiness() {
     }
   }
   readiness_.Lower(due);
-  if (has_work || session_->HasEvents()) readiness_.Raise();
+  if (has_work || session_->HasEvents() || pinger_.left() == Duration::zero()) readiness_.Raise();
 }
 
 }  // namespace oncelog::kafka

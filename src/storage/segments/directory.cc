@@ -80,6 +80,10 @@ absl::StatusOr<std::shared_ptr<os::LocalListener>> Directory::Listen(std::string
   return files->Listen(path_, name);
 }
 
+void Directory::RemoveSocket(std::string_view name) const {
+  if (const auto files = Pinned(); files.ok()) (*files)->RemoveSocket(PathOf(name));
+}
+
 void Directory::Close() {
   const os::Lock lock(mutex_);
   closed_ = true;

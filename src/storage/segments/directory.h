@@ -62,8 +62,9 @@ class Directory {
   absl::Status Make() const;
   // Errors: kLocked.
   absl::StatusOr<std::unique_ptr<os::FileLock>> Lock() const;
-  // As FileSystem::Listen().
+  // As FileSystem's.
   absl::StatusOr<std::shared_ptr<os::LocalListener>> Listen(std::string_view name) const;
+  void RemoveSocket(std::string_view name) const;
   // Lets go of the directory, so that its volume can be unmounted. Later calls give kClosed.
   void Close();
 

@@ -5,6 +5,11 @@
 namespace oncelog::stream {
 
 absl::StatusOr<SinkProgress> SinkDatabase::ParseUnlessFenced(std::string_view stored) const {
+  if (has_claimed() && stored.empty()) {
+    return Fail(Error::kInvalidState,
+                "the database has no progress, though the sink stored one; store it with the "
+                "records, or if those are gone too, create the sink again");
+  }
   ASSIGN_OR_RETURN(SinkProgress progress, SinkProgress::Parse(stored));
   if (!has_claimed() || progress.instance <= instance_) return progress;
   return Fail(Error::kFenced,

@@ -21,7 +21,7 @@ class SinkDatabase {
   bool has_claimed() const { return instance_ != 0; }
 
   // The stored progress. It writes that back, so that a commit which seemed to fail cannot turn up
-  // later. Errors, here and below: kFenced.
+  // later. Errors, here and below: kFenced; kInvalidState if the progress has vanished.
   absl::StatusOr<SinkProgress> Load();
   // The same, and makes this the newest instance unless it has been that before.
   absl::StatusOr<SinkProgress> Claim();

@@ -10,7 +10,7 @@
 namespace oncelog::stream {
 namespace {
 
-constexpr std::size_t kSinkFields = 8;
+constexpr std::size_t kSinkFields = 10;
 
 bool TakeSinkEntry(const std::vector<std::string>& fields, SinkProgress& progress) {
   TopicPartition id = {fields[0]};
@@ -18,6 +18,10 @@ bool TakeSinkEntry(const std::vector<std::string>& fields, SinkProgress& progres
   SinkProgress::Partition& partition = progress.partitions[id];
   partition.copied.untouched = fields[4] == "1";
   partition.fell_short = fields[5] == "1";
+  if (Landmark last;
+      absl::SimpleAtoi(fields[8], &last.offset) && absl::SimpleAtoi(fields[9], &last.hash)) {
+    partition.landmark = last;
+  }
   return absl::SimpleAtoi(fields[2], &partition.copied.next) && partition.copied.next >= 0 &&
          absl::SimpleAtoi(fields[3], &partition.copied.horizon) &&
          FromField(fields[6], partition.identity) && FromField(fields[7], partition.history);
@@ -29,10 +33,12 @@ std::string SinkProgress::ToText() const {
   BookmarkWords words = {std::to_string(instance)};
   for (const auto& [id, partition] : partitions) {
     const auto& [next, horizon, untouched] = partition.copied;
+    const std::optional<Landmark>& last = partition.landmark;
     words.entries.push_back({id.topic, std::to_string(id.partition), std::to_string(next),
                              std::to_string(horizon), untouched ? "1" : "0",
                              partition.fell_short ? "1" : "0", ToField(partition.identity),
-                             ToField(partition.history)});
+                             ToField(partition.history), last ? std::to_string(last->offset) : "-",
+                             last ? std::to_string(last->hash) : "-"});
   }
   // The last word shows that a column which is too narrow has not cut the text short.
   return words.Join() + " end";

@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
 #include "oncelog/types.h"
+#include "stream/keyed/mark.h"
 #include "stream/mirror/copy_progress.h"
 
 namespace oncelog::stream {
@@ -19,8 +21,9 @@ struct SinkProgress {
     // The source was seen to end before `copied.next`, and nothing would show that once it has
     // grown again.
     bool fell_short = false;
-    std::string identity = {};  // Of the topic.
-    std::string history = {};   // The source's token at `copied.next`.
+    std::string identity = {};              // Of the topic.
+    std::string history = {};               // The source's token at `copied.next`.
+    std::optional<Landmark> landmark = {};  // Only where tokens do not cover the records.
   };
 
   std::int64_t instance = 0;  // The newest. Each takes the next number as it starts.

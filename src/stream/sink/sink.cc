@@ -12,7 +12,7 @@
 
 namespace oncelog {
 
-// After any failure it forgets all that it knew, and resumes from the database.
+// At each run, and after any failure, it forgets all that it knew, and resumes from the database.
 class Sink::Impl {
   using Until = stream::Runner::Until;
 
@@ -42,6 +42,7 @@ class Sink::Impl {
 };
 
 absl::Status Sink::Impl::Run(Until until) {
+  consumer_.reset();  // Either side may have changed since the last run, however that ended.
   absl::Status status = runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
     if (consumer_ == nullptr) RETURN_IF_ERROR(OrOutOfMemory([&] { return Resume(); }));
     absl::StatusOr<stream::Progress> progress = OrOutOfMemory([&] { return Step(wait, until); });
@@ -94,7 +95,7 @@ absl::StatusOr<stream::Progress> Sink::Impl::Step(Duration wait, Until until) {
   constexpr unsigned kPollsBetweenLooks = 10;  // For new partitions.
   RETURN_IF_ERROR(consumer_->Poll(wait, records_));
   ASSIGN_OR_RETURN(const Offsets positions, client::TakeMovedPositions(*consumer_));
-  ASSIGN_OR_RETURN(const bool has_moved, source_.Advance(positions, progress_));
+  ASSIGN_OR_RETURN(const bool has_moved, source_.Advance(records_, positions, progress_));
   if (has_moved) {
     // A record that the source could still lose would leave the offset pointing at another.
     RETURN_IF_ERROR(backend_.Sync());

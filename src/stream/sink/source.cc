@@ -4,6 +4,7 @@
 
 #include "base/formatted.h"
 #include "base/status.h"
+#include "stream/sink/landmarks.h"
 
 namespace oncelog::stream {
 namespace {
@@ -15,11 +16,15 @@ SinkRefusal WentBack(Offset next, std::optional<Offset> fork) {
       fork};
 }
 
+absl::Status ChangedWhileRead(const TopicPartition& id) {
+  return Fail(Error::kOffsetOutOfRange, "topic %s changed while it was read", Quoted(id.topic));
+}
+
 }  // namespace
 
 absl::Status ErrorFor(const SinkRefusals& refusals) {
   if (refusals.empty()) return absl::OkStatus();
-  constexpr int kShown = 8;
+  constexpr int kShown = 256;
   std::string ways;
   int shown = 0;
   for (const auto& [id, refusal] : refusals) {
@@ -31,11 +36,13 @@ absl::Status ErrorFor(const SinkRefusals& refusals) {
                       refusal.way_on ? std::to_string(*refusal.way_on) : "not known");
   }
   const auto& [id, first] = *refusals.begin();
-  return Fail(first.error,
-              "the sink cannot go on with %s partition %d: %s. Put the right log back, start again "
-              "with an empty database, or call Realign() with the offsets from which the database "
-              "lacks this log's records (%s)",
-              Quoted(id.topic), id.partition, first.cause, ways);
+  return Fail(
+      first.error,
+      "the sink cannot go on with %s partition %d: %s. %s with an empty database, or call "
+      "Realign() with the offsets from which the records are new to the sink (%s)",
+      Quoted(id.topic), id.partition, first.cause,
+      first.error == Error::kInvalidState ? "Put the right log back, start again" : "Start again",
+      ways);
 }
 
 absl::StatusOr<SinkRefusals> SinkSource::Survey(SinkProgress& progress) {
@@ -43,7 +50,30 @@ absl::StatusOr<SinkRefusals> SinkSource::Survey(SinkProgress& progress) {
   read_since_survey_.clear();
   SinkRefusals refusals;
   for (const std::string& name : topics_) RETURN_IF_ERROR(SurveyTopic(name, progress, refusals));
+  RETURN_IF_ERROR(SeekLandmarks(progress, refusals));
   return refusals;
+}
+
+absl::Status SinkSource::SeekLandmarks(const SinkProgress& progress, SinkRefusals& refusals) {
+  Landmarks kept;
+  for (const TopicPartition& id : Partitions()) {
+    const std::optional<Landmark>& landmark = progress.partitions.at(id).landmark;
+    if (!landmark || refusals.contains(id)) continue;
+    ASSIGN_OR_RETURN(const Watermarks marks, backend_.WatermarksOf(id));
+    if (landmark->offset >= marks.start) kept[id] = *landmark;
+  }
+  const absl::StatusOr<Landmarks> found = ReadAgain(backend_, kept);
+  if (ErrorOf(found.status()) == Error::kOffsetOutOfRange) {
+    return Fail(Error::kTransactionAborted, "a topic changed: %s", MessageOf(found.status()));
+  }
+  RETURN_IF_ERROR(found.status());
+  for (const auto& [id, landmark] : kept) {
+    const auto now = found->find(id);
+    const bool is_gone = now == found->end() || now->second.offset != landmark.offset;
+    if (is_gone ? surveyed_[id.topic].options.compact : now->second == landmark) continue;
+    refusals[id] = WentBack(progress.partitions.at(id).copied.next, std::nullopt);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SinkSource::SurveyTopic(const std::string& name, SinkProgress& progress,
@@ -150,7 +180,8 @@ absl::Status SinkSource::Restart(const TopicPartition& id, Offset offset, SinkPr
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> SinkSource::Advance(const Offsets& positions, SinkProgress& progress) {
+absl::StatusOr<bool> SinkSource::Advance(const Records& records, const Offsets& positions,
+                                         SinkProgress& progress) {
   bool has_moved = false;
   for (const auto& [id, position] : positions) {
     SinkProgress::Partition& partition = progress.partitions[id];
@@ -165,13 +196,17 @@ absl::StatusOr<bool> SinkSource::Advance(const Offsets& positions, SinkProgress&
     ASSIGN_OR_RETURN(std::string token, backend_.HistoryAt(id, position));
     ASSIGN_OR_RETURN(const Continuity continuity,
                      backend_.CheckHistory(id, partition.copied.next, partition.history));
-    if (has_gap || continuity == Continuity::kDiffers) {
-      return Fail(Error::kOffsetOutOfRange, "topic %s changed while it was read", Quoted(id.topic));
-    }
+    if (has_gap || continuity == Continuity::kDiffers) return ChangedWhileRead(id);
     partition.copied.next = position;
     partition.copied.untouched = false;
     partition.history = std::move(token);
     has_moved = true;
+  }
+  for (const auto& [id, last] : LastOfEach(records)) {
+    SinkProgress::Partition& partition = progress.partitions[id];
+    // A topic that was deleted since the poll has no position.
+    if (partition.copied.next <= last.offset) return ChangedWhileRead(id);
+    if (!backend_.HistoryCoversRecords()) partition.landmark = last;
   }
   return has_moved;
 }

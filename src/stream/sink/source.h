@@ -17,7 +17,7 @@ namespace oncelog::stream {
 struct SinkRefusal {
   Error error = Error::kInvalidState;
   std::string cause = {};
-  std::optional<Offset> way_on = {};  // Where the records start that the database lacks, if known.
+  std::optional<Offset> way_on = {};  // Where the source's records are new to the sink, if known.
 };
 using SinkRefusals = std::map<TopicPartition, SinkRefusal>;
 
@@ -41,9 +41,11 @@ class SinkSource {
   absl::StatusOr<bool> HasChanged();
   // For a partition that was refused. Errors: kOffsetOutOfRange.
   absl::Status Restart(const TopicPartition& id, Offset offset, SinkProgress& progress);
-  // Moves `progress` to where a consumer has read, and returns whether that is anywhere new.
+  // Moves `progress` to where a consumer is that has just polled `records`, and returns whether
+  // that is anywhere new.
   // Errors: kOffsetOutOfRange if the source has changed under it; the next survey says how.
-  absl::StatusOr<bool> Advance(const Offsets& positions, SinkProgress& progress);
+  absl::StatusOr<bool> Advance(const Records& records, const Offsets& positions,
+                               SinkProgress& progress);
 
  private:
   struct Topic {
@@ -54,6 +56,7 @@ class SinkSource {
   absl::Status SurveyTopic(const std::string& name, SinkProgress& progress, SinkRefusals& refusals);
   absl::StatusOr<std::optional<SinkRefusal>> Examine(const TopicPartition& id,
                                                      SinkProgress::Partition& partition);
+  absl::Status SeekLandmarks(const SinkProgress& progress, SinkRefusals& refusals);
   absl::StatusOr<SinkProgress::Partition> StartAt(const TopicPartition& id, Offset offset,
                                                   const Watermarks& marks);
 
