@@ -41,12 +41,14 @@ int main(int argc, char** argv) {
 
   // A Log stays in its directory when that is moved aside for a restore, where nothing more comes.
   const auto was_replaced = [&] { return WhatIsAt(argv[1]) != opened; };
-  const std::jthread watch([&](const std::stop_token& done) {
+  std::jthread watch([&](const std::stop_token& done) {
     while (!done.stop_requested() && !was_replaced()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
     (*copier)->Stop();
   });
-  OrExit(follow ? (*copier)->Run() : (*copier)->RunUntilIdle());
+  const absl::Status status = follow ? (*copier)->Run() : (*copier)->RunUntilIdle();
+  watch = {};
+  OrExit(status);
   if (was_replaced()) OrExit(absl::AbortedError("the log was moved away; start the sink again"));
 }
