@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "oncelog/export.h"
 #include "os/file_system.h"
 
 namespace oncelog::os {
@@ -31,7 +32,7 @@ inline absl::Status CheckCall(int result, const char* action, const std::string&
 }
 
 // Owns a file descriptor, or none if the number is negative.
-class Descriptor {
+class ONCELOG_API Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
   // For one that was just made. It is moved if it is one of 0 to 2, where the host's printing would
