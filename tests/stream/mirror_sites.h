@@ -46,6 +46,14 @@ class Site {
     if (exists(root_ / name)) std::filesystem::rename(root_ / name, root_ / "log");
     log_ = Open();
   }
+  // Has "a b c" when `read` runs, and then only "a".
+  void GoBack(const std::function<void()>& take_copy, const std::function<absl::Status()>& read) {
+    Give("a");
+    take_copy();
+    Give("b c");
+    ASSERT_OK(read());
+    PutBack();
+  }
 
  private:
   std::unique_ptr<Log> Open() {
@@ -66,11 +74,7 @@ class MirrorEnds : public testing::Test {
 
   // Leaves "a b c" at the destination, and "a" at the source.
   void GoBack(const std::function<void()>& take_copy) {
-    from_.Give("a");
-    take_copy();
-    from_.Give("b c");
-    ASSERT_OK(Copy());
-    from_.PutBack();
+    from_.GoBack(take_copy, [&] { return Copy(); });
   }
 
   Site from_;

@@ -28,11 +28,7 @@ class SinkTest : public testing::Test {
 
   // Leaves "a b c" in the database, and "a" in the log.
   void GoBack(const std::function<void()>& take_copy) {
-    from_.Give("a");
-    take_copy();
-    from_.Give("b c");
-    ASSERT_OK(Copy());
-    from_.PutBack();
+    from_.GoBack(take_copy, [&] { return Copy(); });
   }
 
   const TopicPartition first_ = {"t", 0};

@@ -7,6 +7,7 @@
 #include "storage/cleaning/retention.h"
 
 namespace oncelog::engine {
+
 absl::StatusOr<storage::View> TakeView(Store& store) {
   return store.Upkeep([](WriteAccess& log) { return log.Snapshot(log.acknowledged()); });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/checks.h"
 #include "base/status.h"
 #include "client/moved_positions.h"
@@ -28,7 +29,6 @@ class Sink::Impl {
   absl::Status Resume();
   absl::Status Check();
   absl::StatusOr<stream::Progress> Step(Duration wait, Until until);
-  absl::Status Recover(const absl::Status& failure);
 
   Backend& backend_;
   const SinkOptions options_;
@@ -36,20 +36,25 @@ class Sink::Impl {
   stream::SinkSource source_{backend_, options_.topics};
   stream::Runner runner_{options_.on_retry};
   stream::SinkProgress progress_;
-  std::unique_ptr<Consumer> consumer_;  // At `progress_`. Null until it has resumed.
+  std::unique_ptr<Consumer> consumer_;  // At `progress_`. Null unless a run has resumed.
   Records records_;
   unsigned polls_ = 0;
 };
 
 absl::Status Sink::Impl::Run(Until until) {
-  consumer_.reset();  // Either side may have changed since the last run, however that ended.
-  absl::Status status = runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
+  // However the run ends: either side may change before the next, and the records would keep the
+  // log's files on the disk.
+  const absl::Cleanup forget = [this] {
+    consumer_.reset();
+    records_.Clear();
+  };
+  return runner_.Run(until, [&](Duration wait) -> absl::StatusOr<stream::Progress> {
     if (consumer_ == nullptr) RETURN_IF_ERROR(OrOutOfMemory([&] { return Resume(); }));
     absl::StatusOr<stream::Progress> progress = OrOutOfMemory([&] { return Step(wait, until); });
-    return progress.ok() ? progress : Recover(progress.status());
+    if (progress.ok()) return progress;
+    consumer_.reset();
+    return stream::RetryIfTopicChanged(progress.status());
   });
-  records_.Clear();  // They would keep the log's files on the disk.
-  return status;
 }
 
 absl::Status Sink::Impl::Resume() {
@@ -112,21 +117,12 @@ absl::StatusOr<stream::Progress> Sink::Impl::Step(Duration wait, Until until) {
   return stream::WhyIdle(backend_, *consumer_, source_.Partitions());
 }
 
-absl::Status Sink::Impl::Recover(const absl::Status& failure) {
-  consumer_.reset();
-  const Error error = ErrorOf(failure);
-  if (error != Error::kOffsetOutOfRange && error != Error::kUnknownTopic) return failure;
-  // Resuming says what became of the topic, or gets past it.
-  return Fail(Error::kTransactionAborted, "a topic changed: %s", MessageOf(failure));
-}
-
 absl::Status Sink::Impl::Realign(const Offsets& offsets) {
   for (const auto& [id, offset] : offsets) {
     if (std::ranges::count(options_.topics, id.topic) > 0) continue;
     return Fail(Error::kInvalidArgument, "the sink does not copy topic %s; name one of its topics",
                 Quoted(id.topic));
   }
-  consumer_.reset();
   ASSIGN_OR_RETURN(progress_, database_.Claim());
   ASSIGN_OR_RETURN(const stream::SinkRefusals refusals, source_.Survey(progress_));
   for (const auto& [id, offset] : offsets) {

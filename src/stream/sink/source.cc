@@ -45,6 +45,12 @@ absl::Status ErrorFor(const SinkRefusals& refusals) {
       ways);
 }
 
+absl::Status RetryIfTopicChanged(const absl::Status& status) {
+  const Error error = ErrorOf(status);
+  if (error != Error::kOffsetOutOfRange && error != Error::kUnknownTopic) return status;
+  return Fail(Error::kTransactionAborted, "a topic changed: %s", MessageOf(status));
+}
+
 absl::StatusOr<SinkRefusals> SinkSource::Survey(SinkProgress& progress) {
   surveyed_.clear();
   read_since_survey_.clear();
@@ -63,10 +69,7 @@ absl::Status SinkSource::SeekLandmarks(const SinkProgress& progress, SinkRefusal
     if (landmark->offset >= marks.start) kept[id] = *landmark;
   }
   const absl::StatusOr<Landmarks> found = ReadAgain(backend_, kept);
-  if (ErrorOf(found.status()) == Error::kOffsetOutOfRange) {
-    return Fail(Error::kTransactionAborted, "a topic changed: %s", MessageOf(found.status()));
-  }
-  RETURN_IF_ERROR(found.status());
+  if (!found.ok()) return RetryIfTopicChanged(found.status());
   for (const auto& [id, landmark] : kept) {
     const auto now = found->find(id);
     const bool is_gone = now == found->end() || now->second.offset != landmark.offset;

@@ -24,6 +24,10 @@ using SinkRefusals = std::map<TopicPartition, SinkRefusal>;
 // OK for none.
 absl::Status ErrorFor(const SinkRefusals& refusals);
 
+// Makes a read that failed for a changed topic an abort, which a run retries: the next survey says
+// what became of the topic, or gets past it. Any other status stays as it is.
+absl::Status RetryIfTopicChanged(const absl::Status& status);
+
 // It only reads the source, and changes only the progress that it is given.
 class SinkSource {
  public:
