@@ -101,6 +101,22 @@ enum class Fault {
   // These strike one operation of the disk; in FailNext(), the first from the call on.
   kDiskError,
   kPowerCutInDisk,
+  // As kZombie, but just after a call returns, so the instance wakes up with a stale answer. In
+  // FailNext(): kRebalance and kFence just after the call.
+  kStall,
+  // As on Kafka, Consumer::Poll() gives one record although more wait; or none, in a check up to
+  // ten
+  // times in a row. AtEnd() and WatermarksOf() stay true, and Log::Read() is spared.
+  kShortPoll,
+  kEmptyPoll,
+  // The app dies just before a call, and the log lives on as a broker would. What its producers
+  // held
+  // has been sent, and its transaction stays open until it times out or its id is taken. In
+  // FailNext(), where app and log are one: kKill.
+  kKillApp,
+  // kKill and kZombie, at a CrashPoint(). In FailNext() they are just those.
+  kKillAtCrashPoint,
+  kStallAtCrashPoint,
 };
 
 enum class DiskCall { kRead, kWrite, kSync };
@@ -158,21 +174,27 @@ class ONCELOG_API Simulation {
 
 // ---- Checking an application.
 
-// Each function is called many times, and must do the same for the same log. It must use the log on
-// the calling thread alone. What the app keeps outside the log, `setup` must reset.
+// Each function is called many times, and must do the same for the same log. One thread at a time
+// may use the log, except in RunTogether(). What the app keeps outside the log, `setup` must reset.
 struct Scenario {
   std::function<absl::Status(Log&)> setup = {};  // Creates topics and input; never faulted.
-  // One life of the process: runs until idle. It is started again after an error or a crash. For
-  // Fault::kZombie and kSlowStart it is entered a second time while the first waits inside a call
-  // of the log.
+  // One life of the process: runs until idle. It is started again after an error or a crash, and
+  // when it has returned while there may be more to do. For a fault with a second instance, it is
+  // entered again while the first waits inside a call of the log or a CrashPoint().
   std::function<absl::Status(Log&)> app = {};
   std::function<absl::Status(Log&)> verify = {};  // Optional: the app's own invariants.
+  // What the world does while the app runs, such as sending more input or committing a database's
+  // rows. Each step runs once, in order and unfaulted, at points that the check varies; the app is
+  // run until idle after the last. In the clean run they all come before the app starts.
+  std::vector<std::function<absl::Status(Log&)>> meanwhile = {};
 };
 
 struct CheckOptions {
   std::uint64_t seed = 0;
-  int combinations = 100;        // Runs with two to five faults, after those with one.
-  std::vector<Fault> skip = {};  // Faults that the app does not claim to survive.
+  int combinations = 100;  // Runs with two to five faults, after those with one.
+  // Faults that the app does not claim to survive. kZombie also skips kStall and
+  // kStallAtCrashPoint, and kKill also kKillApp and kKillAtCrashPoint.
+  std::vector<Fault> skip = {};
   // Topics that may legally differ, say because their values depend on how inputs interleave.
   std::vector<std::string> ignore_topics = {};
   bool ignore_order = false;
@@ -181,6 +203,14 @@ struct CheckOptions {
   std::optional<LogOptions> log = {};  // None: as in a new Simulation.
   // Makes only the clean runs and this one, as a report's explanation spells it.
   std::string replay = {};
+  std::vector<std::string> ignore_headers = {};  // By name: those that differ, as trace ids do.
+  // Async calls return first. They call back from another thread, as late as they can: in Sync() or
+  // Maintain(), in a poll that finds nothing, or once the app blocks or spins. Callbacks that are
+  // still owed when the app returns are dropped.
+  bool late_callbacks = false;
+  // Past it, the check tries a seeded sample of all kinds of fault and all points. Confirming and
+  // shrinking a finding may take more.
+  std::optional<int> max_runs = {};
 };
 
 enum class Finding {
@@ -190,22 +220,24 @@ enum class Finding {
   kDiffers,       // Both; or one input partition's records are out of order.
   kVerifyFailed,  // `verify` gave an error, in any run.
   kStuck,         // The app never finishes: it loops, or fails each time it is restarted.
-  // The setup or the clean run failed, used the log for nothing, or is not repeatable; or the
-  // options are wrong.
+  // The setup or the clean run failed, used the log for nothing, or is not repeatable; two threads
+  // used the log at once; or the options are wrong.
   kBadScenario,
 };
 
 struct Report {
   Finding finding = Finding::kNone;
   int runs = 0;
-  // For a person: the calls, the fault, the records at fault, and how to replay that run.
+  // For a person: the calls, the fault, the records at fault, and how to replay that run. Without
+  // a finding: what was tried, and whether there was anything to compare.
   std::string explanation = {};
   std::string replay = {};  // For CheckOptions::replay.
 };
 
-// Runs the app clean, then with each kind of fault at each possible point, then with seeded
-// combinations, and compares what it commits with the clean run. It stops at the first finding.
-// The time grows with the square of the app's calls, so keep the input small.
+// Runs the app clean, then with each kind of fault at each possible point, then with faults in the
+// recovery from a kill, then with seeded combinations, and compares what it commits with the clean
+// run. It stops at the first finding. The time grows with the square of the app's calls, so keep
+// the input small, or set max_runs.
 //
 // These differences are legal: offsets, times, the boundaries of transactions, the partition of a
 // record without a key, the interleaving of different input partitions, and a compacted topic's
@@ -213,15 +245,9 @@ struct Report {
 // waits that faults cause, so lifetimes, timers and times in its records come out as in the clean
 // run.
 //
-// It cannot see:
-//   - a result that is wrong in the clean run too, or that this input does not bring out;
-//   - bookmarks, groups' offsets and effects outside the log, unless `verify` checks them;
-//   - a crash between two steps that have no call of the log between them;
-//   - races between the app's threads, or instances that alternate call by call;
-//   - an app that does not wait for an async call's callback, which here runs inside that call;
-//   - state read too early for any InitTransactions() but the first of a life;
-//   - order, if the app reads its own output other than compacted topics;
-//   - delays, such as those that a new transactional id at each start causes.
+// It sees bookmarks, groups' offsets, effects outside the log and a result that is wrong in the
+// clean run too only through `verify`, and finds only what this input brings out. docs/testing.md
+// lists what else it cannot show.
 //
 // It cannot fail: a mistake in the scenario or the options is Finding::kBadScenario. Checks share
 // nothing, so several may run on different threads. The Log that a scenario's function is given
@@ -233,6 +259,16 @@ struct Report {
 // destructor or a noexcept function, or be built with -fno-exceptions. A std::exception from `app`
 // counts as its error; any other exception of the scenario's own goes to the caller.
 ONCELOG_API Report CheckExactlyOnce(const Scenario& scenario, const CheckOptions& options = {});
+
+// Runs the tasks as threads of the app, waits for all, and returns the first error. Outside a check
+// they are ordinary threads. In a check they take turns, in orders that it chooses and can replay:
+// another may go on before and after each call of the log, at each CrashPoint(), and when one
+// blocks on a mutex or condition variable of the app's. A task that sleeps or spins on its own
+// works too, but slowly, and a replay may then take another course.
+//
+// No task is stopped from outside, so one that fails must wake those that wait for it. An exception
+// of a task goes to the caller. Errors: also kUnavailable, with no task run, for lack of threads.
+ONCELOG_API absl::Status RunTogether(std::vector<std::function<absl::Status()>> tasks);
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const Message& message);
 ONCELOG_API std::ostream& operator<<(std::ostream& out, Call call);

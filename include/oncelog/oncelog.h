@@ -5,6 +5,7 @@
 // IWYU pragma: begin_exports
 #include "oncelog/backend.h"
 #include "oncelog/consumer.h"
+#include "oncelog/crash_point.h"
 #include "oncelog/error.h"
 #include "oncelog/inbox.h"
 #include "oncelog/inspect.h"

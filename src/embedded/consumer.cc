@@ -1,32 +1,43 @@
 #include "embedded/consumer.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <utility>
 
 #include "base/checks.h"
 #include "base/intervals.h"
 #include "base/refusals.h"
+#include "embedded/visit.h"
 #include "engine/write/group_offsets.h"
 
 namespace oncelog::embedded {
 
 using engine::ReadAccess;
 
+namespace {
+
+std::atomic<std::uint64_t> consumers_made = 0;
+
+}  // namespace
+
 absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(std::shared_ptr<engine::Engine> engine,
                                                       ConsumerOptions options) {
   RETURN_IF_ERROR(engine->context.CheckOpen());
   RETURN_IF_ERROR(CheckConsumerOptions(options));
+  InterceptCallback(engine->context, options.on_assignment);
   return std::make_unique<LogConsumer>(std::move(engine), std::move(options));
 }
 
 LogConsumer::LogConsumer(std::shared_ptr<engine::Engine> engine, ConsumerOptions options)
     : engine_(std::move(engine)),
       options_(std::move(options)),
+      serial_(++consumers_made),
       auto_commit_due_(engine_->context.clock().Now() + kAutoCommitInterval) {}
 
 LogConsumer::~LogConsumer() {
   if (engine_->context.forked()) return;
+  const Visit visit(*engine_, Visit::Kind::kInfallible);
   // The first may only report a rebalance.
   if (options_.auto_commit && subscription_.started() && !Commit().ok()) Commit().IgnoreError();
   store_.Bookkeep([&](ReadAccess& log) { subscription_.End(log); });
@@ -49,16 +60,19 @@ absl::Status LogConsumer::Steer(const Body& body) {
 }
 
 absl::Status LogConsumer::Subscribe(std::vector<std::string> topics) {
+  const Visit visit(*engine_);
   RETURN_IF_ERROR(store_.CatchUp());
   return Steer([&](ReadAccess& log) { return subscription_.Subscribe(log, std::move(topics)); });
 }
 
 absl::Status LogConsumer::Assign(std::vector<TopicPartition> partitions) {
+  const Visit visit(*engine_);
   RETURN_IF_ERROR(store_.CatchUp());
   return Steer([&](ReadAccess& log) { return subscription_.Assign(log, std::move(partitions)); });
 }
 
 absl::Status LogConsumer::Poll(Duration timeout, Records& records) {
+  const Visit visit(*engine_);
   records.Clear();
   absl::Status status = CommitAndPoll(timeout, records);
   poller_.readiness().TakeWakeUp();
@@ -76,8 +90,14 @@ absl::Status LogConsumer::CommitAndPoll(Duration timeout, Records& records) {
       RETURN_IF_ERROR(status);
     }
   }
-  absl::Status status = context.Intercept({engine::Request::Kind::kPoll, {}, options_.group}, [&] {
-    return OrOutOfMemory([&] { return poller_.Poll(os::After(now, timeout), records); });
+  engine::Request::Poll poll = {serial_, options_.max_poll_records};
+  const engine::Request request = {.kind = engine::Request::Kind::kPoll,
+                                   .name = options_.group,
+                                   .polled = &records,
+                                   .poll = &poll};
+  absl::Status status = context.Intercept(request, [&] {
+    return OrOutOfMemory(
+        [&] { return poller_.Poll(os::After(now, timeout), poll.most_records, records); });
   });
   if (const auto& interceptor = context.environment.interceptor) {
     for (const Place& place : places_.all())
@@ -97,6 +117,7 @@ void LogConsumer::Wakeup() {
 }
 
 absl::StatusOr<int> LogConsumer::ReadyDescriptor() {
+  const Visit visit(*engine_);
   RETURN_IF_ERROR(engine_->context.CheckOpen());
   return OrOutOfMemory([&]() -> absl::StatusOr<int> {
     const LogOptions& log_options = engine_->context.options;
@@ -125,26 +146,37 @@ void LogConsumer::UpdateReadiness() {
 }
 
 absl::Status LogConsumer::Seek(const TopicPartition& partition, Offset offset) {
+  const Visit visit(*engine_);
+  engine_->context.Tell({.partitions = {&partition, 1}, .offset = offset});
   return Steer([&](ReadAccess& /*log*/) { return places_.Seek(partition, offset); });
 }
 
 absl::Status LogConsumer::Pause(absl::Span<const TopicPartition> partitions) {
+  const Visit visit(*engine_);
+  engine_->context.Tell({.partitions = partitions});
   return Steer([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, true); });
 }
 
 absl::Status LogConsumer::Resume(absl::Span<const TopicPartition> partitions) {
+  const Visit visit(*engine_);
+  engine_->context.Tell({.partitions = partitions});
   return Steer([&](ReadAccess& /*log*/) { return places_.SetPaused(partitions, false); });
 }
 
 absl::Status LogConsumer::Rewind() {
+  const Visit visit(*engine_);
   RETURN_IF_ERROR(store_.CatchUp());
-  return Steer([&](ReadAccess& log) {
+  RETURN_IF_ERROR(Steer([&](ReadAccess& log) {
     places_.Rewind();
     return places_.Position(log, options_).status();
-  });
+  }));
+  const Offsets positions = PositionsForInterceptor();
+  engine_->context.Tell({.offsets = &positions});
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Offsets> LogConsumer::Positions() {
+  const Visit visit(*engine_);
   return Peek([&](ReadAccess& log) -> absl::StatusOr<Offsets> {
     RETURN_IF_ERROR(places_.Position(log, options_).status());
     return places_.Positions();
@@ -152,12 +184,14 @@ absl::StatusOr<Offsets> LogConsumer::Positions() {
 }
 
 absl::StatusOr<Offsets> LogConsumer::TakeMovedPositions() {
+  const Visit visit(*engine_);
   // Peek() may yet fail, so they are taken only once it has not.
   RETURN_IF_ERROR(Peek([&](ReadAccess& log) { return places_.Position(log, options_).status(); }));
   return OrOutOfMemory([&] { return absl::StatusOr<Offsets>(places_.TakeMoved()); });
 }
 
 absl::StatusOr<bool> LogConsumer::AtEnd() {
+  const Visit visit(*engine_);
   RETURN_IF_ERROR(store_.CatchUp());
   return Peek([&](ReadAccess& log) -> absl::StatusOr<bool> {
     if (!subscription_.started()) return NothingToRead();
@@ -168,6 +202,7 @@ absl::StatusOr<bool> LogConsumer::AtEnd() {
 }
 
 absl::Status LogConsumer::Commit() {
+  const Visit visit(*engine_);
   absl::Status status = WriteOffsets(std::nullopt, nullptr);
   if (ErrorOf(status) == Error::kTransactionAborted) places_.AcceptLoss();
   return status;
@@ -194,8 +229,19 @@ absl::Status LogConsumer::WriteOffsets(std::optional<TransactionId> transaction,
     places_.NoteCommitted(offsets);
     return absl::OkStatus();
   };
-  return store_.Perform({engine::Request::Kind::kCommitOffsets, transaction, options_.group},
+  const Offsets positions = PositionsForInterceptor();
+  return store_.Perform({.kind = engine::Request::Kind::kCommitOffsets,
+                         .transaction = transaction,
+                         .name = options_.group,
+                         .offsets = offsets != nullptr ? offsets : &positions},
                         write);
+}
+
+// They are only for a report, which can do without them.
+Offsets LogConsumer::PositionsForInterceptor() {
+  Offsets positions;
+  if (engine_->context.intercepted()) HadMemoryFor([&] { positions = places_.Positions(); });
+  return positions;
 }
 
 }  // namespace oncelog::embedded

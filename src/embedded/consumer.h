@@ -2,6 +2,7 @@
 #ifndef ONCELOG_EMBEDDED_CONSUMER_H_
 #define ONCELOG_EMBEDDED_CONSUMER_H_
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -51,10 +52,12 @@ class LogConsumer final : public Consumer, public client::TracksMoves {
   absl::Status Steer(const Body& body);
   absl::Status CommitAndPoll(Duration timeout, Records& records);
   void UpdateReadiness();
+  Offsets PositionsForInterceptor();
 
   const std::shared_ptr<engine::Engine> engine_;
   engine::Store& store_ = engine_->store;
   const ConsumerOptions options_;
+  const std::uint64_t serial_;
   Subscription subscription_{options_};
   Places& places_ = subscription_.places();
   Poller poller_{*engine_, options_, subscription_};

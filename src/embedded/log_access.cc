@@ -1,5 +1,6 @@
 #include "embedded/log_access.h"
 
+#include <chrono>
 #include <functional>
 #include <utility>
 
@@ -38,6 +39,27 @@ absl::Status LogAccess::TimeOutTransactions(Log& log) {
 void LogAccess::EvictMembers(Log& log) {
   const auto evict = [](engine::ReadAccess& access) { access.coordinator().Evict(os::kNever); };
   log.engine_->store.Peek(evict).IgnoreError();
+}
+
+void LogAccess::SendLingering(Log& log) {
+  log.engine_->maintenance.linger_timers.Fire(log.engine_->context.clock().Now() +
+                                              std::chrono::years(1));
+}
+
+void LogAccess::WakeJobs(Log& log) {
+  for (std::size_t job = 0; job < engine::kJobs; ++job) {
+    log.engine_->context.alarm(static_cast<engine::Job>(job)).Wake();
+  }
+}
+
+bool LogAccess::IsWritable(Log& log) { return log.engine_->store.CheckWritable().ok(); }
+
+Offset LogAccess::EndOf(Log& log, std::string_view topic, int partition) {
+  Offset end = 0;
+  log.engine_->store.Bookkeep([&](engine::ReadAccess& access) {
+    if (const auto found = access.topics().Find(topic, partition)) end = found->end;
+  });
+  return end;
 }
 
 absl::Status LogAccess::Checkpoint(Log& log) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -39,6 +40,19 @@ class ONCELOG_API LogAccess {
 
   // Takes every group member's partitions away, as max_poll_interval would.
   static void EvictMembers(Log& log);
+
+  // Sends the batches that producers hold back, as their linger time would.
+  static void SendLingering(Log& log);
+
+  // Has every background job run at the next Maintain(), also one that was refused and so did not
+  // set its alarm.
+  static void WakeJobs(Log& log);
+
+  // Whether the log is open, and no failure has stopped its writes.
+  static bool IsWritable(Log& log);
+
+  // Where the partition's next record would go, durable or not. 0 if there is no such partition.
+  static Offset EndOf(Log& log, std::string_view topic, int partition);
 
   static absl::Status Checkpoint(Log& log);
 

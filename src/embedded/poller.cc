@@ -9,11 +9,12 @@
 
 namespace oncelog::embedded {
 
-absl::Status Poller::Poll(os::Instant deadline, Records& records) {
+absl::Status Poller::Poll(os::Instant deadline, int most_records, Records& records) {
   const LogOptions& log_options = engine_.context.options;
   const bool has_threads = log_options.background_threads && !log_options.read_only;
   engine::Listener::Turn follower_turn(engine_.listener, watcher_.signal);
-  for (Round round = {deadline, /*is_stale=*/log_options.read_only};; round.is_stale = false) {
+  for (Round round = {deadline, most_records, /*is_stale=*/log_options.read_only};;
+       round.is_stale = false) {
     if (!round.is_stale) RETURN_IF_ERROR(engine_.store.CatchUp());
     const os::Instant next_look = has_threads ? os::kNever : engine_.maintenance.TickForPoll();
     storage::View view;
@@ -70,7 +71,7 @@ absl::StatusOr<Poller::Step> Poller::Plan(engine::ReadAccess& log, Round& round,
       (needs_sync_ && (!std::exchange(round.has_synced, true) || may_wait))) {
     return log.RetryAfter(engine::Barrier{log.end()});
   }
-  if (!sources_.empty()) {
+  if (!sources_.empty() && round.most_records > 0) {
     view = log.Snapshot(log.acknowledged());
     return Step::kFetch;
   }
@@ -223,9 +224,8 @@ void Poller::Resume() {
 absl::StatusOr<bool> Poller::Fetch(const storage::View& view, Round& round, Records& records) {
   // Markers and aborted records may keep coming for ever.
   constexpr int kEmptyFetchesPastDeadline = 32;
-  const absl::Status status =
-      engine::Fetch(view, options_.isolation, options_.max_poll_records, records)
-          .From(absl::MakeSpan(sources_));
+  const absl::Status status = engine::Fetch(view, options_.isolation, round.most_records, records)
+                                  .From(absl::MakeSpan(sources_));
   round.failed_fetches = status.ok() ? 0 : round.failed_fetches + 1;
   if (!status.ok()) {
     RETURN_IF_ERROR(engine::CheckRetry(engine_.store, view, status, round.failed_fetches));

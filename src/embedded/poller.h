@@ -18,7 +18,8 @@ class Poller {
   Poller(engine::Engine& engine, const ConsumerOptions& options, Subscription& subscription)
       : engine_(engine), options_(options), subscription_(subscription) {}
 
-  absl::Status Poll(os::Instant deadline, Records& records);
+  // With no room for any record, it returns as soon as there is one.
+  absl::Status Poll(os::Instant deadline, int most_records, Records& records);
   // Takes back the records of the last Poll(), which the caller never got.
   void Undo();
 
@@ -42,6 +43,7 @@ class Poller {
   // What one Poll() knows.
   struct Round {
     os::Instant deadline;
+    int most_records;
     bool is_stale = false;    // It is on a read-only log that has not caught up yet.
     bool has_synced = false;  // For records of open transactions, since it last waited.
     int failed_fetches = 0;   // In a row, because cleaning removed a file.

@@ -9,6 +9,7 @@
 #include "client/producer_phases.h"
 #include "embedded/consumer.h"
 #include "embedded/sender.h"
+#include "embedded/visit.h"
 #include "engine/write/transactions.h"
 #include "format/codec.h"
 
@@ -49,11 +50,11 @@ class LogProducer final : public Producer {
     return Add(topic, partition, record);
   }
 
-  absl::Status Flush() override { return Locked(&LogProducer::SendAndWait); }
-  absl::Status InitTransactions() override { return Locked(&LogProducer::Init); }
-  absl::Status BeginTransaction() override { return Locked(&LogProducer::Begin); }
-  absl::Status CommitTransaction() override { return Locked(&LogProducer::Commit); }
-  absl::Status AbortTransaction() override { return Locked(&LogProducer::Abort); }
+  absl::Status Flush() override { return Locked(__func__, &LogProducer::SendAndWait); }
+  absl::Status InitTransactions() override { return Locked(__func__, &LogProducer::Init); }
+  absl::Status BeginTransaction() override { return Locked(__func__, &LogProducer::Begin); }
+  absl::Status CommitTransaction() override { return Locked(__func__, &LogProducer::Commit); }
+  absl::Status AbortTransaction() override { return Locked(__func__, &LogProducer::Abort); }
 
   absl::Status SendOffsetsToTransaction(Consumer& consumer) override {
     return SendOffsets(consumer, nullptr);
@@ -63,18 +64,20 @@ class LogProducer final : public Producer {
   }
 
   absl::Status SetBookmark(std::string_view name, std::string_view value) override {
-    return Locked(&LogProducer::AddToTransaction, Call::kSetBookmark, [&](TransactionId id) {
-      return engine::SetBookmark(engine_->store, id, name, value);
-    });
+    return Locked(
+        __func__, &LogProducer::AddToTransaction, Call::kSetBookmark,
+        [&](TransactionId id) { return engine::SetBookmark(engine_->store, id, name, value); });
   }
 
  private:
-  // Runs `method` under the producer's lock, and then the callbacks that it made due.
+  // Runs `method` under the producer's lock, for the call `name`, and then the callbacks that it
+  // made due. Those may wait for another thread, so they come after the visit.
   template <typename Method, typename... Args>
-  absl::Status Locked(Method method, const Args&... args) {
+  absl::Status Locked(const char* name, Method method, const Args&... args) {
     if (engine_->context.forked()) return engine_->context.CheckOpen();
     absl::Status status;
     {
+      const Visit visit(*engine_, Visit::Kind::kOrdinary, name);
       const os::Lock lock(sender_->mutex);
       status = engine_->context.CheckOpen();
       if (phases_.phase() == Phase::kStopped) status = phases_.Check(Call::kFlush);
@@ -90,9 +93,10 @@ class LogProducer final : public Producer {
 
   [[gnu::always_inline]] absl::Status Add(std::string_view topic, std::optional<int> partition,
                                           const Record& record) {
-    RETURN_IF_ERROR(engine_->context.CheckOpen());
     bool sent = false;
     {
+      const Visit visit(*engine_, Visit::Kind::kSend, "Send");
+      RETURN_IF_ERROR(engine_->context.CheckOpen());
       const os::Lock lock(sender_->mutex);
       if (!phases_.Allows(Call::kSend) || !sender_->error.ok()) [[unlikely]]
         return phases_.phase() == Phase::kPlain ? sender_->error : CheckWritable(Call::kSend);
@@ -104,14 +108,17 @@ class LogProducer final : public Producer {
   }
 
   absl::Status SendOffsets(Consumer& consumer, const Offsets* offsets) {
-    return Locked(&LogProducer::AddToTransaction, Call::kSendOffsets, [&](TransactionId id) {
-      auto* own = dynamic_cast<LogConsumer*>(&consumer);
-      if (own != nullptr && own->Reads(*engine_)) return own->WriteOffsets(id, offsets);
-      return ForeignConsumer();
-    });
+    return Locked("SendOffsetsToTransaction", &LogProducer::AddToTransaction, Call::kSendOffsets,
+                  [&](TransactionId id) {
+                    auto* own = dynamic_cast<LogConsumer*>(&consumer);
+                    if (own != nullptr && own->Reads(*engine_))
+                      return own->WriteOffsets(id, offsets);
+                    return ForeignConsumer();
+                  });
   }
 
   void Stop() {
+    const Visit visit(*engine_, Visit::Kind::kInfallible);
     const os::Lock lock(sender_->mutex);
     if (sender_->transaction) OrOutOfMemory([&] { return EndByAbort(); }).IgnoreError();
     phases_.Stop(MakeError(Error::kClosed, "the producer is being destroyed; send with another"));
@@ -241,10 +248,11 @@ class LogProducer final : public Producer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Producer>> NewProducer(std::shared_ptr<engine::Engine> engine,
-                                                      const ProducerOptions& options) {
+                                                      ProducerOptions options) {
   RETURN_IF_ERROR(CheckProducerOptions(options));
   RETURN_IF_ERROR(format::CheckCodec(options.compression.value_or(Compression::kNone)));
   RETURN_IF_ERROR(engine->store.CheckWritable());
+  InterceptCallback(engine->context, options.on_delivery);
   return std::make_unique<LogProducer>(std::move(engine), options);
 }
 

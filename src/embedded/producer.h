@@ -10,7 +10,7 @@
 namespace oncelog::embedded {
 
 absl::StatusOr<std::unique_ptr<Producer>> NewProducer(std::shared_ptr<engine::Engine> engine,
-                                                      const ProducerOptions& options);
+                                                      ProducerOptions options);
 
 }  // namespace oncelog::embedded
 

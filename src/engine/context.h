@@ -54,9 +54,8 @@ class Context {
   bool forked() const { return fork_detector_.forked(); }
   // Errors: kClosed.
   [[gnu::always_inline]] absl::Status CheckOpen() const {
-    NoteCall();
     os::Interleave();
-    return forked() || closed ? ClosedError() : absl::OkStatus();
+    return IsCutOff() || closed ? ClosedError() : absl::OkStatus();
   }
   absl::Status ClosedError() const;
 
@@ -68,9 +67,9 @@ class Context {
   void Report(Severity severity, std::string_view message) const;
 
   bool intercepted() const { return environment.interceptor != nullptr; }
-  void NoteCall() const {
-    if (intercepted()) [[unlikely]]
-      environment.interceptor->Touched();
+  // Whether the caller is to get ClosedError(), even from a log that is open.
+  [[gnu::always_inline]] bool IsCutOff() const {
+    return forked() || (intercepted() && environment.interceptor->IsHostDead());
   }
   // What `perform` returns, unless an interceptor loses the request or the answer.
   template <typename Perform>
@@ -83,6 +82,16 @@ class Context {
       return environment.interceptor->Around(request, [&] { return StatusOf(result = perform()); });
     }));
     return result;
+  }
+  void Tell(const Detail& detail) const {
+    if (intercepted()) HadMemoryFor([&] { environment.interceptor->Tell(detail); });
+  }
+  // Leaves the answer of an asynchronous call to the interceptor, which there must be.
+  template <typename Answer>
+  void CallBack(Answer answer) const {
+    Interceptor& interceptor = *environment.interceptor;
+    if (interceptor.CallsBackLate()) return interceptor.Postpone(std::move(answer));
+    interceptor.CallHost([&] { answer(); });
   }
 
   const Environment environment;

@@ -105,9 +105,8 @@ class Store {
             typename Result = std::invoke_result_t<Body, Access&>>
   [[gnu::always_inline]] Pending<Result> Run(const Body& body, const OnAnswer& on_answer) {
     constexpr bool kIsChange = std::is_same_v<Access, WriteAccess>;
-    if (context_.forked()) [[unlikely]]
+    if (context_.IsCutOff()) [[unlikely]]
       return Pending<Result>(context_.ClosedError());
-    context_.NoteCall();
     const Hold hold(*this);
     for (absl::Status setback;; setback = PassObstacle()) {
       log_->required_ = 0;
@@ -265,7 +264,10 @@ void Store::Async(const Body& body, Callback<Result> done, const std::optional<R
   }
   if (context_.intercepted()) {
     const auto perform = [&] { return Run<Access>(body, kNoObserver).Await(); };
-    return done(request ? context_.Intercept(*request, perform) : perform());
+    Result result = request ? context_.Intercept(*request, perform) : perform();
+    return context_.CallBack([done = std::move(done), result = std::move(result)]() mutable {
+      done(std::move(result));
+    });
   }
   const auto with_ticket = [&](Access& log) -> Result {
     RETURN_IF_ERROR(ReserveCallback());

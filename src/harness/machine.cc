@@ -19,30 +19,35 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
 
   // For the calls that a fault itself makes, which the director must not take for the app's.
   absl::Status Unwatched(Perform calls) {
-    Machine* const machine = std::exchange(machine_, nullptr);
+    const bool before = std::exchange(watched_, false);
     absl::Status status = calls();
-    machine_ = machine;
+    watched_ = before;
     return status;
   }
 
   absl::Status Around(const engine::Request& request, Perform perform) override {
-    if (machine_ == nullptr) return perform();
-    if (request.kind == engine::Request::Kind::kInit)
-      return machine_->director_.AroundInit(perform);
-    return machine_->director_.Around(request, perform);
+    if (!watched_) return perform();
+    if (request.kind == engine::Request::Kind::kInit) {
+      return director().AroundInit(request, perform);
+    }
+    return director().Around(request, perform);
   }
 
-  void Touched() override {
-    if (machine_ != nullptr) machine_->director_.Touched();
+  void Enter(const engine::HostCall& call) override { director().Enter(call); }
+  void Leave() override { director().Leave(); }
+  void Tell(const engine::Detail& detail) override {
+    if (watched_) director().Tell(detail);
   }
-
+  void CallHost(absl::FunctionRef<void()> callback) override { director().CallHost(callback); }
+  bool CallsBackLate() override { return director().CallsBackLate(); }
+  void Postpone(absl::AnyInvocable<void()> callback) override {
+    director().Postpone(std::move(callback));
+  }
+  bool IsHostDead() override { return watched_ && director().IsHostDead(); }
   void Polled(const TopicPartition& partition, bool as_member) override {
-    if (machine_ != nullptr) machine_->director_.Polled(partition, as_member);
+    director().Polled(partition, as_member);
   }
-
-  Timestamp TimeForApp(Timestamp now) override {
-    return machine_ != nullptr ? machine_->director_.TimeForApp(now) : now;
-  }
+  Timestamp TimeForApp(Timestamp now) override { return director().TimeForApp(now); }
 
   Timestamp WallTime() override { return clock_->WallTime(); }
   os::Instant Now() override { return clock_->Now(); }
@@ -50,17 +55,28 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
 
   // Stands in for the background threads, which may end the wait. Long waits take long strides.
   void Wait(os::Signal& signal, os::Instant deadline) override {
+    if (watched_) director().WillWait();
     waited_ = deadline == last_deadline_ ? std::min<Duration>(2 * waited_, std::chrono::hours(1))
                                          : Duration(10);
     last_deadline_ = deadline;
     clock_->Wait(signal, std::min(deadline, os::After(Now(), waited_)));
-    if (machine_ == nullptr) return;
+    if (machine_ == nullptr || !watched_) return;
     machine_->Maintain();
-    machine_->director_.Waited();
+    director().Waited();
   }
 
  private:
+  class Nobody final : public Director {
+    absl::Status Around(const engine::Request& /*request*/, Perform perform) override {
+      return perform();
+    }
+  };
+
+  Director& director() { return machine_ != nullptr ? machine_->director_ : nobody_; }
+
   Machine* machine_;
+  Nobody nobody_;
+  bool watched_ = true;
   const std::shared_ptr<SimClock> clock_;
   os::Instant last_deadline_;
   Duration waited_{};
@@ -146,6 +162,10 @@ void Machine::Fence(const engine::Request& request, Perform perform) {
       return;
     }
   }
+  TakeAllIds();
+}
+
+void Machine::TakeAllIds() {
   for (const std::string& id : transactional_ids_) TakeId(id);
 }
 
@@ -153,6 +173,22 @@ void Machine::TakeId(const std::string& transactional_id) {
   const auto take = [&] { return log_->transactions().Init(transactional_id).status(); };
   socket_->Unwatched(take).IgnoreError();
 }
+
+std::vector<TransactionInfo> Machine::OpenTransactions() {
+  std::vector<TransactionInfo> open;
+  const auto list = [&] {
+    open = log_->transactions().ListOpen();
+    return absl::OkStatus();
+  };
+  if (!dead()) socket_->Unwatched(list).IgnoreError();
+  return open;
+}
+
+void Machine::Abort(TransactionId transaction) {
+  socket_->Unwatched([&] { return log_->transactions().Abort(transaction); }).IgnoreError();
+}
+
+bool Machine::IsWritable() { return !dead() && LogAccess::IsWritable(*log_); }
 
 absl::StatusOr<std::set<TopicPartition>> Machine::FilledPartitions() {
   std::set<TopicPartition> filled;
@@ -209,7 +245,18 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
     case Fault::kTimeOut:
       LogAccess::TimeOutTransactions(*log_).IgnoreError();
       break;
+    case Fault::kStall: {
+      absl::Status status = Pass(request, perform);
+      LogAccess::EvictMembers(*log_);
+      TakeAllIds();
+      return status;
+    }
+    case Fault::kShortPoll:
+    case Fault::kEmptyPoll:
+      if (request.poll != nullptr) request.poll->most_records = fault == Fault::kShortPoll ? 1 : 0;
+      break;
     case Fault::kZombie:
+    case Fault::kStallAtCrashPoint:
       LogAccess::EvictMembers(*log_);
       [[fallthrough]];
     case Fault::kFence:
@@ -217,7 +264,7 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
       break;
     case Fault::kSlowStart: {
       absl::Status status = Pass(request, perform);
-      for (const std::string& id : transactional_ids_) TakeId(id);
+      TakeAllIds();
       return status;
     }
     case Fault::kAbortedInput:
@@ -227,6 +274,8 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
       LogAccess::EvictMembers(*log_);
       break;
     case Fault::kKill:
+    case Fault::kKillApp:
+    case Fault::kKillAtCrashPoint:
       Kill();
       break;
     case Fault::kPowerCut:

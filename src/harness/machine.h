@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -25,8 +26,11 @@ class Machine {
   class Director : public engine::Interceptor {
    public:
     // Takes the place of Around() for InitTransactions(), which is no Call.
-    virtual absl::Status AroundInit(Perform perform) { return perform(); }
-    // A call of the log has waited for a while. The engine's lock is not held.
+    virtual absl::Status AroundInit(const engine::Request& /*request*/, Perform perform) {
+      return perform();
+    }
+    // A call of the log is about to wait, or has waited for a while. The engine's lock is not held.
+    virtual void WillWait() {}
     virtual void Waited() {}
   };
 
@@ -54,6 +58,12 @@ class Machine {
   // As another producer: appends copies of the partitions' committed records, and aborts them.
   absl::Status AbortCopies(const std::set<TopicPartition>& partitions);
 
+  // None while it is dead.
+  std::vector<TransactionInfo> OpenTransactions();
+  // As the transaction's timeout would.
+  void Abort(TransactionId transaction);
+  bool IsWritable();
+
   // The partitions that hold records.
   absl::StatusOr<std::set<TopicPartition>> FilledPartitions();
 
@@ -66,6 +76,7 @@ class Machine {
 
   void Maintain();
   void Fence(const engine::Request& request, Perform perform);
+  void TakeAllIds();
   void TakeId(const std::string& transactional_id);
   absl::Status AppendCopies(TransactionId transaction, const TopicPartition& partition);
 

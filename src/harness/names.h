@@ -3,6 +3,7 @@
 #define ONCELOG_HARNESS_NAMES_H_
 
 #include <array>
+#include <optional>
 #include <sstream>
 #include <string>
 
@@ -15,8 +16,13 @@ struct FaultName {
   Fault fault;
   const char* name;
   const char* story;        // For a timeline.
-  const char* advice = "";  // If a finding under this fault alone has one usual cause.
+  const char* advice = "";  // If a finding under this fault has one usual cause.
+  std::optional<Fault> skipped_with = {};
 };
+
+inline constexpr const char* kAdviceOnStalls =
+    "What an instance has read may be stale by the time it acts, so each store must fence it. If "
+    "the app never runs twice at once, skip kZombie.\n";
 
 // In the order in which a check tries them: the plainest first, as it stops at the first finding.
 inline constexpr auto kFaultNames = std::to_array<FaultName>({
@@ -35,6 +41,16 @@ inline constexpr auto kFaultNames = std::to_array<FaultName>({
     {Fault::kAbortedInput, "kAbortedInput", "copies of the input have just been added and aborted",
      "Read with kReadCommitted, and allow for gaps in offsets. If no transaction ever writes to "
      "the input, skip this fault.\n"},
+    {Fault::kKillAtCrashPoint, "kKillAtCrashPoint", "the process is killed", "", Fault::kKill},
+    {Fault::kKillApp, "kKillApp", "the app is killed, and the log lives on", "", Fault::kKill},
+    {Fault::kStall, "kStall", "it stalls, and loses its partitions", kAdviceOnStalls,
+     Fault::kZombie},
+    {Fault::kStallAtCrashPoint, "kStallAtCrashPoint", "it stalls, and loses its partitions",
+     kAdviceOnStalls, Fault::kZombie},
+    {Fault::kShortPoll, "kShortPoll", "more records wait",
+     "Nothing may depend on where a poll's records begin and end, not even after a restart.\n"},
+    {Fault::kEmptyPoll, "kEmptyPoll", "records wait",
+     "An empty poll is not the end of a partition. Ask AtEnd().\n"},
     {Fault::kPowerCutInDisk, "kPowerCutInDisk", "the power fails inside a disk operation"},
     {Fault::kDiskError, "kDiskError", "a disk operation fails"},
 });

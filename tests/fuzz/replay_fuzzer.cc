@@ -1,6 +1,6 @@
 // CheckOptions::replay, the harness's spelling of one run's faults.
 #include "fuzz/fuzz.h"
-#include "harness/plan.h"
+#include "harness/check/plan.h"
 
 namespace oncelog::fuzz {
 

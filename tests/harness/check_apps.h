@@ -3,6 +3,7 @@
 #define ONCELOG_TESTS_HARNESS_CHECK_APPS_H_
 
 #include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -29,10 +30,26 @@ inline Scenario Copying(App app, int partitions = 1) {
   return {setup, std::move(app)};
 }
 
-inline std::vector<Fault> AllBut(Fault kept) {
+// For an app that puts the input's values into `stored`.
+template <typename Store>
+Scenario Storing(Store& stored, App app) {
+  const auto setup = [&](Log& log) {
+    stored = {};
+    return Feed(log, "in", Words("a b c d e f"));
+  };
+  const auto verify = [&](Log&) {
+    std::string all;
+    for (const std::string& value : stored) all += value;
+    return all == "abcdef" ? absl::OkStatus() : absl::DataLossError("stored " + all);
+  };
+  return {setup, std::move(app), verify};
+}
+
+template <typename... Faults>
+std::vector<Fault> AllBut(Faults... kept) {
   std::vector<Fault> others;
   for (const harness::FaultName& named : harness::kFaultNames) {
-    if (named.fault != kept) others.push_back(named.fault);
+    if (((named.fault != kept) && ...)) others.push_back(named.fault);
   }
   return others;
 }
@@ -48,9 +65,10 @@ struct Copier {
   Send send = SendAll;
   std::function<absl::Status(Producer&)> commit = &Producer::CommitTransaction;
   int batch = 2;
+  std::string id = "id";
 
   absl::Status operator()(Log& log) const {
-    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = id}));
     RETURN_IF_ERROR(producer->InitTransactions());
     ASSIGN_OR_RETURN(const auto consumer,
                      log.NewConsumer({.group = "g", .max_poll_records = batch}));

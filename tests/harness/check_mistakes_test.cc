@@ -17,7 +17,7 @@ TEST(Check, FindsWhatOnlyAZombieShows) {
   EXPECT_TRUE(
       Found(CheckExactlyOnce(Copying(unfenced), {.skip = {Fault::kZombie}}), Finding::kNone));
   EXPECT_TRUE(Found(CheckExactlyOnce(Copying(unfenced)), Finding::kDuplicate,
-                    "a second instance starts\n      2  | append 1 record to out/0\n"));
+                    "    2  #2   append 1 record to out/0: offset 0\n"));
 }
 
 // Numbers the records of "in". Its count is in a compacted topic, and its position in a bookmark
@@ -83,7 +83,7 @@ TEST(Check, FindsStateReadBeforeInit) {
   const Scenario scenario = Copying(Numberer{.early = Numberer::Early::kCount});
   const Report report = CheckExactlyOnce(scenario);
   EXPECT_TRUE(Found(report, Finding::kDiffers, "only after InitTransactions()"));
-  EXPECT_TRUE(Found(report, Finding::kDiffers, "| commit the transaction   <== kSlowStart"));
+  EXPECT_TRUE(Found(report, Finding::kDiffers, "#2   commit transaction 3   <== kSlowStart"));
   EXPECT_EQ(CheckExactlyOnce(scenario, {.replay = report.replay}).explanation, report.explanation);
 }
 

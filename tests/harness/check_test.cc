@@ -1,6 +1,7 @@
 // How CheckExactlyOnce() runs an app, injects its faults and reports.
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <stdexcept>
 #include <string>
 
@@ -29,8 +30,9 @@ TEST(Check, EachKindOfFaultStrikesByItself) {
     return forgetful(log);
   };
   for (const harness::FaultName& named : harness::kFaultNames) {
-    // These stop no app that runs alone, and have tests of their own.
+    // These need more of an app, and have tests of their own.
     if (named.fault == Fault::kSlowStart || named.fault == Fault::kAbortedInput) continue;
+    if (named.fault > Fault::kPowerCutInDisk) continue;
     const CheckOptions only = {.combinations = 0, .skip = AllBut(named.fault)};
     Report report = CheckExactlyOnce(Copying(careless), only);
     if (report.finding == Finding::kNone) report = CheckExactlyOnce(Copying(twice), only);
@@ -114,7 +116,77 @@ TEST(Check, FindsAndShortensWhatNeedsTwoFaults) {
   const Report replayed = CheckExactlyOnce(scenario, {.replay = report.replay});
   EXPECT_EQ(replayed.explanation, report.explanation);
   EXPECT_EQ(replayed.runs, 3);
-  EXPECT_LE(std::ranges::count(report.replay, '@'), 3) << report;
+  EXPECT_EQ(std::ranges::count(report.replay, '@'), 2) << report;
+}
+
+// Other faults come before and between the two that matter, and shift the numbers of their calls.
+TEST(Check, ShrinksACombinationToTheFewestFaults) {
+  const auto gives_up_at_second_loss = [](Log& log) {
+    int losses = 0;
+    const auto commit = [&](Producer& producer) {
+      absl::Status status = producer.CommitTransaction();
+      for (; ErrorOf(status) == Error::kOutcomeUnknown; status = producer.CommitTransaction()) {
+        if (++losses == 2) return absl::CancelledError();
+      }
+      return status;
+    };
+    const absl::Status status = Copier{.commit = commit}(log);
+    return absl::IsCancelled(status) ? absl::OkStatus() : status;
+  };
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    const Report report =
+        CheckExactlyOnce(Copying(gives_up_at_second_loss),
+                         {.seed = seed,
+                          .combinations = 5000,
+                          .skip = AllBut(Fault::kLoseRequest, Fault::kDiskFull, Fault::kTimeOut)});
+    EXPECT_TRUE(Found(report, Finding::kLost));
+    EXPECT_EQ(std::ranges::count(report.replay, '@'), 2) << report;
+  }
+}
+
+TEST(Check, KeepsToItsBudgetWithASampleOfAllFaultsAndPoints) {
+  constexpr int kRecords = 40;
+  std::set<Error> errors;
+  std::set<bool> halves;
+  Scenario scenario = Copying([&](Log& log) {
+    int sent = 0;
+    const auto send = [&](Producer& producer, const Records& records) {
+      ++sent;
+      return Copier::SendAll(producer, records);
+    };
+    absl::Status status = Copier{.send = send, .batch = 1}(log);
+    errors.insert(ErrorOf(status));
+    if (!status.ok()) halves.insert(sent > kRecords / 2);
+    return status;
+  });
+  scenario.setup = [](Log& log) {
+    RETURN_IF_ERROR(log.CreateTopic("out"));
+    return Feed(log, "in", std::vector<harness::Message>(kRecords, "v"));
+  };
+  const Report report = CheckExactlyOnce(scenario, {.max_runs = 60});
+  EXPECT_TRUE(Found(report, Finding::kNone, "% of the points"));
+  EXPECT_EQ(report.runs, 60);
+  EXPECT_EQ(halves.size(), 2U);
+  for (const Error error :
+       {Error::kClosed, Error::kFenced, Error::kDiskFull, Error::kTransactionAborted}) {
+    EXPECT_TRUE(errors.contains(error)) << error;
+  }
+  EXPECT_EQ(CheckExactlyOnce(scenario, {.max_runs = 60}).explanation, report.explanation);
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(scenario, {.max_runs = 2}), Finding::kBadScenario, "max_runs"));
+
+  const Scenario small = Copying(Copier{.batch = 6});
+  EXPECT_EQ(CheckExactlyOnce(small, {.max_runs = 100'000}).explanation,
+            CheckExactlyOnce(small).explanation);
+}
+
+TEST(Check, SaysSoIfItComparedNothing) {
+  Scenario scenario = Copying([](Log& log) { return harness::ReadAll(log, "in").status(); });
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario), Finding::kNone, "No output was compared"));
+  scenario.verify = [](Log&) { return absl::OkStatus(); };
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario), Finding::kNone, "`verify` passed"));
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.batch = 6}), {.ignore_topics = {"out"}}),
+                    Finding::kNone, "No output was compared"));
 }
 
 TEST(Check, RefusesAScenarioThatProvesNothing) {

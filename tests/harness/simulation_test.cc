@@ -79,6 +79,27 @@ TEST_F(SimulationTest, AbortedInputShowsOnlyToAnUncommittedRead) {
   EXPECT_EQ(WordsIn(log_, "t"), "a b");
 }
 
+TEST_F(SimulationTest, AStallFencesJustAfterTheCallToo) {
+  const auto producer = Sending("a");
+  simulation_.FailNext(Call::kCommitTransaction, Fault::kStall);
+  EXPECT_OK(producer->CommitTransaction());
+  EXPECT_ERROR(producer->BeginTransaction(), kFenced);
+}
+
+TEST_F(SimulationTest, APollIsShortOrEmptyOnCueAndLosesNothing) {
+  ASSERT_OK(harness::Feed(log_, "t", Words("a b c")));
+  const auto consumer = Must(log_.NewConsumer());
+  ASSERT_OK(consumer->Assign({{"t", 0}}));
+  simulation_.FailNext(Call::kPoll, Fault::kEmptyPoll);
+  simulation_.FailNext(Call::kPoll, Fault::kShortPoll);
+  Records records;
+  for (const std::size_t size : {0, 1, 2}) {
+    EXPECT_FALSE(Must(consumer->AtEnd()));
+    ASSERT_OK(consumer->Poll(1s, records));
+    EXPECT_EQ(records.size(), size);
+  }
+}
+
 TEST_F(SimulationTest, FaultsWaitForTheirOwnKindOfCallAndStrikeInTurn) {
   TransactionManager& transactions = log_.transactions();
   const ProducerIdentity producer = Must(transactions.Init("id"));

@@ -185,7 +185,10 @@ absl::StatusOr<Offset> Read(Store& store, const TopicPartition& partition, Offse
   records.Clear();
   RETURN_IF_ERROR(CheckReadOptions(options.isolation, options.max_records));
   absl::StatusOr<Offset> next = store.context().Intercept(
-      {Request::Kind::kPoll, {}, partition.topic, partition.partition},
+      {.kind = Request::Kind::kPoll,
+       .name = partition.topic,
+       .partition = partition.partition,
+       .polled = &records},
       [&] { return PartitionRead(store, partition, from, records, options).Run(); });
   if (!next.ok()) records.Clear();
   return next;

@@ -153,7 +153,8 @@ absl::StatusOr<ProducerIdentity> InitHolder(Store& store, std::string_view trans
                                             Duration timeout) {
   RETURN_IF_ERROR(OrOutOfMemory([&] { return CheckName(transactional_id, "transactional id"); }));
   RETURN_IF_ERROR(CheckPositive(timeout, "a transaction's timeout"));
-  return store.Perform({Request::Kind::kInit}, TakeOver, transactional_id, timeout);
+  return store.Perform({Request::Kind::kInit, {}, transactional_id}, TakeOver, transactional_id,
+                       timeout);
 }
 
 absl::StatusOr<TransactionId> Begin(Store& store, ProducerIdentity producer) {
@@ -171,6 +172,7 @@ absl::Status SetBookmark(Store& store, TransactionId id, std::string_view name,
     RETURN_IF_ERROR(log.state().CheckRoomForBookmark(id, name));
     return log.Write(format::SetBookmark{id, std::string(name), std::string(value)});
   };
+  store.context().Tell({.bookmark = name, .value = value});
   return store.Change(set).Await();
 }
 

@@ -1,4 +1,4 @@
-#include "harness/comparison.h"
+#include "harness/check/comparison.h"
 
 #include <algorithm>
 #include <set>
@@ -54,6 +54,29 @@ bool PlainlyEqual(const Output& one, const Output& other, const std::string& top
                             });
 }
 
+std::optional<Culprit> FirstOvertaker(const Output& expected, const Output& actual, bool by_key) {
+  for (const auto& [topic, wanted] : expected) {
+    if (wanted.options.compact || !actual.contains(topic)) continue;
+    if (PlainlyEqual(expected, actual, topic)) continue;
+    // The records that must keep their order among each other, last first.
+    using Lane = std::pair<std::optional<int>, std::optional<std::string_view>>;
+    const auto lane_of = [&](const Message& message) {
+      return by_key ? Lane(message.partition, message.key) : Lane(message.partition, std::nullopt);
+    };
+    std::map<Lane, MessageList> lanes;
+    const std::vector<Message>& got = actual.at(topic).messages;
+    for (auto it = got.rbegin(); it != got.rend(); ++it) lanes[lane_of(*it)].push_back(&*it);
+    for (const Message& message : wanted.messages) {
+      if (!message.key && (by_key || wanted.options.partitions > 1)) continue;
+      MessageList& rest = lanes[lane_of(message)];
+      while (!rest.empty() && *rest.back() != message) rest.pop_back();
+      if (rest.empty()) return Culprit{topic, message};
+      rest.pop_back();
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Difference Compare(const Output& expected, const Output& actual) {
@@ -73,21 +96,11 @@ Difference Compare(const Output& expected, const Output& actual) {
 }
 
 std::optional<Culprit> FirstOutOfOrder(const Output& expected, const Output& actual) {
-  for (const auto& [topic, wanted] : expected) {
-    const auto got = actual.find(topic);
-    if (wanted.options.compact || got == actual.end()) continue;
-    const std::vector<Message>& candidates = got->second.messages;
-    auto next = candidates.begin();
-    for (const Message& message : wanted.messages) {
-      if (!message.key && wanted.options.partitions > 1) continue;
-      next = std::find_if(next, candidates.end(), [&](const Message& candidate) {
-        return candidate.partition == message.partition && candidate == message;
-      });
-      if (next == candidates.end()) return Culprit{topic, message};
-      ++next;
-    }
-  }
-  return std::nullopt;
+  return FirstOvertaker(expected, actual, /*by_key=*/false);
+}
+
+std::optional<Culprit> FirstOutOfOrderByKey(const Output& expected, const Output& actual) {
+  return FirstOvertaker(expected, actual, /*by_key=*/true);
 }
 
 }  // namespace oncelog::harness

@@ -1,6 +1,6 @@
 // What a run committed, and how two runs differ. No I/O.
-#ifndef ONCELOG_HARNESS_COMPARISON_H_
-#define ONCELOG_HARNESS_COMPARISON_H_
+#ifndef ONCELOG_HARNESS_CHECK_COMPARISON_H_
+#define ONCELOG_HARNESS_CHECK_COMPARISON_H_
 
 #include <map>
 #include <optional>
@@ -35,6 +35,9 @@ Difference Compare(const Output& expected, const Output& actual);
 // Compacted topics have no order, nor have keyless records that are spread over partitions.
 std::optional<Culprit> FirstOutOfOrder(const Output& expected, const Output& actual);
 
+// The same, but only records with the same key have an order.
+std::optional<Culprit> FirstOutOfOrderByKey(const Output& expected, const Output& actual);
+
 }  // namespace oncelog::harness
 
-#endif  // ONCELOG_HARNESS_COMPARISON_H_
+#endif  // ONCELOG_HARNESS_CHECK_COMPARISON_H_

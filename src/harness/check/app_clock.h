@@ -1,6 +1,6 @@
 // The time of day that an app reads in a check. No I/O.
-#ifndef ONCELOG_HARNESS_APP_CLOCK_H_
-#define ONCELOG_HARNESS_APP_CLOCK_H_
+#ifndef ONCELOG_HARNESS_CHECK_APP_CLOCK_H_
+#define ONCELOG_HARNESS_CHECK_APP_CLOCK_H_
 
 #include <algorithm>
 #include <chrono>
@@ -47,4 +47,4 @@ class AppClock {
 
 }  // namespace oncelog::harness
 
-#endif  // ONCELOG_HARNESS_APP_CLOCK_H_
+#endif  // ONCELOG_HARNESS_CHECK_APP_CLOCK_H_

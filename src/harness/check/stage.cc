@@ -1,0 +1,188 @@
+#include "harness/check/stage.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <exception>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+#include "embedded/log_access.h"
+
+namespace oncelog::harness {
+
+Stage::Stage(const TrialTerms& terms, TrialResult& result)
+    : terms_(terms),
+      result_(result),
+      turns_({terms.plan.order, terms.plan.handover}, *this,
+             /*seeks_overlaps=*/terms.clean == nullptr),
+      machine_(terms.options.seed, *this) {}
+
+void Stage::KeepingCall(absl::FunctionRef<void()> work) {
+  const absl::Cleanup restore = [this, call = call_] { call_ = call; };
+  work();
+}
+
+void Stage::Aside(bool watched, absl::FunctionRef<void()> work) {
+  const absl::Cleanup restore = [this, was = std::exchange(watching_, watched)] {
+    watching_ = was;
+  };
+  KeepingCall(work);
+}
+
+absl::Status Stage::RunUnfaulted(const std::function<absl::Status(Log&)>& function) {
+  absl::Status status;
+  Aside(/*watched=*/false,
+        [&] { status = turns_.RunProcess([&] { return function(machine_.log()); }); });
+  return status;
+}
+
+std::size_t Stage::Note(Event event) {
+  if (instance_ != nullptr) event.instance = instance_->number;
+  if (event.kind == Event::Kind::kAct) event.task = turns_.task_number();
+  result_.timeline.push_back(std::move(event));
+  return result_.timeline.size() - 1;
+}
+
+// ---- The world.
+
+void Stage::RunNextStep() {
+  const auto& step = terms_.scenario.meanwhile[steps_done_++];
+  if (pace_) {
+    result_.timeline.push_back(
+        {Event::Kind::kScene, absl::StrCat("meanwhile: step ", steps_done_)});
+  }
+  // A power cut must not undo it, since it does not come again.
+  step_failure_ = RunUnfaulted([&](Log& log) {
+    RETURN_IF_ERROR(step(log));
+    return log.Sync();
+  });
+  if (!step_failure_.ok()) steps_done_ = terms_.scenario.meanwhile.size();
+  work_may_wait_ = true;
+}
+
+void Stage::FollowCues() {
+  const std::vector<int>& cues = terms_.plan.cues;
+  while (cues_done_ < cues.size() && cues[cues_done_] <= script_.now()[Counter::kMoments]) {
+    ++cues_done_;
+    TryNextStep();
+  }
+}
+
+// It has to wait for a log that can take it.
+bool Stage::TryNextStep() {
+  if (steps_to_come() == 0 || is_app_dead() || !machine_.IsWritable()) return false;
+  RunNextStep();
+  return true;
+}
+
+// ---- The app's lives.
+
+void Stage::Open() {
+  machine_.disk().SetSaboteur([this](auto&&...) { return OnDiskOperation(); });
+  pace_.emplace(machine_, terms_.clean != nullptr && terms_.clean->points.time_stood_still);
+  watching_ = true;
+}
+
+void Stage::Close() {
+  watching_ = false;
+  result_.strikes = script_.strikes();
+  result_.points.disk_operations = script_.now()[Counter::kDisk];
+  result_.points.choices = turns_.choices();
+  result_.points.time_stood_still = pace_->stood_still();
+}
+
+Life Stage::Live() {
+  using End = Life::End;
+  work_may_wait_ = false;
+  pace_->FollowTransactions();
+  Instance instance = {.number = ++instances_};
+  const absl::Status status = RunInstance(instance, "starts");
+  work_may_wait_ |= pace_->EndGrace();
+  if (looped_) return {End::kLooped, status};
+  if (instance.is_killed) return {End::kKilled, status};
+  if (!status.ok()) return {End::kFailed, status};
+  // Reads go on after a disk error, so an instance that had nothing to write has not heard of it.
+  const bool log_failed = machine_.disk().faults() > 0 && !machine_.IsWritable();
+  if (!work_may_wait_ && !log_failed && !pace_->has_orphans()) return {End::kIdle};
+  if (pace_->has_orphans()) Note({Event::Kind::kEnd, "a dead instance's transaction times out"});
+  pace_->TimeOutOrphans();
+  return {End::kUnfinished};
+}
+
+absl::Status Stage::RunInstance(Instance& instance, const char* story) {
+  instance.stalled = std::exchange(instance_, &instance);
+  const absl::Cleanup restore = [&] { instance_ = instance.stalled; };
+  Note({Event::Kind::kScene, story});
+  idle_calls_ = 0;
+  const bool own_time = terms_.same_time_each_life;
+  const Duration elapsed = own_time ? pace_->ExchangeElapsed({}) : Duration();
+  absl::Status status;
+  try {
+    status = turns_.RunProcess([&] { return terms_.scenario.app(machine_.log()); });
+  } catch (const Unwind&) {  // NOLINT(bugprone-empty-catch): it is dead, which is seen below.
+  } catch (const std::exception& thrown) {
+    status = absl::UnknownError(std::string("the app threw: ") + thrown.what());
+  } catch (...) {
+    is_abandoned_ = true;
+    throw;
+  }
+  if (own_time && is_beside_stalled()) pace_->ExchangeElapsed(elapsed);
+  // Whatever it returned, a dead process has not finished.
+  if (is_app_dead()) status = MakeError(Error::kClosed, "the process died");
+  if (!looped_) Note({Event::Kind::kEnd, DescribeEnd(status)});
+  if (instance.is_killed) internal::LogAccess::WakeJobs(machine_.log());
+  // After a slow start, the instance that goes on has all its work before it.
+  if (held_init_ == nullptr) work_may_wait_ |= !status.ok() || instance.withheld.any();
+  return status;
+}
+
+void Stage::RunSecondInstance(const char* story) {
+  pace_->NoteFault();
+  internal::LogAccess::EvictMembers(machine_.log());
+  Instance second = {.number = ++instances_};
+  Aside(/*watched=*/true, [&] { RunInstance(second, story).IgnoreError(); });
+  Note({Event::Kind::kScene, "wakes up"});
+}
+
+void Stage::KillApp() {
+  pace_->NoteDeath(instance_->transactions);
+  internal::LogAccess::EvictMembers(machine_.log());
+  instance_->is_killed = true;
+}
+
+// ---- Apps that never end.
+
+void Stage::CountStep() {
+  if (is_app_dead()) return;
+  ++result_.steps;
+  instance_->calls_since_step = 0;
+  // Room to redo the work many times over, and to wait out a dead instance's transaction.
+  const std::int64_t most = terms_.clean == nullptr
+                                ? terms_.options.max_calls
+                                : std::int64_t{20} * terms_.clean->steps + 20'000;
+  if (++instance_->steps > most) GiveUp();
+}
+
+// The limits are not round, so that an app that gives up after a round number of tries is not
+// unwound in the destructors that follow.
+bool Stage::IsHopeless() {
+  constexpr int kCallsWhileDead = 4'507;
+  constexpr int kCallsBetweenSteps = 1'300'021;
+  const bool dead = is_app_dead();
+  int& calls = dead ? instance_->calls_while_dead : instance_->calls_since_step;
+  if (++calls < (dead ? kCallsWhileDead : kCallsBetweenSteps)) return false;
+  calls = 0;
+  if (!dead) GiveUp();
+  return true;
+}
+
+// What an app waits for may never come once the log's writes have stopped. Unless a call has told
+// it so, it is restarted, as an operator would.
+void Stage::GiveUp() {
+  looped_ |= machine_.IsWritable() || instance_->heard_of_disk_failure;
+  machine_.Kill();
+}
+
+}  // namespace oncelog::harness

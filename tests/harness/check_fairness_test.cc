@@ -1,0 +1,138 @@
+// Correct apps that a careless CheckExactlyOnce() would accuse.
+#include <map>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "harness/check_apps.h"
+
+namespace oncelog::test {
+namespace {
+
+using absl::StrCat;
+
+// Every disk error, together with `other` at each of the first calls.
+void ExpectNoFindingWithADiskErrorAnd(const Scenario& scenario, const std::string& other) {
+  for (int call = 1; call <= 7; ++call) {
+    for (int operation = 1; operation <= 16; ++operation) {
+      const std::string plan = StrCat(other, "@", call, ",kDiskError@", operation);
+      EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.replay = plan}), Finding::kNone));
+    }
+  }
+}
+
+// It waits for the end by the watermarks, so no poll tells it that the disk has failed.
+TEST(CheckFairness, NoDiskErrorLeavesTheAbortedCopiesOpen) {
+  const Scenario scenario = Copying([](Log& log) -> absl::Status {
+    RETURN_IF_ERROR(Copier()(log));
+    while (true) {
+      ASSIGN_OR_RETURN(const Watermarks marks, log.WatermarksOf({"in", 0}));
+      if (marks.last_stable == marks.end) return absl::OkStatus();
+    }
+  });
+  ExpectNoFindingWithADiskErrorAnd(scenario, "kAbortedInput");
+}
+
+// The second instance copies some, and then the disk fails. The first finds that another has been
+// at work and leaves the rest to that, so it writes nothing and never hears of the failure.
+TEST(CheckFairness, RestartsAnInstanceThatSurvivedADiskError) {
+  int lives = 0;
+  const Scenario scenario = Copying([&](Log& log) {
+    const int life = ++lives;
+    Records records;
+    RETURN_IF_ERROR(log.Read({"in", 0}, 0, records).status());
+    return life == lives ? Copier()(log) : absl::OkStatus();
+  });
+  ExpectNoFindingWithADiskErrorAnd(scenario, "kZombie");
+}
+
+TEST(CheckFairness, RunsAnAppAgainThatTookAnEmptyPollForIdle) {
+  const Scenario scenario = Copying(Copier());
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.replay = "kEmptyPoll@1"}), Finding::kNone));
+}
+
+TEST(CheckFairness, DoesNotRestartAnAppThatSkipsKills) {
+  int lives = 0;
+  Scenario scenario = Copying([&](Log& log) {
+    EXPECT_EQ(++lives, 1);
+    return Copier()(log);
+  });
+  scenario.setup = [&, setup = scenario.setup](Log& log) {
+    lives = 0;
+    return setup(log);
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.skip = AllBut(Fault::kEmptyPoll)}), Finding::kNone,
+                    "runs were not judged"));
+}
+
+TEST(CheckFairness, SkippingAFaultOfOldSkipsItsKin) {
+  const Scenario scenario = Copying([](Log& log) {
+    RETURN_IF_ERROR(CrashPoint());
+    return Copier()(log);
+  });
+  const auto runs = [&](const std::vector<Fault>& skip) {
+    return CheckExactlyOnce(scenario, {.combinations = 0, .skip = skip}).runs;
+  };
+  EXPECT_EQ(runs(AllBut(Fault::kKillApp, Fault::kKillAtCrashPoint, Fault::kStall,
+                        Fault::kStallAtCrashPoint)),
+            2);
+  EXPECT_GT(runs(AllBut(Fault::kKill, Fault::kKillAtCrashPoint)), runs(AllBut(Fault::kKill)));
+  EXPECT_EQ(runs(AllBut(Fault::kZombie, Fault::kStallAtCrashPoint)),
+            runs(AllBut(Fault::kZombie)) + 1);
+}
+
+// Writes each key's running count once for each poll.
+Scenario Counting(const char* words) {
+  const auto setup = [=](Log& log) {
+    RETURN_IF_ERROR(log.CreateTopic("out"));
+    return Feed(log, "in", Words(words));
+  };
+  const auto app = [](Log& log) {
+    const auto send = [&](Producer& producer, const Records& records) -> absl::Status {
+      std::map<std::string, int> added;
+      for (const StoredRecord& record : records) ++added[std::string(*record.key)];
+      for (const auto& [key, more] : added) {
+        ASSIGN_OR_RETURN(const auto before, log.Bookmark(key));
+        const std::string count = StrCat(std::stoi(before.value_or("0")) + more);
+        RETURN_IF_ERROR(producer.SetBookmark(key, count));
+        RETURN_IF_ERROR(producer.Send("out", {key, count}));
+      }
+      return absl::OkStatus();
+    };
+    return Copier{.send = send}(log);
+  };
+  return {setup, app};
+}
+
+TEST(CheckFairness, AllowsOutputThatFollowsTheSizeOfThePolls) {
+  for (const char* words : {"a a b b", "a b b c"}) {
+    EXPECT_TRUE(Found(CheckExactlyOnce(Counting(words)), Finding::kNone, "'out' follow the size"));
+  }
+  EXPECT_TRUE(Found(CheckExactlyOnce(Counting("d c b a")), Finding::kNone));
+}
+
+TEST(CheckFairness, ButNotRecordsLostToAShortPoll) {
+  const auto only_pairs = [](Producer& producer, const Records& records) {
+    return records.size() == 2 ? Copier::SendAll(producer, records) : absl::OkStatus();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = only_pairs})), Finding::kLost,
+                    "after kShortPoll@1"));
+}
+
+TEST(CheckFairness, IgnoresTheHeadersThatItIsToldTo) {
+  int traces = 0;
+  const auto traced = [&](Producer& producer, const Records& records) {
+    for (const StoredRecord& record : records) {
+      const std::string trace = StrCat(++traces);
+      const Header headers[] = {{"trace", trace}, {"from", record.key}};
+      RETURN_IF_ERROR(producer.Send("out", {.value = record.value, .headers = headers}));
+    }
+    return absl::OkStatus();
+  };
+  const Scenario scenario = Copying(Copier{.send = traced});
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.ignore_headers = {"trace"}}), Finding::kNone));
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.ignore_headers = {"from"}}), Finding::kBadScenario,
+                    "belongs in ignore_headers"));
+}
+
+}  // namespace
+}  // namespace oncelog::test
