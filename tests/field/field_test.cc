@@ -1,0 +1,55 @@
+// CheckExactlyOnce() against bugs from public reports, and against correct apps. They were written
+// by models that saw the public headers and the manual, but not the harness's source.
+#include <gtest/gtest.h>
+
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "field/case.h"
+#include "support/scratch.h"
+#include "support/words.h"
+
+namespace oncelog::field {
+
+void PrintTo(const Bug& bug, std::ostream* out) { *out << bug.name; }
+void PrintTo(const CorrectApp& app, std::ostream* out) { *out << app.name; }
+
+namespace {
+
+using harness::Finding;
+
+harness::Report Check(Case checked) {
+  checked.options.seed = test::Seed();
+  auto r = CheckExactlyOnce(checked.scenario, checked.options);
+  if (getenv("SHOW")) std::cout << r << std::endl;
+  return r;
+}
+
+class FieldBug : public testing::TestWithParam<Bug> {};
+INSTANTIATE_TEST_SUITE_P(Streams, FieldBug, testing::ValuesIn(BugsOfStreams()),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Connectors, FieldBug, testing::ValuesIn(BugsOfConnectors()),
+                         testing::PrintToStringParamName());
+
+TEST_P(FieldBug, IsCaught) {
+  const harness::Report report = Check(GetParam().make(/*mended=*/false));
+  EXPECT_NE(report.finding, Finding::kNone) << report;
+  EXPECT_NE(report.finding, Finding::kBadScenario) << report;
+  EXPECT_NE(report.replay, "clean") << report;
+}
+
+TEST_P(FieldBug, PassesOnceMended) {
+  EXPECT_TRUE(test::Found(Check(GetParam().make(/*mended=*/true)), Finding::kNone));
+}
+
+class FieldApp : public testing::TestWithParam<CorrectApp> {};
+INSTANTIATE_TEST_SUITE_P(, FieldApp, testing::ValuesIn(CorrectApps()),
+                         testing::PrintToStringParamName());
+
+TEST_P(FieldApp, IsNotAccused) {
+  EXPECT_TRUE(test::Found(Check(GetParam().make()), Finding::kNone));
+}
+
+}  // namespace
+}  // namespace oncelog::field
