@@ -234,10 +234,10 @@ struct Report {
   std::string replay = {};  // For CheckOptions::replay.
 };
 
-// Runs the app clean, then with each kind of fault at each possible point, then with faults in the
-// recovery from a kill, then with seeded combinations, and compares what it commits with the clean
-// run. It stops at the first finding. The time grows with the square of the app's calls, so keep
-// the input small, or set max_runs.
+// Runs the app clean, then with each kind of fault at each possible point, then with a second
+// fault in the recovery from the first, then with seeded combinations, and compares what it commits
+// with the clean run. It stops at the first finding. The time grows with the square of the app's
+// calls, so keep the input small, or set max_runs.
 //
 // These differences are legal: offsets, times, the boundaries of transactions, the partition of a
 // record without a key, the interleaving of different input partitions, and a compacted topic's

@@ -21,9 +21,7 @@ using harness::Finding;
 
 harness::Report Check(Case checked) {
   checked.options.seed = test::Seed();
-  auto r = CheckExactlyOnce(checked.scenario, checked.options);
-  if (getenv("SHOW")) std::cout << r << std::endl;
-  return r;
+  return CheckExactlyOnce(checked.scenario, checked.options);
 }
 
 class FieldBug : public testing::TestWithParam<Bug> {};
@@ -33,7 +31,9 @@ INSTANTIATE_TEST_SUITE_P(Connectors, FieldBug, testing::ValuesIn(BugsOfConnector
                          testing::PrintToStringParamName());
 
 TEST_P(FieldBug, IsCaught) {
-  const harness::Report report = Check(GetParam().make(/*mended=*/false));
+  Case buggy = GetParam().make(/*mended=*/false);
+  buggy.options.combinations = 0;  // So it takes no luck.
+  const harness::Report report = Check(buggy);
   EXPECT_NE(report.finding, Finding::kNone) << report;
   EXPECT_NE(report.finding, Finding::kBadScenario) << report;
   EXPECT_NE(report.replay, "clean") << report;

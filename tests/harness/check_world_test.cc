@@ -194,7 +194,7 @@ class CheckOfRestore : public testing::Test {
 TEST_F(CheckOfRestore, PassesOneThatReadsToTheEnd) {
   const auto skip = AllBut(Fault::kKill, Fault::kKillApp, Fault::kEmptyPoll, Fault::kShortPoll);
   EXPECT_TRUE(Found(CheckExactlyOnce(Numbering(Until::kEnd), {.skip = skip}), Finding::kNone,
-                    "in the recovery from a kill"));
+                    "in the wake of another"));
 }
 
 TEST_F(CheckOfRestore, FindsOneThatStopsAtTheFirstEmptyPoll) {

@@ -7,6 +7,14 @@
 #include "harness/threads/task_order.h"
 
 namespace oncelog::harness {
+namespace {
+
+// The faults that an app may answer without a restart, and those that are tried on that answer.
+constexpr Fault kErrorsToHandle[] = {Fault::kLoseAck, Fault::kLoseRequest, Fault::kDiskFull,
+                                     Fault::kTimeOut};
+constexpr Fault kFaultsInHandler[] = {Fault::kLoseAck, Fault::kDiskFull, Fault::kKillAfter};
+
+}  // namespace
 
 Agenda::Agenda(const Scenario& scenario, const CheckOptions& options, const TrialResult& clean)
     : options_(options), clean_(clean), steps_(scenario.meanwhile.size()), dice_(options.seed) {
@@ -46,9 +54,18 @@ std::optional<Plan> Agenda::Next() {
 
 void Agenda::Learn(const Plan& plan, const TrialResult& run) {
   if (kind_ == kBases) AddBase(plan, run.points);
-  if (kind_ < kSingles || kind_ >= kRecoveries || run.strikes.empty()) return;
-  const Fault fault = run.strikes.front().fault;
-  if (fault == Fault::kKillAtCrashPoint || fault == KillAtCall()) AddRecoveries(plan, run);
+  if (kind_ == kHandovers) AddKillsAfterHandover(plan, run.points);
+  if (kind_ < kSingles || kind_ >= kFollowUps || run.strikes.empty()) return;
+  const Strike& strike = run.strikes.front();
+  if (strike.fault == Fault::kKillAtCrashPoint || strike.fault == KillAtCall()) {
+    AddFaultsInRecovery(plan, strike.when, run.points);
+  } else if (std::ranges::count(kErrorsToHandle, strike.fault) > 0) {
+    AddFaultsInHandler(plan, strike.at(), run.points);
+  }
+}
+
+void Agenda::AddFollowUp(const Plan& plan, Fault fault, std::ptrdiff_t at) {
+  if (Allows(fault)) kinds_[kFollowUps].plans.push_back(plan.With({fault, static_cast<int>(at)}));
 }
 
 bool Agenda::Allows(Fault fault) const {
@@ -140,37 +157,61 @@ void Agenda::AddTimings(const Plan& base, const Points& points) {
 
 // An app restores state, reads again what it had read, and settles what was in doubt only after a
 // restart, so no run without faults has those points. The recovery lasts until its first commit.
-void Agenda::AddRecoveries(const Plan& plan, const TrialResult& run) {
+void Agenda::AddFaultsInRecovery(const Plan& plan, const Counts& killed, const Points& points) {
   constexpr int kMostOfEachSort = 6;
-  const Counts& killed = run.strikes.front().when;
-  const auto add = [&](Fault fault, int at) {
-    if (Allows(fault)) kinds_[kRecoveries].plans.push_back(plan.With({fault, at}));
-  };
-  const std::vector<Points::CallPoint>& calls = run.points.calls;
+  const std::vector<Points::CallPoint>& calls = points.calls;
   int polls = 0;
   int writes = 0;
   int commits = 0;
   for (int at = killed[Counter::kCalls] + 1; at <= std::ssize(calls); ++at) {
     const Points::CallPoint& point = calls[at - 1];
     if (commits == 0 && point.polled > 0 && ++polls <= kMostOfEachSort) {
-      add(Fault::kEmptyPoll, at);
-      if (point.polled > 1) add(Fault::kShortPoll, at);
+      AddFollowUp(plan, Fault::kEmptyPoll, at);
+      if (point.polled > 1) AddFollowUp(plan, Fault::kShortPoll, at);
     }
     if (point.call == Call::kPoll || point.call == Call::kBeginTransaction) continue;
     const bool is_commit = point.call == Call::kCommitTransaction;
     // Only a third instance has to restore what the second committed behind the first.
     const bool in_recovery = commits == 0 && ++writes <= kMostOfEachSort;
     if (in_recovery || (is_commit && point.behind_orphan && commits < kMostOfEachSort)) {
-      add(KillAtCall(), at + 1);
+      AddFollowUp(plan, KillAtCall(), at + 1);
     }
     commits += is_commit ? 1 : 0;
   }
-  const std::vector<Points::Moment>& moments = run.points.moments;
+  const std::vector<Points::Moment>& moments = points.moments;
   int crash_points = 0;
   for (int at = killed[Counter::kMoments] + 1; at <= std::ssize(moments); ++at) {
     if (moments[at - 1].is_crash_point && ++crash_points <= kMostOfEachSort) {
-      add(Fault::kKillAtCrashPoint, at);
+      AddFollowUp(plan, Fault::kKillAtCrashPoint, at);
     }
+  }
+}
+
+// The same goes for what an app does about an error: the first write after the call that failed.
+void Agenda::AddFaultsInHandler(const Plan& plan, int failed, const Points& points) {
+  const std::vector<Points::CallPoint>& calls = points.calls;
+  const auto next = std::find_if(calls.begin() + failed, calls.end(),
+                                 [](const auto& point) { return point.call != Call::kPoll; });
+  if (next == calls.end() || next->instance != calls[failed - 1].instance) return;
+  if (!next->opens_host_call) return;
+  for (const Fault fault : kFaultsInHandler) AddFollowUp(plan, fault, next - calls.begin() + 1);
+}
+
+// What a race has put out of step is often put right again, unless the app dies first.
+void Agenda::AddKillsAfterHandover(const Plan& plan, const Points& points) {
+  const auto commit = std::ranges::find_if(points.calls, [](const Points::CallPoint& point) {
+    return point.after_handover &&
+           (point.call == Call::kCommitTransaction ||
+            (point.call == Call::kCommitOffsets && !point.transaction_open));
+  });
+  if (commit != points.calls.end()) {
+    AddFollowUp(plan, Fault::kKillAfter, commit - points.calls.begin() + 1);
+  }
+  const auto crash_point = std::ranges::find_if(points.moments, [](const Points::Moment& moment) {
+    return moment.after_handover && moment.is_crash_point;
+  });
+  if (crash_point != points.moments.end()) {
+    AddFollowUp(plan, Fault::kKillAtCrashPoint, crash_point - points.moments.begin() + 1);
   }
 }
 

@@ -16,7 +16,7 @@ namespace oncelog::harness {
 
 // Runs suggest further runs. A *base* has no fault, and gives each fault at each of its points. The
 // clean run is one; others have the world act late, or the app's tasks take another order. A run
-// with one kill gives the faults that can strike the recovery from it.
+// with one fault gives *follow-ups*: second faults, at the points that only the first leads to.
 //
 // Without a budget, the plainest plans come first. With one, the kinds of plan take turns, and each
 // gives a random one of its own, so that wherever the check stops it has a fair sample.
@@ -34,9 +34,9 @@ class Agenda {
   // Takes note of the run that the last plan gave.
   void Learn(const Plan& plan, const TrialResult& run);
 
-  Tally single_faults() const { return TallyOf(kSingles, kRecoveries); }
+  Tally single_faults() const { return TallyOf(kSingles, kFollowUps); }
   Tally variations() const { return TallyOf(kBases, kSingles); }
-  Tally recoveries() const { return TallyOf(kRecoveries, kCombinations); }
+  Tally follow_ups() const { return TallyOf(kFollowUps, kCombinations); }
   Tally combinations() const { return TallyOf(kCombinations, kKinds); }
 
  private:
@@ -45,8 +45,8 @@ class Agenda {
   static constexpr std::size_t kTimings = 1;
   static constexpr std::size_t kHandovers = 2;
   static constexpr std::size_t kSingles = 3;
-  static constexpr std::size_t kRecoveries = kSingles + kFaultNames.size();
-  static constexpr std::size_t kCombinations = kRecoveries + 1;
+  static constexpr std::size_t kFollowUps = kSingles + kFaultNames.size();
+  static constexpr std::size_t kCombinations = kFollowUps + 1;
   static constexpr std::size_t kKinds = kCombinations + 1;
 
   struct Kind {
@@ -67,7 +67,10 @@ class Agenda {
   std::vector<Injection> SinglesOf(Fault fault, const Points& points) const;
   void AddBase(const Plan& plan, const Points& points);
   void AddTimings(const Plan& base, const Points& points);
-  void AddRecoveries(const Plan& plan, const TrialResult& run);
+  void AddFollowUp(const Plan& plan, Fault fault, std::ptrdiff_t at);
+  void AddFaultsInRecovery(const Plan& plan, const Counts& killed, const Points& points);
+  void AddFaultsInHandler(const Plan& plan, int failed, const Points& points);
+  void AddKillsAfterHandover(const Plan& plan, const Points& points);
   Plan Combine();
   Tally TallyOf(std::size_t first, std::size_t end) const;
 

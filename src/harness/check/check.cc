@@ -148,9 +148,9 @@ Report Check::Pass(const Agenda& agenda) const {
         &text, " With max_runs, that is %.1f%% of the points.",
         100.0 * static_cast<double>(singles.tried) / static_cast<double>(singles.known));
   }
-  if (agenda.recoveries().known > 0) {
-    absl::StrAppend(&text, " So it did with ", Share(agenda.recoveries()),
-                    " faults in the recovery from a kill.");
+  if (agenda.follow_ups().known > 0) {
+    absl::StrAppend(&text, " It also met ", Share(agenda.follow_ups()),
+                    " faults that struck in the wake of another, or of a race.");
   }
   if (agenda.variations().known > 0) {
     absl::StrAppend(&text, " Its tasks and the world's steps took ", Share(agenda.variations()),

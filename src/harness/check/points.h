@@ -17,10 +17,14 @@ struct Points {
     bool transaction_open = false;  // Known only from a run without faults.
     std::size_t polled = 0;         // The records that a consumer got.
     bool behind_orphan = false;     // A dead instance's transaction was open.
+    bool after_handover = false;
+    bool opens_host_call = false;  // Unlike a Producer's own retry, say.
+    int instance = 0;
   };
   struct Moment {
     bool is_crash_point = false;
     std::size_t steps_to_come = 0;  // Of Scenario::meanwhile.
+    bool after_handover = false;
   };
 
   // One for each point of the three counters.

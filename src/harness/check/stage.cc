@@ -89,7 +89,7 @@ void Stage::Close() {
   watching_ = false;
   result_.strikes = script_.strikes();
   result_.points.disk_operations = script_.now()[Counter::kDisk];
-  result_.points.choices = turns_.choices();
+  result_.points.choices = turns_.order().choices();
   result_.points.time_stood_still = pace_->stood_still();
 }
 

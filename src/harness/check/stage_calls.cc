@@ -81,7 +81,8 @@ void Stage::PassMoment(std::optional<std::string_view> crash_point) {
     return (due == Fault::kStall) != crash_point.has_value() &&
            (due == Fault::kKillAtCrashPoint || !is_beside_stalled());
   });
-  result_.points.moments.push_back({crash_point.has_value(), steps_to_come()});
+  result_.points.moments.push_back(
+      {crash_point.has_value(), steps_to_come(), turns_.order().has_handed_over()});
   if (crash_point) {
     Note({.text = "CrashPoint " + Quoted(*crash_point), .fault = fault});
   } else if (fault) {
@@ -261,7 +262,11 @@ absl::Status Stage::Record(const engine::Request& request, Perform perform, std:
 std::size_t Stage::NotePoint(const engine::Request& request) {
   Points& points = result_.points;
   const Call call = CallOf(request);
-  points.calls.push_back({.call = call, .behind_orphan = pace_->has_orphans()});
+  points.calls.push_back({.call = call,
+                          .behind_orphan = pace_->has_orphans(),
+                          .after_handover = turns_.order().has_handed_over(),
+                          .opens_host_call = !call_.made_request,
+                          .instance = instance_->number});
   if (terms_.plan.faults.empty()) {
     points.calls.back().transaction_open = !machine_.OpenTransactions().empty();
     points.has_transactions |= points.calls.back().transaction_open;

@@ -71,8 +71,9 @@ std::string Describe(const Records& polled) {
   StoredRecord last;
   std::size_t count = 0;
   for (const StoredRecord& record : polled) {
-    if (++count > kNamed && count < polled.size()) continue;
-    if (count > kNamed + 1) absl::StrAppend(&text, ", ", count - kNamed - 1, " more");
+    const bool is_abridged = ++count > kNamed && polled.size() > kNamed + 2;
+    if (is_abridged && count < polled.size()) continue;
+    if (is_abridged) absl::StrAppend(&text, ", ", count - kNamed - 1, " more");
     text += count == 1 ? ": " : ", ";
     if (count == 1 || record.topic != last.topic || record.partition != last.partition) {
       text += Spelled(record.topic, record.partition);

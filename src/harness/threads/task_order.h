@@ -31,6 +31,7 @@ class TaskOrder {
 
   // How often there was more than one to choose from.
   int choices() const { return choices_; }
+  bool has_handed_over() const { return dropped_ >= 0; }
 
  private:
   int Preferred(const std::vector<int>& ready) {

@@ -80,7 +80,7 @@ class Turns {
   // Of the calling task in its process; 0 for the first, and for a thread that is no task.
   int task_number() const;
   bool IsCallbackTask() const;
-  int choices() const { return order_.choices(); }
+  const TaskOrder& order() const { return order_; }
   // Whether a thread that is no task has been inside while another wanted to be, or the reverse.
   bool overlapped() const { return overlapped_; }
 
