@@ -22,11 +22,12 @@ void SimulationReady(benchmark::State& state) {
 }
 BENCHMARK(SimulationReady);
 
-// A Processor that copies 100 records in ten transactions.
-void CheckPipelineOf100Records(benchmark::State& state) {
-  state.counters["target_ms"] = 1000;
+// A Processor that copies ten records in each transaction.
+void CheckPipeline(benchmark::State& state, int transactions,
+                   const harness::CheckOptions& options) {
   std::vector<harness::Message> input;
-  for (int i = 0; i < 100; ++i) input.emplace_back("key", "record " + std::to_string(i));
+  for (int i = 0; i < 10 * transactions; ++i)
+    input.emplace_back("key", "record " + std::to_string(i));
   harness::Scenario scenario;
   scenario.setup = [&](Log& log) {
     Must(log.CreateTopic("out"));
@@ -43,12 +44,30 @@ void CheckPipelineOf100Records(benchmark::State& state) {
     return processor.ok() ? (*processor)->RunUntilIdle() : processor.status();
   };
   for ([[maybe_unused]] auto iteration : state) {
-    const harness::Report report = harness::CheckExactlyOnce(scenario);
+    const harness::Report report = harness::CheckExactlyOnce(scenario, options);
     Require(report.finding == harness::Finding::kNone, report.explanation);
     state.counters["runs"] = report.runs;
   }
 }
+
+void CheckPipelineOf100Records(benchmark::State& state) {
+  state.counters["target_ms"] = 1000;
+  CheckPipeline(state, 10, {});
+}
 BENCHMARK(CheckPipelineOf100Records);
+
+void CheckPipelineOf1000Records(benchmark::State& state) { CheckPipeline(state, 100, {}); }
+BENCHMARK(CheckPipelineOf1000Records);
+
+void Check10000RecordsIn100Runs(benchmark::State& state) {
+  CheckPipeline(state, 1000, {.max_runs = 100});
+}
+BENCHMARK(Check10000RecordsIn100Runs);
+
+void Check10000RecordsIn400Runs(benchmark::State& state) {
+  CheckPipeline(state, 1000, {.max_runs = 400});
+}
+BENCHMARK(Check10000RecordsIn400Runs);
 
 }  // namespace
 }  // namespace oncelog::bench
