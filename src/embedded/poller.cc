@@ -41,6 +41,7 @@ absl::Status Poller::Poll(os::Instant deadline, int most_records, Records& recor
         if (log_options.read_only) {
           follower_turn.Wait(std::min(next_look, deadline));
         } else {
+          if (engine_.context.intercepted()) engine_.context.environment.interceptor->BeforeWait();
           engine_.context.clock().Wait(watcher_.signal, std::min(next_look, deadline));
         }
         round.has_synced = false;

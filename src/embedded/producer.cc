@@ -77,7 +77,7 @@ class LogProducer final : public Producer {
     if (engine_->context.forked()) return engine_->context.CheckOpen();
     absl::Status status;
     {
-      const Visit visit(*engine_, Visit::Kind::kOrdinary, name);
+      const Visit visit(*engine_, Visit::Kind::kOfProducer, name);
       const os::Lock lock(sender_->mutex);
       status = engine_->context.CheckOpen();
       if (phases_.phase() == Phase::kStopped) status = phases_.Check(Call::kFlush);

@@ -21,6 +21,7 @@ namespace oncelog::engine {
 struct HostCall {
   enum class Kind : std::uint8_t {
     kOrdinary,
+    kOfProducer,     // It takes the producer's lock, and may run on_delivery.
     kSend,           // Producer::Send(), which mostly only fills a batch.
     kRunsCallbacks,  // It does not return while one is owed.
     kInfallible,     // It has no error to give, and may be a destructor.
@@ -89,6 +90,13 @@ class Interceptor {
   // Whether the callbacks of asynchronous calls are to go to Postpone() instead.
   virtual bool CallsBackLate() { return false; }
   virtual void Postpone(absl::AnyInvocable<void()> callback) { callback(); }
+
+  // Whether other threads stay out of the log while one is in it, unless that runs a callback. A
+  // call must then not wait for another's callback to end.
+  virtual bool AdmitsOneThread() { return false; }
+
+  // A poll is about to wait for records, and holds no lock.
+  virtual void BeforeWait() {}
 
   // While it is, the log lives on but refuses each call as if it were closed.
   virtual bool IsHostDead() { return false; }

@@ -84,6 +84,12 @@ absl::Status Store::ReserveCallback() {
   return absl::OkStatus();
 }
 
+void Store::RunCallbacks(bool wait) {
+  const bool is_alone =
+      context_.intercepted() && context_.environment.interceptor->AdmitsOneThread();
+  callbacks_.Run(wait && !is_alone);
+}
+
 absl::Status Store::Wait(Barrier barrier) {
   while (!context_.progress.HasReached(barrier)) {
     mutex_.lock();

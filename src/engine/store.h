@@ -201,7 +201,7 @@ class Store {
     context_.RequestSync(position);
   }
   // Runs what is due on that queue.
-  void RunCallbacks(bool wait = !CallbackQueue::InCallback()) { callbacks_.Run(wait); }
+  void RunCallbacks(bool wait = !CallbackQueue::InCallback());
 
   // Leads a flush or joins one, until `barrier` is reached. Errors: kOutcomeUnknown.
   absl::Status Wait(Barrier barrier);

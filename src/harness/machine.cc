@@ -43,6 +43,10 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   void Postpone(absl::AnyInvocable<void()> callback) override {
     director().Postpone(std::move(callback));
   }
+  bool AdmitsOneThread() override { return director().AdmitsOneThread(); }
+  void BeforeWait() override {
+    if (watched_) director().BeforeWait();
+  }
   bool IsHostDead() override { return watched_ && director().IsHostDead(); }
   void Polled(const TopicPartition& partition, bool as_member) override {
     director().Polled(partition, as_member);
@@ -53,9 +57,10 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   os::Instant Now() override { return clock_->Now(); }
   std::uint64_t Random() override { return clock_->Random(); }
 
+  void ShortenNextWait() { last_deadline_ = {}; }
+
   // Stands in for the background threads, which may end the wait. Long waits take long strides.
   void Wait(os::Signal& signal, os::Instant deadline) override {
-    if (watched_) director().WillWait();
     waited_ = deadline == last_deadline_ ? std::min<Duration>(2 * waited_, std::chrono::hours(1))
                                          : Duration(10);
     last_deadline_ = deadline;
@@ -128,6 +133,8 @@ void Machine::Advance(Duration time) {
   clock_->Advance(time);
   Maintain();
 }
+
+void Machine::ShortenNextWait() { socket_->ShortenNextWait(); }
 
 // As on a background thread, a failure here shows in later calls.
 void Machine::Maintain() {

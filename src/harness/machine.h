@@ -29,8 +29,7 @@ class Machine {
     virtual absl::Status AroundInit(const engine::Request& /*request*/, Perform perform) {
       return perform();
     }
-    // A call of the log is about to wait, or has waited for a while. The engine's lock is not held.
-    virtual void WillWait() {}
+    // A call of the log has waited for a while. The engine's lock is not held.
     virtual void Waited() {}
   };
 
@@ -50,6 +49,8 @@ class Machine {
 
   // Lets time pass, and does what falls due.
   void Advance(Duration time);
+  // A long wait takes ever longer strides. This makes it start over with a short one.
+  void ShortenNextWait();
 
   // Carries a call out, as it is or under a fault.
   absl::Status Pass(const engine::Request& request, Perform perform);

@@ -50,7 +50,8 @@ inline constexpr auto kFaultNames = std::to_array<FaultName>({
     {Fault::kShortPoll, "kShortPoll", "more records wait",
      "Nothing may depend on where a poll's records begin and end, not even after a restart.\n"},
     {Fault::kEmptyPoll, "kEmptyPoll", "records wait",
-     "An empty poll is not the end of a partition. Ask AtEnd().\n"},
+     "An empty poll is not the end of a partition. Ask AtEnd(). If a topic rightly depends on when "
+     "records come, put it in ignore_topics.\n"},
     {Fault::kPowerCutInDisk, "kPowerCutInDisk", "the power fails inside a disk operation"},
     {Fault::kDiskError, "kDiskError", "a disk operation fails"},
 });

@@ -1,5 +1,7 @@
 // Correct apps that a careless CheckExactlyOnce() would accuse.
+#include <chrono>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -110,12 +112,91 @@ TEST(CheckFairness, AllowsOutputThatFollowsTheSizeOfThePolls) {
   EXPECT_TRUE(Found(CheckExactlyOnce(Counting("d c b a")), Finding::kNone));
 }
 
+absl::Status SendWithMarkers(Producer& producer, const Records& records) {
+  RETURN_IF_ERROR(producer.Send("out", {.value = "begin"}));
+  RETURN_IF_ERROR(Copier::SendAll(producer, records));
+  return producer.Send("out", {.value = "end"});
+}
+
+TEST(CheckFairness, AllowsMarkersAndNumbersOfBatches) {
+  const auto numbered = [](Producer& producer, const Records& records) {
+    for (const StoredRecord& record : records) {
+      RETURN_IF_ERROR(producer.Send("out", {record.key, StrCat(records.begin()->offset)}));
+    }
+    return absl::OkStatus();
+  };
+  const CheckOptions polls = {.skip = AllBut(Fault::kKill, Fault::kShortPoll)};
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = numbered}), polls), Finding::kNone));
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(Copier{.send = SendWithMarkers}), polls), Finding::kNone));
+}
+
+TEST(CheckFairness, AllowsABatchThatEndsAtAnEmptyPoll) {
+  const App app = [](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.transactional_id = "id"}));
+    RETURN_IF_ERROR(producer->InitTransactions());
+    ASSIGN_OR_RETURN(const auto consumer, log.NewConsumer({.group = "g", .max_poll_records = 2}));
+    RETURN_IF_ERROR(consumer->Assign({{"in", 0}}));
+    std::string batch;
+    Records records;
+    do {
+      RETURN_IF_ERROR(consumer->Poll(Duration(0), records));
+      for (const StoredRecord& record : records) batch += *record.value;
+    } while (!records.empty());
+    RETURN_IF_ERROR(producer->BeginTransaction());
+    if (!batch.empty()) RETURN_IF_ERROR(producer->Send("out", {.value = batch}));
+    RETURN_IF_ERROR(producer->SendOffsetsToTransaction(*consumer));
+    return producer->CommitTransaction();
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app)), Finding::kNone, "'out' follow the size"));
+}
+
+TEST(CheckFairness, StillComparesTheLastValuesOfSuchOutput) {
+  Scenario scenario = Counting("a a a b a b");
+  scenario.app = [correct = scenario.app](Log& log) -> absl::Status {
+    // It forgets a count unless one poll gives it all its output.
+    ASSIGN_OR_RETURN(const auto before, harness::ReadAll(log, "out"));
+    ASSIGN_OR_RETURN(const auto consumer, log.NewConsumer());
+    RETURN_IF_ERROR(consumer->Assign({{"out", 0}}));
+    Records records;
+    RETURN_IF_ERROR(consumer->Poll(Duration(0), records));
+    if (records.size() < before.size()) RETURN_IF_ERROR(log.DeleteBookmark("a"));
+    return correct(log);
+  };
+  const CheckOptions options = {.combinations = 0, .skip = AllBut(Fault::kKill, Fault::kShortPoll)};
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(scenario, options), Finding::kDiffers, "{key 'a', value '4'}"));
+}
+
 TEST(CheckFairness, ButNotRecordsLostToAShortPoll) {
   const auto only_pairs = [](Producer& producer, const Records& records) {
-    return records.size() == 2 ? Copier::SendAll(producer, records) : absl::OkStatus();
+    return records.size() == 2 ? SendWithMarkers(producer, records) : SendWithMarkers(producer, {});
   };
   EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = only_pairs})), Finding::kLost,
                     "after kShortPoll@1"));
+}
+
+TEST(CheckFairness, WaitsForATransactionThatTheWorldHoldsOpen) {
+  std::unique_ptr<Producer> upstream;
+  Scenario scenario = Copying([](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto watcher, log.NewConsumer());
+    RETURN_IF_ERROR(watcher->Assign({{"in", 0}}));
+    for (Records records; !watcher->AtEnd().value_or(true);) {
+      RETURN_IF_ERROR(watcher->Poll(std::chrono::seconds(2), records));
+    }
+    return Copier()(log);
+  });
+  const auto begin = [&](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(upstream, log.NewProducer({.transactional_id = "upstream"}));
+    RETURN_IF_ERROR(upstream->InitTransactions());
+    RETURN_IF_ERROR(upstream->BeginTransaction());
+    RETURN_IF_ERROR(upstream->Send("in", {.value = "g"}));
+    return upstream->Flush();
+  };
+  scenario.meanwhile = {begin, [&](Log&) { return upstream->CommitTransaction(); }};
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.replay = "late@2"}), Finding::kNone, "committed"));
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.replay = "late@2,kKill@1"}), Finding::kNone,
+                    "not judged"));
 }
 
 TEST(CheckFairness, IgnoresTheHeadersThatItIsToldTo) {

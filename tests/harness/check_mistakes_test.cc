@@ -94,6 +94,34 @@ TEST(Check, FindsOffsetsOrABookmarkReadBeforeInit) {
   }
 }
 
+TEST(Check, StallsNoAppBeforeInitThatSkipsSlowStarts) {
+  const Scenario scenario =
+      Copying(Numberer{.early = Numberer::Early::kPosition, .bookmark = true});
+  EXPECT_NE(
+      CheckExactlyOnce(scenario, {.skip = AllBut(Fault::kZombie, Fault::kStall, Fault::kSlowStart)})
+          .finding,
+      Finding::kNone);
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.skip = AllBut(Fault::kZombie, Fault::kStall)}),
+                    Finding::kNone));
+}
+
+// It reads too early only after a restart, so it takes a slow start that follows another fault.
+TEST(Check, ReplaysACombinationWithASlowStart) {
+  const Scenario scenario = Copying([](Log& log) -> absl::Status {
+    ASSIGN_OR_RETURN(const auto position, log.Bookmark("in"));
+    using Early = Numberer::Early;
+    return Numberer{.early = position ? Early::kPosition : Early::kNothing, .bookmark = true}(log);
+  });
+  CheckOptions options = {.combinations = 1000, .skip = AllBut(Fault::kKill, Fault::kSlowStart)};
+  for (; options.seed < 8; ++options.seed) {
+    options.replay = "";
+    const Report report = CheckExactlyOnce(scenario, options);
+    EXPECT_TRUE(Found(report, Finding::kDiffers, "only after InitTransactions()"));
+    options.replay = report.replay;
+    EXPECT_EQ(CheckExactlyOnce(scenario, options).explanation, report.explanation);
+  }
+}
+
 // The poll before InitTransactions() is made twice, and shifts the numbers of the later calls.
 TEST(Check, ASlowStartStrikesEachCommit) {
   int overtaken = 0;

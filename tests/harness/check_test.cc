@@ -175,6 +175,9 @@ TEST(Check, KeepsToItsBudgetWithASampleOfAllFaultsAndPoints) {
   EXPECT_TRUE(
       Found(CheckExactlyOnce(scenario, {.max_runs = 2}), Finding::kBadScenario, "max_runs"));
 
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier(), 6), {.max_runs = 12}), Finding::kNone,
+                    "Order was not compared"));
+
   const Scenario small = Copying(Copier{.batch = 6});
   EXPECT_EQ(CheckExactlyOnce(small, {.max_runs = 100'000}).explanation,
             CheckExactlyOnce(small).explanation);

@@ -20,6 +20,10 @@ namespace {
 // A check makes so many before any fault.
 constexpr int kCleanRuns = 2;
 
+constexpr const char* kWhyNotJudged =
+    "the app needed a restart while kKill is skipped, a fault made a step of `meanwhile` fail, or "
+    "max_runs left no room to tell.";
+
 std::string Share(Agenda::Tally tally) {
   if (tally.tried == tally.known) return absl::StrCat(tally.tried);
   return absl::StrCat(tally.tried, " of ", tally.known);
@@ -61,7 +65,7 @@ Report Check::Run() {
       agenda.Learn(*plan, judged.run);
       continue;
     }
-    const Failure failure = Shrink(judge_, Failure(*plan, std::move(judged)));
+    const Failure failure = Shrink(judge_, {*plan, std::move(judged)});
     return Explain(failure.plan, failure.judged.run, failure.judged.verdict);
   }
   return Pass(agenda);
@@ -110,7 +114,9 @@ Report Check::Replay(const Plan& plan) {
     return Refuse(Spell(plan) + " never struck: the app no longer gets there. Check it anew.");
   }
   if (verdict.finding != Finding::kNone) return Explain(plan, run, verdict);
-  return {Finding::kNone, judge_.runs(), "The replayed run committed what the clean run did."};
+  return {Finding::kNone, judge_.runs(),
+          verdict.is_judged ? "The replayed run committed what the clean run did."
+                            : absl::StrCat("The replayed run was not judged: ", kWhyNotJudged)};
 }
 
 Report Check::Explain(const Plan& plan, const TrialResult& run, const Verdict& verdict) const {
@@ -119,8 +125,7 @@ Report Check::Explain(const Plan& plan, const TrialResult& run, const Verdict& v
                                      plan.is_clean() ? "without any fault" : "after " + replay,
                                      Retell(run.timeline, verdict.extra), verdict.evidence);
   if (verdict.finding != Finding::kBadScenario) text += Advice(plan, run.points);
-  absl::StrAppendFormat(&text,
-                        "Replay it: CheckExactlyOnce(scenario, {.seed = %d, .replay = \"%s\"})",
+  absl::StrAppendFormat(&text, "To replay it, add to the options: .seed = %d, .replay = \"%s\"",
                         options_.seed, replay);
   return {verdict.finding, judge_.runs(), std::move(text), replay};
 }
@@ -145,7 +150,7 @@ Report Check::Pass(const Agenda& agenda) const {
       judge_.clean().points.calls.size(), Share(agenda.combinations()));
   if (singles.tried < singles.known) {
     absl::StrAppendFormat(
-        &text, " With max_runs, that is %.1f%% of the points.",
+        &text, " With max_runs, that is %.3g%% of the points.",
         100.0 * static_cast<double>(singles.tried) / static_cast<double>(singles.known));
   }
   if (agenda.follow_ups().known > 0) {
@@ -157,13 +162,15 @@ Report Check::Pass(const Agenda& agenda) const {
                     " other orders.");
   }
   for (const std::string& topic : judge_.excused_topics()) {
-    absl::StrAppend(&text, " The records of ", Quoted(topic),
-                    " follow the size of the polls, so they were not compared where that changed.");
+    absl::StrAppend(
+        &text, " The records of ", Quoted(topic),
+        " follow the size of the polls, so only last values were compared where that changed.");
   }
   if (judge_.unjudged_runs() > 0) {
-    absl::StrAppend(&text, " ", judge_.unjudged_runs(),
-                    " runs were not judged: the app needed a restart while kKill is skipped, or "
-                    "a fault made a step of `meanwhile` fail.");
+    absl::StrAppend(&text, " ", judge_.unjudged_runs(), " runs were not judged: ", kWhyNotJudged);
+  }
+  if (judge_.left_order_unchecked()) {
+    text += " Order was not compared: max_runs is too small for so many input partitions.";
   }
   return {Finding::kNone, judge_.runs(), std::move(text)};
 }

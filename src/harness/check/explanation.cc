@@ -71,6 +71,15 @@ std::vector<bool> WorthShowing(const Timeline& events, const std::vector<Culprit
   return shown;
 }
 
+bool StartedBehindAHiddenCommit(const std::vector<Points::CallPoint>& calls) {
+  const auto commit = std::ranges::find_if(calls, [](const Points::CallPoint& point) {
+    return point.behind_orphan && point.call == Call::kCommitTransaction;
+  });
+  return std::any_of(commit, calls.end(), [&](const Points::CallPoint& point) {
+    return point.behind_orphan && point.instance > commit->instance;
+  });
+}
+
 }  // namespace
 
 std::string Retell(const Timeline& timeline, const std::vector<Culprit>& extra) {
@@ -93,7 +102,7 @@ std::string Retell(const Timeline& timeline, const std::vector<Culprit>& extra) 
 
 std::string Advice(const Plan& plan, const Points& points) {
   std::string text;
-  if (std::ranges::any_of(points.calls, &Points::CallPoint::behind_orphan)) {
+  if (StartedBehindAHiddenCommit(points.calls)) {
     text +=
         "A dead instance's transaction stayed open, and hid what was committed behind it. "
         "Restore state up to the end, not to the last stable offset.\n";

@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "absl/status/status.h"
 #include "engine/interceptor.h"
 #include "oncelog/harness.h"
 
@@ -40,8 +41,10 @@ class Withheld {
 
 struct Instance {
   int number = 0;
-  Instance* stalled = nullptr;  // The one that this runs beside.
-  bool is_killed = false;       // Apart from the log.
+  bool is_second = false;  // It runs beside one that is stalled.
+  absl::Status status = {};
+  Duration stalled_elapsed = {};  // The time that the stalled one has seen pass.
+  bool is_killed = false;         // Apart from the log.
   bool has_initialised = false;
   bool heard_of_disk_failure = false;
   std::set<TransactionId> transactions = {};

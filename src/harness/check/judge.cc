@@ -50,12 +50,6 @@ Verdict VerdictOnEnding(const TrialResult& run, bool clean) {
   return {};
 }
 
-// A fault may also hit what the world keeps between its steps, such as a producer or a transaction.
-bool ProvesNothing(const TrialResult& run) {
-  return !run.strikes.empty() &&
-         (run.ending == Ending::kNeedsRestart || run.ending == Ending::kStepFailed);
-}
-
 bool IsWhole(const TrialResult& run) {
   return run.ending == Ending::kFinished || run.ending == Ending::kVerifyFailed;
 }
@@ -75,8 +69,8 @@ Verdict Judge::RunClean() {
 
 Judged Judge::Run(const Plan& plan) {
   Judged judged = {RunOnce(scenario_, plan), {}};
-  unjudged_runs_ += ProvesNothing(judged.run) ? 1 : 0;
   judged.verdict = VerdictOn(plan, judged.run);
+  unjudged_runs_ += judged.verdict.is_judged ? 0 : 1;
   // An app that waits in each life, and then reads the time, gets further after a restart than in
   // the clean run. So a finding counts only if it stays when each life starts at the same time.
   const Finding finding = judged.verdict.finding;
@@ -89,77 +83,81 @@ Judged Judge::Run(const Plan& plan) {
 }
 
 Verdict Judge::VerdictOn(const Plan& plan, const TrialResult& run) {
-  if (run.ending == Ending::kStepFailed && ProvesNothing(run)) return {};
-  if (!IsWhole(run) && run.ending != Ending::kNeedsRestart)
+  // A fault may also hit what the world keeps between its steps, such as a transaction.
+  if (run.ending == Ending::kStepFailed && !plan.faults.empty()) return {.is_judged = false};
+  if (!IsWhole(run) && run.ending != Ending::kNeedsRestart) {
     return VerdictOnEnding(run, /*clean=*/false);
-  const bool is_rebatched = IsRebatched(plan, run);
-  Difference difference = Compare(clean_.output, run.output);
-  std::optional<Output> rest;  // Without the topics that may differ.
-  if (!difference.empty() && is_rebatched) {
-    const Topics& excused = PerPollTopics();
-    const auto is_excused = [&](const Culprit& culprit) { return excused.contains(culprit.topic); };
-    std::erase_if(difference.extra, is_excused);
-    std::erase_if(difference.missing, is_excused);
-    rest = run.output;
-    for (const std::string& topic : excused) rest->erase(topic);
   }
-  if (run.ending == Ending::kNeedsRestart) {
-    // What it has not done yet is no finding, but no restart would take a record back.
-    const auto is_final = [&](const Culprit& one) {
-      return !run.output.at(one.topic).options.compact;
-    };
-    if (std::ranges::none_of(difference.extra, is_final)) return {};
+  const Portions portions = PortionsOf(plan, run);
+  Difference difference = Compare(clean_.output, run.output);
+  const auto is_final = [&](const Culprit& one) {
+    return !run.output.at(one.topic).options.compact;
+  };
+  // What it has not done yet is no finding, but no restart would take a record back.
+  if (!IsWhole(run) && std::ranges::none_of(difference.extra, is_final))
+    return {.is_judged = false};
+  if (!difference.empty() && portions != Portions::kSame) {
+    const Excuses* excuses = ExcusesFor(portions);
+    if (excuses == nullptr || (!IsWhole(run) && !excuses->empty())) return {.is_judged = false};
+    difference = Compare(excuses->Reduce(clean_.output), excuses->Reduce(run.output));
+    if (difference.empty()) return VerdictOnEnding(run, /*clean=*/false);
   }
   if (!difference.empty()) return VerdictOnDifference(difference);
-  if (const auto culprit = OutOfOrder(rest ? *rest : run.output, is_rebatched)) {
+  if (const std::optional<Culprit> culprit = OutOfOrder(run.output, portions)) {
     return {Finding::kDiffers, "Records were reordered",
             ListCulprits("Overtook an earlier record, as placed in the clean run", {*culprit})};
   }
   return VerdictOnEnding(run, /*clean=*/false);
 }
 
-// Whether the app may have got its input in other portions than in the clean run.
-bool Judge::IsRebatched(const Plan& plan, const TrialResult& run) const {
-  return plan.late_from > 0 || clean_.points.choices > 0 ||
-         std::ranges::any_of(run.strikes, [](const Strike& strike) {
-           return strike.fault == Fault::kShortPoll || strike.fault == Fault::kEmptyPoll;
-         });
+Judge::Portions Judge::PortionsOf(const Plan& plan, const TrialResult& run) const {
+  const auto met = [&](Fault fault) {
+    return std::ranges::count(run.strikes, fault, &Strike::fault) > 0;
+  };
+  if (plan.late_from > 0 || clean_.points.choices > 0 || met(Fault::kShortPoll))
+    return Portions::kOther;
+  return met(Fault::kEmptyPoll) ? Portions::kPaused : Portions::kSame;
 }
 
-// An app may rightly write a record for each poll, or for each key in a poll: a checkpoint, say, or
-// a running total. Such a topic grows when each poll gives one record; or it stays as it is then,
-// and shrinks when a short poll brings two records of one key together. A mistake that loses
-// records after a short poll does neither, since it loses most when all polls are short.
-const Judge::Topics& Judge::PerPollTopics() {
-  if (per_poll_) return *per_poll_;
-  per_poll_.emplace();
-  const auto growth = [&](const TrialResult& run, const std::string& topic) {
-    const auto found = run.output.find(topic);
-    if (!IsWhole(run) || found == run.output.end() || found->second.options.compact) return 0L;
-    return std::ssize(found->second.messages) - std::ssize(clean_.output.at(topic).messages);
-  };
-  const TrialResult finest = RunOnce(scenario_, {.one_by_one = true});
-  Topics unchanged;
-  for (const auto& [topic, output] : clean_.output) {
-    if (growth(finest, topic) > 0) per_poll_->insert(topic);
-    if (growth(finest, topic) == 0 && IsWhole(finest)) unchanged.insert(topic);
-  }
-  constexpr int kShortPolls = 20;
-  int short_polls = 0;
-  for (int at = 1; at <= std::ssize(clean_.points.calls) && short_polls < kShortPolls; ++at) {
-    if (clean_.points.calls[at - 1].polled < 2) continue;
-    ++short_polls;
-    const TrialResult shifted = RunOnce(scenario_, {{{Fault::kShortPoll, at}}});
-    for (const std::string& topic : unchanged) {
-      if (growth(shifted, topic) < 0) per_poll_->insert(topic);
+bool Judge::CanAfford(std::size_t runs) const {
+  return !options_.max_runs || !options_.replay.empty() ||
+         std::cmp_less_equal(runs, *options_.max_runs - runs_);
+}
+
+const Excuses* Judge::ExcusesFor(Portions portions) {
+  constexpr std::size_t kProbesOfEachFault = 4;
+  if (!allowance_) {
+    if (!CanAfford(1 + 2 * kProbesOfEachFault)) return nullptr;
+    const auto probe = [&](Fault fault, std::size_t least_polled) {
+      std::vector<Output> outputs;
+      int at = 0;
+      for (const Points::CallPoint& call : clean_.points.calls) {
+        if (++at; call.polled < least_polled || outputs.size() == kProbesOfEachFault) continue;
+        TrialResult run = RunOnce(scenario_, {{{fault, at}}});
+        outputs.push_back(IsWhole(run) ? std::move(run.output) : clean_.output);
+      }
+      return outputs;
+    };
+    allowance_ = {Excuses(clean_.output), Excuses(clean_.output)};
+    const TrialResult finest = RunOnce(scenario_, {.one_by_one = true});
+    if (IsWhole(finest))
+      allowance_->other.LearnFromShortPolls(finest.output, probe(Fault::kShortPoll, 2));
+    for (const Output& output : probe(Fault::kEmptyPoll, 1)) {
+      allowance_->paused.LearnFromEmptyPoll(output);
+      allowance_->other.LearnFromEmptyPoll(output);
     }
   }
-  return *per_poll_;
+  return portions == Portions::kPaused ? &allowance_->paused : &allowance_->other;
+}
+
+std::set<std::string> Judge::excused_topics() const {
+  return allowance_ ? allowance_->other.topics() : std::set<std::string>();
 }
 
 // An app may sort each portion of its input, or share it among tasks, and keep only each key's
 // order.
-std::optional<Culprit> Judge::OutOfOrder(const Output& output, bool is_rebatched) {
+std::optional<Culprit> Judge::OutOfOrder(const Output& output, Portions portions) {
+  const bool is_rebatched = portions != Portions::kSame;
   const Survey& survey = clean_.survey;
   // Where the app's own partitions interleave, nothing shows which order it must keep.
   if (options_.ignore_order || survey.reads_own_output) return std::nullopt;
@@ -168,7 +166,11 @@ std::optional<Culprit> Judge::OutOfOrder(const Output& output, bool is_rebatched
   const auto first_out_of_order = is_rebatched ? FirstOutOfOrderByKey : FirstOutOfOrder;
   std::optional<Culprit> culprit = first_out_of_order(clean_.output, output);
   if (!culprit || survey.inputs.size() <= 1) return culprit;
-  if (!by_input_) by_input_ = OutputsByInput();
+  if (!by_input_) {
+    // Finding out must leave as many runs for faults as it takes.
+    left_order_unchecked_ = !CanAfford(2 * survey.inputs.size());
+    by_input_ = left_order_unchecked_ ? std::vector<Output>() : OutputsByInput();
+  }
   for (const Output& share : *by_input_) {
     if ((culprit = first_out_of_order(share, output))) return culprit;
   }

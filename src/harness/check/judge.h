@@ -2,12 +2,14 @@
 #ifndef ONCELOG_HARNESS_CHECK_JUDGE_H_
 #define ONCELOG_HARNESS_CHECK_JUDGE_H_
 
+#include <cstddef>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "harness/check/comparison.h"
+#include "harness/check/excuses.h"
 #include "harness/check/trial.h"
 
 namespace oncelog::harness {
@@ -17,6 +19,7 @@ struct Verdict {
   std::string headline = {};
   std::string evidence = {};
   std::vector<Culprit> extra = {};
+  bool is_judged = true;  // If not, the run proved nothing, and is let pass.
 };
 
 struct Judged {
@@ -36,28 +39,37 @@ class Judge {
   Judged Run(const Plan& plan);
 
   int runs() const { return runs_; }
-  // How many of them proved nothing, and were let pass.
+  // How many of them proved nothing.
   int unjudged_runs() const { return unjudged_runs_; }
-  // The topics that were left out of some comparisons, since they follow the size of the polls.
-  std::set<std::string> excused_topics() const { return per_poll_.value_or(Topics()); }
+  // Those that were not compared in full in some runs, since they follow the size of the polls.
+  std::set<std::string> excused_topics() const;
+  bool left_order_unchecked() const { return left_order_unchecked_; }
 
  private:
-  using Topics = std::set<std::string>;
+  // How the app's input may have come in other portions than in the clean run.
+  enum class Portions { kSame, kPaused, kOther };
+  struct Allowance {
+    Excuses paused;
+    Excuses other;
+  };
 
   TrialResult RunOnce(const Scenario& scenario, const Plan& plan, bool same_time_each_life = false);
   Verdict VerdictOn(const Plan& plan, const TrialResult& run);
-  bool IsRebatched(const Plan& plan, const TrialResult& run) const;
-  const Topics& PerPollTopics();
-  std::optional<Culprit> OutOfOrder(const Output& output, bool is_rebatched);
+  Portions PortionsOf(const Plan& plan, const TrialResult& run) const;
+  bool CanAfford(std::size_t runs) const;
+  // Null if the budget has no room for the probes.
+  const Excuses* ExcusesFor(Portions portions);
+  std::optional<Culprit> OutOfOrder(const Output& output, Portions portions);
   std::vector<Output> OutputsByInput();
 
   const Scenario& scenario_;
   const CheckOptions& options_;
   int runs_ = 0;
   int unjudged_runs_ = 0;
+  bool left_order_unchecked_ = false;
   TrialResult clean_;
   // These take further runs, so each is found only if a verdict needs it.
-  std::optional<Topics> per_poll_;
+  std::optional<Allowance> allowance_;
   std::optional<std::vector<Output>> by_input_;
 };
 

@@ -34,6 +34,7 @@ void Pace::NoteTime() {
 bool Pace::EndGrace() {
   NoteTime();
   grace_ = {};
+  grace_lasts_ = false;
   return std::exchange(had_grace_, false);
 }
 
@@ -70,7 +71,7 @@ void Pace::NoteCall(Call call) {
   polls_in_a_row_ = call == Call::kPoll ? polls_in_a_row_ + 1 : 0;
   if (polls_in_a_row_ > kPollsBeforeTimePasses) machine_.Advance(std::chrono::seconds(1));
   NoteTime();
-  if (call != Call::kPoll) grace_ = {};
+  if (call != Call::kPoll && !grace_lasts_) grace_ = {};
 }
 
 // Nor would one that sleeps between its calls, in real time.

@@ -25,6 +25,11 @@ class Pace {
   // A fault has held the app up. It may wait a little longer before it notices that it can go on,
   // so its waits are the fault's doing until it writes.
   void NoteDelay() { grace_ = std::chrono::seconds(5); }
+  // The same, for a fault that the app may notice only after it has written.
+  void NoteLastingDelay() {
+    NoteDelay();
+    grace_lasts_ = true;
+  }
   // As a life ends. Returns whether that took a wait from it, which may have been its own.
   bool EndGrace();
   // After anything that may have ended a transaction.
@@ -55,6 +60,7 @@ class Pace {
   Timestamp counted_wait_ = {};
   AppClock app_clock_;
   Duration grace_ = {};
+  bool grace_lasts_ = false;
   bool had_grace_ = false;
   int polls_in_a_row_ = 0;
   std::set<TransactionId> struck_;

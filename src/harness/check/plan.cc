@@ -13,10 +13,12 @@ namespace {
 
 constexpr std::string_view kCleanRun = "clean";
 
-bool AddToPlan(const std::string& name, int number, Plan& plan) {
+bool AddToPlan(const std::string& name, int number, bool follows, Plan& plan) {
   const auto* named = std::ranges::find(kFaultNames, name, &FaultName::name);
   if (named != kFaultNames.end()) {
-    plan.faults.push_back({named->fault, number});
+    plan.faults.push_back({named->fault, number, follows});
+  } else if (follows) {
+    return false;
   } else if (name == "late") {
     plan.late_from = number;
   } else if (name == "step") {
@@ -59,14 +61,16 @@ Plan Plan::With(Injection injection) const {
 
 std::string Spell(const Plan& plan) {
   std::string text;
-  const auto add = [&](const char* name, int number) {
-    if (number > 0) absl::StrAppend(&text, text.empty() ? "" : ",", name, "@", number);
+  const auto add = [&](const char* name, int number, bool follows = false) {
+    if (number > 0)
+      absl::StrAppend(&text, text.empty() ? "" : ",", name, follows ? "+" : "@", number);
   };
   add("late", plan.late_from);
   for (const int cue : plan.cues) add("step", cue);
   add("order", plan.order);
   add("handover", plan.handover);
-  for (const Injection& injection : plan.faults) add(NameOf(injection.fault).name, injection.at);
+  for (const Injection& injection : plan.faults)
+    add(NameOf(injection.fault).name, injection.at, injection.follows);
   return text.empty() ? std::string(kCleanRun) : text;
 }
 
@@ -74,10 +78,11 @@ std::optional<Plan> ParsePlan(const std::string& text) {
   Plan plan;
   if (text == kCleanRun) return plan;
   for (const absl::string_view word : absl::StrSplit(text, ',')) {
-    const std::pair<std::string, std::string> parts = absl::StrSplit(word, absl::MaxSplits('@', 1));
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(word, absl::MaxSplits(absl::ByAnyChar("@+"), 1));
     int number = 0;
     if (!absl::SimpleAtoi(parts.second, &number) || number < 1) return std::nullopt;
-    if (!AddToPlan(parts.first, number, plan)) return std::nullopt;
+    if (!AddToPlan(parts.first, number, word[parts.first.size()] == '+', plan)) return std::nullopt;
   }
   return plan;
 }

@@ -24,7 +24,7 @@ struct Injection {
   Fault fault = Fault::kKill;
   int at = 1;
   // `at` counts from where the plan's previous fault struck, and this one strikes at its first
-  // chance from there on. Such a plan is never spelled; a run tells where its faults did strike.
+  // chance from there on.
   bool follows = false;
 };
 
@@ -45,7 +45,8 @@ struct Plan {
   Plan With(Injection injection) const;
 };
 
-// As "kKill@12,kTimeOut@30", "late@1,step@7,order@2,handover@5,kKill@12", or "clean".
+// As "kKill@12,kTimeOut@30", "kKill@12,kTimeOut+2" if it follows,
+// "late@1,step@7,order@2,handover@5,kKill@12", or "clean".
 std::string Spell(const Plan& plan);
 std::optional<Plan> ParsePlan(const std::string& text);
 

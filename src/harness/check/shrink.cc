@@ -1,5 +1,6 @@
 #include "harness/check/shrink.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <optional>
@@ -39,16 +40,20 @@ std::vector<Plan> PlansWithOnly(unsigned kept, const Failure& failure) {
 
 // Fewest faults first, and then the plainer circumstances.
 std::vector<Plan> SmallerPlans(const Failure& failure) {
-  const std::size_t faults = failure.plan.faults.size();
+  const Plan& plan = failure.plan;
+  const std::size_t strikes = failure.judged.run.strikes.size();
   std::vector<Plan> plans;
-  for (int count = 0; std::cmp_less(count, faults); ++count) {
-    for (unsigned kept = 0; kept < 1U << faults; ++kept) {
+  for (int count = 0; std::cmp_less(count, plan.faults.size()); ++count) {
+    for (unsigned kept = 0; kept < 1U << strikes; ++kept) {
       if (std::popcount(kept) != count) continue;
-      for (Plan& plan : PlansWithOnly(kept, failure)) plans.push_back(std::move(plan));
+      for (Plan& fewer : PlansWithOnly(kept, failure)) plans.push_back(std::move(fewer));
     }
   }
-
-  const Plan& plan = failure.plan;
+  // A slow start holds an instance back even if it never strikes.
+  for (std::size_t i = 0; strikes < plan.faults.size() && i < plan.faults.size(); ++i) {
+    plans.push_back(plan);
+    plans.back().faults.erase(plans.back().faults.begin() + static_cast<std::ptrdiff_t>(i));
+  }
   if (plan.late_from > 0) plans.push_back({plan.faults, 0, {}, plan.order, plan.handover});
   if (!plan.cues.empty()) {
     plans.push_back(plan);
@@ -58,12 +63,13 @@ std::vector<Plan> SmallerPlans(const Failure& failure) {
   return plans;
 }
 
-std::optional<Failure> FirstSmaller(Judge& judge, const Failure& failure) {
-  for (const Plan& plan : SmallerPlans(failure)) {
+std::optional<Failure> FirstThatFails(Judge& judge, const std::vector<Plan>& plans) {
+  for (const Plan& plan : plans) {
     if (plan.is_clean()) continue;
     Judged judged = judge.Run(plan);
-    if (judged.verdict.finding == failure.judged.verdict.finding) {
-      return Failure(plan, std::move(judged));
+    const Finding finding = judged.verdict.finding;
+    if (finding != Finding::kNone && finding != Finding::kBadScenario) {
+      return Failure{plan, std::move(judged)};
     }
   }
   return std::nullopt;
@@ -71,17 +77,17 @@ std::optional<Failure> FirstSmaller(Judge& judge, const Failure& failure) {
 
 }  // namespace
 
-Failure::Failure(const Plan& tried, Judged its_run) : plan(tried), judged(std::move(its_run)) {
-  plan.faults.clear();
-  for (const Strike& strike : judged.run.strikes)
-    plan.faults.push_back({strike.fault, strike.at()});
-}
-
 Failure Shrink(Judge& judge, Failure failure) {
-  while (std::optional<Failure> smaller = FirstSmaller(judge, failure)) {
+  if (failure.judged.verdict.finding == Finding::kBadScenario) return failure;
+  while (std::optional<Failure> smaller = FirstThatFails(judge, SmallerPlans(failure))) {
     failure = *std::move(smaller);
   }
-  return failure;
+  if (std::ranges::none_of(failure.plan.faults, &Injection::follows)) return failure;
+  Plan plain = failure.plan;
+  plain.faults.clear();
+  for (const Strike& strike : failure.judged.run.strikes)
+    plain.faults.push_back({strike.fault, strike.at()});
+  return FirstThatFails(judge, {plain}).value_or(std::move(failure));
 }
 
 }  // namespace oncelog::harness

@@ -1,4 +1,4 @@
-// Cuts a failing plan down to what its finding needs.
+// Cuts a failing plan down to what a finding needs.
 #ifndef ONCELOG_HARNESS_CHECK_SHRINK_H_
 #define ONCELOG_HARNESS_CHECK_SHRINK_H_
 
@@ -7,14 +7,11 @@
 namespace oncelog::harness {
 
 struct Failure {
-  // `tried`, with only the faults that struck, each where it did.
-  Failure(const Plan& tried, Judged its_run);
-
   Plan plan;
   Judged judged;
 };
 
-// The same finding, from a plan that has no part to spare.
+// A failure whose plan has no part to spare, and that gives each fault's own point if it can.
 Failure Shrink(Judge& judge, Failure failure);
 
 }  // namespace oncelog::harness

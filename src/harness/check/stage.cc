@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -19,47 +20,57 @@ Stage::Stage(const TrialTerms& terms, TrialResult& result)
              /*seeks_overlaps=*/terms.clean == nullptr),
       machine_(terms.options.seed, *this) {}
 
-void Stage::KeepingCall(absl::FunctionRef<void()> work) {
-  const absl::Cleanup restore = [this, call = call_] { call_ = call; };
-  work();
-}
-
-void Stage::Aside(bool watched, absl::FunctionRef<void()> work) {
-  const absl::Cleanup restore = [this, was = std::exchange(watching_, watched)] {
-    watching_ = was;
+void Stage::Aside(absl::FunctionRef<void()> work) {
+  const absl::Cleanup restore = [this, call = call_, instance = instance_, watching = watching_] {
+    call_ = call;
+    instance_ = instance;
+    watching_ = watching;
   };
-  KeepingCall(work);
+  work();
 }
 
 absl::Status Stage::RunUnfaulted(const std::function<absl::Status(Log&)>& function) {
   absl::Status status;
-  Aside(/*watched=*/false,
-        [&] { status = turns_.RunProcess([&] { return function(machine_.log()); }); });
+  Aside([&] {
+    const auto run = [&] { status = function(machine_.log()); };
+    if (const auto thrown = turns_.RunProcess(nullptr, run)) std::rethrow_exception(thrown);
+  });
   return status;
 }
 
 std::size_t Stage::Note(Event event) {
   if (instance_ != nullptr) event.instance = instance_->number;
-  if (event.kind == Event::Kind::kAct) event.task = turns_.task_number();
+  if (event.kind == Event::Kind::kAct && turns_.task() != nullptr)
+    event.task = turns_.task()->number;
   result_.timeline.push_back(std::move(event));
   return result_.timeline.size() - 1;
 }
 
 // ---- The world.
 
-void Stage::RunNextStep() {
-  const auto& step = terms_.scenario.meanwhile[steps_done_++];
-  if (pace_) {
+// A power cut must not undo it, since it does not come again.
+absl::Status Stage::RunStep(Log& log, std::size_t step) const {
+  RETURN_IF_ERROR(terms_.scenario.meanwhile[step](log));
+  return log.Sync();
+}
+
+std::size_t Stage::StartStep() {
+  is_step_running_ = true;
+  if (pace_)
     result_.timeline.push_back(
-        {Event::Kind::kScene, absl::StrCat("meanwhile: step ", steps_done_)});
-  }
-  // A power cut must not undo it, since it does not come again.
-  step_failure_ = RunUnfaulted([&](Log& log) {
-    RETURN_IF_ERROR(step(log));
-    return log.Sync();
-  });
+        {Event::Kind::kScene, absl::StrCat("meanwhile: step ", steps_done_ + 1)});
+  return steps_done_++;
+}
+
+void Stage::EndStep(absl::Status status) {
+  step_failure_ = std::move(status);
   if (!step_failure_.ok()) steps_done_ = terms_.scenario.meanwhile.size();
+  is_step_running_ = false;
   work_may_wait_ = true;
+}
+
+void Stage::RunNextStep() {
+  EndStep(RunUnfaulted([this, step = StartStep()](Log& log) { return RunStep(log, step); }));
 }
 
 void Stage::FollowCues() {
@@ -72,9 +83,23 @@ void Stage::FollowCues() {
 
 // It has to wait for a log that can take it.
 bool Stage::TryNextStep() {
-  if (steps_to_come() == 0 || is_app_dead() || !machine_.IsWritable()) return false;
-  RunNextStep();
+  if (steps_to_come() == 0 || is_step_running_ || is_app_dead() || !machine_.IsWritable())
+    return false;
+  const auto status = std::make_shared<absl::Status>();
+  RunBeside(
+      nullptr, [this, status, step = StartStep()] { *status = RunStep(machine_.log(), step); },
+      [this, status](const std::exception_ptr& thrown) {
+        if (thrown) abandoned_for_ = thrown;
+        EndStep(*status);
+      });
+  NoteWork();
   return true;
+}
+
+void Stage::RunBeside(Instance* instance, std::function<void()> body,
+                      std::function<void(std::exception_ptr)> after) {
+  Aside([&] { turns_.RunBeside(instance, std::move(body), std::move(after)); });
+  if (abandoned_for_) std::rethrow_exception(abandoned_for_);
 }
 
 // ---- The app's lives.
@@ -97,8 +122,10 @@ Life Stage::Live() {
   using End = Life::End;
   work_may_wait_ = false;
   pace_->FollowTransactions();
-  Instance instance = {.number = ++instances_};
-  const absl::Status status = RunInstance(instance, "starts");
+  Instance& instance = StartInstance(/*is_second=*/false, "starts");
+  Aside([&] { EndInstance(instance, turns_.RunProcess(&instance, [&] { RunApp(instance); })); });
+  if (abandoned_for_) std::rethrow_exception(abandoned_for_);
+  const absl::Status& status = instance.status;
   work_may_wait_ |= pace_->EndGrace();
   if (looped_) return {End::kLooped, status};
   if (instance.is_killed) return {End::kKilled, status};
@@ -111,38 +138,44 @@ Life Stage::Live() {
   return {End::kUnfinished};
 }
 
-absl::Status Stage::RunInstance(Instance& instance, const char* story) {
-  instance.stalled = std::exchange(instance_, &instance);
-  const absl::Cleanup restore = [&] { instance_ = instance.stalled; };
-  Note({Event::Kind::kScene, story});
-  idle_calls_ = 0;
-  const bool own_time = terms_.same_time_each_life;
-  const Duration elapsed = own_time ? pace_->ExchangeElapsed({}) : Duration();
-  absl::Status status;
+Instance& Stage::StartInstance(bool is_second, const char* story) {
+  const int number = static_cast<int>(instances_.size()) + 1;
+  Instance& instance = instances_.emplace_back(Instance{number, is_second});
+  result_.timeline.push_back({.kind = Event::Kind::kScene, .text = story, .instance = number});
+  if (terms_.same_time_each_life) instance.stalled_elapsed = pace_->ExchangeElapsed({});
+  NoteWork();
+  return instance;
+}
+
+void Stage::EndInstance(Instance& instance, const std::exception_ptr& thrown) {
+  instance_ = &instance;
+  watching_ = true;
+  absl::Status& status = instance.status;
   try {
-    status = turns_.RunProcess([&] { return terms_.scenario.app(machine_.log()); });
+    if (thrown) std::rethrow_exception(thrown);
   } catch (const Unwind&) {  // NOLINT(bugprone-empty-catch): it is dead, which is seen below.
-  } catch (const std::exception& thrown) {
-    status = absl::UnknownError(std::string("the app threw: ") + thrown.what());
+  } catch (const std::exception& error) {
+    status = absl::UnknownError(std::string("the app threw: ") + error.what());
   } catch (...) {
-    is_abandoned_ = true;
-    throw;
+    abandoned_for_ = thrown;
   }
-  if (own_time && is_beside_stalled()) pace_->ExchangeElapsed(elapsed);
+  if (terms_.same_time_each_life && instance.is_second)
+    pace_->ExchangeElapsed(instance.stalled_elapsed);
   // Whatever it returned, a dead process has not finished.
   if (is_app_dead()) status = MakeError(Error::kClosed, "the process died");
   if (!looped_) Note({Event::Kind::kEnd, DescribeEnd(status)});
   if (instance.is_killed) internal::LogAccess::WakeJobs(machine_.log());
   // After a slow start, the instance that goes on has all its work before it.
   if (held_init_ == nullptr) work_may_wait_ |= !status.ok() || instance.withheld.any();
-  return status;
 }
 
 void Stage::RunSecondInstance(const char* story) {
   pace_->NoteFault();
   internal::LogAccess::EvictMembers(machine_.log());
-  Instance second = {.number = ++instances_};
-  Aside(/*watched=*/true, [&] { RunInstance(second, story).IgnoreError(); });
+  Instance& second = StartInstance(/*is_second=*/true, story);
+  RunBeside(
+      &second, [this, &second] { RunApp(second); },
+      [this, &second](const std::exception_ptr& thrown) { EndInstance(second, thrown); });
   Note({Event::Kind::kScene, "wakes up"});
 }
 
@@ -153,6 +186,11 @@ void Stage::KillApp() {
 }
 
 // ---- Apps that never end.
+
+void Stage::NoteWork() {
+  idle_calls_ = 0;
+  idle_since_ = machine_.clock().Now();
+}
 
 void Stage::CountStep() {
   if (is_app_dead()) return;
@@ -171,6 +209,10 @@ bool Stage::IsHopeless() {
   constexpr int kCallsWhileDead = 4'507;
   constexpr int kCallsBetweenSteps = 1'300'021;
   const bool dead = is_app_dead();
+  // A callback that tries again from within itself would use up the stack first.
+  constexpr int kCallbacksInEachOther = 251;
+  const Task* task = turns_.task();
+  if (dead && task != nullptr && task->interrupted_calls == kCallbacksInEachOther) return true;
   int& calls = dead ? instance_->calls_while_dead : instance_->calls_since_step;
   if (++calls < (dead ? kCallsWhileDead : kCallsBetweenSteps)) return false;
   calls = 0;

@@ -3,6 +3,8 @@
 #define ONCELOG_HARNESS_CHECK_STAGE_H_
 
 #include <cstddef>
+#include <deque>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -59,12 +61,13 @@ class Stage final : public Machine::Director, public CrashPointHandler {
   absl::Status Around(const engine::Request& request, Perform perform) override;
   absl::Status AroundInit(const engine::Request& request, Perform perform) override;
   void Tell(const engine::Detail& detail) override;
-  void WillWait() override;
+  bool AdmitsOneThread() override { return true; }
+  void BeforeWait() override;
   void Waited() override;
   void CallHost(absl::FunctionRef<void()> callback) override;
-  bool CallsBackLate() override { return is_watching_app() && terms_.options.late_callbacks; }
+  bool CallsBackLate() override;
   void Postpone(absl::AnyInvocable<void()> callback) override;
-  bool IsHostDead() override { return is_watching_app() && instance_->is_killed; }
+  bool IsHostDead() override { return is_watching_app() && is_app_dead(); }
   void Polled(const TopicPartition& partition, bool as_member) override;
   Timestamp TimeForApp(Timestamp now) override { return pace_ ? pace_->TimeForApp(now) : now; }
 
@@ -80,8 +83,7 @@ class Stage final : public Machine::Director, public CrashPointHandler {
     bool made_request = false;
     bool did_work = false;  // It wrote, or got records.
     bool found_nothing = false;
-    bool is_polling = false;
-    int waits = 0;
+    bool sends_what_lingers = false;
   };
 
   // The InitTransactions() of an instance that Fault::kSlowStart holds back.
@@ -90,18 +92,25 @@ class Stage final : public Machine::Director, public CrashPointHandler {
     std::optional<absl::Status> answer = {};
   };
 
-  bool is_watching_app() const { return watching_ && instance_ != nullptr && !is_abandoned_; }
+  bool is_watching_app() const { return watching_ && instance_ != nullptr && !abandoned_for_; }
   bool is_app_dead() const { return machine_.dead() || instance_->is_killed; }
-  bool is_beside_stalled() const { return instance_->stalled != nullptr; }
+  bool is_beside_stalled() const { return instance_->is_second; }
 
   // ---- stage.cc
 
-  // Runs `work`, in which other calls may come and go. The second also turns faults on or off.
-  void KeepingCall(absl::FunctionRef<void()> work);
-  void Aside(bool watched, absl::FunctionRef<void()> work);
-  absl::Status RunInstance(Instance& instance, const char* story);
+  // Runs `work`, in which other threads may come and go, and then takes up the call again.
+  void Aside(absl::FunctionRef<void()> work);
+  void RunBeside(Instance* instance, std::function<void()> body,
+                 std::function<void(std::exception_ptr)> after);
+  absl::Status RunStep(Log& log, std::size_t step) const;
+  std::size_t StartStep();
+  void EndStep(absl::Status status);
+  Instance& StartInstance(bool is_second, const char* story);
+  void RunApp(Instance& instance) { instance.status = terms_.scenario.app(machine_.log()); }
+  void EndInstance(Instance& instance, const std::exception_ptr& thrown);
   void RunSecondInstance(const char* story);
   void KillApp();
+  void NoteWork();
   void CountStep();
   bool IsHopeless();
   void GiveUp();
@@ -113,6 +122,7 @@ class Stage final : public Machine::Director, public CrashPointHandler {
 
   void FinishCall(std::optional<std::string_view> crash_point);
   void PassMoment(std::optional<std::string_view> crash_point);
+  bool CanStrikeAtMoment(Fault fault, bool is_crash_point) const;
   void EndLongWait();
   bool CanStrike(Fault fault, const engine::Request& request) const;
   absl::Status Carry(std::optional<Fault> fault, const engine::Request& request, Perform perform);
@@ -129,12 +139,12 @@ class Stage final : public Machine::Director, public CrashPointHandler {
 
   bool watching_ = false;  // Calls and disk operations count, and meet faults.
   // An exception is ending the check, but the destructors of a stalled instance are to come.
-  bool is_abandoned_ = false;
-  bool sending_what_lingers_ = false;
-  Instance* instance_ = nullptr;  // The one that runs.
-  int instances_ = 0;
+  std::exception_ptr abandoned_for_;
+  Instance* instance_ = nullptr;  // That of the thread inside.
+  std::deque<Instance> instances_;
   OpenCall call_;
   int idle_calls_ = 0;  // In a row, that neither wrote nor got records.
+  os::Instant idle_since_;
   bool last_call_only_sent_ = false;
   std::string last_crash_point_;
   HeldInit* held_init_ = nullptr;
@@ -143,6 +153,7 @@ class Stage final : public Machine::Director, public CrashPointHandler {
 
   std::size_t steps_done_ = 0;
   std::size_t cues_done_ = 0;
+  bool is_step_running_ = false;
   absl::Status step_failure_;
 
   Machine machine_;  // It goes first, while the rest can still hear of that.

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <chrono>
 #include <exception>
 #include <utility>
 
@@ -18,8 +20,7 @@ using CallKind = engine::HostCall::Kind;
 // for the world, or for a transaction that is in its way.
 constexpr int kIdleCallsOfTask = 16;
 constexpr int kIdleCallsOfApp = 100;
-// Within one poll. They double in length, so this is some ten seconds.
-constexpr int kWaitsForWorld = 10;
+constexpr std::chrono::seconds kIdleTimeOfApp(2);
 
 absl::Status AppIsDead() {
   return MakeError(Error::kClosed, "the process was killed (simulated); return at once");
@@ -32,17 +33,19 @@ absl::Status AppIsDead() {
 void Stage::Enter(const engine::HostCall& call) {
   if (!turns_.Enter()) return;
   call_ = {call};
+  instance_ = static_cast<Instance*>(turns_.owner());
+  watching_ = instance_ != nullptr;
   if (!is_watching_app() || call.kind == CallKind::kInfallible) return;
   // On a thread that is no task, nobody would catch it.
-  if (IsHopeless() && Turns::OfThisThread() == &turns_) {
+  if (IsHopeless() && turns_.task() != nullptr) {
     turns_.Leave();
     throw Unwind();
   }
   // Once the call has taken its producer's lock, it is too late for this.
-  if (call.kind != CallKind::kSend && !is_app_dead() && script_.IsDueNext(Fault::kKillApp)) {
-    sending_what_lingers_ = true;
+  if (call.kind == CallKind::kOfProducer && !is_app_dead() && script_.IsDueNext(Fault::kKillApp)) {
+    call_.sends_what_lingers = true;
     internal::LogAccess::SendLingering(machine_.log());
-    sending_what_lingers_ = false;
+    call_.sends_what_lingers = false;
   }
 }
 
@@ -64,22 +67,21 @@ absl::Status Stage::AtCrashPoint(std::string_view name) {
 void Stage::FinishCall(std::optional<std::string_view> crash_point) {
   const CallKind kind = call_.call.kind;
   if (kind == CallKind::kInfallible) return;
-  const bool is_idle = !call_.did_work && kind != CallKind::kSend;
-  idle_calls_ = is_idle ? idle_calls_ + 1 : 0;
+  ++idle_calls_;
+  if (call_.did_work || kind == CallKind::kSend) NoteWork();
   if (is_watching_app() && !is_app_dead()) {
     // Between two calls that only fill a batch, nothing has changed.
     const bool only_sent = kind == CallKind::kSend && !call_.made_request;
     if (!std::exchange(last_call_only_sent_, only_sent) || !only_sent) PassMoment(crash_point);
     if (idle_calls_ >= kIdleCallsOfApp) EndLongWait();
   }
-  if (kind == CallKind::kRunsCallbacks) KeepingCall([&] { turns_.AwaitCallbacks(); });
-  KeepingCall([&] { turns_.Offer(call_.found_nothing || idle_calls_ >= kIdleCallsOfTask); });
+  if (kind == CallKind::kRunsCallbacks) Aside([&] { turns_.AwaitCallbacks(); });
+  Aside([&] { turns_.Offer(call_.found_nothing || idle_calls_ >= kIdleCallsOfTask); });
 }
 
 void Stage::PassMoment(std::optional<std::string_view> crash_point) {
   const std::optional<Fault> fault = script_.Advance(Counter::kMoments, [&](Fault due) {
-    return (due == Fault::kStall) != crash_point.has_value() &&
-           (due == Fault::kKillAtCrashPoint || !is_beside_stalled());
+    return CanStrikeAtMoment(due, crash_point.has_value());
   });
   result_.points.moments.push_back(
       {crash_point.has_value(), steps_to_come(), turns_.order().has_handed_over()});
@@ -89,41 +91,55 @@ void Stage::PassMoment(std::optional<std::string_view> crash_point) {
     Note({.text = absl::StrCat(call_.call.name, "() returns"), .fault = fault});
   }
   if (fault == Fault::kKillAtCrashPoint) {
-    machine_.Kill();
+    machine_.disk().Kill();  // The engine would run callbacks, which may need a lock of the app's.
   } else if (fault) {
     RunSecondInstance("starts beside it");
   }
   FollowCues();
 }
 
+bool Stage::CanStrikeAtMoment(Fault fault, bool is_crash_point) const {
+  if ((fault == Fault::kStall) == is_crash_point) return false;
+  if (fault == Fault::kKillAtCrashPoint) return true;
+  const bool is_slow_start = !instance_->has_initialised && terms_.clean->points.calls_before_init;
+  return !is_beside_stalled() &&
+         !(is_slow_start && std::ranges::count(terms_.options.skip, Fault::kSlowStart) > 0);
+}
+
 void Stage::EndLongWait() {
   if (is_app_dead()) return;
   if (pace_->NoteSpin(is_beside_stalled())) {
     work_may_wait_ = true;
-  } else if (TryNextStep()) {
-    idle_calls_ = 0;
+  } else {
+    TryNextStep();
   }
 }
 
-void Stage::WillWait() {
-  // Elsewhere than in a poll, a producer's lock is held.
-  if (call_.is_polling) KeepingCall([&] { turns_.Offer(/*waits=*/true); });
+void Stage::BeforeWait() {
+  Aside([&] { turns_.Offer(/*waits=*/true); });
+  if (turns_.IsAnotherBusy()) machine_.ShortenNextWait();
+  // An app that waits out a dead instance's transaction is not waiting for the world.
+  if (!is_watching_app() || pace_->has_orphans()) return;
+  if (machine_.clock().Now() - idle_since_ >= kIdleTimeOfApp) TryNextStep();
 }
 
 void Stage::Waited() {
   if (!is_watching_app() || is_app_dead()) return;
   work_may_wait_ |= pace_->has_orphans();
   if (pace_->NoteWait(is_beside_stalled())) CountStep();
-  if (call_.is_polling && ++call_.waits % kWaitsForWorld == 0) TryNextStep();
+}
+
+bool Stage::CallsBackLate() {
+  return terms_.options.late_callbacks && is_watching_app() && turns_.task() != nullptr;
 }
 
 void Stage::CallHost(absl::FunctionRef<void()> callback) {
   if (!turns_.is_inside()) return callback();
-  KeepingCall([&] { turns_.RunOutside(callback); });
+  Aside([&] { turns_.RunOutside(callback); });
 }
 
 void Stage::Postpone(absl::AnyInvocable<void()> callback) {
-  KeepingCall([&] { turns_.Postpone(std::move(callback)); });
+  Aside([&] { turns_.Postpone(std::move(callback)); });
 }
 
 void Stage::Tell(const engine::Detail& detail) {
@@ -143,7 +159,7 @@ absl::Status Stage::Around(const engine::Request& request, Perform perform) {
   if (instance_->is_killed) return AppIsDead();
   CountStep();
   if (machine_.dead()) return machine_.Pass(request, perform);
-  if (sending_what_lingers_) return Record(request, perform, Note({.text = Describe(request)}));
+  if (call_.sends_what_lingers) return Record(request, perform, Note({.text = Describe(request)}));
   pace_->NoteCall(CallOf(request));
   const std::size_t point = NotePoint(request);
 
@@ -217,8 +233,11 @@ absl::Status Stage::Carry(std::optional<Fault> fault, const engine::Request& req
     }
     case Fault::kAbortedInput:
       // No disk error may leave that producer's transaction open.
-      Aside(/*watched=*/false,
-            [&] { machine_.AbortCopies(terms_.clean->survey.sources).IgnoreError(); });
+      Aside([&] {
+        watching_ = false;
+        machine_.AbortCopies(terms_.clean->survey.sources).IgnoreError();
+      });
+      pace_->NoteLastingDelay();
       return machine_.Pass(request, perform);
     case Fault::kKillApp:
       KillApp();
@@ -236,27 +255,25 @@ absl::Status Stage::Record(const engine::Request& request, Perform perform, std:
   };
   const Offset first = request.kind == Kind::kAppend ? end() : 0;
   if (request.transaction) instance_->transactions.insert(*request.transaction);
-  const bool was_polling = std::exchange(call_.is_polling, request.poll != nullptr);
-  const absl::Status status = perform();
-  call_.is_polling = was_polling;
-  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(perform());
+  if (machine_.dead())
+    return AppIsDead();  // Its disk died on the way, and the engine did not notice.
 
   Event& event = result_.timeline[line];
   if (request.kind == Kind::kPoll) {
     // What on_assignment did comes first, since the records depend on it.
-    const bool is_last = line + 1 == result_.timeline.size();
-    const std::string answer = Describe(*request.polled);
-    is_last ? void(event.text += answer) : void(Note({.text = "the poll returns" + answer}));
+    if (line + 1 < result_.timeline.size()) line = Note({.text = "the poll returns"});
+    result_.timeline[line].text += Describe(*request.polled);
   } else if (request.kind == Kind::kAppend) {
     event.stored = {{std::string(request.name), request.partition}, first, end()};
     event.text += Describe(*event.stored);
   } else if (request.kind == Kind::kBegin) {
     const std::vector<TransactionInfo> open = machine_.OpenTransactions();
-    if (open.empty()) return status;
+    if (open.empty()) return absl::OkStatus();
     absl::StrAppend(&event.text, " transaction ", NumberOf(open.back().id), " as ",
                     Quoted(open.back().transactional_id));
   }
-  return status;
+  return absl::OkStatus();
 }
 
 std::size_t Stage::NotePoint(const engine::Request& request) {
@@ -289,7 +306,7 @@ void Stage::NoteAnswer(const engine::Request& request, const absl::Status& statu
 }
 
 DiskFault Stage::OnDiskOperation() {
-  if (!watching_ || is_abandoned_) return DiskFault::kNone;
+  if (!watching_ || abandoned_for_) return DiskFault::kNone;
   const std::optional<Fault> fault = script_.Advance(Counter::kDisk, [](Fault) { return true; });
   if (!fault) return DiskFault::kNone;
   result_.timeline.push_back({.text = "in the disk", .fault = fault});

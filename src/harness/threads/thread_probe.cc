@@ -1,10 +1,14 @@
 #include "harness/threads/thread_probe.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <fstream>
-#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace oncelog::harness {
 
@@ -13,10 +17,22 @@ void ThreadProbe::Attach() {
   pthread_getcpuclockid(pthread_self(), &processor_clock_);
 }
 
+std::string ThreadProbe::Read(const char* file) const {
+  std::string text;
+  std::getline(std::ifstream(absl::StrCat("/proc/self/task/", id_, "/", file)), text, '\0');
+  return text;
+}
+
+// The line has the number of the system call, and then its arguments. A futex's fourth is the
+// limit.
+bool ThreadProbe::WaitsForAnother() const {
+  const std::vector<std::string> words = absl::StrSplit(Read("syscall"), ' ');
+  return words.size() > 4 && words[0] == absl::StrCat(SYS_futex) && words[4] == "0x0";
+}
+
 bool ThreadProbe::Waits() {
   // The line is "id (name) state ...", and the name may hold any character.
-  std::string line;
-  std::getline(std::ifstream("/proc/self/task/" + std::to_string(id_) + "/stat"), line, '\0');
+  const std::string line = Read("stat");
   const std::size_t name_end = line.rfind(')');
   if (name_end != std::string::npos && line.compare(name_end, 3, ") S") == 0) return true;
 

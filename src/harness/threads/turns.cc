@@ -1,59 +1,73 @@
 #include "harness/threads/turns.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <memory>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "base/status.h"
-#include "os/sync.h"
 
 namespace oncelog::harness {
 namespace {
 
-// How often a parked task looks whether the running one has blocked.
+// How often a parked task looks whether the running one has blocked, and a stalled one whether the
+// process that it waits for is stuck.
 constexpr std::chrono::microseconds kLookEvery(50);
+constexpr std::chrono::milliseconds kLookFromStallEvery(5);
 
 constexpr std::chrono::milliseconds kStayOfStranger(20);
 constexpr std::size_t kStrangersThatStay = 4;
 
-}  // namespace
+constexpr const char* kNameOfTask = "oncelog-task";
 
-thread_local Turns::Task* Turns::this_task_ = nullptr;
+struct ThreadsTask {
+  Turns* turns = nullptr;
+  Task* task = nullptr;
+};
+thread_local ThreadsTask this_threads;
+
+std::exception_ptr ThrownBy(absl::FunctionRef<void()> work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace
 
 // Makes the calling thread that task, for a while.
 class Turns::Adoption {
  public:
-  explicit Adoption(Task& task)
-      : task_before_(std::exchange(this_task_, &task)),
-        handler_before_(ExchangeCrashPointHandler(&task.turns.crash_points_)) {
+  Adoption(Turns& turns, Task& task)
+      : before_(std::exchange(this_threads, {&turns, &task})),
+        handler_before_(ExchangeCrashPointHandler(&turns.crash_points_)) {
     task.probe.Attach();
   }
   ~Adoption() {
-    this_task_ = task_before_;
+    this_threads = before_;
     ExchangeCrashPointHandler(handler_before_);
   }
   Adoption(const Adoption&) = delete;
   Adoption& operator=(const Adoption&) = delete;
 
  private:
-  Task* const task_before_;
+  const ThreadsTask before_;
   CrashPointHandler* const handler_before_;
 };
 
 Turns::Turns(TaskOrder order, CrashPointHandler& crash_points, bool seeks_overlaps)
-    : crash_points_(crash_points), order_(order), seeks_overlaps_(seeks_overlaps) {}
+    : crash_points_(crash_points), seeks_overlaps_(seeks_overlaps), dispatcher_(std::move(order)) {}
 
-Turns* Turns::OfThisThread() { return this_task_ != nullptr ? &this_task_->turns : nullptr; }
-Turns::Task* Turns::OwnTask() const { return OfThisThread() == this ? this_task_ : nullptr; }
-int Turns::task_number() const { return OwnTask() != nullptr ? OwnTask()->number : 0; }
+Turns* Turns::OfThisThread() { return this_threads.turns; }
+Task* Turns::OwnTask() const { return this_threads.turns == this ? this_threads.task : nullptr; }
 
-bool Turns::IsCallbackTask() const {
-  const Task* task = OwnTask();
-  return task != nullptr && task == task->process.callback_task;
-}
-
-Turns::Task& Turns::AddTask(Process& process, State state) {
-  return process.tasks.emplace_back(*this, process, static_cast<int>(process.tasks.size()), state);
+void* Turns::owner() {
+  if (const Task* task = OwnTask()) return task->process.owner;
+  const Lock lock(mutex_);
+  return dispatcher_.current().owner;
 }
 
 // ---- Inside and outside.
@@ -61,6 +75,7 @@ Turns::Task& Turns::AddTask(Process& process, State state) {
 Turns::Lock Turns::Arrive() {
   if (Task* task = OwnTask()) task->in_app = false;
   Lock lock(mutex_);
+  dispatcher_.NoteArrival();
   // It never left if an exception has passed through a core that was built without them.
   if (is_inside()) GoOutside();
   return lock;
@@ -79,21 +94,24 @@ void Turns::GoInside(Lock& lock, int depth) {
 }
 
 void Turns::TakeInside(Lock& lock, int depth) {
-  // The callbacks' thread is the harness's own, so the app is not to blame for it.
-  if (inside_ != std::thread::id() && !callback_task_inside_ && !IsCallbackTask()) {
+  const Task* task = OwnTask();
+  const bool is_callback_task = task != nullptr && task == task->process.callback_task;
+  // The app is not to blame for the callbacks' thread, nor for a process that wakes by itself.
+  if (inside_ != std::thread::id() && !is_callback_task_inside_ && !is_callback_task &&
+      !dispatcher_.has_been_stuck()) {
     overlapped_ = true;
-    changed_.notify_all();
+    left_.notify_all();
   }
-  changed_.wait(lock, [&] { return inside_ == std::thread::id(); });
+  left_.wait(lock, [&] { return inside_ == std::thread::id(); });
   inside_ = std::this_thread::get_id();
-  callback_task_inside_ = IsCallbackTask();
+  is_callback_task_inside_ = is_callback_task;
   depth_ = depth;
 }
 
 int Turns::GoOutside() {
   const int depth = std::exchange(depth_, 0);
   inside_ = std::thread::id();
-  changed_.notify_all();
+  left_.notify_all();
   return depth;
 }
 
@@ -108,7 +126,7 @@ bool Turns::Enter() {
   if (seeks_overlaps_ && OwnTask() == nullptr && strangers_.size() < kStrangersThatStay &&
       std::ranges::count(strangers_, self) == 0) {
     strangers_.push_back(self);
-    changed_.wait_for(lock, kStayOfStranger, [&] { return overlapped(); });
+    left_.wait_for(lock, kStayOfStranger, [&] { return overlapped(); });
   }
   return true;
 }
@@ -126,11 +144,11 @@ void Turns::Leave() {
 void Turns::RunOutside(absl::FunctionRef<void()> callback) {
   Task* task = OwnTask();
   Lock lock(mutex_);
-  if (task != nullptr) ++task->callbacks;
+  if (task != nullptr) ++task->interrupted_calls;
   const absl::Cleanup come_back = [&, depth = GoOutside()] {
     lock = Arrive();
     GoInside(lock, depth);
-    if (task != nullptr) --task->callbacks;
+    if (task != nullptr) --task->interrupted_calls;
   };
   Depart(lock);
   callback();
@@ -141,135 +159,124 @@ void Turns::RunOutside(absl::FunctionRef<void()> callback) {
 void Turns::Offer(bool waits) {
   Task* task = OwnTask();
   Lock lock(mutex_);
-  if (task == nullptr || task->process.tasks.size() == 1) return;
+  if (task == nullptr || dispatcher_.IsAlone(*task)) return;
   const int depth = GoOutside();
-  task->waiting_since = ++waits_;
   Park(lock, *task, waits ? State::kWaiting : State::kReady);
   TakeInside(lock, depth);
 }
 
+bool Turns::IsAnotherBusy() {
+  const Lock lock(mutex_);
+  return OwnTask() != nullptr && dispatcher_.IsAnyBusy();
+}
+
 void Turns::Park(Lock& lock, Task& task, State state, std::function<bool()> until) {
-  if (task.process.tasks.size() == 1) return;
-  task.state = state;
-  task.until = std::move(until);
+  if (dispatcher_.IsAlone(task)) return;
+  dispatcher_.Park(task, state, std::move(until));
   AwaitTurn(lock, task);
 }
 
 void Turns::AwaitTurn(Lock& lock, Task& task) {
-  while (task.state != State::kRunning && !task.process.is_over) {
-    if (&task.process != process_) {
-      changed_.wait(lock);
-      continue;
-    }
-    Dispatch();
-    if (task.state != State::kRunning) changed_.wait_for(lock, kLookEvery);
-  }
+  while (task.state != State::kRunning) Watch(lock, &task.process == &dispatcher_.current());
 }
 
-void Turns::Dispatch() {
-  std::vector<int> ready;
-  Task* urgent = nullptr;
-  Task* waiting = nullptr;
-  std::vector<Task*> running;
-  for (Task& task : process_->tasks) {
-    if (task.state == State::kRunning) running.push_back(&task);
-    if (task.state == State::kRunning || task.state == State::kEnded) continue;
-    if (task.until && !task.until()) continue;
-    if (task.state == State::kReady) {
-      ready.push_back(task.number);
-      // The call that runs its callback may be one that other calls would wait for, inside.
-      if (task.callbacks > 0) urgent = &task;
-    } else if (waiting == nullptr || task.waiting_since < waiting->waiting_since) {
-      waiting = &task;
-    }
-  }
-  if (ready.empty() && waiting == nullptr) return;
-  // One may have woken another, that was looked at earlier, and then blocked. So look twice.
-  const auto is_blocked = [](Task* task) {
-    return task->in_app && task->probe.Waits() && task->in_app;
-  };
-  if (!std::ranges::all_of(running, is_blocked)) return;
-  if (running.size() > 1 && !std::ranges::all_of(running, is_blocked)) return;
-
-  Task* next = urgent != nullptr ? urgent : waiting;
-  if (urgent == nullptr && !ready.empty()) {
-    next = &*std::next(process_->tasks.begin(), order_.Choose(std::move(ready)));
-  }
-  if (next->state == State::kReady && next->number != last_chosen_) waits_in_a_row_ = 0;
-  if (next == waiting && next != process_->callback_task && !running.empty() && !MayWaitAgain()) {
-    return;
-  }
-  last_chosen_ = next->number;
-  next->state = State::kRunning;
-  changed_.notify_all();
-}
-
-// A blocked task may only be sleeping, in real time. A waiting one lets simulated time pass, and at
-// full speed would time the sleeper's transaction out.
-bool Turns::MayWaitAgain() {
-  constexpr int kWaitsAtFullSpeed = 8;
-  constexpr std::chrono::microseconds kPause(200);
-  const auto now = std::chrono::steady_clock::now();
-  if (waits_in_a_row_ >= kWaitsAtFullSpeed && now < last_wait_ + kPause) return false;
-  ++waits_in_a_row_;
-  last_wait_ = now;
-  return true;
+void Turns::Watch(Lock& lock, bool closely) {
+  if (inside_ == std::thread::id() && dispatcher_.Dispatch()) return dispatched_.notify_all();
+  dispatched_.wait_for(lock, closely ? kLookEvery : kLookFromStallEvery);
 }
 
 // ---- Processes and their tasks.
 
-absl::Status Turns::RunProcess(absl::FunctionRef<absl::Status()> body) {
-  Process process;
-  absl::Status status;
-  {
-    Lock lock(mutex_);
-    const Adoption adoption(AddTask(process, State::kRunning));
-    Process* const stalled = std::exchange(process_, &process);
-    const absl::Cleanup come_back = [&, depth = GoOutside()] {
-      lock = Arrive();
-      EndProcess(lock, process);
-      TakeInside(lock, depth);
-      process_ = stalled;
-      changed_.notify_all();
-    };
-    Depart(lock);
-    status = body();
-  }
-  if (process.thrown) std::rethrow_exception(process.thrown);
-  return status;
+std::exception_ptr Turns::RunProcess(void* owner, absl::FunctionRef<void()> body) {
+  Lock lock(mutex_);
+  Task& first = dispatcher_.AddProcess(owner).AddTask(State::kRunning);
+  const Adoption adoption(*this, first);
+  const int depth = GoOutside();
+  std::exception_ptr thrown = RunBody(lock, first, body);
+  TakeInside(lock, depth);
+  first.process.has_ended = true;
+  dispatcher_.RemoveEndedProcesses();
+  return thrown;
 }
 
-void Turns::EndProcess(Lock& lock, Process& process) {
-  if (process.callback_task == nullptr) return;
-  process.drops_callbacks = true;
-  Park(lock, *OwnTask(), State::kReady, [&] { return !process.in_callback; });
-  process.is_over = true;
-  changed_.notify_all();
+void Turns::RunBeside(void* owner, std::function<void()> body,
+                      std::function<void(std::exception_ptr)> after) {
+  Lock lock(mutex_);
+  Process& process = dispatcher_.AddProcess(owner);
+  Task& first = process.AddTask(State::kRunning);
+  auto thread = os::Thread::Start(kNameOfTask, [this, &first, body, after] {
+    const Adoption adoption(*this, first);
+    Lock own(mutex_);
+    const std::exception_ptr thrown = RunBody(own, first, body);
+    TakeInside(own, 1);
+    own.unlock();
+    after(thrown);
+    own.lock();
+    GoOutside();
+    first.state = State::kEnded;
+    first.process.has_ended = true;
+    dispatched_.notify_all();
+  });
+  if (!thread.ok()) {  // The caller's own will do, unless the two share a lock.
+    process.has_ended = true;
+    dispatcher_.RemoveEndedProcesses();
+    lock.unlock();
+    return after(RunProcess(owner, body));
+  }
+  process.own_thread = *std::move(thread);
+  const int depth = GoOutside();
+  if (Task* task = OwnTask()) {
+    ++task->interrupted_calls;
+    dispatcher_.Park(*task, State::kReady, {});
+    AwaitTurn(lock, *task);
+    --task->interrupted_calls;
+  } else {
+    while (!process.has_ended && !process.is_stuck) Watch(lock, /*closely=*/false);
+  }
+  TakeInside(lock, depth);
+}
+
+std::exception_ptr Turns::RunBody(Lock& lock, Task& first, absl::FunctionRef<void()> body) {
+  Process& process = first.process;
   Depart(lock);
-  process.callback_thread.reset();
-  process.callbacks.clear();  // What they hold may call the log as it goes.
+  const std::exception_ptr thrown = ThrownBy(body);
   lock = Arrive();
+  process.has_returned = true;
+  Park(lock, first, State::kReady, [&] {
+    return process.callbacks_run == process.callbacks_started && dispatcher_.IsNewest(process);
+  });
+  if (process.callback_task != nullptr) {
+    process.needs_callback_task = false;
+    process.callback_task->state = State::kRunning;
+    dispatched_.notify_all();
+    Depart(lock);
+    process.callback_thread.reset();
+    process.callbacks.clear();  // What they hold may call the log as it goes.
+    lock = Arrive();
+  }
+  return thrown ? thrown : process.thrown_by_callback;
 }
 
 absl::Status Turns::RunTasks(absl::Span<const std::function<void()>> bodies) {
   Task& parent = *OwnTask();
   std::vector<std::unique_ptr<os::Thread>> threads;
+  std::vector<const Task*> tasks;
   absl::Status status;
-  std::size_t left = 0;
   Lock lock = Arrive();
   Park(lock, parent, State::kReady);
   for (const std::function<void()>& body : bodies) {
-    Task& task = AddTask(parent.process, State::kReady);
-    auto thread = os::Thread::Start("oncelog-task", [&] {
-      const Adoption adoption(task);
+    Task& task = parent.process.AddTask(State::kReady);
+    tasks.push_back(&task);
+    auto thread = os::Thread::Start(kNameOfTask, [&] {
+      const Adoption adoption(*this, task);
       Lock own(mutex_);
       AwaitTurn(own, task);
       Depart(own);
       if (status.ok()) body();
       own = Arrive();
       task.state = State::kEnded;
-      --left;
-      changed_.notify_all();
+      task.process.is_stuck = false;
+      dispatched_.notify_all();
     });
     if (!thread.ok()) {
       status = thread.status();
@@ -277,67 +284,69 @@ absl::Status Turns::RunTasks(absl::Span<const std::function<void()>> bodies) {
       break;
     }
     threads.push_back(*std::move(thread));
-    ++left;
   }
-  Park(lock, parent, State::kReady, [&] { return left == 0; });
-  lock.unlock();
+  Park(lock, parent, State::kReady, [&] {
+    return std::ranges::all_of(tasks,
+                               [](const Task* task) { return task->state == State::kEnded; });
+  });
   threads.clear();
-  lock.lock();
+  parent.process.tasks.remove_if(
+      [&](const Task& one) { return std::ranges::count(tasks, &one) > 0; });
   Depart(lock);
   return status;
 }
 
+// ---- Late callbacks.
+
 void Turns::Postpone(absl::AnyInvocable<void()> callback) {
   Lock lock(mutex_);
-  Process& process = *process_;
+  Process& process = OwnTask()->process;
   if (process.callback_task == nullptr) {
-    Task& task = AddTask(process, State::kWaiting);
-    task.until = [&process] { return process.has_callbacks_to_run(); };
-    auto thread = os::Thread::Start("oncelog-task", [this, &task] { RunCallbacks(task); });
+    Task& task = process.AddTask(State::kWaiting);
+    auto thread = os::Thread::Start(kNameOfTask, [this, &task] { RunCallbacks(task); });
     if (!thread.ok()) {  // Calling back at once is as lawful.
-      task.state = State::kEnded;
+      process.tasks.pop_back();
       lock.unlock();
       return RunOutside([&] { callback(); });
     }
+    task.until = [&process] { return process.has_callbacks_to_run(); };
     process.callback_task = &task;
     process.callback_thread = *std::move(thread);
   }
-  process.callbacks.push_back(std::move(callback));
+  if (process.needs_callback_task) process.callbacks.push_back(std::move(callback));
 }
 
 void Turns::RunCallbacks(Task& task) {
-  const Adoption adoption(task);
+  const Adoption adoption(*this, task);
   Process& process = task.process;
   Lock lock(mutex_);
-  for (AwaitTurn(lock, task); !process.is_over;) {
-    while (process.has_callbacks_to_run()) {
-      absl::AnyInvocable<void()> callback = std::move(process.callbacks.front());
-      process.callbacks.pop_front();
-      process.in_callback = true;
-      Depart(lock);
-      try {
-        std::exchange(callback, nullptr)();
-      } catch (...) {
-        process.thrown = std::current_exception();
-      }
-      lock = Arrive();
-      process.in_callback = false;
-      Park(lock, task, State::kReady);  // A task that the callback has woken may go first.
+  for (AwaitTurn(lock, task); process.needs_callback_task;) {
+    if (!process.has_callbacks_to_run()) {
+      Park(lock, task, State::kWaiting, [&] { return process.has_callbacks_to_run(); });
+      continue;
     }
-    task.waiting_since = 0;
-    Park(lock, task, State::kWaiting, [&] { return process.has_callbacks_to_run(); });
+    absl::AnyInvocable<void()> callback = std::move(process.callbacks.front());
+    process.callbacks.pop_front();
+    ++process.callbacks_started;
+    Depart(lock);
+    const std::exception_ptr thrown = ThrownBy([&] { std::exchange(callback, nullptr)(); });
+    lock = Arrive();
+    if (thrown) process.thrown_by_callback = thrown;
+    ++process.callbacks_run;
+    Park(lock, task, State::kReady);  // A task that the callback has woken may go first.
   }
   task.state = State::kEnded;
 }
 
 void Turns::AwaitCallbacks() {
   Task* task = OwnTask();
-  if (task == nullptr || task->process.callback_task == nullptr || IsCallbackTask()) return;
+  if (task == nullptr) return;
   const Process& process = task->process;
   Lock lock(mutex_);
+  if (process.callback_task == nullptr || process.callback_task == task) return;
+  const std::size_t owed = process.callbacks_started + process.callbacks.size();
   const int depth = GoOutside();
-  Park(lock, *task, State::kReady,
-       [&] { return !process.has_callbacks_to_run() && !process.in_callback; });
+  Park(lock, *task, State::kReady, [&] { return process.callbacks_run >= owed; });
   TakeInside(lock, depth);
 }
 

@@ -3,14 +3,9 @@
 #define ONCELOG_HARNESS_THREADS_TURNS_H_
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
-#include <cstdint>
-#include <deque>
 #include <exception>
 #include <functional>
-#include <list>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -20,25 +15,22 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "base/crash_point.h"
-#include "harness/threads/task_order.h"
-#include "harness/threads/thread_probe.h"
-#include "os/sync.h"
+#include "harness/threads/dispatcher.h"
 
 namespace oncelog::harness {
 
 // At most one thread is *inside*: in a call of the log, or in the harness. That guards the
 // simulated machine and all of a run's state. The thread that makes this object starts inside.
 //
-// A *process* is one call of a scenario's function. Its *tasks* are the thread of that call, those
-// of RunTogether(), and one that runs late callbacks. A task *parks* as it enters or leaves the
-// log. Once all are parked or blocked, one is chosen to go on, so the same order gives the same
-// run. The parked tasks keep watch, since one that blocks on a mutex of the app's says nothing.
+// A task parks as it enters or leaves the log, until the Dispatcher picks it. The parked tasks keep
+// watch, since one that blocks on a mutex of the app's says nothing. A thread that the app has
+// started by itself is a *stranger*: it takes no turns, and only waits to get inside.
 //
 // SeededScheduler cannot do this job: it sees only the library's own locks.
 class Turns {
  public:
-  // A thread that the app started by itself takes no turns. With `seeks_overlaps`, it stays inside
-  // for a while on its first call, so that another that is at work meanwhile cannot be missed.
+  // With `seeks_overlaps`, a stranger stays inside for a while on its first call, so that another
+  // thread that is at work meanwhile cannot be missed.
   Turns(TaskOrder order, CrashPointHandler& crash_points, bool seeks_overlaps);
   Turns(const Turns&) = delete;
   Turns& operator=(const Turns&) = delete;
@@ -51,6 +43,8 @@ class Turns {
   // Waits for the caller's turn and goes inside. False if it was inside already, which nests.
   bool Enter();
   bool is_inside() const { return inside_ == std::this_thread::get_id(); }
+  // The calling thread's, or null.
+  const Task* task() const { return OwnTask(); }
 
   // ---- From a task that is outside.
 
@@ -66,62 +60,37 @@ class Turns {
   // Runs the app's `callback` outside, and comes back.
   void RunOutside(absl::FunctionRef<void()> callback);
 
-  // Runs `body` outside, as a new process. The tasks of the one that calls stand still meanwhile.
-  absl::Status RunProcess(absl::FunctionRef<absl::Status()> body);
+  // Runs `body` outside, as a new process. Returns what that, or a late callback, threw.
+  std::exception_ptr RunProcess(void* owner, absl::FunctionRef<void()> body);
+  // The same on a thread of its own, which then runs `after` inside. It returns sooner if the new
+  // process needs a lock that the caller's holds, and that one ends before the caller's does.
+  void RunBeside(void* owner, std::function<void()> body,
+                 std::function<void(std::exception_ptr)> after);
+  // Of the caller's process; for a stranger, of the one that runs.
+  void* owner();
 
   // Lets other tasks go first, if the order says so; or, for a caller that `waits`, until none has
   // anything to do. The caller must hold no lock of the log.
   void Offer(bool waits);
+  // Whether the caller is a task, and another is at work, or asleep, in real time.
+  bool IsAnotherBusy();
 
-  // Has the callback run when no task has anything else to do, or never if the process ends first.
+  // For a task. Has the callback run when no task has anything else to do, or never if the process
+  // ends first.
   void Postpone(absl::AnyInvocable<void()> callback);
+  // Returns once those that are owed now have run.
   void AwaitCallbacks();
 
-  // Of the calling task in its process; 0 for the first, and for a thread that is no task.
-  int task_number() const;
-  bool IsCallbackTask() const;
-  const TaskOrder& order() const { return order_; }
-  // Whether a thread that is no task has been inside while another wanted to be, or the reverse.
+  const TaskOrder& order() const { return dispatcher_.order(); }
+  // Whether a stranger has been inside while another thread wanted to be, or the reverse.
   bool overlapped() const { return overlapped_; }
 
  private:
-  enum class State : std::uint8_t { kRunning, kReady, kWaiting, kEnded };
   using Lock = std::unique_lock<std::mutex>;
-  struct Process;
-
-  struct Task {
-    Task(Turns& its_turns, Process& its_process, int its_number, State first_state)
-        : turns(its_turns), process(its_process), number(its_number), state(first_state) {}
-
-    Turns& turns;
-    Process& process;
-    const int number;
-    State state;
-    std::function<bool()> until = {};  // If set, it stays parked until this holds.
-    std::uint64_t waiting_since = 0;
-    int callbacks = 0;                 // How many it is running within calls of the log.
-    std::atomic<bool> in_app = false;  // Only then does being asleep mean that it is blocked.
-    ThreadProbe probe = {};
-  };
-
-  struct Process {
-    std::list<Task> tasks = {};
-    std::deque<absl::AnyInvocable<void()>> callbacks = {};
-    Task* callback_task = nullptr;
-    std::unique_ptr<os::Thread> callback_thread = {};
-    bool in_callback = false;
-    bool drops_callbacks = false;  // Its function has returned.
-    bool is_over = false;
-    std::exception_ptr thrown = {};  // By a callback.
-
-    bool has_callbacks_to_run() const { return !callbacks.empty() && !drops_callbacks; }
-  };
-
+  using State = Task::State;
   class Adoption;
-  static thread_local Task* this_task_;
 
   Task* OwnTask() const;
-  Task& AddTask(Process& process, State state);
   // Takes `mutex_`, and marks the calling task as not in the app.
   Lock Arrive();
   // Lets go of it for the caller to run the app's code.
@@ -133,26 +102,22 @@ class Turns {
 
   void Park(Lock& lock, Task& task, State state, std::function<bool()> until = {});
   void AwaitTurn(Lock& lock, Task& task);
-  // Wakes the task that is next, unless one still runs.
-  void Dispatch();
-  bool MayWaitAgain();
+  void Watch(Lock& lock, bool closely);
+  // From outside to outside, with the lock.
+  std::exception_ptr RunBody(Lock& lock, Task& first, absl::FunctionRef<void()> body);
   void RunCallbacks(Task& task);
-  void EndProcess(Lock& lock, Process& process);
 
   CrashPointHandler& crash_points_;
-  std::mutex mutex_;  // Guards all below, but what only the thread inside touches.
-  std::condition_variable changed_;
-  TaskOrder order_;
+  const bool seeks_overlaps_;
+
+  std::mutex mutex_;  // Guards all below. The thread inside may read `depth_` without it.
+  std::condition_variable dispatched_;
+  std::condition_variable left_;
+  Dispatcher dispatcher_;
   std::atomic<std::thread::id> inside_ = std::this_thread::get_id();
   int depth_ = 1;
-  bool callback_task_inside_ = false;
-  Process* process_ = nullptr;  // The newest.
-  std::uint64_t waits_ = 0;
-  int waits_in_a_row_ = 0;  // Turns that went to a waiting task, with no other turn between.
-  int last_chosen_ = 0;
-  std::chrono::steady_clock::time_point last_wait_;
+  bool is_callback_task_inside_ = false;
   std::vector<std::thread::id> strangers_;
-  const bool seeks_overlaps_;
   std::atomic<bool> overlapped_ = false;
 };
 

@@ -178,6 +178,11 @@ void Inbox::Impl::Lead() {
   const std::shared_ptr<Round> round = std::move(forming_);
   const absl::Cleanup leave = [&] {  // The harness may end a dead app with an exception.
     mutex_.AssertHeld();
+    if (round->is_served == 0) {
+      for (Request& request : round->requests) request.error = Undescribed(Error::kClosed);
+      round->is_served.store(1);
+      round->is_served.WakeAll();
+    }
     leader_ = nullptr;
     leader_left_.NotifyAll();
   };
