@@ -56,18 +56,15 @@ void CheckPipelineOf100Records(benchmark::State& state) {
 }
 BENCHMARK(CheckPipelineOf100Records);
 
-void CheckPipelineOf1000Records(benchmark::State& state) { CheckPipeline(state, 100, {}); }
-BENCHMARK(CheckPipelineOf1000Records);
-
-void Check10000RecordsIn100Runs(benchmark::State& state) {
-  CheckPipeline(state, 1000, {.max_runs = 100});
+void Check10000RecordsIn50Runs(benchmark::State& state) {
+  CheckPipeline(state, 1000, {.max_runs = 50});
 }
-BENCHMARK(Check10000RecordsIn100Runs);
+BENCHMARK(Check10000RecordsIn50Runs);
 
-void Check10000RecordsIn400Runs(benchmark::State& state) {
-  CheckPipeline(state, 1000, {.max_runs = 400});
+void Check10000RecordsIn200Runs(benchmark::State& state) {
+  CheckPipeline(state, 1000, {.max_runs = 200});
 }
-BENCHMARK(Check10000RecordsIn400Runs);
+BENCHMARK(Check10000RecordsIn200Runs);
 
 }  // namespace
 }  // namespace oncelog::bench

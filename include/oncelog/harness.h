@@ -180,7 +180,8 @@ struct Scenario {
   std::function<absl::Status(Log&)> setup = {};  // Creates topics and input; never faulted.
   // One life of the process: runs until idle. It is started again after an error or a crash, and
   // when it has returned while there may be more to do. For a fault with a second instance, it is
-  // entered again while the first waits inside a call of the log or a CrashPoint().
+  // entered again, on another thread, while the first waits inside a call of the log or a
+  // CrashPoint().
   std::function<absl::Status(Log&)> app = {};
   std::function<absl::Status(Log&)> verify = {};  // Optional: the app's own invariants.
   // What the world does while the app runs, such as sending more input or committing a database's
@@ -206,7 +207,8 @@ struct CheckOptions {
   std::vector<std::string> ignore_headers = {};  // By name: those that differ, as trace ids do.
   // Async calls return first. They call back from another thread, as late as they can: in Sync() or
   // Maintain(), in a poll that finds nothing, or once the app blocks or spins. Callbacks that are
-  // still owed when the app returns are dropped.
+  // still owed when the app returns are dropped. On a thread that the app started by other means
+  // than RunTogether(), they are not late.
   bool late_callbacks = false;
   // Past it, the check tries a seeded sample of all kinds of fault and all points. Confirming and
   // shrinking a finding may take more.
@@ -256,18 +258,21 @@ struct Report {
 // This is the one place where oncelog throws. No error stops an app that repeats a call which can
 // only fail, so after thousands of tries that call throws a private type, which the check catches.
 // The app must let it pass: catch (...) must throw it again, and such a loop must not be in a
-// destructor or a noexcept function, or be built with -fno-exceptions. A std::exception from `app`
+// destructor or a noexcept function, or be built with -fno-exceptions. Nothing is thrown on a
+// thread that the app started by other means than RunTogether(). A std::exception from `app`
 // counts as its error; any other exception of the scenario's own goes to the caller.
 ONCELOG_API Report CheckExactlyOnce(const Scenario& scenario, const CheckOptions& options = {});
 
 // Runs the tasks as threads of the app, waits for all, and returns the first error. Outside a check
-// they are ordinary threads. In a check they take turns, in orders that it chooses and can replay:
-// another may go on before and after each call of the log, at each CrashPoint(), and when one
-// blocks on a mutex or condition variable of the app's. A task that sleeps or spins on its own
-// works too, but slowly, and a replay may then take another course.
+// they are ordinary threads. In a check, call it on the thread that `app` is given, or in a task.
+// They then take turns, in orders that the check chooses and can replay: another may go on before
+// and after each call of the log, at each CrashPoint(), and when one blocks on a mutex or condition
+// variable of the app's. Tasks that sleep, spin, or wake together and race work too, but a replay
+// may then take another course.
 //
 // No task is stopped from outside, so one that fails must wake those that wait for it. An exception
-// of a task goes to the caller. Errors: also kUnavailable, with no task run, for lack of threads.
+// of a task goes to the caller.
+// Errors, with no task run: kInvalidArgument for an empty one; kUnavailable for lack of threads.
 ONCELOG_API absl::Status RunTogether(std::vector<std::function<absl::Status()>> tasks);
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const Message& message);

@@ -78,7 +78,8 @@ class ONCELOG_API Inbox {
   //
   // That is the inbox's own thread, or one that waits in Handle(). On a Log without background
   // threads the inbox has none either, and Log::Maintain() does the work. In the harness this call
-  // does it, and so `done` has run when the outermost call of the inbox returns.
+  // does it, and so `done` has run when the outermost call of the inbox returns, unless a check
+  // has late_callbacks.
   void HandleAsync(std::string_view key, std::string_view request, Handler handler,
                    absl::AnyInvocable<void(absl::StatusOr<Answer>)> done);
 

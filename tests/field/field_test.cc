@@ -1,5 +1,4 @@
-// CheckExactlyOnce() against bugs from public reports, and against correct apps. They were written
-// by models that saw the public headers and the manual, but not the harness's source.
+// CheckExactlyOnce() against bugs from public reports, and against correct apps.
 #include <gtest/gtest.h>
 
 #include <ostream>

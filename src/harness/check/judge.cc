@@ -38,7 +38,8 @@ Verdict VerdictOnEnding(const TrialResult& run, bool clean) {
               "It must return once it is idle. If it only needs more calls, raise max_calls.\n"};
     case Ending::kOverlapped:
       return {Finding::kBadScenario, "Two threads used the log at once",
-              "Start them with RunTogether(), so that the check can choose their order.\n"};
+              "Start them with RunTogether(), on the thread that `app` is given, so that the check "
+              "can choose their order.\n"};
     case Ending::kUnreadable:
       return {Finding::kBadScenario, "The log could not be read after the app", error};
     case Ending::kVerifyFailed:

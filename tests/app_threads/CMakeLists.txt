@@ -1,0 +1,1 @@
+oncelog_add_test(app_threads oncelog::harness)
