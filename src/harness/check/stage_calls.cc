@@ -184,7 +184,7 @@ absl::Status Stage::Around(const engine::Request& request, Perform perform) {
   return status;
 }
 
-// Both instances share one stack, so the older runs inside the newer's call. That call takes effect
+// The older instance runs while the newer waits in this call. That call takes effect
 // when the fault is due, which fences the older; but it returns only once the older has ended.
 absl::Status Stage::AroundInit(const engine::Request& request, Perform perform) {
   if (!is_watching_app() || is_app_dead()) return perform();
@@ -256,8 +256,8 @@ absl::Status Stage::Record(const engine::Request& request, Perform perform, std:
   const Offset first = request.kind == Kind::kAppend ? end() : 0;
   if (request.transaction) instance_->transactions.insert(*request.transaction);
   RETURN_IF_ERROR(perform());
-  if (machine_.dead())
-    return AppIsDead();  // Its disk died on the way, and the engine did not notice.
+  // The engine may not have noticed that its disk died on the way.
+  if (machine_.dead()) return AppIsDead();
 
   Event& event = result_.timeline[line];
   if (request.kind == Kind::kPoll) {
