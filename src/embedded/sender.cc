@@ -137,10 +137,20 @@ void Sender::Finish(PartitionBatch& batch, Outcome outcome) {
 void Sender::DeliverAfterSync(PartitionBatch& batch) {
   if (!options_.on_delivery) return engine_.context.RequestSync(sent_);
   auto remind = [weak = weak_from_this()](const absl::Status& /*synced*/) {
-    if (const std::shared_ptr<Sender> sender = weak.lock()) sender->RunDeliveries(/*wait=*/false);
+    if (const std::shared_ptr<Sender> sender = weak.lock()) sender->RemindOfDeliveries();
   };
   engine_.store.WhenSynced(sent_, absl::OkStatus(), /*is_change=*/false, {std::move(remind)},
                            batch.reminder);
+}
+
+// In a harness, the mutex may be held by an instance that is stalled. That one then runs the
+// deliveries itself, once it has let go.
+void Sender::RemindOfDeliveries() {
+  if (engine_.context.admits_one_thread()) {
+    if (!mutex.try_lock()) return;
+    mutex.unlock();
+  }
+  RunDeliveries(/*wait=*/false);
 }
 
 void Sender::AwaitSent() {
@@ -155,6 +165,7 @@ void Sender::AwaitSent() {
 }
 
 bool Sender::Fire() {
+  if (options_.on_delivery && !engine_.context.MayCallHost()) return false;
   // Its holder may be waiting for the disk, and other timers should not.
   if (!mutex.try_lock()) return false;
   {

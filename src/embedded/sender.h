@@ -91,6 +91,7 @@ class Sender final : public engine::LingerTimers::Task,
   void Finish(PartitionBatch& batch, Outcome outcome);
   // Asks for the sync that the batch waits for, which then runs on_delivery.
   void DeliverAfterSync(PartitionBatch& batch) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex);
+  void RemindOfDeliveries() ABSL_LOCKS_EXCLUDED(mutex);
 
   engine::Engine& engine_;
   const ProducerOptions options_;

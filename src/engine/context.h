@@ -67,6 +67,10 @@ class Context {
   void Report(Severity severity, std::string_view message) const;
 
   bool intercepted() const { return environment.interceptor != nullptr; }
+  bool admits_one_thread() const {
+    return intercepted() && environment.interceptor->AdmitsOneThread();
+  }
+  bool MayCallHost() const { return !intercepted() || environment.interceptor->MayCallHost(); }
   // Whether the caller is to get ClosedError(), even from a log that is open.
   [[gnu::always_inline]] bool IsCutOff() const {
     return forked() || (intercepted() && environment.interceptor->IsHostDead());

@@ -95,6 +95,10 @@ class Interceptor {
   // call must then not wait for another's callback to end.
   virtual bool AdmitsOneThread() { return false; }
 
+  // False while it has a background job run within a call that may hold a producer's lock. That job
+  // leaves the host's callbacks for later.
+  virtual bool MayCallHost() { return true; }
+
   // A poll is about to wait for records, and holds no lock.
   virtual void BeforeWait() {}
 

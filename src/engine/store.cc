@@ -85,9 +85,8 @@ absl::Status Store::ReserveCallback() {
 }
 
 void Store::RunCallbacks(bool wait) {
-  const bool is_alone =
-      context_.intercepted() && context_.environment.interceptor->AdmitsOneThread();
-  callbacks_.Run(wait && !is_alone);
+  if (context_.MayCallHost()) return callbacks_.Run(wait && !context_.admits_one_thread());
+  if (callbacks_.size() > 0) context_.alarm(Job::kSync).Wake();
 }
 
 absl::Status Store::Wait(Barrier barrier) {

@@ -4,12 +4,26 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "base/status.h"
 #include "embedded/log_access.h"
 
 namespace oncelog::harness {
 
 using internal::LogAccess;
+
+namespace {
+
+// A producer makes its requests, and waits to repeat them, under its lock.
+thread_local bool may_hold_producer = false;
+
+[[nodiscard]] auto HoldProducerIf(bool holds) {
+  const bool before = may_hold_producer;
+  may_hold_producer |= holds;
+  return absl::Cleanup([before] { may_hold_producer = before; });
+}
+
+}  // namespace
 
 // What one life of the engine is plugged into. Clients keep it alive, so it can be unplugged.
 class Machine::Socket final : public engine::Interceptor, public os::Clock {
@@ -27,6 +41,7 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
 
   absl::Status Around(const engine::Request& request, Perform perform) override {
     if (!watched_) return perform();
+    const auto hold = HoldProducerIf(request.kind != engine::Request::Kind::kPoll);
     if (request.kind == engine::Request::Kind::kInit) {
       return director().AroundInit(request, perform);
     }
@@ -43,9 +58,11 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   void Postpone(absl::AnyInvocable<void()> callback) override {
     director().Postpone(std::move(callback));
   }
-  bool AdmitsOneThread() override { return director().AdmitsOneThread(); }
+  bool AdmitsOneThread() override { return true; }
+  bool MayCallHost() override { return !may_hold_producer; }
   void BeforeWait() override {
     if (watched_) director().BeforeWait();
+    is_wait_of_poll_ = true;
   }
   bool IsHostDead() override { return watched_ && director().IsHostDead(); }
   void Polled(const TopicPartition& partition, bool as_member) override {
@@ -61,6 +78,7 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
 
   // Stands in for the background threads, which may end the wait. Long waits take long strides.
   void Wait(os::Signal& signal, os::Instant deadline) override {
+    const auto hold = HoldProducerIf(!std::exchange(is_wait_of_poll_, false));
     waited_ = deadline == last_deadline_ ? std::min<Duration>(2 * waited_, std::chrono::hours(1))
                                          : Duration(10);
     last_deadline_ = deadline;
@@ -82,6 +100,7 @@ class Machine::Socket final : public engine::Interceptor, public os::Clock {
   Machine* machine_;
   Nobody nobody_;
   bool watched_ = true;
+  bool is_wait_of_poll_ = false;
   const std::shared_ptr<SimClock> clock_;
   os::Instant last_deadline_;
   Duration waited_{};

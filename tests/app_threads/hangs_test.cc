@@ -2,9 +2,11 @@
 #include <atomic>
 #include <chrono>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "harness/check_apps.h"
 
@@ -79,6 +81,47 @@ TEST(CheckOfLocks, OnDeliveryMayNeedOneThatIsHeldAtACrashPoint) {
     return RunTogether({[&] { return put("a"); }, [&] { return put("b"); }, hold});
   };
   EXPECT_TRUE(Passes(app));
+  // A retry of the second instance's waits while a delivery of the stalled one is due.
+  EXPECT_TRUE(Passes(
+      app, {.combinations = 300, .skip = AllBut(Fault::kZombie, Fault::kStall, Fault::kLoseAck)}));
+}
+
+// The wait before a retry does the work of the background threads, and the first record is then
+// due.
+TEST(CheckOfLocks, OnDeliveryMayCallItsProducerAlsoWhileThatRetries) {
+  const App app = [](Log& log) -> absl::Status {
+    std::unique_ptr<Producer> producer;
+    absl::Status status;
+    bool is_first = true;
+    const auto on_delivery = [&](auto&&...) {
+      if (std::exchange(is_first, false)) status.Update(producer->Send("table", {"c", "v"}));
+    };
+    ASSIGN_OR_RETURN(producer,
+                     log.NewProducer({.linger = Duration(0), .on_delivery = on_delivery}));
+    for (const char* key : {"a", "b"}) {
+      status.Update(producer->Send("table", {key, "v"}));
+    }
+    status.Update(producer->Flush());
+    status.Update(producer->Flush());
+    is_first = false;
+    producer.reset();
+    return status;
+  };
+  EXPECT_TRUE(Passes(app));
+}
+
+TEST(CheckOfLocks, WithLateCallbacksAnAppMayBlockUntilOnDelivery) {
+  const App app = [](Log& log) -> absl::Status {
+    std::promise<absl::Status> delivered;
+    const auto on_delivery = [&](const auto&, const auto& offset) {
+      delivered.set_value(offset.status());
+    };
+    std::future<absl::Status> result = delivered.get_future();
+    ASSIGN_OR_RETURN(const auto producer, log.NewProducer({.on_delivery = on_delivery}));
+    RETURN_IF_ERROR(producer->Send("table", {"k", "v"}));
+    return result.get();
+  };
+  EXPECT_TRUE(Passes(app, {.late_callbacks = true}));
 }
 
 // The poll that waits sends the batch that lingers, and repeats it under the producer's lock.

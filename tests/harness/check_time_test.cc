@@ -13,13 +13,13 @@ std::string SpellTime(Timestamp time) { return std::to_string(time.time_since_ep
 // With an id for each life, a dead instance's transaction must time out before the next goes on.
 class CheckOfTime : public testing::Test {
  protected:
-  harness::Report Check(const std::function<absl::Status(Log&)>& app) {
+  harness::Report Check(const std::function<absl::Status(Log&)>& app, const char* replay = "") {
     const auto setup = [&](Log& log) {
       lives_ = 0;
       RETURN_IF_ERROR(log.CreateTopic("out"));
       return harness::Feed(log, "in", Words("a b c"));
     };
-    return harness::CheckExactlyOnce({.setup = setup, .app = app});
+    return harness::CheckExactlyOnce({.setup = setup, .app = app}, {.replay = replay});
   }
   ProcessorOptions Options() {
     return {.group = "g",
@@ -72,7 +72,11 @@ TEST_F(CheckOfTime, AppThatWaitsAFixedTimeReadsTheSameAfterIt) {
     RETURN_IF_ERROR(idler->Poll(std::chrono::seconds(1), none));
     return processor->RunUntilIdle();
   };
-  EXPECT_TRUE(Found(Check(app), harness::Finding::kNone));
+  // Each of the combinations makes the processor wait once more, or leaves a transaction open.
+  for (const char* replay : {"", "kAbortedInput@13,kAbortedInput@15", "kEmptyPoll@1,kKillApp@3",
+                             "kStall@29,kDiskFull@17"}) {
+    EXPECT_TRUE(Found(Check(app, replay), harness::Finding::kNone));
+  }
 }
 
 TEST_F(CheckOfTime, MistakeOfAnAppThatReadsTheTimeIsStillFound) {

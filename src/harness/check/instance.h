@@ -45,6 +45,7 @@ struct Instance {
   absl::Status status = {};
   Duration stalled_elapsed = {};  // The time that the stalled one has seen pass.
   bool is_killed = false;         // Apart from the log.
+  bool owes_deliveries = false;
   bool has_initialised = false;
   bool heard_of_disk_failure = false;
   std::set<TransactionId> transactions = {};

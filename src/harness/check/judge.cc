@@ -57,10 +57,9 @@ bool IsWhole(const TrialResult& run) {
 
 }  // namespace
 
-TrialResult Judge::RunOnce(const Scenario& scenario, const Plan& plan, bool same_time_each_life) {
+TrialResult Judge::RunOnce(const Scenario& scenario, const Plan& plan, AppTime app_time) {
   ++runs_;
-  return RunTrial(
-      {scenario, options_, plan, plan.is_clean() ? nullptr : &clean_, same_time_each_life});
+  return RunTrial({scenario, options_, plan, plan.is_clean() ? nullptr : &clean_, app_time});
 }
 
 Verdict Judge::RunClean() {
@@ -73,12 +72,14 @@ Judged Judge::Run(const Plan& plan) {
   judged.verdict = VerdictOn(plan, judged.run);
   unjudged_runs_ += judged.verdict.is_judged ? 0 : 1;
   // An app that waits in each life, and then reads the time, gets further after a restart than in
-  // the clean run. So a finding counts only if it stays when each life starts at the same time.
-  const Finding finding = judged.verdict.finding;
-  if (finding != Finding::kNone && finding != Finding::kBadScenario && !plan.is_clean() &&
-      !clean_.points.time_stood_still) {
-    const TrialResult again = RunOnce(scenario_, plan, /*same_time_each_life=*/true);
-    if (VerdictOn(plan, again).finding == Finding::kNone) judged.verdict = {};
+  // the clean run. So does one that a fault makes wait. A finding counts only if it stays without
+  // both.
+  if (plan.is_clean() || clean_.points.time_stood_still) return judged;
+  for (const AppTime app_time : {AppTime::kSameEachLife, AppTime::kFrozenByFaults}) {
+    const Finding finding = judged.verdict.finding;
+    if (finding == Finding::kNone || finding == Finding::kBadScenario) break;
+    if (VerdictOn(plan, RunOnce(scenario_, plan, app_time)).finding == Finding::kNone)
+      judged.verdict = {};
   }
   return judged;
 }

@@ -53,7 +53,8 @@ class Judge {
     Excuses other;
   };
 
-  TrialResult RunOnce(const Scenario& scenario, const Plan& plan, bool same_time_each_life = false);
+  TrialResult RunOnce(const Scenario& scenario, const Plan& plan,
+                      AppTime app_time = AppTime::kRuns);
   Verdict VerdictOn(const Plan& plan, const TrialResult& run);
   Portions PortionsOf(const Plan& plan, const TrialResult& run) const;
   bool CanAfford(std::size_t runs) const;

@@ -6,8 +6,8 @@
 
 namespace oncelog::harness {
 
-Pace::Pace(Machine& machine, bool stood_still)
-    : machine_(machine), app_clock_(noted_time_, stood_still) {}
+Pace::Pace(Machine& machine, bool stood_still, bool freezes)
+    : machine_(machine), app_clock_(noted_time_, stood_still), freezes_(freezes) {}
 
 Duration Pace::ExchangeElapsed(Duration elapsed) {
   NoteTime();
@@ -21,24 +21,29 @@ void Pace::NoteTime() {
   const Duration waited = noted_time_ - before;
   if (!struck_.empty()) {
     app_clock_.NoteWait(waited, /*is_due_to_fault=*/true);
-    if (waited > Duration::zero()) NoteDelay();
+    if (waited > Duration::zero()) Freeze();
     return;
   }
-  const Duration excused = std::min(waited, grace_);
-  grace_ -= excused;
-  had_grace_ |= excused > Duration::zero();
-  app_clock_.NoteWait(excused, /*is_due_to_fault=*/true);
-  app_clock_.NoteWait(waited - excused, /*is_due_to_fault=*/false);
+  const Duration frozen = std::min(waited, frozen_for_);
+  frozen_for_ -= frozen;
+  froze_a_wait_ |= frozen > Duration::zero();
+  app_clock_.NoteWait(frozen, /*is_due_to_fault=*/true);
+  app_clock_.NoteWait(waited - frozen, /*is_due_to_fault=*/false);
 }
 
-bool Pace::EndGrace() {
+void Pace::Freeze() {
+  if (freezes_) frozen_for_ = std::chrono::minutes(1);
+}
+
+bool Pace::Thaw() {
   NoteTime();
-  grace_ = {};
-  grace_lasts_ = false;
-  return std::exchange(had_grace_, false);
+  frozen_for_ = {};
+  return std::exchange(froze_a_wait_, false);
 }
 
 void Pace::NoteFault() {
+  NoteTime();
+  Freeze();
   for (const TransactionInfo& open : machine_.OpenTransactions()) struck_.insert(open.id);
 }
 
@@ -71,7 +76,6 @@ void Pace::NoteCall(Call call) {
   polls_in_a_row_ = call == Call::kPoll ? polls_in_a_row_ + 1 : 0;
   if (polls_in_a_row_ > kPollsBeforeTimePasses) machine_.Advance(std::chrono::seconds(1));
   NoteTime();
-  if (call != Call::kPoll && !grace_lasts_) grace_ = {};
 }
 
 // Nor would one that sleeps between its calls, in real time.

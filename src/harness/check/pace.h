@@ -2,7 +2,6 @@
 #ifndef ONCELOG_HARNESS_CHECK_PACE_H_
 #define ONCELOG_HARNESS_CHECK_PACE_H_
 
-#include <chrono>
 #include <set>
 
 #include "harness/check/app_clock.h"
@@ -12,8 +11,9 @@ namespace oncelog::harness {
 
 class Pace {
  public:
-  // From the app's first start on. `stood_still` is as for AppClock.
-  Pace(Machine& machine, bool stood_still);
+  // From the app's first start on. `stood_still` is as for AppClock. With `freezes`, the app's
+  // clock stops from a fault to the end of that life, or until the app has waited for a minute.
+  Pace(Machine& machine, bool stood_still, bool freezes);
 
   Timestamp TimeForApp(Timestamp now) { return app_clock_.Read(now); }
   bool stood_still() const { return app_clock_.stood_still(); }
@@ -22,16 +22,9 @@ class Pace {
 
   // The transactions that are open now are struck: until they end, a wait may be the fault's doing.
   void NoteFault();
-  // A fault has held the app up. It may wait a little longer before it notices that it can go on,
-  // so its waits are the fault's doing until it writes.
-  void NoteDelay() { grace_ = std::chrono::seconds(5); }
-  // The same, for a fault that the app may notice only after it has written.
-  void NoteLastingDelay() {
-    NoteDelay();
-    grace_lasts_ = true;
-  }
-  // As a life ends. Returns whether that took a wait from it, which may have been its own.
-  bool EndGrace();
+  // As a life ends. Returns whether the app's clock stood still for a wait that may have been its
+  // own.
+  bool Thaw();
   // After anything that may have ended a transaction.
   void FollowTransactions();
 
@@ -54,14 +47,15 @@ class Pace {
     return has_orphans() || (beside_stalled && !struck_.empty());
   }
   void NoteTime();
+  void Freeze();
 
   Machine& machine_;
   Timestamp noted_time_ = machine_.clock().WallTime();
   Timestamp counted_wait_ = {};
   AppClock app_clock_;
-  Duration grace_ = {};
-  bool grace_lasts_ = false;
-  bool had_grace_ = false;
+  const bool freezes_;
+  Duration frozen_for_ = {};
+  bool froze_a_wait_ = false;
   int polls_in_a_row_ = 0;
   std::set<TransactionId> struck_;
   std::set<TransactionId> orphans_;  // Some of those.

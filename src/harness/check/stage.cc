@@ -106,7 +106,8 @@ void Stage::RunBeside(Instance* instance, std::function<void()> body,
 
 void Stage::Open() {
   machine_.disk().SetSaboteur([this](auto&&...) { return OnDiskOperation(); });
-  pace_.emplace(machine_, terms_.clean != nullptr && terms_.clean->points.time_stood_still);
+  pace_.emplace(machine_, terms_.clean != nullptr && terms_.clean->points.time_stood_still,
+                terms_.app_time == AppTime::kFrozenByFaults);
   watching_ = true;
 }
 
@@ -126,7 +127,7 @@ Life Stage::Live() {
   Aside([&] { EndInstance(instance, turns_.RunProcess(&instance, [&] { RunApp(instance); })); });
   if (abandoned_for_) std::rethrow_exception(abandoned_for_);
   const absl::Status& status = instance.status;
-  work_may_wait_ |= pace_->EndGrace();
+  work_may_wait_ |= pace_->Thaw();
   if (looped_) return {End::kLooped, status};
   if (instance.is_killed) return {End::kKilled, status};
   if (!status.ok()) return {End::kFailed, status};
@@ -142,7 +143,7 @@ Instance& Stage::StartInstance(bool is_second, const char* story) {
   const int number = static_cast<int>(instances_.size()) + 1;
   Instance& instance = instances_.emplace_back(Instance{number, is_second});
   result_.timeline.push_back({.kind = Event::Kind::kScene, .text = story, .instance = number});
-  if (terms_.same_time_each_life) instance.stalled_elapsed = pace_->ExchangeElapsed({});
+  if (terms_.app_time != AppTime::kRuns) instance.stalled_elapsed = pace_->ExchangeElapsed({});
   NoteWork();
   return instance;
 }
@@ -159,7 +160,7 @@ void Stage::EndInstance(Instance& instance, const std::exception_ptr& thrown) {
   } catch (...) {
     abandoned_for_ = thrown;
   }
-  if (terms_.same_time_each_life && instance.is_second)
+  if (terms_.app_time != AppTime::kRuns && instance.is_second)
     pace_->ExchangeElapsed(instance.stalled_elapsed);
   // Whatever it returned, a dead process has not finished.
   if (is_app_dead()) status = MakeError(Error::kClosed, "the process died");

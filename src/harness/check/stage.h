@@ -61,7 +61,6 @@ class Stage final : public Machine::Director, public CrashPointHandler {
   absl::Status Around(const engine::Request& request, Perform perform) override;
   absl::Status AroundInit(const engine::Request& request, Perform perform) override;
   void Tell(const engine::Detail& detail) override;
-  bool AdmitsOneThread() override { return true; }
   void BeforeWait() override;
   void Waited() override;
   void CallHost(absl::FunctionRef<void()> callback) override;
@@ -123,6 +122,7 @@ class Stage final : public Machine::Director, public CrashPointHandler {
   void FinishCall(std::optional<std::string_view> crash_point);
   void PassMoment(std::optional<std::string_view> crash_point);
   bool CanStrikeAtMoment(Fault fault, bool is_crash_point) const;
+  void PostponeDeliveries();
   void EndLongWait();
   bool CanStrike(Fault fault, const engine::Request& request) const;
   absl::Status Carry(std::optional<Fault> fault, const engine::Request& request, Perform perform);

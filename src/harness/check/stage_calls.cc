@@ -75,6 +75,7 @@ void Stage::FinishCall(std::optional<std::string_view> crash_point) {
     if (!std::exchange(last_call_only_sent_, only_sent) || !only_sent) PassMoment(crash_point);
     if (idle_calls_ >= kIdleCallsOfApp) EndLongWait();
   }
+  if (kind == CallKind::kSend && CallsBackLate()) PostponeDeliveries();
   if (kind == CallKind::kRunsCallbacks) Aside([&] { turns_.AwaitCallbacks(); });
   Aside([&] { turns_.Offer(call_.found_nothing || idle_calls_ >= kIdleCallsOfTask); });
 }
@@ -142,6 +143,21 @@ void Stage::Postpone(absl::AnyInvocable<void()> callback) {
   Aside([&] { turns_.Postpone(std::move(callback)); });
 }
 
+// Stands in for the background threads, for an app that waits for on_delivery outside the log.
+void Stage::PostponeDeliveries() {
+  if (std::exchange(instance_->owes_deliveries, true)) return;
+  Postpone([this] {
+    Enter({"the background", CallKind::kInfallible});
+    const absl::Cleanup leave = [this] { Leave(); };
+    instance_->owes_deliveries = false;
+    internal::LogAccess::SendLingering(machine_.log());
+    watching_ =
+        !instance_->is_killed;  // The log answers a dead app too, so that it gets to its end.
+    machine_.log().Sync().IgnoreError();
+    if (machine_.dead()) machine_.Kill();
+  });
+}
+
 void Stage::Tell(const engine::Detail& detail) {
   if (is_watching_app() && !is_app_dead()) Note({.text = Describe(call_.call.name, detail)});
 }
@@ -173,7 +189,6 @@ absl::Status Stage::Around(const engine::Request& request, Perform perform) {
   if (request.poll != nullptr) {
     if (terms_.plan.one_by_one) request.poll->most_records = 1;
     instance_->withheld.BeforePoll(*request.poll, fault);
-    if (request.poll->most_records == 0) pace_->NoteDelay();
   }
   const std::size_t line = Note({.text = Describe(request), .fault = fault, .number = number});
   absl::Status status = Carry(fault, request, [&] { return Record(request, perform, line); });
@@ -237,7 +252,6 @@ absl::Status Stage::Carry(std::optional<Fault> fault, const engine::Request& req
         watching_ = false;
         machine_.AbortCopies(terms_.clean->survey.sources).IgnoreError();
       });
-      pace_->NoteLastingDelay();
       return machine_.Pass(request, perform);
     case Fault::kKillApp:
       KillApp();
@@ -254,7 +268,6 @@ absl::Status Stage::Record(const engine::Request& request, Perform perform, std:
     return internal::LogAccess::EndOf(machine_.log(), request.name, request.partition);
   };
   const Offset first = request.kind == Kind::kAppend ? end() : 0;
-  if (request.transaction) instance_->transactions.insert(*request.transaction);
   RETURN_IF_ERROR(perform());
   // The engine may not have noticed that its disk died on the way.
   if (machine_.dead()) return AppIsDead();
@@ -270,6 +283,7 @@ absl::Status Stage::Record(const engine::Request& request, Perform perform, std:
   } else if (request.kind == Kind::kBegin) {
     const std::vector<TransactionInfo> open = machine_.OpenTransactions();
     if (open.empty()) return absl::OkStatus();
+    instance_->transactions.insert(open.back().id);
     absl::StrAppend(&event.text, " transaction ", NumberOf(open.back().id), " as ",
                     Quoted(open.back().transactional_id));
   }

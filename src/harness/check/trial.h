@@ -44,12 +44,19 @@ struct TrialResult {
   Survey survey = {};  // Only from a clean run.
 };
 
+// The app's clock. It always leaves out the waits for a transaction that a fault has struck.
+enum class AppTime {
+  kRuns,
+  kSameEachLife,    // It starts over with each instance.
+  kFrozenByFaults,  // That, and it stops in a life that meets a fault. Another life then follows.
+};
+
 struct TrialTerms {
   const Scenario& scenario;
   const CheckOptions& options;
   const Plan& plan;
   const TrialResult* clean = nullptr;  // Null if the plan is clean.
-  bool same_time_each_life = false;    // The app's clock starts over with each instance of it.
+  AppTime app_time = AppTime::kRuns;
 };
 
 TrialResult RunTrial(const TrialTerms& terms);
