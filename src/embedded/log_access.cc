@@ -25,7 +25,11 @@ absl::StatusOr<std::unique_ptr<Log>> LogAccess::Open(const engine::Environment& 
 
 engine::Store& LogAccess::StoreOf(Log& log) { return log.engine_->store; }
 
-void LogAccess::Kill(Log& log) { log.engine_->Kill(); }
+void LogAccess::Kill(Log& log) {
+  log.engine_->Kill();
+  log.engine_->store
+      .RunCallbacks();  // An earlier kill, inside a request, may have had to leave some.
+}
 
 void LogAccess::Replace(Log& log, std::unique_ptr<Log> fresh) {
   Kill(log);

@@ -121,7 +121,7 @@ TEST(CheckOfLocks, WithLateCallbacksAnAppMayBlockUntilOnDelivery) {
     RETURN_IF_ERROR(producer->Send("table", {"k", "v"}));
     return result.get();
   };
-  EXPECT_TRUE(Passes(app, {.late_callbacks = true}));
+  EXPECT_TRUE(Passes(app, {.combinations = 500, .late_callbacks = true}));
 }
 
 // The poll that waits sends the batch that lingers, and repeats it under the producer's lock.
