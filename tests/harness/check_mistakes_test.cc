@@ -94,6 +94,17 @@ TEST(Check, FindsOffsetsOrABookmarkReadBeforeInit) {
   }
 }
 
+TEST(Check, ReportsWhatEachInstanceReadAndWrote) {
+  const Numberer app = {.early = Numberer::Early::kPosition, .bookmark = true};
+  const Report report = CheckExactlyOnce(Copying(app), {.replay = "kSlowStart@5"});
+  for (const char* line : {"#1   Bookmark 'in': none\n", "#2   take the transactional id 'id'\n",
+                           "#2   poll: in/0@0 'a'='a', @1 'b'='b'\n",
+                           "#2   SetBookmark 'in': '2'\n", "#1   Seek in/0: offset 0\n",
+                           "#1   append 2 records to out/0 in transaction 5: offsets 3 to 4\n"}) {
+    EXPECT_TRUE(Found(report, Finding::kDiffers, line));
+  }
+}
+
 TEST(Check, StallsNoAppBeforeInitThatSkipsSlowStarts) {
   const Scenario scenario =
       Copying(Numberer{.early = Numberer::Early::kPosition, .bookmark = true});

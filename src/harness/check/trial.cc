@@ -71,8 +71,9 @@ bool Trial::RunEarlySteps() {
   if (!Passes(stage_.step_failure(), Ending::kStepFailed)) return false;
   if (terms_.clean != nullptr) return true;
   auto filled = machine_.FilledPartitions();
-  if (filled.ok()) result_.survey.inputs = *std::move(filled);
-  return Passes(filled.status(), Ending::kSetupFailed);
+  if (!Passes(filled.status(), Ending::kSetupFailed)) return false;
+  result_.survey.inputs = *std::move(filled);
+  return true;
 }
 
 bool Trial::RunApp() {
