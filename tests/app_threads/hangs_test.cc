@@ -82,8 +82,8 @@ TEST(CheckOfLocks, OnDeliveryMayNeedOneThatIsHeldAtACrashPoint) {
   };
   EXPECT_TRUE(Passes(app));
   // A retry of the second instance's waits while a delivery of the stalled one is due.
-  EXPECT_TRUE(Passes(
-      app, {.combinations = 300, .skip = AllBut(Fault::kZombie, Fault::kStall, Fault::kLoseAck)}));
+  EXPECT_TRUE(Passes(app, {.combinations = Scaled(300),
+                           .skip = AllBut(Fault::kZombie, Fault::kStall, Fault::kLoseAck)}));
 }
 
 // The wait before a retry does the work of the background threads, and the first record is then
@@ -121,7 +121,7 @@ TEST(CheckOfLocks, WithLateCallbacksAnAppMayBlockUntilOnDelivery) {
     RETURN_IF_ERROR(producer->Send("table", {"k", "v"}));
     return result.get();
   };
-  EXPECT_TRUE(Passes(app, {.combinations = 500, .late_callbacks = true}));
+  EXPECT_TRUE(Passes(app, {.combinations = Scaled(500), .late_callbacks = true}));
 }
 
 // The poll that waits sends the batch that lingers, and repeats it under the producer's lock.

@@ -134,7 +134,9 @@ TEST_F(CheckOfTasks, FindsOffsetsCommittedAheadOfAWorkerAndReplaysThat) {
 }
 
 TEST_F(CheckOfTasks, PassesTasksThatWaitForEachOtherInAnyWay) {
-  EXPECT_TRUE(Found(CheckExactlyOnce(HandingOver(Wait::kBlocking, false)), Finding::kNone));
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(HandingOver(Wait::kBlocking, false), {.max_runs = kRunsOfLongCheck}),
+            Finding::kNone));
   for (const Wait wait : {Wait::kSleeping, Wait::kSpinning, Wait::kAtCrashPoints}) {
     EXPECT_TRUE(
         Found(CheckExactlyOnce(HandingOver(wait, false), {.max_runs = 40}), Finding::kNone));

@@ -23,6 +23,11 @@ harness::Report Check(Case checked) {
   return CheckExactlyOnce(checked.scenario, checked.options);
 }
 
+testing::AssertionResult Passes(Case checked) {
+  checked.options.max_runs = test::kRunsOfLongCheck;
+  return test::Found(Check(checked), Finding::kNone);
+}
+
 class FieldBug : public testing::TestWithParam<Bug> {};
 INSTANTIATE_TEST_SUITE_P(Streams, FieldBug, testing::ValuesIn(BugsOfStreams()),
                          testing::PrintToStringParamName());
@@ -38,17 +43,13 @@ TEST_P(FieldBug, IsCaught) {
   EXPECT_NE(report.replay, "clean") << report;
 }
 
-TEST_P(FieldBug, PassesOnceMended) {
-  EXPECT_TRUE(test::Found(Check(GetParam().make(/*mended=*/true)), Finding::kNone));
-}
+TEST_P(FieldBug, PassesOnceMended) { EXPECT_TRUE(Passes(GetParam().make(/*mended=*/true))); }
 
 class FieldApp : public testing::TestWithParam<CorrectApp> {};
 INSTANTIATE_TEST_SUITE_P(, FieldApp, testing::ValuesIn(CorrectApps()),
                          testing::PrintToStringParamName());
 
-TEST_P(FieldApp, IsNotAccused) {
-  EXPECT_TRUE(test::Found(Check(GetParam().make()), Finding::kNone));
-}
+TEST_P(FieldApp, IsNotAccused) { EXPECT_TRUE(Passes(GetParam().make())); }
 
 }  // namespace
 }  // namespace oncelog::field

@@ -1,6 +1,7 @@
 // The mistakes of fencing, rebalancing and isolation that CheckExactlyOnce() finds in an app.
 #include <set>
 #include <string>
+#include <utility>
 
 #include "harness/check_apps.h"
 
@@ -124,7 +125,7 @@ TEST(Check, ReplaysACombinationWithASlowStart) {
     return Numberer{.early = position ? Early::kPosition : Early::kNothing, .bookmark = true}(log);
   });
   CheckOptions options = {.combinations = 1000, .skip = AllBut(Fault::kKill, Fault::kSlowStart)};
-  for (; options.seed < 8; ++options.seed) {
+  for (; std::cmp_less(options.seed, Scaled(10)); ++options.seed) {
     options.replay = "";
     const Report report = CheckExactlyOnce(scenario, options);
     EXPECT_TRUE(Found(report, Finding::kDiffers, "only after InitTransactions()"));

@@ -4,6 +4,7 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "harness/check_apps.h"
 
@@ -133,7 +134,7 @@ TEST(Check, ShrinksACombinationToTheFewestFaults) {
     const absl::Status status = Copier{.commit = commit}(log);
     return absl::IsCancelled(status) ? absl::OkStatus() : status;
   };
-  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+  for (std::uint64_t seed = 0; std::cmp_less(seed, Scaled(10)); ++seed) {
     const Report report =
         CheckExactlyOnce(Copying(gives_up_at_second_loss),
                          {.seed = seed,

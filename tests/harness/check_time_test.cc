@@ -19,7 +19,8 @@ class CheckOfTime : public testing::Test {
       RETURN_IF_ERROR(log.CreateTopic("out"));
       return harness::Feed(log, "in", Words("a b c"));
     };
-    return harness::CheckExactlyOnce({.setup = setup, .app = app}, {.replay = replay});
+    return harness::CheckExactlyOnce({.setup = setup, .app = app},
+                                     {.replay = replay, .max_runs = kRunsOfLongCheck});
   }
   ProcessorOptions Options() {
     return {.group = "g",

@@ -17,7 +17,8 @@ using harness::Finding;
 class ExactlyOnce : public testing::TestWithParam<Durability> {
  protected:
   void ExpectNoFinding(const harness::Scenario& scenario) {
-    const harness::Report report = CheckExactlyOnce(scenario, {.seed = seed_, .log = log_options_});
+    const harness::Report report = CheckExactlyOnce(
+        scenario, {.seed = seed_, .log = log_options_, .max_runs = kRunsOfLongCheck});
     EXPECT_TRUE(Found(report, Finding::kNone));
     EXPECT_GT(report.runs, 120);  // More than the combinations alone.
   }

@@ -2,11 +2,13 @@
 #ifndef ONCELOG_TESTS_SUPPORT_WORDS_H_
 #define ONCELOG_TESTS_SUPPORT_WORDS_H_
 
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
 
 #include "oncelog/harness.h"
+#include "support/scale.h"
 #include "support/status.h"
 
 namespace oncelog::test {
@@ -27,6 +29,10 @@ inline std::string WordsIn(Backend& backend, const std::string& topic) {
   }
   return text;
 }
+
+// For CheckOptions::max_runs of a check that is to pass. Outside a release build, a sample will do.
+inline constexpr std::optional<int> kRunsOfLongCheck =
+    kSlowBuild ? std::optional(150) : std::nullopt;
 
 // Whether the report has this finding, and `text` in its explanation.
 inline testing::AssertionResult Found(const harness::Report& report, harness::Finding finding,
