@@ -17,6 +17,8 @@ endif()
 
 oncelog_option(ONCELOG_WITH_LZ4 AUTO "LZ4 compression")
 oncelog_option(ONCELOG_WITH_ZSTD AUTO "zstd compression")
+oncelog_option(ONCELOG_WITH_ZLIB AUTO "gzip batches in the test broker")
+oncelog_option(ONCELOG_WITH_SNAPPY AUTO "Snappy batches in the test broker")
 oncelog_option(ONCELOG_WITH_KAFKA AUTO "The library oncelog::kafka")
 oncelog_option(ONCELOG_WITH_DISK_STATE AUTO "The library oncelog::disk_state")
 oncelog_option(ONCELOG_BUILD_TOOL ${extras} "The command-line tool")

@@ -35,6 +35,17 @@ function(oncelog_configure_library target)
   endif()
 endfunction()
 
+# Gives the target those of the named codecs that were found, and ONCELOG_HAVE_NAME for each.
+function(oncelog_link_codecs target)
+  foreach(codec ${ARGN})
+    if(ONCELOG_WITH_${codec})
+      string(TOLOWER ${codec} library)
+      target_compile_definitions(${target} PRIVATE ONCELOG_HAVE_${codec})
+      target_link_libraries(${target} PRIVATE oncelog_deps::${library})
+    endif()
+  endforeach()
+endfunction()
+
 # The source files in and under the given folders, which are relative to the calling one.
 function(oncelog_sources result)
   list(TRANSFORM ARGN APPEND "/*.cc" OUTPUT_VARIABLE patterns)

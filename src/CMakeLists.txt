@@ -12,13 +12,7 @@ target_link_libraries(oncelog
   PRIVATE absl::btree absl::cord absl::flat_hash_set absl::str_format absl::strings
           Threads::Threads)
 
-foreach(codec LZ4 ZSTD)
-  if(ONCELOG_WITH_${codec})
-    string(TOLOWER ${codec} library)
-    target_compile_definitions(oncelog PRIVATE ONCELOG_HAVE_${codec})
-    target_link_libraries(oncelog PRIVATE oncelog_deps::${library})
-  endif()
-endforeach()
+oncelog_link_codecs(oncelog LZ4 ZSTD)
 
 # One file is compiled for AVX2, and called only where the processor has it.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
@@ -30,6 +24,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 add_subdirectory(harness)
+add_subdirectory(broker)
 if(ONCELOG_WITH_KAFKA)
   add_subdirectory(kafka)
 endif()
@@ -41,7 +36,7 @@ if(ONCELOG_BUILD_TOOL)
 endif()
 
 # A parent project builds these only if it links to them.
-foreach(target oncelog_harness oncelog_kafka oncelog_disk_state)
+foreach(target oncelog_harness oncelog_broker oncelog_kafka oncelog_disk_state)
   if(TARGET ${target} AND NOT PROJECT_IS_TOP_LEVEL AND NOT ONCELOG_INSTALL)
     set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()

@@ -65,6 +65,17 @@ class Grammar {
     return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
   }
 
+  template <typename T>
+  void Repeated(const std::string& flag, const std::string& type, std::vector<T>& target,
+                absl::StatusOr<T> (*parse)(const std::string&), const std::string& help) {
+    current_->add_option(flag, help)
+        ->type_name(type)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+        ->each([flag, &target, parse](const std::string& text) {
+          target.push_back(Accepted(flag, parse(text)));
+        });
+  }
+
   CLI::Option* Positional(const std::string& name, std::string& target, const std::string& help) {
     return Option(name, "", target, ParseName, help);
   }
@@ -101,6 +112,7 @@ class Grammar {
   void AddUpkeepCommands();
   void AddInspectionCommands();
   void AddMirrorCommand();
+  void AddBrokerCommand();
   void AllowVerbOnlyAfterCommand(int argc, const char* const* argv);
 
   Arguments arguments_;
@@ -120,6 +132,7 @@ Grammar::Grammar() {
   AddUpkeepCommands();
   AddInspectionCommands();
   AddMirrorCommand();
+  AddBrokerCommand();
   app_.footer(R"(Examples:
   oncelog produce ./log orders --file orders.txt --name monday
   oncelog consume ./log orders
@@ -299,15 +312,21 @@ void Grammar::AddMirrorCommand() {
   Flag("--delete-after-copy", arguments_.delete_after_copy, "Empty the source, like a spool");
   Flag("--skip-gaps", arguments_.skip_gaps,
        "Go on if the source deleted records before they were copied");
-  current_->add_option("--realign", "Go on with a topic that was replaced or went back; repeat it")
-      ->type_name("TOPIC[=OFFSET,...]")
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->each([this](const std::string& text) {
-        arguments_.realignments.push_back(Accepted("--realign", ParseRealignment(text)));
-      });
+  Repeated("--realign", "TOPIC[=OFFSET,...]", arguments_.realignments, ParseRealignment,
+           "Go on with a topic that was replaced or went back; repeat it");
   Option("--set-aside", "FILE", arguments_.set_aside, ParseName,
          "Append each record that TO refuses to this file, as a JSON line, and go on");
   Json();
+}
+
+void Grammar::AddBrokerCommand() {
+  AddBare(
+      app_, "broker", RunBroker, "Serve Kafka's protocol on 127.0.0.1 from memory, for tests",
+      R"(  oncelog broker                     # Prints its address, and runs until it is signalled.
+  oncelog broker --port 9092 --topic orders:4 --topic invoices)");
+  Option("--port", "N", arguments_.port, ParsePort, "The default, 0, is any that is free");
+  Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
+           "Start with this topic; repeat it. Others are created when a client asks");
 }
 
 // CLI11 would take a verb anywhere. Then `topics ./log create` could not show a topic of that name,
@@ -342,7 +361,8 @@ absl::Status Grammar::Run(int argc, const char* const* argv, Output& out) {
     words += " " + chosen->get_name();
   }
   if (problem.empty() && chosen == &app_) problem = "a command is required";
-  if (problem.empty() && arguments_.directory.empty()) problem = "DIR is required";
+  const bool lacks_directory = arguments_.directory.empty() && chosen->get_option_no_throw("DIR");
+  if (problem.empty() && lacks_directory) problem = "DIR is required";
   if (problem.empty()) return commands_[chosen](arguments_, out);
   return Fail(Error::kInvalidArgument, "%s; see `%s --help`", problem, words);
 }

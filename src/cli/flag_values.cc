@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_split.h"
+#include "base/checks.h"
 #include "base/status.h"
 #include "cli/text/units.h"
 #include "oncelog/limits.h"
@@ -43,6 +44,23 @@ absl::StatusOr<Realignment> ParseRealignment(const std::string& text) {
     ASSIGN_OR_RETURN(parsed.offsets.emplace_back(), ParseCount(offset));
   }
   return parsed;
+}
+
+absl::StatusOr<int> ParsePort(std::string_view text) {
+  ASSIGN_OR_RETURN(const std::int64_t number, ParseCount(text));
+  if (number <= UINT16_MAX) return static_cast<int>(number);
+  return Fail(Error::kInvalidArgument, "there is no port %d; give one up to 65535", number);
+}
+
+absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  NewTopic topic = {text.substr(0, colon)};
+  RETURN_IF_ERROR(CheckTopicName(topic.name));
+  if (colon != std::string::npos) {
+    ASSIGN_OR_RETURN(topic.partitions, ParsePartition(text.substr(colon + 1)));
+  }
+  RETURN_IF_ERROR(CheckTopicOptions({.partitions = topic.partitions}));
+  return topic;
 }
 
 }  // namespace oncelog::cli

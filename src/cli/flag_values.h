@@ -19,6 +19,9 @@ absl::StatusOr<Offset> ParseOffset(std::string_view text);
 absl::StatusOr<std::string> ParseName(std::string_view text);
 absl::StatusOr<std::string> ParseSeparator(std::string_view text);
 absl::StatusOr<Realignment> ParseRealignment(const std::string& text);
+absl::StatusOr<int> ParsePort(std::string_view text);
+// NAME or NAME:PARTITIONS.
+absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text);
 
 }  // namespace oncelog::cli
 

@@ -27,8 +27,8 @@ engine::Store& LogAccess::StoreOf(Log& log) { return log.engine_->store; }
 
 void LogAccess::Kill(Log& log) {
   log.engine_->Kill();
-  log.engine_->store
-      .RunCallbacks();  // An earlier kill, inside a request, may have had to leave some.
+  // An earlier kill, inside a request, may have had to leave some.
+  log.engine_->store.RunCallbacks();
 }
 
 void LogAccess::Replace(Log& log, std::unique_ptr<Log> fresh) {
@@ -65,6 +65,23 @@ Offset LogAccess::EndOf(Log& log, std::string_view topic, int partition) {
   });
   return end;
 }
+
+std::set<TopicPartition> LogAccess::PendingOffsets(Log& log, std::string_view group) {
+  std::set<TopicPartition> partitions;
+  log.engine_->store.CatchUp().IgnoreError();
+  log.engine_->store.Bookkeep([&](engine::ReadAccess& access) {
+    const state::Group* stored = access.state().groups().Find(group);
+    if (stored == nullptr) return;
+    for (const auto& [transaction, offsets] : stored->pending) {
+      for (const auto& [stream, offset] : offsets) {
+        partitions.insert(access.topics().Find(stream).id());
+      }
+    }
+  });
+  return partitions;
+}
+
+bool LogAccess::IsSimulated(Log& log) { return log.engine_->context.intercepted(); }
 
 absl::Status LogAccess::Checkpoint(Log& log) {
   RETURN_IF_ERROR(log.engine_->store.CheckWritable());

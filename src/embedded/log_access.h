@@ -3,6 +3,7 @@
 #define ONCELOG_EMBEDDED_LOG_ACCESS_H_
 
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -53,6 +54,12 @@ class ONCELOG_API LogAccess {
 
   // Where the partition's next record would go, durable or not. 0 if there is no such partition.
   static Offset EndOf(Log& log, std::string_view topic, int partition);
+
+  // The partitions in which an open or prepared transaction has an offset for the group.
+  static std::set<TopicPartition> PendingOffsets(Log& log, std::string_view group);
+
+  // Whether it is a Simulation's or a check's.
+  static bool IsSimulated(Log& log);
 
   static absl::Status Checkpoint(Log& log);
 

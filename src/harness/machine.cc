@@ -7,6 +7,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/status.h"
 #include "embedded/log_access.h"
+#include "harness/aborted_input.h"
 
 namespace oncelog::harness {
 
@@ -216,43 +217,8 @@ void Machine::Abort(TransactionId transaction) {
 
 bool Machine::IsWritable() { return !dead() && LogAccess::IsWritable(*log_); }
 
-absl::StatusOr<std::set<TopicPartition>> Machine::FilledPartitions() {
-  std::set<TopicPartition> filled;
-  ASSIGN_OR_RETURN(const auto topics, log_->ListTopics());
-  for (const auto& [topic, options] : topics) {
-    for (int i = 0; i < options.partitions; ++i) {
-      ASSIGN_OR_RETURN(const Watermarks marks, log_->WatermarksOf({topic, i}));
-      if (marks.end > marks.start) filled.insert({topic, i});
-    }
-  }
-  return filled;
-}
-
 absl::Status Machine::AbortCopies(const std::set<TopicPartition>& partitions) {
-  return socket_->Unwatched([&]() -> absl::Status {
-    TransactionManager& transactions = log_->transactions();
-    ASSIGN_OR_RETURN(const ProducerIdentity producer, transactions.Init("harness/aborted-input"));
-    ASSIGN_OR_RETURN(const TransactionId transaction, transactions.Begin(producer));
-    absl::Status status;
-    for (const TopicPartition& each : partitions) status.Update(AppendCopies(transaction, each));
-    status.Update(transactions.Abort(transaction));
-    return status;
-  });
-}
-
-// One read's worth, and backwards, so that they also change each key's last value.
-absl::Status Machine::AppendCopies(TransactionId transaction, const TopicPartition& partition) {
-  ASSIGN_OR_RETURN(const Watermarks marks, log_->WatermarksOf(partition));
-  Records records;
-  RETURN_IF_ERROR(log_->Read(partition, marks.start, records).status());
-  std::vector<Record> copies;
-  for (const StoredRecord& record : records) copies.push_back(record);
-  std::ranges::reverse(copies);
-  Sequence next = 0;
-  for (const Record& copy : copies) {
-    RETURN_IF_ERROR(log_->transactions().Append(transaction, partition, next++, {copy}).status());
-  }
-  return absl::OkStatus();
+  return socket_->Unwatched([&] { return harness::AbortCopies(*log_, partitions); });
 }
 
 absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perform perform) {
@@ -294,7 +260,7 @@ absl::Status Machine::Strike(Fault fault, const engine::Request& request, Perfor
       return status;
     }
     case Fault::kAbortedInput:
-      if (const auto all = FilledPartitions(); all.ok()) AbortCopies(*all).IgnoreError();
+      if (const auto all = FilledPartitions(*log_); all.ok()) AbortCopies(*all).IgnoreError();
       break;
     case Fault::kRebalance:
       LogAccess::EvictMembers(*log_);

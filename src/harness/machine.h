@@ -65,9 +65,6 @@ class Machine {
   void Abort(TransactionId transaction);
   bool IsWritable();
 
-  // The partitions that hold records.
-  absl::StatusOr<std::set<TopicPartition>> FilledPartitions();
-
   Log& log() { return *log_; }
   SimDisk& disk() { return *disk_; }
   SimClock& clock() { return *clock_; }
@@ -79,7 +76,6 @@ class Machine {
   void Fence(const engine::Request& request, Perform perform);
   void TakeAllIds();
   void TakeId(const std::string& transactional_id);
-  absl::Status AppendCopies(TransactionId transaction, const TopicPartition& partition);
 
   Director& director_;
   const std::shared_ptr<SimDisk> disk_;

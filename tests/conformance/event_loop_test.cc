@@ -270,7 +270,8 @@ TEST_P(EventLoop, EdgeTriggeredLoopGetsEveryRecordWithOnePollForEachEdge) {
 
 // Nothing is written and nobody joins, so only the duty to poll can be the cause.
 TEST_P(EventLoop, DescriptorCallsForAPollBeforeAnIdleMemberWouldLoseItsPartitions) {
-  const Duration interval = std::chrono::seconds(GetParam() == "Kafka" ? 6 : 1);
+  const Duration interval =
+      std::chrono::seconds(GetParam() == "Kafka" || GetParam() == "Broker" ? 6 : 1);
   const auto consumer = Subscribed({.max_poll_interval = interval});
   const int ready = Must(consumer->ReadyDescriptor());
   Serve({consumer.get()}, [&](auto&) { return Must(consumer->Positions()).size() == 2; });

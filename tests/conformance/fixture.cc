@@ -4,15 +4,22 @@
 
 #ifdef ONCELOG_KAFKA_TESTS
 #include "kafka/local_cluster.h"
+#include "oncelog/broker.h"
 #endif
 
 namespace oncelog::test {
 
 std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& directory) {
 #ifdef ONCELOG_KAFKA_TESTS
-  if (kind == "Kafka") {  // Members learn of rebalances and deleted topics at these intervals.
-    return LocalCluster::Shared().Connect(
-        {{"heartbeat.interval.ms", "100"}, {"metadata.max.age.ms", "2000"}});
+  if (kind == "Kafka" || kind == "Broker") {
+    static const auto log = Must(Log::OpenInMemory());
+    static const auto broker = Must(harness::Broker::Start(*log));
+    const std::string address =
+        kind == "Broker" ? broker->address() : LocalCluster::Shared().address();
+    // Members learn of rebalances and deleted topics at these intervals.
+    return Must(kafka::Connect({{"bootstrap.servers", address},
+                                {"heartbeat.interval.ms", "100"},
+                                {"metadata.max.age.ms", "2000"}}));
   }
 #endif
   return Must(kind == "Memory" ? Log::OpenInMemory() : Log::Open(directory / "log"));
@@ -20,7 +27,7 @@ std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& dir
 
 std::vector<std::string> BackendKinds() {
 #ifdef ONCELOG_KAFKA_TESTS
-  return {"Memory", "Disk", "Kafka"};
+  return {"Memory", "Disk", "Kafka", "Broker"};
 #else
   return {"Memory", "Disk"};
 #endif

@@ -1,4 +1,5 @@
-// Runs one test on a log in memory, on a log on disk and on a real broker. A test never asks which.
+// Runs one test on a log in memory, on a log on disk, and through librdkafka on real Kafka and on
+// the test broker. A test never asks which.
 #ifndef ONCELOG_TESTS_CONFORMANCE_FIXTURE_H_
 #define ONCELOG_TESTS_CONFORMANCE_FIXTURE_H_
 
@@ -12,7 +13,7 @@
 
 namespace oncelog::test {
 
-// "Memory", "Disk" and, if the build has it, "Kafka".
+// "Memory", "Disk" and, if the build has them, "Kafka" and "Broker".
 std::vector<std::string> BackendKinds();
 // Any other kind is a log on disk too, in `directory / "log"`.
 std::unique_ptr<Backend> OpenBackend(const std::string& kind, const TempDir& directory);

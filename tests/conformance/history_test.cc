@@ -26,8 +26,10 @@ struct Side {
 
 class History {
  public:
-  History(Backend& subject, std::uint64_t seed) : random_(seed) {
-    sides_[0].backend = reference_.get();
+  // The reference must have made each change by the time that it answers.
+  History(Backend& reference, Backend& subject, std::uint64_t seed)
+      : random_(seed), reference_(&reference) {
+    sides_[0].backend = reference_;
     sides_[1].backend = &subject;
     for (int i = 0; i < kHistoryPartitions; ++i) partitions_.push_back({topic_, i});
     for (Side& side : sides_) SetUp(side);
@@ -204,9 +206,9 @@ class History {
   }
 
   std::mt19937_64 random_;
+  Backend* const reference_;
   const std::string topic_ = Unique("history");
   std::vector<TopicPartition> partitions_;
-  const std::unique_ptr<Log> reference_ = Must(Log::OpenInMemory());
   std::array<Side, 2> sides_;
   std::array<std::set<Timestamp>, kWriters> open_;
   std::set<Timestamp> aborted_;
@@ -214,18 +216,29 @@ class History {
   std::int64_t records_compared_ = 0;
 };
 
-TEST_P(Conformance, RandomHistoriesEqualThoseOfALogInMemory) {
+void CompareHistories(Backend& reference, Backend& subject, int histories) {
   const std::uint64_t seed = Seed();
-  for (int i = 0; i < kHistories; ++i) {
-    History history(*backend_, seed * kHistories + i);
+  for (int i = 0; i < histories; ++i) {
+    History history(reference, subject, seed * histories + i);
     for (int step = 0; step < kStepsInAHistory; ++step) {
       history.Step();
       history.CompareWatermarks();
-      ASSERT_FALSE(HasFailure()) << "at step " << step << " of history " << i;
+      ASSERT_FALSE(testing::Test::HasFailure()) << "at step " << step << " of history " << i;
     }
     history.Finish();
   }
 }
+
+TEST_P(Conformance, RandomHistoriesEqualThoseOfALogInMemory) {
+  CompareHistories(*Must(Log::OpenInMemory()), *backend_, kHistories);
+}
+
+#ifdef ONCELOG_KAFKA_TESTS
+TEST(Kafka, RandomHistoryEqualsThatOfTheTestBroker) {
+  const TempDir unused;
+  CompareHistories(*OpenBackend("Broker", unused), *OpenBackend("Kafka", unused), 1);
+}
+#endif
 
 }  // namespace
 }  // namespace oncelog::test

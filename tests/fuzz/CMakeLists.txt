@@ -13,6 +13,7 @@ function(oncelog_add_fuzzer name)
 endfunction()
 
 oncelog_add_fuzzer(admin)
+oncelog_add_fuzzer(broker oncelog::broker)
 oncelog_add_fuzzer(frame)
 oncelog_add_fuzzer(log)
 oncelog_add_fuzzer(replay oncelog::harness)

@@ -22,6 +22,12 @@ struct Realignment {
   std::vector<Offset> offsets = {};
 };
 
+// A topic that the test broker starts with.
+struct NewTopic {
+  std::string name = {};
+  int partitions = 1;
+};
+
 // Each command reads the fields whose flags it offers.
 struct Arguments {
   std::string directory;
@@ -60,6 +66,10 @@ struct Arguments {
   bool skip_gaps = false;
   std::vector<Realignment> realignments;
   std::string set_aside;
+
+  // broker
+  int port = 0;
+  std::vector<NewTopic> new_topics;
 };
 
 // Results go to `out`, and the error's kind becomes the exit code.
@@ -73,6 +83,7 @@ Command ListProducers, ListBookmarks;
 Command ShowStats, Backup, Clean;
 Command Dump, Verify, Salvage;
 Command RunMirror;
+Command RunBroker;
 
 }  // namespace oncelog::cli
 

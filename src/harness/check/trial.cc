@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "harness/aborted_input.h"
 #include "harness/check/stage.h"
 #include "harness/messages.h"
 
@@ -70,7 +71,7 @@ bool Trial::RunEarlySteps() {
   while (stage_.steps_to_come() > late) stage_.RunNextStep();
   if (!Passes(stage_.step_failure(), Ending::kStepFailed)) return false;
   if (terms_.clean != nullptr) return true;
-  auto filled = machine_.FilledPartitions();
+  auto filled = FilledPartitions(machine_.log());
   if (!Passes(filled.status(), Ending::kSetupFailed)) return false;
   result_.survey.inputs = *std::move(filled);
   return true;

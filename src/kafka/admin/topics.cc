@@ -9,6 +9,7 @@
 #include "base/checks.h"
 #include "base/formatted.h"
 #include "base/status.h"
+#include "base/topic_config.h"
 #include "kafka/config/property_values.h"
 
 namespace oncelog::kafka {
@@ -24,24 +25,6 @@ constexpr Duration kWaitForNews = std::chrono::seconds(15);
 bool IsKafkasOwn(std::string_view topic) {
   return topic == "__consumer_offsets" || topic == "__transaction_state" ||
          topic == "__share_group_state";
-}
-
-// Sets every option, since Kafka's defaults would delete records after a week.
-Properties ToTopicConfig(const TopicOptions& options) {
-  const char* policy = "delete";
-  if (options.compact) {
-    policy = options.retention || options.retention_bytes ? "compact,delete" : "compact";
-  }
-  const char* codec = "producer";
-  if (options.compression == Compression::kLz4) codec = "lz4";
-  if (options.compression == Compression::kZstd) codec = "zstd";
-  return {
-      {"cleanup.policy", policy},
-      {"compression.type", codec},
-      {"delete.retention.ms", std::to_string(options.tombstone_retention.count())},
-      {"retention.bytes", std::to_string(options.retention_bytes.value_or(-1))},
-      {"retention.ms", std::to_string(options.retention.value_or(Duration(-1)).count())},
-  };
 }
 
 // A codec that oncelog lacks counts as none.

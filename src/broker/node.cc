@@ -1,0 +1,310 @@
+#include "broker/node.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "base/status.h"
+#include "embedded/log_access.h"
+#include "harness/aborted_input.h"
+
+namespace oncelog::broker {
+namespace {
+
+// Each request and each response starts with its size.
+constexpr std::size_t kSizeBytes = sizeof(std::uint32_t);
+std::size_t SizeOfNext(std::string_view input) { return Decoder(input).Fixed<std::uint32_t>(); }
+
+// A client that does not read its answers gets no more.
+constexpr std::size_t kMostUnsentBytes = 1 << 20;
+
+template <typename Request>
+absl::StatusOr<Request> Decode(Decoder& in) {
+  Request request;
+  in(request);
+  if (in.ok()) return request;  // Like Kafka, it overlooks bytes that follow.
+  return Fail(Error::kInvalidArgument,
+              "a %s request is malformed, or has more than %d elements in its arrays",
+              Request::kApi.name, Decoder::kMostElements);
+}
+
+template <typename Service, typename Request>
+auto HandleBy(Service& service, const Request& request, const Arrival& arrival) {
+  if constexpr (requires { service.Handle(request, arrival); }) {
+    return service.Handle(request, arrival);
+  } else {
+    return service.Handle(request);
+  }
+}
+
+bool HasError(const ProduceResponse& response) {
+  return std::ranges::any_of(response.topics, [](const auto& topic) {
+    return std::ranges::any_of(topic.partitions,
+                               [](const auto& each) { return each.error != Code::kNone; });
+  });
+}
+
+}  // namespace
+
+bool Connection::has_request() const { return input.size() >= kSizeBytes + SizeOfNext(input); }
+
+// One request, and the way back to its client. That may have gone by the time of the answer.
+struct Node::Exchange {
+  template <typename Response>
+  void Answer(Response response) const {
+    const std::shared_ptr<Connection> to = Finish();
+    if (to == nullptr) return;
+    const std::size_t start = to->output.size();
+    Encoder out(to->output, version);
+    out.Fixed(std::uint32_t{0});
+    out.Fixed(correlation_id);
+    // A client must be able to read that answer before it knows any versions.
+    if (!std::is_same_v<Response, ApiVersionsResponse>) out.NoTags();
+    out(response);
+    out.Overwrite(start, static_cast<std::uint32_t>(to->output.size() - start - kSizeBytes));
+  }
+
+  // Lets the next request in. Null unless the connection is open.
+  std::shared_ptr<Connection> Finish() const {
+    if (!is_open()) return nullptr;
+    connection.lock()->is_waiting = false;
+    return connection.lock();
+  }
+
+  void Close() const {
+    if (is_open()) connection.lock()->is_closed = true;
+  }
+
+  bool is_open() const { return !connection.expired() && !connection.lock()->is_closed; }
+
+  std::weak_ptr<Connection> connection;
+  std::int32_t correlation_id = 0;
+  Version version;
+  Arrival arrival;
+};
+
+struct Node::Route {
+  template <typename Request, auto kService>
+  static constexpr Route To() {
+    return {Request::kApi, &Node::ServeAs<Request, kService>};
+  }
+
+  Api api;
+  // An error closes the connection.
+  absl::Status (Node::*serve)(Decoder&, const Exchange&);
+};
+
+absl::Span<const Node::Route> Node::Routes() {
+  static constexpr Route kRoutes[] = {
+      {ApiVersionsRequest::kApi, &Node::ServeVersions},
+      {FetchRequest::kApi, &Node::ServeFetch},
+      Route::To<ProduceRequest, &Node::partitions_>(),
+      Route::To<ListOffsetsRequest, &Node::partitions_>(),
+      Route::To<DeleteRecordsRequest, &Node::partitions_>(),
+      Route::To<InitProducerIdRequest, &Node::transactions_>(),
+      Route::To<AddPartitionsToTxnRequest, &Node::transactions_>(),
+      Route::To<AddOffsetsToTxnRequest, &Node::transactions_>(),
+      Route::To<EndTxnRequest, &Node::transactions_>(),
+      Route::To<JoinGroupRequest, &Node::groups_>(),
+      Route::To<SyncGroupRequest, &Node::groups_>(),
+      Route::To<HeartbeatRequest, &Node::groups_>(),
+      Route::To<LeaveGroupRequest, &Node::groups_>(),
+      Route::To<DescribeGroupsRequest, &Node::groups_>(),
+      Route::To<ListGroupsRequest, &Node::groups_>(),
+      Route::To<OffsetCommitRequest, &Node::offsets_>(),
+      Route::To<TxnOffsetCommitRequest, &Node::offsets_>(),
+      Route::To<OffsetFetchRequest, &Node::offsets_>(),
+      Route::To<DeleteGroupsRequest, &Node::offsets_>(),
+      Route::To<MetadataRequest, &Node::topics_>(),
+      Route::To<FindCoordinatorRequest, &Node::topics_>(),
+      Route::To<CreateTopicsRequest, &Node::topics_>(),
+      Route::To<CreatePartitionsRequest, &Node::topics_>(),
+      Route::To<DeleteTopicsRequest, &Node::topics_>(),
+      Route::To<DescribeConfigsRequest, &Node::topics_>(),
+      Route::To<AlterConfigsRequest, &Node::topics_>(),
+      Route::To<IncrementalAlterConfigsRequest, &Node::topics_>(),
+  };
+  return kRoutes;
+}
+
+Node::~Node() {
+  HadMemoryFor([&] { transactions_.Fence(std::nullopt); });
+  producers_.CloseAll();
+}
+
+std::shared_ptr<Connection> Node::Connect() {
+  auto connection = std::make_shared<Connection>();
+  std::erase_if(connections_, [](const auto& each) { return each.expired(); });
+  connections_.push_back(connection);
+  return connection;
+}
+
+os::Instant Node::Advance(os::Instant now) {
+  now_ = now;
+  while (true) {
+    const os::Instant next = std::min(groups_.Advance(now), fetches_.Advance(now));
+    bool served = false;
+    for (const std::weak_ptr<Connection>& each : connections_) served |= ServeNext(each.lock());
+    if (!served) return next;
+  }
+}
+
+bool Node::ServeNext(const std::shared_ptr<Connection>& connection) {
+  if (connection == nullptr || connection->is_closed) return false;
+  std::string& input = connection->input;
+  const std::size_t size = SizeOfNext(input);
+  absl::Status status;
+  if (std::cmp_greater(size, cluster_.options.max_request_bytes)) {
+    status = Fail(Error::kTooLarge,
+                  "a request claims to have %d bytes, and the limit is %d; the client must speak "
+                  "Kafka's protocol, without TLS",
+                  size, cluster_.options.max_request_bytes);
+  } else if (connection->is_waiting || !connection->has_request() ||
+             connection->output.size() > kMostUnsentBytes) {
+    return false;
+  } else {
+    connection->is_waiting = true;
+    status = Serve(std::string_view(input).substr(kSizeBytes, size), connection);
+    input.erase(0, kSizeBytes + size);
+  }
+  if (status.ok()) return true;
+  connection->is_closed = true;
+  cluster_.Tell(Severity::kWarning, Formatted("closed a connection: %s", MessageOf(status)));
+  return true;
+}
+
+absl::Status Node::Serve(std::string_view bytes, const std::shared_ptr<Connection>& connection) {
+  RequestHeader header;
+  Decoder start(bytes);
+  start(header);
+  if (!start.ok()) return MakeError(Error::kInvalidArgument, "a request's header is malformed");
+  Exchange exchange = {
+      connection, header.correlation_id, {}, {header.version, header.client_id.value_or(""), now_}};
+  for (const auto& [api, serve] : Routes()) {
+    if (api.key != header.key || header.version < api.oldest || header.version > api.newest)
+      continue;
+    exchange.version = api.At(header.version);
+    Decoder in(start.rest(), exchange.version);
+    in.SkipTags();
+    return (this->*serve)(in, exchange);
+  }
+  if (header.key == ApiVersionsRequest::kApi.key) {
+    exchange.Answer(ListVersions(Code::kUnsupportedVersion));  // The client asks again.
+    return absl::OkStatus();
+  }
+  return Fail(
+      Error::kUnsupported,
+      "the test broker lacks version %d of API %d; the client must keep to what ApiVersions "
+      "lists, and use no SASL",
+      header.version, header.key);
+}
+
+ApiVersionsResponse Node::ListVersions(Code error) {
+  ApiVersionsResponse response = {error};
+  for (const auto& [api, serve] : Routes())
+    response.apis.push_back({api.key, api.oldest, api.newest});
+  return response;
+}
+
+absl::Status Node::ServeVersions(Decoder& in, const Exchange& exchange) {
+  RETURN_IF_ERROR(Decode<ApiVersionsRequest>(in).status());
+  exchange.Answer(ListVersions(Code::kNone));
+  return absl::OkStatus();
+}
+
+template <typename Request, auto kService>
+absl::Status Node::ServeAs(Decoder& in, const Exchange& exchange) {
+  using Response = typename Request::Response;
+  ASSIGN_OR_RETURN(const Request request, Decode<Request>(in));
+  auto& service = this->*kService;
+  if constexpr (requires { service.Handle(request, exchange.arrival, Reply<Response>()); }) {
+    service.Handle(request, exchange.arrival,
+                   [exchange](Response response) { exchange.Answer(std::move(response)); });
+  } else if constexpr (requires { Refusal(request); }) {
+    Strike(request, exchange, [&](const Effects& /*effects*/) {
+      return HandleBy(service, request, exchange.arrival);
+    });
+  } else {
+    absl::StatusOr<Response> response = HandleBy(service, request, exchange.arrival);
+    RETURN_IF_ERROR(response.status());
+    exchange.Answer(*std::move(response));
+  }
+  return absl::OkStatus();
+}
+
+// Clients fetch all the time, so a fault waits for a fetch that has something to lose.
+absl::Status Node::ServeFetch(Decoder& in, const Exchange& exchange) {
+  ASSIGN_OR_RETURN(FetchRequest asked, Decode<FetchRequest>(in));
+  const auto answer = [this, exchange](const FetchRequest& request, Fetched fetched) {
+    if (fetched.records == 0 || !exchange.is_open()) {
+      return exchange.Answer(std::move(fetched.response));
+    }
+    Strike(request, exchange, [&](const Effects& effects) {
+      if (effects.most_records) fetched = fetches_.Gather(request, *effects.most_records);
+      return std::move(fetched.response);
+    });
+  };
+  fetches_.Await(std::move(asked), now_, exchange.connection, answer);
+  return absl::OkStatus();
+}
+
+template <typename Request>
+std::optional<harness::Call> Node::CallOf(const Request& request) const {
+  using enum harness::Call;
+  if constexpr (std::is_same_v<Request, ProduceRequest>) {
+    return kAppend;
+  } else if constexpr (std::is_same_v<Request, FetchRequest>) {
+    return kPoll;
+  } else if constexpr (std::is_same_v<Request, EndTxnRequest>) {
+    return request.commit ? kCommitTransaction : kAbortTransaction;
+  } else if constexpr (std::is_same_v<Request, OffsetCommitRequest> ||
+                       std::is_same_v<Request, TxnOffsetCommitRequest>) {
+    return kCommitOffsets;
+  } else {
+    if (transactions_.HasBegun(request.transactional_id)) return std::nullopt;
+    return kBeginTransaction;
+  }
+}
+
+// Carries out and answers a request of a kind that faults can strike.
+template <typename Request, typename Perform>
+void Node::Strike(const Request& request, const Exchange& exchange, const Perform& perform) {
+  const std::optional<harness::Call> call = CallOf(request);
+  const Effects effects = call ? faults_.Take(*call) : Effects();
+  NullableString transactional_id;
+  if constexpr (requires { request.transactional_id; }) transactional_id = request.transactional_id;
+
+  Inflict(effects.before, transactional_id, exchange);
+  if (!exchange.is_open()) return;
+  typename Request::Response response = effects.refuse ? Refusal(request) : perform(effects);
+  Inflict(effects.after, transactional_id, exchange);
+  if constexpr (std::is_same_v<Request, ProduceRequest>) {
+    if (request.acks ==
+        0) {  // It wants no answer, so only a closed connection can tell of an error.
+      if (HasError(response)) exchange.Close();
+      exchange.Finish();
+      return;
+    }
+  }
+  exchange.Answer(std::move(response));
+}
+
+void Node::Inflict(const Upset& upset, const NullableString& transactional_id,
+                   const Exchange& exchange) {
+  Log& log = cluster_.log;
+  if (upset.time_out) internal::LogAccess::TimeOutTransactions(log).IgnoreError();
+  if (upset.fence) transactions_.Fence(transactional_id);
+  if (upset.evict) groups_.EvictAll(now_);
+  if (upset.abort_input) {
+    const auto filled = harness::FilledPartitions(log);
+    if (filled.ok()) harness::AbortCopies(log, *filled).IgnoreError();
+  }
+  if (upset.disconnect) exchange.Close();
+  if (upset.disconnect_all) {
+    for (const std::weak_ptr<Connection>& each : connections_) {
+      if (const auto connection = each.lock()) connection->is_closed = true;
+    }
+  }
+}
+
+}  // namespace oncelog::broker
