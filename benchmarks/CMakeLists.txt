@@ -9,8 +9,12 @@ target_link_libraries(oncelog_bench PRIVATE
   oncelog::harness oncelog::oncelog absl::str_format absl::strings benchmark::benchmark
   Threads::Threads)
 if(TARGET oncelog_kafka)
-  target_link_libraries(oncelog_bench PRIVATE oncelog::kafka)
+  target_link_libraries(oncelog_bench PRIVATE oncelog::kafka oncelog_deps::rdkafka)
   target_compile_definitions(oncelog_bench PRIVATE ONCELOG_HAVE_KAFKA)
+endif()
+if(TARGET oncelog_cli)
+  add_dependencies(oncelog_bench oncelog_cli)
+  target_compile_definitions(oncelog_bench PRIVATE ONCELOG_TOOL="$<TARGET_FILE:oncelog_cli>")
 endif()
 if(TARGET oncelog_disk_state)
   target_link_libraries(oncelog_bench PRIVATE oncelog::disk_state)
@@ -43,7 +47,8 @@ if(ONCELOG_BUILD_TESTS)
   set_tests_properties(bench_chronicle PROPERTIES LABELS kafka)
   if(TARGET oncelog_kafka)
     add_test(NAME bench_kafka COMMAND oncelog_bench --smoke kafka)
-    set_tests_properties(bench_kafka PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka
+    add_test(NAME bench_broker COMMAND oncelog_bench --smoke broker "--filter=0/")
+    set_tests_properties(bench_kafka bench_broker PROPERTIES LABELS kafka FIXTURES_REQUIRED kafka
       ENVIRONMENT ONCELOG_SHARED_KAFKA=${PROJECT_BINARY_DIR}/kafka)
   endif()
 endif()

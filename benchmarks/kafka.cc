@@ -1,13 +1,11 @@
 // oncelog against Apache Kafka: a broker on loopback, and its storage layer without the network.
 #include <unistd.h>
 
-#include <cstdlib>
-#include <fstream>
-
 #include "absl/strings/str_format.h"
 #include "oncelog/processor.h"
 #include "sections.h"
 #include "stores/log_store.h"
+#include "suite/local_kafka.h"
 #include "suite/measure.h"
 #include "suite/shell.h"
 
@@ -22,16 +20,6 @@ void LoadInput(Backend& backend, const std::string& topic, std::int64_t records)
   const auto producer = Must(backend.NewProducer());
   for (std::int64_t i = 0; i < records; ++i) Must(producer->Send(topic, kPayload.Batch(i, 1)[0]));
   Must(producer->Flush());
-}
-
-Digest ConsumeAll(Backend& backend, const std::string& topic) {
-  const auto consumer = Must(backend.NewConsumer());
-  Must(consumer->Assign({{topic, 0}}));
-  Digest digest;
-  for (Records records; !records.empty() || !Must(consumer->AtEnd()); digest.Add(records)) {
-    Must(consumer->Poll(Duration(10), records));
-  }
-  return digest;
 }
 
 // Copies one topic to another. The clock runs from the first record, so joining is not counted.
@@ -72,27 +60,8 @@ Figures MeasureProcessor(const Setting& setting, Backend& backend) {
 }
 
 #ifdef ONCELOG_HAVE_KAFKA
-std::string RunCluster(const std::filesystem::path& scratch, const std::string& command) {
-  return Shell(scratch / "broker",
-               R"(ONCELOG_KAFKA_DIR="$DIRECTORY" "$SOURCE/tests/kafka/cluster.sh" )" + command);
-}
-
-// The first round starts the broker, and later ones find it warm. The tests have one already.
-std::string BrokerAddress(const Setting& setting) {
-  if (const char* shared = std::getenv("ONCELOG_SHARED_KAFKA")) {
-    std::string address;
-    std::ifstream(std::filesystem::path(shared) / "address") >> address;
-    return address;
-  }
-  setenv("ONCELOG_KAFKA_OWNER", std::to_string(getppid()).c_str(), 1);
-  if (!setting.smoke) setenv("ONCELOG_KAFKA_JVM", "-Xms1g -Xmx1g", 1);
-  std::string address = RunCluster(setting.directory.parent_path(), "up");
-  address.pop_back();
-  return address.substr(address.rfind('\n') + 1);
-}
-
 std::unique_ptr<Backend> Connect(const Setting& setting, Properties properties = {}) {
-  properties["bootstrap.servers"] = BrokerAddress(setting);
+  properties["bootstrap.servers"] = KafkaAddress(setting);
   return Must(kafka::Connect(properties));
 }
 
@@ -105,7 +74,7 @@ void AddProcessor(Section& section) {
   const Source broker{"processor/broker", "Local broker, acks=all, no fsync"};
 #ifdef ONCELOG_HAVE_KAFKA
   section.Add({broker.trial, MeasureProcessorOnBroker, 3});
-  section.finish = [](const std::filesystem::path& scratch) { RunCluster(scratch, "down"); };
+  section.finish = StopKafka;
 #endif
   for (const bool durable : {true, false}) {
     const auto run = [=](const Setting& setting) {
@@ -197,7 +166,7 @@ void AddCount(Section& section) {
           const std::string command =
               JavaCommand("benchmarks/streams/StreamsBench.java", "benchmarks/streams/pom.xml",
                           "-Dorg.slf4j.simpleLogger.defaultLogLevel=error") +
-              absl::StrFormat(R"( %s %s "$DIRECTORY" %d)", BrokerAddress(setting), name, records);
+              absl::StrFormat(R"( %s %s "$DIRECTORY" %d)", KafkaAddress(setting), name, records);
           return ParseFigures(Shell(setting.directory, command)).at("rate");
         });
   };

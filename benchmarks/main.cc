@@ -27,6 +27,7 @@ Sections (default: core further; with --filter, also shapes cliffs reports scale
   state     an Inbox against SQLite, state on disk, a restore against release 1.0; needs git
   chronicle against Chronicle Queue; needs Java and Maven
   kafka     against a local broker, Kafka Streams and Kafka's storage layer; needs Java and Maven
+  broker    the test broker against Kafka; needs Java and Maven
   harness   the speed of the test harness
   all
 

@@ -17,12 +17,13 @@ Section ScaleSection();
 Section StateSection();
 Section ChronicleSection();
 Section KafkaSection();
+Section BrokerSection();
 
 // In the order in which they run. "harness" has no trials: harness.cc uses BENCHMARK().
 inline std::vector<Section> AllSections() {
-  return {CoreSection(),    FurtherSection(),   ShapesSection(), CliffsSection(),
-          ReportsSection(), ScaleSection(),     StateSection(),  ChronicleSection(),
-          KafkaSection(),   {.name = "harness"}};
+  return {CoreSection(),    FurtherSection(), ShapesSection(),    CliffsSection(),
+          ReportsSection(), ScaleSection(),   StateSection(),     ChronicleSection(),
+          KafkaSection(),   BrokerSection(),  {.name = "harness"}};
 }
 
 }  // namespace oncelog::bench

@@ -45,6 +45,11 @@ if(ONCELOG_BUILD_TESTS)  # These are unit tests.
   oncelog_add_example(keyed_state SOURCES orders/orders_test.cc payments/payments_test.cc
                       LIBRARIES ${testing})
   target_compile_options(example_keyed_state PRIVATE -O0 -Wno-dangling-else)
+  if(TARGET oncelog_deps::rdkafka AND NOT ONCELOG_ONLY_QUICK_TESTS)
+    oncelog_add_example(plain_client SOURCES plain_client_test.cc
+                        LIBRARIES oncelog::broker oncelog_deps::rdkafka ${testing})
+    target_compile_options(example_plain_client PRIVATE -O0)
+  endif()
   if(TARGET oncelog_deps::sqlite3)
     oncelog_add_example(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
                         LIBRARIES ${testing} oncelog_deps::sqlite3)

@@ -170,4 +170,14 @@ StoreFactory OnLog(Api api) {
   };
 }
 
+Digest ConsumeAll(Backend& backend, const std::string& topic) {
+  const auto consumer = Must(backend.NewConsumer());
+  Must(consumer->Assign({{topic, 0}}));
+  Digest digest;
+  for (Records records; !records.empty() || !Must(consumer->AtEnd()); digest.Add(records)) {
+    Must(consumer->Poll(Duration(10), records));
+  }
+  return digest;
+}
+
 }  // namespace oncelog::bench

@@ -29,6 +29,9 @@ enum class Api {
 
 StoreFactory OnLog(Api api = Api::kLog);
 
+// Of the committed records in the topic's first partition.
+Digest ConsumeAll(Backend& backend, const std::string& topic);
+
 }  // namespace oncelog::bench
 
 #endif  // ONCELOG_BENCHMARKS_STORES_LOG_STORE_H_

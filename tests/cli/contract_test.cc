@@ -53,6 +53,7 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"dump", "json partition "},
       {"verify", "json "},
       {"salvage", "json "},
+      {"broker", "port topic "},
       {"mirror", "config delete-after-copy follow json name realign set-aside skip-gaps topic "}};
   for (const auto& [command, flags] : commands) {
     EXPECT_EQ(Out("oncelog " + command + " --help >help\n" +

@@ -44,6 +44,7 @@ by_find_package() {
   run_core user/core
   [[ -z $3 ]] || run "$PWD/user/whole_api"
   [[ -z $3 ]] || run "$PWD/user/on_disk"
+  [[ -z $3 ]] || run "$PWD/user/with_broker"
 }
 
 # by_pkg_config PREFIX COMPILER. It links again the object that by_find_package() compiled.
@@ -53,12 +54,16 @@ by_pkg_config() {
   read -ra flags < <(pkg-config --cflags --libs oncelog)
   "$2" -std=c++20 "$scratch/user/core.cc" -o core "${flags[@]}"
   run_core core
-  read -ra flags < <(pkg-config --libs oncelog-harness oncelog-kafka gmock_main)
-  "$2" "$(find user -name whole_api.cc.o)" -o whole_api "${flags[@]}"
-  run "$PWD/whole_api"
-  read -ra flags < <(pkg-config --libs oncelog-disk-state)
-  "$2" "$(find user -name on_disk.cc.o)" -o on_disk "${flags[@]}"
-  run "$PWD/on_disk"
+  local program modules
+  while read -r program modules; do
+    read -ra flags < <(pkg-config --libs "$modules")
+    "$2" "$(find user -name "$program.cc.o")" -o "$program" "${flags[@]}"
+    run "$PWD/$program" </dev/null
+  done <<'END'
+whole_api oncelog-harness oncelog-kafka gmock_main
+on_disk oncelog-disk-state
+with_broker oncelog-broker
+END
 }
 
 by_tool() {
@@ -110,7 +115,7 @@ fetch_abseil() {
 
 check_static() {
   install_and_move "$static_build" "$PWD/prefix"
-  by_find_package "$PWD/prefix" clang++-19 'harness;kafka;disk_state'
+  by_find_package "$PWD/prefix" clang++-19 'harness;broker;kafka;disk_state'
   by_pkg_config "$PWD/prefix" g++
   by_tool "$PWD/prefix"
   g++ -shared -o plugin.so -Wl,--whole-archive prefix/lib/liboncelog.a -Wl,--no-whole-archive
@@ -131,7 +136,7 @@ check_shared() {
   [[ $(readelf -d prefix/lib/liboncelog.so) == *"soname: [liboncelog.so.$abi]"* ]] || fail "bad soname"
   if nm -DC --defined-only prefix/lib/liboncelog.so | grep -E ' T oncelog::(format|state|storage)::'
   then fail "these internals are exported"; fi
-  by_find_package "$PWD/prefix" g++ 'harness;kafka;disk_state'
+  by_find_package "$PWD/prefix" g++ 'harness;broker;kafka;disk_state'
   by_pkg_config "$PWD/prefix" clang++-19
   by_tool "$PWD/prefix"
 }
@@ -146,7 +151,7 @@ check_core_alone() {
     -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
   [[ $(find parent/_deps/oncelog-build -name '*.o' | grep -v /oncelog.dir/) == '' ]] ||
     fail "more than the core was built"
-  if ldd parent/core | grep -E 'lz4|zstd|kafka|rocksdb'; then fail "these libraries came along"; fi
+  if ldd parent/core | grep -E 'lz4|zstd|libz[.]|snappy|kafka|rocksdb'; then fail "these libraries came along"; fi
 }
 
 # The parent builds its own Abseil, and uses every part of oncelog.
