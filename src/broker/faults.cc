@@ -68,15 +68,15 @@ Effects Faults::Take(harness::Call call) {
 }
 
 ProduceResponse Refusal(const ProduceRequest& request) {
-  return {RefuseEach<ProduceResponse::Partition>(request.topics, Code::kKafkaStorageError)};
+  return {EachWith<ProduceResponse::Partition>(request.topics, Code::kKafkaStorageError)};
 }
 
 FetchResponse Refusal(const FetchRequest& request) {
-  return {.topics = RefuseEach<FetchResponse::Partition>(request.topics, Code::kKafkaStorageError)};
+  return {.topics = EachWith<FetchResponse::Partition>(request.topics, Code::kKafkaStorageError)};
 }
 
 AddPartitionsToTxnResponse Refusal(const AddPartitionsToTxnRequest& request) {
-  return {.topics = RefuseEach<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
+  return {.topics = EachWith<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
 }
 
 TxnResponse Refusal(const AddOffsetsToTxnRequest& /*request*/) {
@@ -88,11 +88,11 @@ TxnResponse Refusal(const EndTxnRequest& /*request*/) {
 }
 
 OffsetCommitResponse Refusal(const OffsetCommitRequest& request) {
-  return {.topics = RefuseEach<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
+  return {.topics = EachWith<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
 }
 
 TxnOffsetCommitResponse Refusal(const TxnOffsetCommitRequest& request) {
-  return {.topics = RefuseEach<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
+  return {.topics = EachWith<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
 }
 
 }  // namespace oncelog::broker

@@ -45,6 +45,26 @@ class Faults {
   std::map<harness::Call, std::deque<harness::Fault>> pending_ ABSL_GUARDED_BY(mutex_);
 };
 
+// The requests that faults can strike. The two that add to a transaction count only if they begin
+// it.
+inline harness::Call CallOf(const ProduceRequest& /*request*/) { return harness::Call::kAppend; }
+inline harness::Call CallOf(const FetchRequest& /*request*/) { return harness::Call::kPoll; }
+inline harness::Call CallOf(const AddPartitionsToTxnRequest& /*request*/) {
+  return harness::Call::kBeginTransaction;
+}
+inline harness::Call CallOf(const AddOffsetsToTxnRequest& /*request*/) {
+  return harness::Call::kBeginTransaction;
+}
+inline harness::Call CallOf(const EndTxnRequest& request) {
+  return request.commit ? harness::Call::kCommitTransaction : harness::Call::kAbortTransaction;
+}
+inline harness::Call CallOf(const OffsetCommitRequest& /*request*/) {
+  return harness::Call::kCommitOffsets;
+}
+inline harness::Call CallOf(const TxnOffsetCommitRequest& /*request*/) {
+  return harness::Call::kCommitOffsets;
+}
+
 // The answer of a broker whose disk is in trouble. Clients repeat the request.
 ProduceResponse Refusal(const ProduceRequest& request);
 FetchResponse Refusal(const FetchRequest& request);

@@ -89,14 +89,16 @@ bool Listener::Await(Node& node, int other, os::Instant deadline) {
 }
 
 void Listener::Accept(Node& node) {
-  os::Descriptor accepted =
-      os::Descriptor::Adopt(accept4(socket_.number(), nullptr, nullptr, kSocketFlags));
-  if (accepted.number() < 0) {
-    if (errno != EAGAIN) accepts_from_ = os::Now() + Duration(10);
-    return;
+  while (true) {
+    os::Descriptor accepted =
+        os::Descriptor::Adopt(accept4(socket_.number(), nullptr, nullptr, kSocketFlags));
+    if (accepted.number() < 0) {
+      if (errno != EAGAIN) accepts_from_ = os::Now() + Duration(10);
+      return;
+    }
+    TurnOn(accepted, IPPROTO_TCP, TCP_NODELAY);
+    clients_.push_back({std::move(accepted), node.Connect()});
   }
-  TurnOn(accepted, IPPROTO_TCP, TCP_NODELAY);
-  clients_.push_back({std::move(accepted), node.Connect()});
 }
 
 // Memory is taken only as bytes come, whatever size a request claims.

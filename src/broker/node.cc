@@ -1,6 +1,7 @@
 #include "broker/node.h"
 
 #include <algorithm>
+#include <climits>
 #include <type_traits>
 #include <utility>
 
@@ -71,6 +72,12 @@ struct Node::Exchange {
     return connection.lock();
   }
 
+  // For a client that wants no answer. Only a closed connection can tell it of an error.
+  void EndUnanswered(bool has_failed) const {
+    if (has_failed) Close();
+    Finish();
+  }
+
   void Close() const {
     if (is_open()) connection.lock()->is_closed = true;
   }
@@ -129,18 +136,17 @@ absl::Span<const Node::Route> Node::Routes() {
 
 Node::~Node() {
   HadMemoryFor([&] { transactions_.Fence(std::nullopt); });
-  producers_.CloseAll();
 }
 
 std::shared_ptr<Connection> Node::Connect() {
   auto connection = std::make_shared<Connection>();
-  std::erase_if(connections_, [](const auto& each) { return each.expired(); });
   connections_.push_back(connection);
   return connection;
 }
 
 os::Instant Node::Advance(os::Instant now) {
   now_ = now;
+  std::erase_if(connections_, [](const auto& each) { return each.expired(); });
   while (true) {
     const os::Instant next = std::min(groups_.Advance(now), fetches_.Advance(now));
     bool served = false;
@@ -220,7 +226,7 @@ absl::Status Node::ServeAs(Decoder& in, const Exchange& exchange) {
   if constexpr (requires { service.Handle(request, exchange.arrival, Reply<Response>()); }) {
     service.Handle(request, exchange.arrival,
                    [exchange](Response response) { exchange.Answer(std::move(response)); });
-  } else if constexpr (requires { Refusal(request); }) {
+  } else if constexpr (requires { CallOf(request); }) {
     Strike(request, exchange, [&](const Effects& /*effects*/) {
       return HandleBy(service, request, exchange.arrival);
     });
@@ -240,7 +246,9 @@ absl::Status Node::ServeFetch(Decoder& in, const Exchange& exchange) {
       return exchange.Answer(std::move(fetched.response));
     }
     Strike(request, exchange, [&](const Effects& effects) {
-      if (effects.most_records) fetched = fetches_.Gather(request, *effects.most_records);
+      if (effects.most_records || effects.before.abort_input) {
+        fetched = fetches_.Gather(request, effects.most_records.value_or(INT_MAX));
+      }
       return std::move(fetched.response);
     });
   };
@@ -248,43 +256,22 @@ absl::Status Node::ServeFetch(Decoder& in, const Exchange& exchange) {
   return absl::OkStatus();
 }
 
-template <typename Request>
-std::optional<harness::Call> Node::CallOf(const Request& request) const {
-  using enum harness::Call;
-  if constexpr (std::is_same_v<Request, ProduceRequest>) {
-    return kAppend;
-  } else if constexpr (std::is_same_v<Request, FetchRequest>) {
-    return kPoll;
-  } else if constexpr (std::is_same_v<Request, EndTxnRequest>) {
-    return request.commit ? kCommitTransaction : kAbortTransaction;
-  } else if constexpr (std::is_same_v<Request, OffsetCommitRequest> ||
-                       std::is_same_v<Request, TxnOffsetCommitRequest>) {
-    return kCommitOffsets;
-  } else {
-    if (transactions_.HasBegun(request.transactional_id)) return std::nullopt;
-    return kBeginTransaction;
-  }
-}
-
 // Carries out and answers a request of a kind that faults can strike.
 template <typename Request, typename Perform>
 void Node::Strike(const Request& request, const Exchange& exchange, const Perform& perform) {
-  const std::optional<harness::Call> call = CallOf(request);
-  const Effects effects = call ? faults_.Take(*call) : Effects();
   NullableString transactional_id;
   if constexpr (requires { request.transactional_id; }) transactional_id = request.transactional_id;
+  const harness::Call call = CallOf(request);
+  const bool is_spared =
+      call == harness::Call::kBeginTransaction && transactions_.HasBegun(*transactional_id);
+  const Effects effects = is_spared ? Effects() : faults_.Take(call);
 
   Inflict(effects.before, transactional_id, exchange);
   if (!exchange.is_open()) return;
   typename Request::Response response = effects.refuse ? Refusal(request) : perform(effects);
   Inflict(effects.after, transactional_id, exchange);
   if constexpr (std::is_same_v<Request, ProduceRequest>) {
-    if (request.acks ==
-        0) {  // It wants no answer, so only a closed connection can tell of an error.
-      if (HasError(response)) exchange.Close();
-      exchange.Finish();
-      return;
-    }
+    if (request.acks == 0) return exchange.EndUnanswered(HasError(response));
   }
   exchange.Answer(std::move(response));
 }

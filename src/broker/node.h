@@ -69,8 +69,6 @@ class Node {
   absl::Status ServeVersions(Decoder& in, const Exchange& exchange);
   static ApiVersionsResponse ListVersions(Code error);
 
-  template <typename Request>
-  std::optional<harness::Call> CallOf(const Request& request) const;
   template <typename Request, typename Perform>
   void Strike(const Request& request, const Exchange& exchange, const Perform& perform);
   void Inflict(const Upset& upset, const NullableString& transactional_id,

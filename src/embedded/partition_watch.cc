@@ -13,7 +13,7 @@ PartitionWatch::PartitionWatch(Log& log, std::vector<TopicPartition> partitions,
       partitions_(std::move(partitions)),
       readiness_(readiness) {
   store_.Bookkeep([&](engine::ReadAccess& access) {
-    access.visibility().watches().Reset(list_, partitions_.size());
+    access.visibility().watches().Reset(list_, 2 * partitions_.size());
   });
 }
 
@@ -26,11 +26,13 @@ bool PartitionWatch::TakeChange() {
   store_.Bookkeep([&](engine::ReadAccess& log) {
     engine::Visibility& visibility = log.visibility();
     for (const std::size_t index : list_.due) {
-      const auto& [topic, number] = partitions_[index];
+      // Each partition has a watch on its records, and one on its topic.
+      const auto& [topic, number] = partitions_[index / 2];
       const state::PartitionRef found = log.topics().Find(topic, number);
+      const bool is_on_records = found && index % 2 == 0;
       visibility.watches().Set(
           list_, index,
-          found ? visibility.WrittenOf(found->stream) : engine::Subject::Topic(topic));
+          is_on_records ? visibility.WrittenOf(found->stream) : engine::Subject::Topic(topic));
       list_.due.Erase(index);
       changed = true;
     }

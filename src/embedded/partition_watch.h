@@ -23,8 +23,8 @@ class ONCELOG_API PartitionWatch {
   PartitionWatch(const PartitionWatch&) = delete;
   PartitionWatch& operator=(const PartitionWatch&) = delete;
 
-  // Whether the watermarks of any may have moved since the last call; at the first, they may. To
-  // miss nothing, look at them after this call. The next change raises `readiness`.
+  // Whether any may have been written to, created or deleted since the last call; at the first,
+  // they may. To miss nothing, look at them after this call. The next change raises `readiness`.
   bool TakeChange();
 
  private:

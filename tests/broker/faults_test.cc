@@ -121,7 +121,7 @@ TEST_F(Strikes, PollIsStruckOnlyOnceItHasRecords) {
   Pass({});
   EXPECT_EQ(Shown(Only(waiting.answer())), "");
   EXPECT_EQ(Shown(Only(Ask(Fetching(0)))), "0:a");
-  EXPECT_EQ(Shown(Only(Ask(Fetching(0)))), "0:a 1:b");
+  EXPECT_EQ(Shown(Only(Ask(Fetching(0)))), "0:a 1:b 4:marker");
   EXPECT_EQ(Shown(Only(Ask(Fetching(2, false)))), "2:b 3:a 4:marker");
 }
 

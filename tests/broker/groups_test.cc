@@ -19,6 +19,7 @@ class Groups : public NodeTest {
 };
 
 TEST_F(Groups, RebalanceWaitsForAllAndHandsOutWhatTheLeaderAssigns) {
+  EXPECT_EQ(Ask(Joining({.id = "stranger"})).error, Code::kUnknownMemberId);
   EXPECT_EQ(State(), "Dead");
   Membership leader = Joined();
   Membership second = NewId();

@@ -65,10 +65,18 @@ TEST_F(Partitions, SequenceGoesOnInAReplacedTopicAndWraps) {
   EXPECT_EQ(Stored(), "a b c d");
 }
 
-TEST_F(Partitions, ProducerOfAnEarlierBrokerPassesForNoOther) {
+TEST_F(Partitions, RetryIsStillFoundByTheNextBrokerOnTheLog) {
+  const WireProducer producer = NewProducer();
+  EXPECT_EQ(Produce(producer, 0, "a").error, Code::kNone);
+  Restart();
+  EXPECT_EQ(Produce(producer, 0, "a").base_offset, 0);
+  EXPECT_EQ(Produce(producer, 1, "b").base_offset, 1);
+  EXPECT_EQ(Stored(), "a b");
+}
+
+TEST_F(Partitions, ProducerOfAnotherLogPassesForNoneOfThisOne) {
   const WireProducer old = NewProducer();
   Restart();
-  EXPECT_THAT(Must(log_->ListProducers()), testing::IsEmpty());
   const WireProducer fresh = NewProducer();
   for (int i = 0; i < 3; ++i) EXPECT_EQ(Produce(fresh, i, "a").error, Code::kNone);
   const ProduceResponse::Partition refused = Produce(old, 2, "a");
@@ -115,6 +123,7 @@ TEST_F(Partitions, FetchKeepsToItsLimitsButAlwaysGivesOneRecord) {
   };
   EXPECT_EQ(both(), "0:a|0:d");
   request.max_bytes = 1;
+  request.min_bytes = request.max_wait_ms = 1000;  // No wait could bring that many.
   EXPECT_EQ(both(), "0:a|");
 }
 
@@ -160,8 +169,14 @@ TEST_F(Partitions, FetchOutsideTheLogFailsAtOnce) {
   }
   EXPECT_EQ(Only(Ask(DeleteRecordsRequest{{{"t", {{0, 3}}}}})).error, Code::kOffsetOutOfRange);
   EXPECT_EQ(Only(Ask(DeleteRecordsRequest{{{"t", {{0, -1}}}}})).low_watermark, 2);
-  ASSERT_OK(log_->DeleteTopic("t"));
-  EXPECT_EQ(Only(Ask(Fetching(0, true, 500))).error, Code::kUnknownTopicOrPartition);
+  const auto waiting = Send(Fetching(2, true, 500));
+  EXPECT_EQ(Ask(DeleteTopicsRequest{{"t"}}).topics.at(0).error, Code::kNone);
+  EXPECT_EQ(Only(waiting.answer()).error, Code::kUnknownTopicOrPartition);
+}
+
+TEST_F(Partitions, RecordsOfATopicThatIsOnlyCompactedAreNotDeleted) {
+  ASSERT_OK(log_->CreateTopic("table", {.compact = true}));
+  EXPECT_EQ(Only(Ask(DeleteRecordsRequest{{{"table", {{0, -1}}}}})).error, Code::kPolicyViolation);
 }
 
 TEST_F(Partitions, OffsetsAreFoundByTimeAsFarAsTheIsolationAllows) {

@@ -71,6 +71,7 @@ TEST_F(Topics, SettingsTakeEffectAndGoWithTheirTopic) {
   EXPECT_EQ(Change({"max.message.bytes", kDelete}), Code::kNone);
   EXPECT_EQ(Only(Ask(Producing(BatchOf("a")))).error, Code::kNone);
   EXPECT_EQ(Change({"cleanup.policy", kAppend, "compact"}), Code::kInvalidConfig);
+  EXPECT_EQ(Change({"preallocate", kSet, std::string(5000, 'x')}), Code::kInvalidConfig);
   EXPECT_EQ(Change({"retention.ms", kSet, "5"}), Code::kNone);
   ASSERT_OK(log_->DeleteTopic("t"));
   ASSERT_OK(log_->CreateTopic("t", {.compact = true, .retention = Duration(77)}));

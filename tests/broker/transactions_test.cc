@@ -24,7 +24,6 @@ class Transactions : public NodeTest {
     EXPECT_EQ(End(producer), Code::kProducerFenced);
     EXPECT_EQ(End(producer, false), Code::kProducerFenced);
     EXPECT_EQ(Ask(EndTxnRequest{"id", producer, true}, 1).error, Code::kInvalidProducerEpoch);
-    EXPECT_EQ(Renew(producer).error, Code::kProducerFenced);
     EXPECT_EQ(Stored(), before);
   }
 
@@ -92,7 +91,11 @@ TEST_F(Transactions, TimeoutRaisesTheEpoch) {
   const WireProducer producer = Begun("first");
   ASSERT_OK(internal::LogAccess::TimeOutTransactions(*log_));
   ExpectFenced(producer);
-  EXPECT_EQ(End(Begun("again")), Code::kNone);
+  EXPECT_THAT(told_, testing::HasSubstr("the log has aborted its transaction"));
+  const WireProducer renewed = Renew(producer).producer;
+  ASSERT_EQ(AddPartition(renewed), Code::kNone);
+  EXPECT_EQ(Produce(renewed, 0, "again"), Code::kNone);
+  EXPECT_EQ(End(renewed), Code::kNone);
   EXPECT_EQ(Stored(), "again");
 }
 
@@ -118,15 +121,18 @@ TEST_F(Transactions, ZombieThatAsksForANewEpochCannotFenceItsSuccessor) {
   const WireProducer zombie = Begun("x");
   const WireProducer successor = Begun("a");
   ExpectFenced(zombie);
+  EXPECT_EQ(Renew(zombie).error, Code::kProducerFenced);
   EXPECT_EQ(End(successor), Code::kNone);
   EXPECT_EQ(Stored(), "a");
 }
 
 TEST_F(Transactions, NorCanItFenceOneThatTookItsIdThroughTheLog) {
-  const WireProducer zombie = Init();
+  const WireProducer zombie = Begun("x");
   const ProducerIdentity successor = Must(log_->transactions().Init("id"));
   EXPECT_EQ(Renew(zombie).error, Code::kProducerFenced);
   ExpectFenced(zombie);
+  Restart();
+  EXPECT_EQ(Renew(zombie).error, Code::kProducerFenced);
   EXPECT_OK(log_->transactions().Begin(successor));
 }
 
@@ -206,10 +212,18 @@ TEST_F(Transactions, MetadataGoesWithItsOffsetGroupOrTopic) {
 TEST_F(Transactions, OffsetThatWasSetLaterWinsWhicheverCommitsFirst) {
   const WireProducer producer = Init();
   ASSERT_EQ(SendOffset(producer, 10, {}, "earlier"), Code::kNone);
+  ASSERT_EQ(Commit(4, {}, "between"), Code::kNone);
   ASSERT_EQ(Commit(5, {}, "later"), Code::kNone);
   ASSERT_EQ(End(producer), Code::kNone);
   EXPECT_EQ(Committed().offset, 5);
-  EXPECT_NE(Committed().metadata, "earlier");
+  EXPECT_EQ(Committed().metadata, "later");
+}
+
+TEST_F(Transactions, GroupWhoseNameFitsNoBookmarkCommitsNothing) {
+  const std::string group(4090, 'g');
+  EXPECT_EQ(Only(Ask(OffsetCommitRequest{group, {}, -1, {{"t", {{0, 1, -1, "note"}}}}})).error,
+            Code::kInvalidGroupId);
+  EXPECT_THAT(Must(log_->ListGroups()), testing::IsEmpty());
 }
 
 TEST_F(Transactions, OffsetsOfAStaleMemberAreRefused) {
@@ -219,6 +233,7 @@ TEST_F(Transactions, OffsetsOfAStaleMemberAreRefused) {
   const Membership behind = {member.generation - 1, member.id};
   const Membership stranger = {member.generation, "stranger"};
   EXPECT_EQ(SendOffset(producer, 1, old), Code::kFencedInstanceId);
+  EXPECT_EQ(SendOffset(producer, 1, {.instance_id = "instance"}), Code::kFencedInstanceId);
   EXPECT_EQ(SendOffset(producer, 1, behind), Code::kIllegalGeneration);
   EXPECT_EQ(SendOffset(producer, 1, stranger), Code::kUnknownMemberId);
   EXPECT_EQ(Commit(1, old), Code::kFencedInstanceId);

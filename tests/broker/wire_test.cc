@@ -87,6 +87,16 @@ TEST_F(Wire, RequestWithTooManyElementsIsRefused) {
                   .connection->is_closed);
 }
 
+// Otherwise a small request could ask for gigabytes.
+TEST_F(Wire, WhatIsNamedManyTimesIsDescribedOnce) {
+  EXPECT_EQ(Ask(MetadataRequest{{{"t", "t"}}}).topics.size(), 1U);
+  EXPECT_EQ(Ask(DescribeGroupsRequest{{"g", "g"}}).groups.size(), 1U);
+  EXPECT_EQ(Ask(DescribeConfigsRequest{{{.name = "t"}, {.name = "t"}}}).results.size(), 1U);
+  EXPECT_EQ(Ask(OffsetFetchRequest{"g", {{{"t", {0, 0}}}}}).topics.at(0).partitions.size(), 1U);
+  const ByTopic<std::int32_t> long_name = {{std::string(30'000, 't'), {0}}};
+  EXPECT_EQ(PartitionsOf(long_name).at(0).topic.size(), limits::kTopicNameBytes + 1);
+}
+
 TEST_F(Wire, UnknownVersionClosesTheConnectionExceptForApiVersions) {
   EXPECT_TRUE(Send(Fetching(0), 12).connection->is_closed);
   EXPECT_THAT(told_, HasSubstr("lacks version 12 of API 1"));

@@ -17,10 +17,7 @@ constexpr std::int64_t kMostFetchBytes = 55 << 20;  // Kafka's fetch.max.bytes.
 
 void FetchService::Await(FetchRequest request, os::Instant now, std::weak_ptr<const void> asker,
                          Done done) {
-  std::vector<TopicPartition> partitions;
-  for (const auto& topic : request.topics) {
-    for (const auto& each : topic.partitions) partitions.push_back({topic.name, each.index});
-  }
+  std::vector<TopicPartition> partitions = PartitionsOf(request.topics);
   const os::Instant deadline =
       partitions.empty() ? now : os::After(now, Duration(request.max_wait_ms));
   waiting_.push_back({std::move(request), deadline, std::move(asker), std::move(done),
@@ -35,7 +32,7 @@ os::Instant FetchService::Advance(os::Instant now) {
     const bool is_due = fetch.deadline <= now;
     if (is_due || fetch.watch->TakeChange()) {
       Fetched fetched = Gather(fetch.request);
-      if (is_due || fetched.has_error || fetched.bytes >= fetch.request.min_bytes) {
+      if (is_due || fetched.is_final || fetched.bytes >= fetch.request.min_bytes) {
         fetch.done(fetch.request, std::move(fetched));
         return true;
       }
@@ -58,7 +55,7 @@ Fetched FetchService::Gather(const FetchRequest& request, std::int64_t most_reco
         Read(partition, wanted.offset, request.read_committed, budget, fetched, result);
     result.error = cluster_.CodeOf(status, Cluster::Role::kLeader);
     fetched.bytes += std::ssize(result.records.data);
-    fetched.has_error |= !status.ok();
+    fetched.is_final |= !status.ok();
     return result;
   };
   fetched.response.topics = AnswerEach(request.topics, read);
@@ -81,7 +78,10 @@ absl::Status FetchService::Read(const TopicPartition& partition, Offset from, bo
   // False once the budget is spent. The first record may be larger, or it could never be read.
   const auto add = [&](const StoredRecord& record) {
     if (record.offset >= limit || so_far.records >= budget.records) return false;
-    if (!writer.Add(record, so_far.records == 0 ? SIZE_MAX : budget.bytes)) return false;
+    if (!writer.Add(record, so_far.records == 0 ? SIZE_MAX : budget.bytes)) {
+      so_far.is_final = true;
+      return false;
+    }
     told = record.offset + 1;
     ++so_far.records;
     return true;

@@ -24,7 +24,7 @@ struct Fetched {
   FetchResponse response = {};
   std::int64_t bytes = 0;
   std::int64_t records = 0;
-  bool has_error = false;
+  bool is_final = false;  // A partition has an error, or more than fits, so waiting would not help.
 };
 
 class FetchService {

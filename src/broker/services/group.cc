@@ -50,27 +50,41 @@ Code Group::CheckGeneration(const Membership& claim) const {
   return claim.generation == generation_ ? Code::kNone : Code::kIllegalGeneration;
 }
 
-bool Group::AllSupport(const std::string& protocol) const {
-  return std::ranges::all_of(
-      members_, [&](const auto& entry) { return entry.second.MetadataFor(protocol) != nullptr; });
+std::set<std::string_view> Group::CommonProtocols() const {
+  std::set<std::string_view> common;
+  for (const auto& [id, member] : members_) {
+    std::set<std::string_view> kept;
+    for (const auto& [name, metadata] : member.protocols) {
+      if (id == members_.begin()->first || common.contains(name)) kept.insert(name);
+    }
+    common = std::move(kept);
+  }
+  return common;
 }
 
 // So the members always have a protocol in common.
 bool Group::Accepts(const JoinGroupRequest& request) const {
-  return (empty() ? !request.protocol_type.empty() : request.protocol_type == protocol_type_) &&
-         std::ranges::any_of(request.protocols,
-                             [&](const auto& protocol) { return AllSupport(protocol.name); });
+  if (empty()) return !request.protocol_type.empty() && !request.protocols.empty();
+  const std::set<std::string_view> common = CommonProtocols();
+  const auto is_common = [&](const auto& protocol) { return common.contains(protocol.name); };
+  return request.protocol_type == protocol_type_ &&
+         std::ranges::any_of(request.protocols, is_common);
 }
 
 // Each member votes for the one it prefers among those that all support.
 std::string Group::ElectProtocol() const {
+  const std::set<std::string_view> common = CommonProtocols();
+  const auto is_common = [&](const auto& protocol) { return common.contains(protocol.name); };
   std::map<std::string, int> votes;
   for (const auto& [id, member] : members_) {
-    ++votes[std::ranges::find_if(member.protocols, [&](const auto& protocol) {
-              return AllSupport(protocol.name);
-            })->name];
+    ++votes[std::ranges::find_if(member.protocols, is_common)->name];
   }
   return std::ranges::max_element(votes, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+Group::Members::const_iterator Group::FirstToHaveJoined() const {
+  return std::ranges::find_if(members_,
+                              [](const auto& entry) { return entry.second.joining != nullptr; });
 }
 
 JoinGroupResponse Group::JoinedAs(const std::string& id) const {
@@ -83,37 +97,43 @@ JoinGroupResponse Group::JoinedAs(const std::string& id) const {
   return response;
 }
 
+// Whether it may join as `id`, which is its own or a new one.
+Code Group::Admit(const JoinGroupRequest& request, const Arrival& arrival, const std::string& id) {
+  const Membership& claim = request.member;
+  if (request.session_timeout_ms <= 0) return Code::kInvalidSessionTimeout;
+  if (!Accepts(request)) return Code::kInconsistentGroupProtocol;
+  if (claim.instance_id) return claim.id.empty() ? Code::kNone : Identify(claim);
+  if (!claim.id.empty()) return promised_.contains(id) ? Code::kNone : Identify(claim);
+  if (arrival.version < 4) return Code::kNone;
+  // It joins once it knows its id, so that a lost answer leaves no member behind.
+  promised_[id] = os::After(arrival.now, Duration(request.session_timeout_ms));
+  return Code::kMemberIdRequired;
+}
+
 void Group::Join(const JoinGroupRequest& request, const Arrival& arrival, std::string unused_id,
                  Reply<JoinGroupResponse> reply) {
   const Membership& claim = request.member;
-  const Duration session_timeout(request.session_timeout_ms);
-  const auto refuse = [&](Code error) { reply({.error = error, .member_id = claim.id}); };
-  if (session_timeout <= Duration(0)) return refuse(Code::kInvalidSessionTimeout);
-  if (!Accepts(request)) return refuse(Code::kInconsistentGroupProtocol);
-
   const std::string id = claim.id.empty() ? std::move(unused_id) : claim.id;
-  const auto predecessor = claim.id.empty() ? FindInstance(claim.instance_id) : members_.end();
-  const bool replaces = predecessor != members_.end();
+  if (const Code error = Admit(request, arrival, id); error != Code::kNone) {
+    return reply({.error = error, .member_id = error == Code::kMemberIdRequired ? id : claim.id});
+  }
+  promised_.erase(id);
+
   // An instance that replaces the leader is not told that it leads, or it would assign in vain.
   const std::string old_leader = leader_;
-  if (replaces) {
-    Rename(predecessor->first, id, arrival.now);
-  } else if (claim.id.empty() && !claim.instance_id && arrival.version >= 4) {
-    // It joins once it knows its id, so that a lost answer leaves no member behind.
-    promised_[id] = os::After(arrival.now, session_timeout);
-    return reply({.error = Code::kMemberIdRequired, .member_id = id});
-  } else if (!claim.id.empty() && (claim.instance_id || promised_.erase(id) == 0)) {
-    if (const Code error = Identify(claim); error != Code::kNone) return refuse(error);
-  }
+  const auto predecessor = claim.id.empty() ? FindInstance(claim.instance_id) : members_.end();
+  const bool replaces = predecessor != members_.end();
+  if (replaces) Rename(predecessor->first, id, arrival.now);
 
   const auto [entry, is_new] = members_.try_emplace(id, Member{claim.instance_id});
   Member& member = entry->second;
-  const bool is_same = std::exchange(member.protocols, request.protocols) == request.protocols;
+  const bool is_same = member.protocols == request.protocols;
   member.Refuse(Code::kRebalanceInProgress, arrival.now);  // It has given up on that request.
   member.client_id = arrival.client_id;
-  member.session_timeout = session_timeout;
+  member.protocols = request.protocols;
+  member.session_timeout = Duration(request.session_timeout_ms);
   member.rebalance_timeout =
-      arrival.version >= 1 ? Duration(request.rebalance_timeout_ms) : session_timeout;
+      arrival.version >= 1 ? Duration(request.rebalance_timeout_ms) : member.session_timeout;
   member.joining = std::move(reply);
   protocol_type_ = request.protocol_type;
 
@@ -165,9 +185,7 @@ void Group::BeginGeneration(os::Instant now) {
     return Enter(Phase::kStable, now);
   }
   if (!members_.contains(leader_) || !members_[leader_].joining) {
-    leader_ = std::ranges::find_if(members_, [](const auto& entry) {
-                return entry.second.joining != nullptr;
-              })->first;
+    leader_ = FirstToHaveJoined()->first;
   }
   protocol_ = ElectProtocol();
   Enter(Phase::kSyncing, now);
@@ -221,7 +239,8 @@ Code Group::CheckCommit(const Membership& claim, os::Instant now) {
 
 // Older clients name no member, and rely on their transactional ids alone.
 Code Group::CheckTransactionalCommit(const Membership& claim) const {
-  if (claim.generation < 0 && claim.id.empty()) return Code::kNone;
+  const bool names_nobody = claim.id.empty() && !claim.instance_id;
+  if (claim.generation < 0 && (names_nobody || empty())) return Code::kNone;
   return CheckGeneration(claim);
 }
 
@@ -249,8 +268,9 @@ void Group::Advance(os::Instant now) {
   }
   Remove(overdue, now);
   if (phase_end_ > now) return;
-  const auto has_joined = [](const auto& entry) { return entry.second.joining != nullptr; };
-  std::ranges::any_of(members_, has_joined) ? BeginGeneration(now) : Enter(Phase::kJoining, now);
+  // Only static members are missing. It goes on without them, unless there is nobody to lead.
+  if (FirstToHaveJoined() == members_.end()) return Enter(Phase::kJoining, now);
+  BeginGeneration(now);
 }
 
 os::Instant Group::deadline() const {
@@ -260,12 +280,15 @@ os::Instant Group::deadline() const {
   return first;
 }
 
+const char* Group::state() const {
+  if (phase_ == Phase::kStable) return empty() ? "Empty" : "Stable";
+  return phase_ == Phase::kJoining ? "PreparingRebalance" : "CompletingRebalance";
+}
+
 DescribeGroupsResponse::Group Group::Describe() const {
   const bool is_stable = phase_ == Phase::kStable;
-  const char* state = phase_ == Phase::kJoining ? "PreparingRebalance" : "CompletingRebalance";
-  if (is_stable) state = empty() ? "Empty" : "Stable";
   DescribeGroupsResponse::Group group = {
-      .state = state, .protocol_type = protocol_type_, .protocol = is_stable ? protocol_ : ""};
+      .state = state(), .protocol_type = protocol_type_, .protocol = is_stable ? protocol_ : ""};
   for (const auto& [id, member] : members_) {
     group.members.push_back({id, member.instance_id, member.client_id});
     if (!is_stable) continue;

@@ -7,7 +7,9 @@
 #define ONCELOG_BROKER_SERVICES_GROUP_H_
 
 #include <map>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "broker/services/cluster.h"
@@ -37,6 +39,8 @@ class Group {
   os::Instant deadline() const;
 
   bool empty() const { return members_.empty(); }
+  const std::string& protocol_type() const { return protocol_type_; }
+  const char* state() const;  // As Kafka names it.
   DescribeGroupsResponse::Group Describe() const;
 
  private:
@@ -68,10 +72,12 @@ class Group {
   Code Identify(const Membership& claim) const;
   Code CheckGeneration(const Membership& claim) const;
   bool Accepts(const JoinGroupRequest& request) const;
-  bool AllSupport(const std::string& protocol) const;
+  std::set<std::string_view> CommonProtocols() const;
+  Members::const_iterator FirstToHaveJoined() const;
   std::string ElectProtocol() const;
   JoinGroupResponse JoinedAs(const std::string& id) const;
 
+  Code Admit(const JoinGroupRequest& request, const Arrival& arrival, const std::string& id);
   void Rename(const std::string& id, const std::string& new_id, os::Instant now);
   void Remove(const std::vector<std::string>& ids, os::Instant now);
   void Rebalance(os::Instant now);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "base/checks.h"
 #include "base/status.h"
 #include "os/clock.h"
 
@@ -21,13 +20,15 @@ Group& GroupService::Find(const std::string& name) {
 
 void GroupService::Handle(const JoinGroupRequest& request, const Arrival& arrival,
                           Reply<JoinGroupResponse> reply) {
-  if (!CheckName(request.group, "group").ok()) return reply({.error = Code::kInvalidGroupId});
+  if (!IsGroupName(request.group)) return reply({.error = Code::kInvalidGroupId});
   constexpr std::size_t kMostOfName = 255;  // The id must still fit a string.
   const std::string name = request.member.instance_id.value_or(arrival.client_id);
-  Group& group = groups_[request.group];
+  const auto [entry, is_new] = groups_.try_emplace(request.group);
+  Group& group = entry->second;
   group.Join(request, arrival, Formatted("%s-%016x", name.substr(0, kMostOfName), next_member_++),
              std::move(reply));
   NoteDeadline(group);
+  if (is_new && group.deadline() == os::kNever) groups_.erase(entry);  // It has refused the member.
 }
 
 void GroupService::Handle(const SyncGroupRequest& request, const Arrival& arrival,
@@ -56,7 +57,7 @@ LeaveGroupResponse GroupService::Handle(const LeaveGroupRequest& request, const 
 absl::StatusOr<DescribeGroupsResponse> GroupService::Handle(const DescribeGroupsRequest& request) {
   ASSIGN_OR_RETURN(const std::vector<std::string> stored, log_.ListGroups());
   DescribeGroupsResponse response;
-  for (const std::string& name : request.groups) {
+  for (const std::string& name : std::set(request.groups.begin(), request.groups.end())) {
     DescribeGroupsResponse::Group& group = response.groups.emplace_back(Find(name).Describe());
     group.name = name;
     if (!groups_.contains(name) && !std::ranges::binary_search(stored, name)) group.state = "Dead";
@@ -70,12 +71,12 @@ absl::StatusOr<ListGroupsResponse> GroupService::Handle(const ListGroupsRequest&
   for (const auto& [name, group] : groups_) names.insert(name);
   ListGroupsResponse response;
   for (const std::string& name : names) {
-    const DescribeGroupsResponse::Group group = Find(name).Describe();
+    const Group& group = Find(name);
     const auto is_its = [&](const std::string& state) {
-      return absl::EqualsIgnoreCase(state, group.state);
+      return absl::EqualsIgnoreCase(state, group.state());
     };
     if (request.states.empty() || std::ranges::any_of(request.states, is_its)) {
-      response.groups.push_back({name, group.protocol_type, group.state});
+      response.groups.push_back({name, group.protocol_type(), group.state()});
     }
   }
   return response;

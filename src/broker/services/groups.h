@@ -5,6 +5,7 @@
 #ifndef ONCELOG_BROKER_SERVICES_GROUPS_H_
 #define ONCELOG_BROKER_SERVICES_GROUPS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -15,6 +16,11 @@
 #include "broker/wire/group_messages.h"
 
 namespace oncelog::broker {
+
+// Whether clients may use it. It must fit the name of a bookmark, with a topic's beside it.
+inline bool IsGroupName(const std::string& name) {
+  return !name.empty() && name.size() <= limits::kNameBytes - 2 * limits::kTopicNameBytes;
+}
 
 class GroupService {
  public:

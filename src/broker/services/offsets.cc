@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
-#include "base/checks.h"
 #include "base/status.h"
 #include "embedded/log_access.h"
 
@@ -41,11 +41,17 @@ absl::Status OffsetService::Add(TransactionId transaction, const std::string& gr
   RETURN_IF_ERROR(manager.AddOffsets(transaction, group, {{partition, offset}}));
   // Most clients have no metadata, and need no bookmark unless one is there to be replaced.
   const std::string name = BookmarkOf(group, partition);
-  if (metadata.empty() && !bookmarks_.contains(name)) {
+  if (metadata.empty() && !setters_.contains(name)) {
     if (!log_.Bookmark(name).value_or(std::nullopt)) return absl::OkStatus();
   }
-  bookmarks_.insert(name);
-  return manager.SetBookmark(transaction, name, StartOfBookmark(offset) + metadata);
+  const std::string value = StartOfBookmark(offset) + metadata;
+  RETURN_IF_ERROR(manager.SetBookmark(transaction, name, value));
+  // Of two offsets the one that is set later wins, but of two bookmarks the one that commits later.
+  // So an earlier transaction that is still open gets this value too.
+  TransactionId& earlier = setters_.try_emplace(name, transaction).first->second;
+  if (earlier != transaction && !manager.SetBookmark(earlier, name, value).ok())
+    earlier = transaction;
+  return absl::OkStatus();
 }
 
 template <typename Partition>
@@ -75,11 +81,11 @@ OffsetCommitResponse OffsetService::Handle(const OffsetCommitRequest& request,
     return status;
   };
   Code error = groups_.Find(request.group).CheckCommit(request.member, arrival.now);
-  if (!CheckName(request.group, "group").ok()) error = Code::kInvalidGroupId;
+  if (!IsGroupName(request.group)) error = Code::kInvalidGroupId;
   if (error == Code::kNone) error = CodeOf(commit());
   // Another broker on this log has taken the id meanwhile, which is not the client's fault.
   if (error == Code::kInvalidProducerEpoch) error = Code::kCoordinatorNotAvailable;
-  if (error != Code::kNone) response.topics = RefuseEach<PartitionResult>(request.topics, error);
+  if (error != Code::kNone) response.topics = EachWith<PartitionResult>(request.topics, error);
   return response;
 }
 
@@ -89,7 +95,8 @@ TxnOffsetCommitResponse OffsetService::Handle(const TxnOffsetCommitRequest& requ
   if (error == Code::kNone) {
     error = groups_.Find(request.group).CheckTransactionalCommit(request.member);
   }
-  if (error != Code::kNone) return {.topics = RefuseEach<PartitionResult>(request.topics, error)};
+  if (!IsGroupName(request.group)) error = Code::kInvalidGroupId;
+  if (error != Code::kNone) return {.topics = EachWith<PartitionResult>(request.topics, error)};
   return {.topics = AddAll(transaction, request.group, request.topics)};
 }
 
@@ -112,10 +119,14 @@ absl::StatusOr<OffsetFetchResponse> OffsetService::Handle(const OffsetFetchReque
         .offset = entry->second,
         .metadata = has_metadata ? (*bookmark)->substr(start.size(), kMostMetadataBytes) : ""};
   };
-  if (request.topics) return OffsetFetchResponse{.topics = AnswerEach(*request.topics, find)};
-  std::set<TopicPartition> all = unstable;
-  for (const auto& [partition, offset] : committed) all.insert(partition);
-  return OffsetFetchResponse{.topics = AnswerEach(ByTopicOf(all), find)};
+  std::set<TopicPartition> wanted;
+  if (request.topics) {
+    for (TopicPartition& each : PartitionsOf(*request.topics)) wanted.insert(std::move(each));
+  } else {
+    wanted = unstable;
+    for (const auto& [partition, offset] : committed) wanted.insert(partition);
+  }
+  return OffsetFetchResponse{.topics = AnswerEach(ByTopicOf(wanted), find)};
 }
 
 DeleteGroupsResponse OffsetService::Handle(const DeleteGroupsRequest& request) {
@@ -128,7 +139,7 @@ DeleteGroupsResponse OffsetService::Handle(const DeleteGroupsRequest& request) {
 }
 
 absl::StatusOr<Code> OffsetService::Delete(const std::string& group) {
-  if (!CheckName(group, "group").ok()) return Code::kInvalidGroupId;
+  if (!IsGroupName(group)) return Code::kInvalidGroupId;
   if (!groups_.Find(group).empty()) return Code::kNonEmptyGroup;
   ASSIGN_OR_RETURN(const Offsets offsets, log_.CommittedOffsets(group));
   const absl::Status status = log_.DeleteGroup(group);

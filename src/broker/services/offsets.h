@@ -5,9 +5,8 @@
 #ifndef ONCELOG_BROKER_SERVICES_OFFSETS_H_
 #define ONCELOG_BROKER_SERVICES_OFFSETS_H_
 
-#include <set>
+#include <map>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "broker/services/cluster.h"
@@ -45,7 +44,8 @@ class OffsetService {
   Log& log_;
   GroupService& groups_;
   TransactionService& transactions_;
-  std::set<std::string> bookmarks_;  // Those that this broker has set, committed or not.
+  // For each bookmark that this broker has set, a transaction that did and may still be open.
+  std::map<std::string, TransactionId> setters_;
 };
 
 }  // namespace oncelog::broker

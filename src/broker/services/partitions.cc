@@ -1,5 +1,6 @@
 #include "broker/services/partitions.h"
 
+#include "absl/strings/match.h"
 #include "base/checks.h"
 #include "base/status.h"
 #include "broker/wire/record_batch.h"
@@ -8,7 +9,7 @@ namespace oncelog::broker {
 
 ProduceResponse PartitionService::Handle(const ProduceRequest& request) {
   if (request.acks < -1 || request.acks > 1) {
-    return {RefuseEach<ProduceResponse::Partition>(request.topics, Code::kInvalidRequiredAcks)};
+    return {EachWith<ProduceResponse::Partition>(request.topics, Code::kInvalidRequiredAcks)};
   }
   return {AnswerEach(request.topics, [&](const TopicPartition& partition, const auto& sent) {
     return Answer(Produce(request.transactional_id, partition, sent.records.data));
@@ -113,6 +114,10 @@ DeleteRecordsResponse PartitionService::Handle(const DeleteRecordsRequest& reque
 absl::StatusOr<DeleteRecordsResponse::Partition> PartitionService::Delete(
     const TopicPartition& partition, Offset before) {
   ASSIGN_OR_RETURN(const Watermarks old, log_.WatermarksOf(partition));
+  ASSIGN_OR_RETURN(Properties settings, settings_.Effective(partition.topic));
+  if (!absl::StrContains(settings["cleanup.policy"], "delete")) {
+    return DeleteRecordsResponse::Partition{.error = Code::kPolicyViolation};
+  }
   RETURN_IF_ERROR(log_.DeleteBefore(partition, before == -1 ? old.end : before));
   ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf(partition));
   return DeleteRecordsResponse::Partition{.low_watermark = marks.start};

@@ -24,25 +24,23 @@ absl::StatusOr<WireProducer> Producers::Init() {
   return producer;
 }
 
-absl::Status Producers::Register(WireProducer producer) {
-  ASSIGN_OR_RETURN(const ProducerIdentity identity, log_.InitProducer());
+absl::Status Producers::Register(WireProducer producer, bool is_stranger) {
+  ASSIGN_OR_RETURN(
+      const ProducerIdentity identity,
+      log_.InitProducer(Formatted("broker/producer/%d/%d", producer.id, producer.epoch)));
   if (const auto old = producers_.find(producer.id); old != producers_.end()) {
-    log_.CloseProducer(old->second.identity).IgnoreError();  // It would expire anyway.
+    log_.CloseProducer(old->second.identity).IgnoreError();  // It only takes up room.
   }
-  producers_[producer.id] = {producer.epoch, identity};
+  producers_[producer.id] = {producer.epoch, identity, is_stranger};
   return absl::OkStatus();
 }
 
 absl::StatusOr<Offset> Producers::Append(const Delivery& delivery) {
   const BatchHeader& header = delivery.batch.header;
   const auto known = producers_.find(header.producer.id);
-  if (known == producers_.end() && header.base_sequence != 0) {
-    return Fail(Error::kUnknownProducer, "producer %d is unknown here; it must start again at 0",
-                header.producer.id);
-  }
   // An idempotent client raises its own epoch, without a request.
   if (known == producers_.end() || header.producer.epoch > known->second.epoch) {
-    RETURN_IF_ERROR(Register(header.producer));
+    RETURN_IF_ERROR(Register(header.producer, known == producers_.end()));
   }
   Producer& producer = producers_[header.producer.id];
   if (header.producer.epoch < producer.epoch) {
@@ -52,20 +50,19 @@ absl::StatusOr<Offset> Producers::Append(const Delivery& delivery) {
 
   SequenceRun& run =
       producer.runs.For(delivery.partition, delivery.topic_identity, header.base_sequence);
+  const absl::StatusOr<Sequence> next = log_.NextSequence(producer.identity, delivery.partition);
+  if (ErrorOf(next.status()) == Error::kUnknownProducer) producers_.erase(header.producer.id);
+  ASSIGN_OR_RETURN(run.next, next);
   const Sequence first = run.Widen(header.base_sequence);
+  if (producer.is_stranger && run.next == 0 && first != 0) {
+    return Fail(Error::kUnknownProducer, "producer %d is unknown here; it must start again at 0",
+                header.producer.id);
+  }
   if (first < 0) return OutOfOrder(delivery, run);
-  const absl::StatusOr<Appended> appended =
-      log_.Append(producer.identity, delivery.partition, first, delivery.batch.records);
-  if (ErrorOf(appended.status()) == Error::kUnknownProducer) producers_.erase(header.producer.id);
-  RETURN_IF_ERROR(appended.status());
-  if (!appended->first_offset) return OutOfOrder(delivery, run);  // As Kafka, for so old a retry.
-  if (!appended->duplicate) run.next = first + header.count;
-  return *appended->first_offset;
-}
-
-void Producers::CloseAll() {
-  for (const auto& [id, producer] : producers_) log_.CloseProducer(producer.identity).IgnoreError();
-  producers_.clear();
+  ASSIGN_OR_RETURN(const Appended appended, log_.Append(producer.identity, delivery.partition,
+                                                        first, delivery.batch.records));
+  if (!appended.first_offset) return OutOfOrder(delivery, run);  // As Kafka, for so old a retry.
+  return *appended.first_offset;
 }
 
 }  // namespace oncelog::broker

@@ -1,4 +1,5 @@
 // Hands out producer ids, and gives each idempotent producer an identity in the log, which dedups.
+// The identity is named, so a later broker on the same log still knows the producer's retries.
 #ifndef ONCELOG_BROKER_SERVICES_PRODUCERS_H_
 #define ONCELOG_BROKER_SERVICES_PRODUCERS_H_
 
@@ -37,17 +38,15 @@ class Producers {
   // Errors: kFenced for an old epoch; kUnknownProducer; those of Log::Append().
   absl::StatusOr<Offset> Append(const Delivery& delivery);
 
-  // Retires the identities in the log.
-  void CloseAll();
-
  private:
   struct Producer {
     std::int16_t epoch = 0;
     ProducerIdentity identity = {};
+    bool is_stranger = false;  // It got this id and epoch from another broker.
     SequenceRuns runs = {};
   };
 
-  absl::Status Register(WireProducer producer);
+  absl::Status Register(WireProducer producer, bool is_stranger = false);
 
   Log& log_;
   std::int64_t next_id_;

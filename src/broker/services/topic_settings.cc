@@ -66,6 +66,8 @@ bool IsCleanupPolicy(const std::string& value) {
 // What the setting takes, if `value` is not that. `usual` is its default.
 const char* ExpectedInstead(const std::string& name, const std::string& value,
                             const std::string& usual) {
+  constexpr std::size_t kMostBytes = 4096;
+  if (value.size() > kMostBytes) return "a shorter value";
   std::int64_t number = 0;
   if (absl::SimpleAtoi(usual, &number) && !absl::SimpleAtoi(value, &number)) {
     return "a whole number";

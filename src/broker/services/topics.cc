@@ -145,7 +145,9 @@ DeleteTopicsResponse TopicService::Handle(const DeleteTopicsRequest& request) {
 
 DescribeConfigsResponse TopicService::Handle(const DescribeConfigsRequest& request) {
   DescribeConfigsResponse response;
+  std::set<std::pair<ResourceType, std::string_view>> seen;
   for (const DescribeConfigsRequest::Resource& resource : request.resources) {
+    if (!seen.emplace(resource.type, resource.name).second) continue;
     std::vector<DescribeConfigsResponse::Entry> entries;
     const auto [error, message] = OutcomeOf(ListSettings(resource, entries), Code::kInvalidRequest);
     response.results.push_back({error, message, resource.type, resource.name, std::move(entries)});

@@ -43,15 +43,13 @@ Coded<WireProducer> TransactionService::Init(const std::string& transactional_id
     return {Code::kInvalidTransactionTimeout};
   }
   const auto known = holders_.find(transactional_id);
-  // A client that names its epoch wants to go on, not to take over. The log's Init() always takes
-  // over, so without this check a zombie would fence its successor.
-  const bool renews = known != holders_.end() && claimed.id != WireProducer().id;
+  const bool renews = claimed.id != WireProducer().id;
   if (renews) {
-    Holder& holder = known->second;
-    NoticeAbort(holder);
-    if (WasTakenInLog(holder)) Revoke(holder);
-    if (claimed == holder.renewed) return {.value = holder.producer};  // It missed the answer.
-    if (claimed != holder.producer) return {Code::kInvalidProducerEpoch};
+    if (const Code error = CheckRenewal(transactional_id, claimed); error != Code::kNone)
+      return {error};
+    // It has missed the answer.
+    if (known != holders_.end() && claimed == known->second.renewed)
+      return {.value = known->second.producer};
   }
 
   const absl::StatusOr<ProducerIdentity> identity = manager_.Init(transactional_id, {timeout});
@@ -64,17 +62,29 @@ Coded<WireProducer> TransactionService::Init(const std::string& transactional_id
   } else {
     ++next.epoch;
   }
-  holder = {next, renews ? std::optional(claimed) : std::nullopt, *identity};
+  holder = {.producer = next, .identity = *identity};
+  if (renews) holder.renewed = claimed;
   sequences_.Register(InTable(next));
   return {.value = next};
 }
 
-// A test can take the id by calling the log.
-bool TransactionService::WasTakenInLog(const Holder& holder) const {
+// A client that names its epoch wants to go on, not to take over. The log's Init() always takes
+// over, so without this check a zombie would fence its successor.
+Code TransactionService::CheckRenewal(const std::string& transactional_id, WireProducer claimed) {
   const absl::StatusOr<std::vector<ProducerInfo>> all = cluster_.log.ListProducers();
-  return all.ok() && std::ranges::any_of(*all, [&](const ProducerInfo& each) {
-           return each.identity.id == holder.identity.id && each.identity != holder.identity;
-         });
+  if (!all.ok()) return cluster_.CodeOf(all.status(), Role::kCoordinator);
+  const auto in_log = std::ranges::find(*all, transactional_id, &ProducerInfo::transactional_id);
+  const auto known = holders_.find(transactional_id);
+  if (known == holders_.end())
+    return in_log == all->end() ? Code::kNone : Code::kInvalidProducerEpoch;
+
+  Holder& holder = known->second;
+  NoticeAbort(holder);
+  // The test or another broker has taken the id.
+  if (in_log != all->end() && in_log->identity != holder.identity) Revoke(holder);
+  const bool is_latest =
+      claimed == holder.producer || claimed == holder.renewed || claimed == holder.aborted;
+  return is_latest ? Code::kNone : Code::kInvalidProducerEpoch;
 }
 
 Coded<TransactionService::Holder*> TransactionService::Authorize(
@@ -92,7 +102,14 @@ Coded<TransactionService::Holder*> TransactionService::Authorize(
 void TransactionService::NoticeAbort(Holder& holder) {
   if (!holder.open) return;
   const auto state = manager_.StateOf(holder.open->id).value_or(TransactionState::kOpen);
-  if (state == TransactionState::kAborted || state == TransactionState::kForgotten) Revoke(holder);
+  if (state != TransactionState::kAborted && state != TransactionState::kForgotten) return;
+  const WireProducer producer = holder.producer;
+  cluster_.Tell(Severity::kWarning,
+                Formatted("producer %d is fenced, because the log has aborted its transaction: "
+                          "that timed out, lost a topic, or was ended through the log",
+                          producer.id));
+  Revoke(holder);
+  holder.aborted = producer;  // It may ask for a new epoch, which says that it knows.
 }
 
 void TransactionService::Revoke(Holder& holder) {
@@ -101,47 +118,33 @@ void TransactionService::Revoke(Holder& holder) {
   holder = {.producer = raised, .identity = holder.identity};
 }
 
-Code TransactionService::CodeOf(Holder& holder, const absl::Status& status, Role role) {
-  const Code code = cluster_.CodeOf(status, role);
-  if (code == Code::kInvalidProducerEpoch) Revoke(holder);
-  return code;
-}
-
 // Kafka has no request for it: a transaction begins when the first thing is added.
 Code TransactionService::Begin(Holder& holder) {
   if (holder.open) return Code::kNone;
   const absl::StatusOr<TransactionId> id = manager_.Begin(holder.identity);
   if (id.ok()) holder.open = {*id};
-  return CodeOf(holder, id.status(), Role::kCoordinator);
+  return cluster_.CodeOf(id.status(), Role::kCoordinator);
 }
 
 AddPartitionsToTxnResponse TransactionService::Handle(const AddPartitionsToTxnRequest& request,
                                                       const Arrival& arrival) {
   auto [error, holder] = Authorize(request.transactional_id, request.producer);
-  std::vector<TopicPartition> added;
-  ByTopic<PartitionResult> results =
-      AnswerEach(request.topics, [&](const TopicPartition& partition, std::int32_t /*index*/) {
-        added.push_back(partition);
-        const absl::Status found = cluster_.log.WatermarksOf(partition).status();
-        return PartitionResult{.error = cluster_.CodeOf(found, Role::kCoordinator)};
-      });
-  const auto each_result = [&](const auto& visit) {
-    for (auto& topic : results)
-      std::ranges::for_each(topic.partitions, visit, &PartitionResult::error);
-  };
   // All are added, or none.
-  bool any_missing = false;
-  each_result([&](Code code) { any_missing |= code != Code::kNone; });
-  if (error == Code::kNone && any_missing) {
-    each_result(
-        [](Code& code) { code = code == Code::kNone ? Code::kOperationNotAttempted : code; });
-    return {.topics = std::move(results)};
-  }
+  bool all_exist = true;
+  ByTopic<PartitionResult> refusals =
+      AnswerEach(request.topics, [&](const TopicPartition& partition, std::int32_t /*index*/) {
+        const absl::Status found = cluster_.log.WatermarksOf(partition).status();
+        all_exist &= found.ok();
+        return PartitionResult{.error = found.ok() ? Code::kOperationNotAttempted
+                                                   : cluster_.CodeOf(found, Role::kCoordinator)};
+      });
+  if (error == Code::kNone && !all_exist) return {.topics = std::move(refusals)};
   if (error == Code::kNone) error = Begin(*holder);
   if (error == Code::kNone) {
-    for (const TopicPartition& partition : added) holder->open->partitions.try_emplace(partition);
+    for (TopicPartition& each : PartitionsOf(request.topics))
+      holder->open->partitions.try_emplace(std::move(each));
   }
-  return {.topics = RefuseEach<PartitionResult>(request.topics, InVersion(error, arrival, 2))};
+  return {.topics = EachWith<PartitionResult>(request.topics, InVersion(error, arrival, 2))};
 }
 
 TxnResponse TransactionService::Handle(const AddOffsetsToTxnRequest& request,
@@ -166,7 +169,7 @@ Code TransactionService::End(Holder& holder, bool commit) {
     holder.open.reset();
     holder.last_committed = commit;
   }
-  return CodeOf(holder, status, Role::kCoordinator);
+  return cluster_.CodeOf(status, Role::kCoordinator);
 }
 
 Coded<Offset> TransactionService::Append(const std::string& transactional_id,
@@ -191,7 +194,7 @@ Coded<Offset> TransactionService::Append(const std::string& transactional_id,
   Sequence& in_transaction = holder->open->partitions[delivery.partition];
   const absl::StatusOr<Appended> appended =
       manager_.Append(holder->open->id, delivery.partition, in_transaction, delivery.batch.records);
-  if (!appended.ok()) return {CodeOf(*holder, appended.status(), Role::kLeader)};
+  if (!appended.ok()) return {cluster_.CodeOf(appended.status(), Role::kLeader)};
   const Offset offset = appended->first_offset.value_or(-1);
   sequences_.Apply(run.stream, stamp, offset);
   in_transaction += header.count;

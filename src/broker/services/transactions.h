@@ -65,22 +65,22 @@ class TransactionService {
   struct Holder {
     WireProducer producer = {};
     std::optional<WireProducer> renewed = {};  // The one that asked for `producer` in its place.
+    std::optional<WireProducer> aborted = {};  // The one whose transaction the log aborted.
     ProducerIdentity identity = {};
     SequenceRuns runs = {};
     std::optional<Transaction> open = {};
     std::optional<bool> last_committed = {};  // How this epoch's last transaction ended.
   };
 
+  Code CheckRenewal(const std::string& transactional_id, WireProducer claimed);
   Coded<WireProducer> Init(const std::string& transactional_id, Duration timeout,
                            WireProducer claimed);
-  bool WasTakenInLog(const Holder& holder) const;
   // Null comes with the error for a producer that does not hold the id.
   Coded<Holder*> Authorize(const std::string& transactional_id, WireProducer producer);
   void NoticeAbort(Holder& holder);
   void Revoke(Holder& holder);
   Code Begin(Holder& holder);
   Code End(Holder& holder, bool commit);
-  Code CodeOf(Holder& holder, const absl::Status& status, Cluster::Role role);
 
   const Cluster& cluster_;
   TransactionManager& manager_;

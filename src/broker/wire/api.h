@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/wire/codec.h"
+#include "oncelog/limits.h"
 #include "oncelog/types.h"
 
 namespace oncelog::broker {
@@ -48,6 +49,7 @@ enum class Code : std::int16_t {
   kInvalidPartitions = 37,
   kInvalidConfig = 40,
   kInvalidRequest = 42,
+  kPolicyViolation = 44,
   kOutOfOrderSequenceNumber = 45,
   kInvalidProducerEpoch = 47,
   kInvalidTxnState = 48,
@@ -108,6 +110,21 @@ struct NamedResult {
 inline std::int32_t IndexOf(std::int32_t partition) { return partition; }
 inline std::int32_t IndexOf(const auto& partition) { return partition.index; }
 
+// A name that is too long for a topic stays so, but is not copied whole for each partition.
+template <typename Partition>
+TopicPartition IdOf(const Topic<Partition>& topic, const Partition& partition) {
+  return {topic.name.substr(0, limits::kTopicNameBytes + 1), IndexOf(partition)};
+}
+
+template <typename Partition>
+std::vector<TopicPartition> PartitionsOf(const ByTopic<Partition>& topics) {
+  std::vector<TopicPartition> all;
+  for (const Topic<Partition>& topic : topics) {
+    for (const Partition& partition : topic.partitions) all.push_back(IdOf(topic, partition));
+  }
+  return all;
+}
+
 // The results of `answer(TopicPartition, partition)`, in the shape and order of the request. It
 // fills in their indexes.
 template <typename Partition, typename Answer>
@@ -116,16 +133,16 @@ auto AnswerEach(const ByTopic<Partition>& topics, const Answer& answer) {
   for (const Topic<Partition>& topic : topics) {
     results.push_back({topic.name});
     for (const Partition& partition : topic.partitions) {
-      const TopicPartition id = {topic.name, IndexOf(partition)};
+      const TopicPartition id = IdOf(topic, partition);
       results.back().partitions.emplace_back(answer(id, partition)).index = id.partition;
     }
   }
   return results;
 }
 
-// The same error for each partition of a request.
+// The same code for each partition of a request.
 template <typename Result, typename Partition>
-ByTopic<Result> RefuseEach(const ByTopic<Partition>& topics, Code error) {
+ByTopic<Result> EachWith(const ByTopic<Partition>& topics, Code error) {
   return AnswerEach(topics, [&](const auto&, const auto&) { return Result{.error = error}; });
 }
 
