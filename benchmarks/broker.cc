@@ -68,33 +68,47 @@ Figures StartOurs(int partitions) {
 
 // It is timed at its second start, which spares it the formatting of its storage.
 Figures StartKafka(const Setting& setting) {
+  // The end of the owner takes down what is in this directory, and that can be a second late.
+  const std::filesystem::path own = setting.directory / std::to_string(getpid());
   setenv("ONCELOG_KAFKA_OWNER", std::to_string(getpid()).c_str(), 1);
-  RunCluster(setting.directory, "up");
-  RunCluster(setting.directory, "kill 1");
+  RunCluster(own, "up");
+  RunCluster(own, "kill 1");
   const double start = Now();
-  RunCluster(setting.directory, "restart 1");
+  RunCluster(own, "restart 1");
   const double seconds = Now() - start;
   int process = 0;
-  std::ifstream(setting.directory / "broker/1/pid") >> process;
+  std::ifstream(own / "broker/1/pid") >> process;
   const Figures figures = {{"ms", seconds * 1000}, {"MB", PeakMegabytesOf(process)}};
-  StopKafka(setting.directory);
+  StopKafka(own);
   return figures;
 }
 
 void Check(rd_kafka_error_t* error) { Require(error == nullptr, rd_kafka_error_string(error)); }
 
+struct ClientKind {
+  std::string name = {};
+  Properties settings = {};
+  // Without one, librdkafka looks only every 10 ms whether a commit's records have arrived.
+  bool has_delivery_callback = true;
+};
+
 // One transaction after another from one plain librdkafka producer, after as long a warm-up.
-Figures Transact(const Setting& setting, const std::string& address, Properties settings,
+Figures Transact(const Setting& setting, const std::string& address, const ClientKind& client,
                  int records) {
   const std::string name = "transactions" + std::to_string(getpid());
   const auto backend = Must(kafka::Connect({{"bootstrap.servers", address}}));
   Must(backend->CreateTopic(name));
+  Properties settings = client.settings;
   settings.insert({{"bootstrap.servers", address}, {"transactional.id", name}, {"log_level", "0"}});
   rd_kafka_conf_t* conf = rd_kafka_conf_new();
   for (const auto& [key, value] : settings) {
     Require(rd_kafka_conf_set(conf, key.c_str(), value.c_str(), nullptr, 0) == RD_KAFKA_CONF_OK,
             key);
   }
+  const auto on_delivery = [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
+    Require(message->err == RD_KAFKA_RESP_ERR_NO_ERROR, "a record was not delivered");
+  };
+  if (client.has_delivery_callback) rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
   rd_kafka_t* producer = rd_kafka_new(RD_KAFKA_PRODUCER, conf, nullptr, 0);
   rd_kafka_topic_t* topic = rd_kafka_topic_new(producer, name.c_str(), nullptr);
   Check(rd_kafka_init_transactions(producer, -1));
@@ -136,17 +150,17 @@ void AddStart(Section& section) {
   }
 }
 
-void AddTransactions(Section& section, const std::string& client, const Properties& settings) {
+void AddTransactions(Section& section, const ClientKind& client) {
   for (const int records : {10, 100}) {
-    const std::string name = absl::StrFormat("%s%d/", client, records);
+    const std::string name = absl::StrFormat("%s%d/", client.name, records);
     const auto on_ours = [=](const Setting& setting) {
-      return Transact(setting, BrokerProcess(1).address(), settings, records);
+      return Transact(setting, BrokerProcess(1).address(), client, records);
     };
     const auto on_kafka = [=](const Setting& setting) {
-      return Transact(setting, KafkaAddress(setting), settings, records);
+      return Transact(setting, KafkaAddress(setting), client, records);
     };
     section.rows.push_back(
-        {absl::StrFormat("Transactions of %d records, %s client", records, client),
+        {absl::StrFormat("Transactions of %d records, %s client", records, client.name),
          "commits/s",
          section.Add({name + "oncelog", on_ours, 3}),
          {section.Add({name + "kafka", on_kafka, 3}, "Kafka")},
@@ -159,10 +173,11 @@ void AddTransactions(Section& section, const std::string& client, const Properti
 Section BrokerSection() {
   Section section{.name = "broker", .finish = StopKafka};
   AddStart(section);
-  AddTransactions(section, "default", {});
+  AddTransactions(section, {"default"});
   AddTransactions(
-      section, "tuned",
-      {{"linger.ms", "0"}, {"retry.backoff.ms", "1"}, {"socket.nagle.disable", "true"}});
+      section,
+      {"tuned", {{"linger.ms", "0"}, {"retry.backoff.ms", "1"}, {"socket.nagle.disable", "true"}}});
+  AddTransactions(section, {.name = "no-callback", .has_delivery_callback = false});
   return section;
 }
 

@@ -110,10 +110,10 @@ Code Group::Admit(const JoinGroupRequest& request, const Arrival& arrival, const
   return Code::kMemberIdRequired;
 }
 
-void Group::Join(const JoinGroupRequest& request, const Arrival& arrival, std::string unused_id,
-                 Reply<JoinGroupResponse> reply) {
+void Group::Join(const JoinGroupRequest& request, const Arrival& arrival,
+                 const std::string& unused_id, Reply<JoinGroupResponse> reply) {
   const Membership& claim = request.member;
-  const std::string id = claim.id.empty() ? std::move(unused_id) : claim.id;
+  const std::string& id = claim.id.empty() ? unused_id : claim.id;
   if (const Code error = Admit(request, arrival, id); error != Code::kNone) {
     return reply({.error = error, .member_id = error == Code::kMemberIdRequired ? id : claim.id});
   }

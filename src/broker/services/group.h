@@ -20,7 +20,7 @@ namespace oncelog::broker {
 class Group {
  public:
   // `unused_id` is for a member that has none yet. A reply may come in any later call.
-  void Join(const JoinGroupRequest& request, const Arrival& arrival, std::string unused_id,
+  void Join(const JoinGroupRequest& request, const Arrival& arrival, const std::string& unused_id,
             Reply<JoinGroupResponse> reply);
   void Sync(const SyncGroupRequest& request, os::Instant now, Reply<SyncGroupResponse> reply);
   Code Heartbeat(const Membership& claim, os::Instant now);

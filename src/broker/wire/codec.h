@@ -36,8 +36,6 @@ concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
 template <typename Codec>
 class FieldVisitor {
  public:
-  explicit FieldVisitor(Version version) : version_(version) {}
-
   template <typename... Field>
   void operator()(Field&... fields) {
     (static_cast<Codec*>(this)->Visit(fields), ...);
@@ -52,7 +50,10 @@ class FieldVisitor {
     if (version_.number <= version) (*this)(fields...);
   }
 
- protected:
+ private:
+  friend Codec;
+  explicit FieldVisitor(Version version) : version_(version) {}
+
   const Version version_;
 };
 
@@ -178,7 +179,7 @@ class Encoder : public FieldVisitor<Encoder> {
   // For a length or a checksum, once what it covers has been written.
   template <Scalar T>
   void Overwrite(std::size_t position, T number) {
-    auto bits = static_cast<std::uint64_t>(number);
+    auto bits = static_cast<std::uint64_t>(number);  // NOLINT(*-signed-char-misuse)
     for (std::size_t i = sizeof(T); i-- > 0; bits >>= 8) {
       out_[position + i] = static_cast<char>(bits);
     }
