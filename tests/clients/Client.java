@@ -125,9 +125,9 @@ public final class Client {
       send(zombie, partition, "open");
       expectRead("kept", partition, "read_committed", 4);
       expectRead("kept aborted open", partition, "read_uncommitted", 5);
-      begun(partition.topic(), 600_000).close();
+      begun(partition.topic(), 600_000).close(Duration.ZERO); // It would wait half a minute to abort.
       expectFailure(ProducerFencedException.class, zombie::commitTransaction);
-      zombie.close(Duration.ZERO); // It would wait half a minute to abort.
+      zombie.close(Duration.ZERO);
     }
     expectRead("kept", partition, "read_committed", 6);
   }
@@ -161,7 +161,7 @@ public final class Client {
         var producer = begun(group, 600_000)) {
       hold(heir, partition);
       assert heir.groupMetadata().generationId() == replaced.generationId();
-      expectFailure(FencedInstanceIdException.class, () -> old.commitSync(noted));
+      expectFailure(FencedInstanceIdException.class, () -> expectSoon("", () -> old.poll(MOMENT)));
 
       ConsumerGroupMetadata stale = heir.groupMetadata();
       heir.enforceRebalance();
