@@ -60,7 +60,8 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
                   "sed -En 's/^ +--([a-z-]+).*/\\1/p' help | LC_ALL=C sort -u | tr '\\n' ' '"),
               flags);
     EXPECT_THAT(Read("help"), testing::ContainsRegex("Examples:\n.*oncelog " + command));
-    EXPECT_TRUE(Fails("oncelog " + command, 2, "required"));
+    // The broker needs no argument, and would run.
+    if (command != "broker") EXPECT_TRUE(Fails("oncelog " + command, 2, "required"));
   }
   EXPECT_THAT(Out("oncelog --version"), IsLine("oncelog #.#.#"));
 }
