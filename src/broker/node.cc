@@ -187,8 +187,9 @@ absl::Status Node::Serve(std::string_view bytes, const std::shared_ptr<Connectio
   Exchange exchange = {
       connection, header.correlation_id, {}, {header.version, header.client_id.value_or(""), now_}};
   for (const auto& [api, serve] : Routes()) {
-    if (api.key != header.key || header.version < api.oldest || header.version > api.newest)
+    if (api.key != header.key || header.version < api.oldest || header.version > api.newest) {
       continue;
+    }
     exchange.version = api.At(header.version);
     Decoder in(start.rest(), exchange.version);
     in.SkipTags();
@@ -207,8 +208,9 @@ absl::Status Node::Serve(std::string_view bytes, const std::shared_ptr<Connectio
 
 ApiVersionsResponse Node::ListVersions(Code error) {
   ApiVersionsResponse response = {error};
-  for (const auto& [api, serve] : Routes())
+  for (const auto& [api, serve] : Routes()) {
     response.apis.push_back({api.key, api.oldest, api.newest});
+  }
   return response;
 }
 

@@ -46,8 +46,9 @@ class Socket {
  private:
   std::string Take(std::size_t size) {
     std::string bytes(size, '\0');
-    if (size > 0)
+    if (size > 0) {
       bytes.resize(std::max<ssize_t>(recv(socket_.number(), bytes.data(), size, MSG_WAITALL), 0));
+    }
     return bytes;
   }
 
@@ -127,8 +128,9 @@ TEST_F(Sockets, LargeAnswersReachASlowReaderWholeAndHoldNobodyUp) {
   Socket slow(*broker_);
   slow.Write(Framed(Fetching(0)) + Framed(Fetching(0)) + Framed(Fetching(0)));
   EXPECT_TRUE(Socket(*broker_).Ask(MetadataRequest()));
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     EXPECT_TRUE(Shown(Only(slow.Read<FetchRequest>().value())) == "0:" + large);
+  }
 }
 
 TEST_F(Sockets, WhatAClientSentBeforeItLeftIsStored) {

@@ -101,10 +101,12 @@ class RandomClient : public FieldVisitor<RandomClient> {
     Request request;
     if constexpr (requires { request.session_timeout_ms; }) request.session_timeout_ms = 200;
     Visit(request);
-    if constexpr (requires { request.producer; })
+    if constexpr (requires { request.producer; }) {
       request.producer = Rarely() ? request.producer : producer_;
-    if constexpr (requires { request.member; })
+    }
+    if constexpr (requires { request.member; }) {
       request.member = Rarely() ? Membership() : members_[below_(2)];
+    }
     if constexpr (std::is_same_v<Request, ProduceRequest>) {
       request.acks = -1;
       request.topics = {{"a", {{0, {RandomBatch(request.transactional_id.has_value())}}}}};

@@ -26,15 +26,17 @@ class ClientTest : public ShellTest {
   void FailEachCallThrice() {
     for (const Call call : {Call::kBeginTransaction, Call::kAppend, Call::kCommitOffsets,
                             Call::kCommitTransaction, Call::kPoll}) {
-      for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseAck, Fault::kDiskFull})
+      for (const Fault fault : {Fault::kLoseRequest, Fault::kLoseAck, Fault::kDiskFull}) {
         broker_->FailNext(call, fault);
+      }
     }
   }
 
   std::vector<std::string> ValuesOf(const std::string& topic) {
     std::vector<std::string> values;
-    for (const harness::Message& each : Must(harness::ReadAll(*log_, topic)))
+    for (const harness::Message& each : Must(harness::ReadAll(*log_, topic))) {
       values.push_back(*each.value);
+    }
     return values;
   }
 

@@ -69,10 +69,12 @@ TEST_F(Java, CopierLosesAndDoublesNothingUnderKills) {
   for (int killed_in_transaction = 0; killed_in_transaction < 4;) {
     ASSERT_LT(wanted.size(), 40U * kForEachLife) << "the kills keep missing its transactions";
     std::vector<harness::Message> more;
-    for (int i = 0; i < kForEachLife; ++i)
+    for (int i = 0; i < kForEachLife; ++i) {
       more.emplace_back(wanted.emplace_back(std::to_string(wanted.size())));
+    }
     ASSERT_OK(harness::Feed(*log_, "in", more));
     const Offset goal = copied() + 1 + static_cast<Offset>(random() % (kForEachLife / 2));
+    broker_->FailNext(Call::kCommitTransaction, Fault::kKillAfter);
     Launch(copier);
     ASSERT_TRUE(Reaches(
         [&] { return copied() >= goal && (InTransaction() || copied() == std::ssize(wanted)); }));
@@ -80,9 +82,9 @@ TEST_F(Java, CopierLosesAndDoublesNothingUnderKills) {
     killed_in_transaction += InTransaction() ? 1 : 0;
     // It reads its offset before it takes its id, so a pending one would hold it up until a
     // timeout.
-    if (!log_->transactions().StableOffsets("copiers").ok())
+    if (!log_->transactions().StableOffsets("copiers").ok()) {
       ASSERT_OK(log_->transactions().Init("copier"));
-    broker_->FailNext(Call::kCommitTransaction, Fault::kKillAfter);
+    }
   }
   Out(Command(copier));
   EXPECT_TRUE(ValuesOf("out") == wanted);
@@ -120,8 +122,9 @@ TEST_F(Java, StreamsCountsExactlyOnceThroughFaultsAKillAndTheLossOfItsState) {
   ASSERT_TRUE(Reaches([&] { return counted() >= kViews && !InTransaction(); }));
 
   std::map<std::string, std::vector<std::string>> seen;
-  for (const auto& count : Must(harness::ReadAll(*log_, "counts")))
+  for (const auto& count : Must(harness::ReadAll(*log_, "counts"))) {
     seen[*count.key].push_back(*count.value);
+  }
   EXPECT_EQ(seen, wanted);
   EXPECT_THAT(Must(log_->ListTopics()),
               testing::Contains(testing::Key(testing::EndsWith("-repartition"))));

@@ -245,8 +245,9 @@ Code Group::CheckTransactionalCommit(const Membership& claim) const {
 }
 
 void Group::Remove(const std::vector<std::string>& ids, os::Instant now) {
-  for (const std::string& id : ids)
+  for (const std::string& id : ids) {
     members_.extract(id).mapped().Refuse(Code::kUnknownMemberId, now);
+  }
   if (!ids.empty()) Rebalance(now);
 }
 

@@ -49,8 +49,9 @@ absl::Status OffsetService::Add(TransactionId transaction, const std::string& gr
   // Of two offsets the one that is set later wins, but of two bookmarks the one that commits later.
   // So an earlier transaction that is still open gets this value too.
   TransactionId& earlier = setters_.try_emplace(name, transaction).first->second;
-  if (earlier != transaction && !manager.SetBookmark(earlier, name, value).ok())
+  if (earlier != transaction && !manager.SetBookmark(earlier, name, value).ok()) {
     earlier = transaction;
+  }
   return absl::OkStatus();
 }
 

@@ -45,11 +45,13 @@ Coded<WireProducer> TransactionService::Init(const std::string& transactional_id
   const auto known = holders_.find(transactional_id);
   const bool renews = claimed.id != WireProducer().id;
   if (renews) {
-    if (const Code error = CheckRenewal(transactional_id, claimed); error != Code::kNone)
+    if (const Code error = CheckRenewal(transactional_id, claimed); error != Code::kNone) {
       return {error};
+    }
     // It has missed the answer.
-    if (known != holders_.end() && claimed == known->second.renewed)
+    if (known != holders_.end() && claimed == known->second.renewed) {
       return {.value = known->second.producer};
+    }
   }
 
   const absl::StatusOr<ProducerIdentity> identity = manager_.Init(transactional_id, {timeout});
@@ -75,8 +77,9 @@ Code TransactionService::CheckRenewal(const std::string& transactional_id, WireP
   if (!all.ok()) return cluster_.CodeOf(all.status(), Role::kCoordinator);
   const auto in_log = std::ranges::find(*all, transactional_id, &ProducerInfo::transactional_id);
   const auto known = holders_.find(transactional_id);
-  if (known == holders_.end())
+  if (known == holders_.end()) {
     return in_log == all->end() ? Code::kNone : Code::kInvalidProducerEpoch;
+  }
 
   Holder& holder = known->second;
   NoticeAbort(holder);
@@ -141,8 +144,9 @@ AddPartitionsToTxnResponse TransactionService::Handle(const AddPartitionsToTxnRe
   if (error == Code::kNone && !all_exist) return {.topics = std::move(refusals)};
   if (error == Code::kNone) error = Begin(*holder);
   if (error == Code::kNone) {
-    for (TopicPartition& each : PartitionsOf(request.topics))
+    for (TopicPartition& each : PartitionsOf(request.topics)) {
       holder->open->partitions.try_emplace(std::move(each));
+    }
   }
   return {.topics = EachWith<PartitionResult>(request.topics, InVersion(error, arrival, 2))};
 }
