@@ -15,20 +15,18 @@ Record ViewOf(const Message& message, std::vector<Header>& headers) {
   return {message.key, message.value, headers, message.timestamp};
 }
 
-Message CopyOf(const StoredRecord& record) {
+}  // namespace
+
+Message CopyOf(const Record& record) {
   Message message;
   message.key = record.key;
   message.value = record.value;
   for (const Header& header : record.headers) {
     message.headers.emplace_back(header.name, header.value);
   }
-  message.partition = record.partition;
   message.timestamp = record.timestamp;
-  message.offset = record.offset;
   return message;
 }
-
-}  // namespace
 
 absl::Status Feed(Backend& backend, std::string_view topic, const std::vector<Message>& messages,
                   const TopicOptions& options) {
@@ -56,7 +54,11 @@ absl::StatusOr<std::vector<Message>> ReadPartitions(Backend& backend, const std:
     RETURN_IF_ERROR(consumer->Assign({partition}));
     while (positions[partition] < marks.last_stable) {
       RETURN_IF_ERROR(consumer->Poll(Duration(10), records));
-      for (const StoredRecord& record : records) messages.push_back(CopyOf(record));
+      for (const StoredRecord& record : records) {
+        Message& message = messages.emplace_back(CopyOf(record));
+        message.partition = record.partition;
+        message.offset = record.offset;
+      }
       ASSIGN_OR_RETURN(positions, consumer->Positions());
     }
   }

@@ -1,4 +1,4 @@
-// Reading a topic whose partitions are already known.
+// Making Messages, for the harness itself.
 #ifndef ONCELOG_HARNESS_MESSAGES_H_
 #define ONCELOG_HARNESS_MESSAGES_H_
 
@@ -10,7 +10,9 @@
 
 namespace oncelog::harness {
 
-// As ReadAll().
+ONCELOG_API Message CopyOf(const Record& record);
+
+// As ReadAll(), for a topic whose partitions are already known.
 absl::StatusOr<std::vector<Message>> ReadPartitions(Backend& backend, const std::string& topic,
                                                     int partitions);
 

@@ -7,8 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/status.h"
+#include "harness/check/advice.h"
 #include "harness/check/agenda.h"
-#include "harness/check/explanation.h"
 #include "harness/check/judge.h"
 #include "harness/check/shrink.h"
 #include "harness/names.h"
@@ -121,9 +121,8 @@ Report Check::Replay(const Plan& plan) {
 
 Report Check::Explain(const Plan& plan, const TrialResult& run, const Verdict& verdict) const {
   const std::string replay = Spell(plan);
-  std::string text = absl::StrFormat("%s %s.\n%s%s", verdict.headline,
-                                     plan.is_clean() ? "without any fault" : "after " + replay,
-                                     Retell(run.timeline, verdict.extra), verdict.evidence);
+  std::string text = harness::Explain(
+      verdict, plan.is_clean() ? "without any fault" : "after " + replay, run.timeline);
   if (verdict.finding != Finding::kBadScenario) text += Advice(plan, run.points);
   absl::StrAppendFormat(&text, "To replay it, add to the options: .seed = %d, .replay = \"%s\"",
                         options_.seed, replay);

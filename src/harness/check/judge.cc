@@ -6,22 +6,11 @@
 
 #include "absl/strings/str_format.h"
 #include "base/status.h"
-#include "harness/check/explanation.h"
 
 namespace oncelog::harness {
 namespace {
 
 using Ending = TrialResult::Ending;
-
-Verdict VerdictOnDifference(const Difference& difference) {
-  std::string evidence = ListCulprits("Extra records", difference.extra) +
-                         ListCulprits("Missing records, as in the clean run", difference.missing);
-  if (difference.extra.empty()) return {Finding::kLost, "Records were lost", evidence};
-  if (difference.missing.empty()) {
-    return {Finding::kDuplicate, "Records were duplicated", evidence, difference.extra};
-  }
-  return {Finding::kDiffers, "Records differ from the clean run's", evidence, difference.extra};
-}
 
 Verdict VerdictOnEnding(const TrialResult& run, bool clean) {
   const std::string error = absl::StrFormat("The error: %s\n", run.error.message());
@@ -106,8 +95,7 @@ Verdict Judge::VerdictOn(const Plan& plan, const TrialResult& run) {
   }
   if (!difference.empty()) return VerdictOnDifference(difference);
   if (const std::optional<Culprit> culprit = OutOfOrder(run.output, portions)) {
-    return {Finding::kDiffers, "Records were reordered",
-            ListCulprits("Overtook an earlier record, as placed in the clean run", {*culprit})};
+    return VerdictOnOrder(*culprit);
   }
   return VerdictOnEnding(run, /*clean=*/false);
 }

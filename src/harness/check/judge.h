@@ -8,19 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "harness/check/comparison.h"
-#include "harness/check/excuses.h"
 #include "harness/check/trial.h"
+#include "harness/findings/comparison.h"
+#include "harness/findings/excuses.h"
+#include "harness/findings/verdict.h"
 
 namespace oncelog::harness {
-
-struct Verdict {
-  Finding finding = Finding::kNone;
-  std::string headline = {};
-  std::string evidence = {};
-  std::vector<Culprit> extra = {};
-  bool is_judged = true;  // If not, the run proved nothing, and is let pass.
-};
 
 struct Judged {
   TrialResult run;

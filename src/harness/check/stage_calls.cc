@@ -87,9 +87,9 @@ void Stage::PassMoment(std::optional<std::string_view> crash_point) {
   result_.points.moments.push_back(
       {crash_point.has_value(), steps_to_come(), turns_.order().has_handed_over()});
   if (crash_point) {
-    Note({.text = "CrashPoint " + Quoted(*crash_point), .fault = fault});
+    Note({.text = "CrashPoint " + Quoted(*crash_point), .fault = Describe(fault)});
   } else if (fault) {
-    Note({.text = absl::StrCat(call_.call.name, "() returns"), .fault = fault});
+    Note({.text = absl::StrCat(call_.call.name, "() returns"), .fault = Describe(fault)});
   }
   if (fault == Fault::kKillAtCrashPoint) {
     machine_.disk().Kill();  // The engine would run callbacks, which may need a lock of the app's.
@@ -190,7 +190,8 @@ absl::Status Stage::Around(const engine::Request& request, Perform perform) {
     if (terms_.plan.one_by_one) request.poll->most_records = 1;
     instance_->withheld.BeforePoll(*request.poll, fault);
   }
-  const std::size_t line = Note({.text = Describe(request), .fault = fault, .number = number});
+  const std::size_t line =
+      Note({.text = Describe(request), .fault = Describe(fault), .number = number});
   absl::Status status = Carry(fault, request, [&] { return Record(request, perform, line); });
   if (!status.ok()) result_.timeline[line].text += ": " + Printed(ErrorOf(status));
   NoteAnswer(request, status, point);
@@ -323,7 +324,7 @@ DiskFault Stage::OnDiskOperation() {
   if (!watching_ || abandoned_for_) return DiskFault::kNone;
   const std::optional<Fault> fault = script_.Advance(Counter::kDisk, [](Fault) { return true; });
   if (!fault) return DiskFault::kNone;
-  result_.timeline.push_back({.text = "in the disk", .fault = fault});
+  result_.timeline.push_back({.text = "in the disk", .fault = Describe(fault)});
   return fault == Fault::kDiskError ? DiskFault::kIoError : DiskFault::kPowerCut;
 }
 

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "harness/aborted_input.h"
 #include "harness/check/stage.h"
-#include "harness/messages.h"
+#include "harness/findings/output.h"
 
 namespace oncelog::harness {
 namespace {
@@ -115,16 +115,8 @@ absl::Status Trial::Collect() {
   if (machine_.disk().faults() > 0 || !machine_.OpenTransactions().empty()) {
     RETURN_IF_ERROR(machine_.Boot(log_options_));
   }
-  const auto is_ignored = [&](const auto& header) {
-    return std::ranges::count(options_.ignore_headers, header.first) > 0;
-  };
-  ASSIGN_OR_RETURN(const auto topics, machine_.log().ListTopics());
-  for (const auto& [topic, options] : topics) {
-    TopicOutput& output = result_.output[topic] = {options};
-    if (std::ranges::count(options_.ignore_topics, topic) > 0) continue;
-    ASSIGN_OR_RETURN(output.messages, ReadPartitions(machine_.log(), topic, options.partitions));
-    for (Message& message : output.messages) std::erase_if(message.headers, is_ignored);
-  }
+  ASSIGN_OR_RETURN(result_.output,
+                   ReadOutput(machine_.log(), options_.ignore_topics, options_.ignore_headers));
   return terms_.clean == nullptr ? MakeSurvey() : absl::OkStatus();
 }
 

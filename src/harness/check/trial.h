@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "harness/check/comparison.h"
 #include "harness/check/plan.h"
 #include "harness/check/points.h"
 #include "harness/check/script.h"
-#include "harness/check/timeline.h"
+#include "harness/findings/comparison.h"
+#include "harness/findings/timeline.h"
 #include "oncelog/harness.h"
 
 namespace oncelog::harness {

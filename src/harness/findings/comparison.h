@@ -1,12 +1,13 @@
 // What a run committed, and how two runs differ. No I/O.
-#ifndef ONCELOG_HARNESS_CHECK_COMPARISON_H_
-#define ONCELOG_HARNESS_CHECK_COMPARISON_H_
+#ifndef ONCELOG_HARNESS_FINDINGS_COMPARISON_H_
+#define ONCELOG_HARNESS_FINDINGS_COMPARISON_H_
 
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "oncelog/export.h"
 #include "oncelog/harness.h"
 
 namespace oncelog::harness {
@@ -29,15 +30,16 @@ struct Difference {
 };
 
 // Whatever their order. Of a compacted topic only the final values count.
-Difference Compare(const Output& expected, const Output& actual);
+ONCELOG_API Difference Compare(const Output& expected, const Output& actual);
 
 // A record of `expected` that `actual` does not have after those before it in its partition.
 // Compacted topics have no order, nor have keyless records that are spread over partitions.
-std::optional<Culprit> FirstOutOfOrder(const Output& expected, const Output& actual);
+ONCELOG_API std::optional<Culprit> FirstOutOfOrder(const Output& expected, const Output& actual);
 
 // The same, but only records with the same key have an order.
-std::optional<Culprit> FirstOutOfOrderByKey(const Output& expected, const Output& actual);
+ONCELOG_API std::optional<Culprit> FirstOutOfOrderByKey(const Output& expected,
+                                                        const Output& actual);
 
 }  // namespace oncelog::harness
 
-#endif  // ONCELOG_HARNESS_CHECK_COMPARISON_H_
+#endif  // ONCELOG_HARNESS_FINDINGS_COMPARISON_H_

@@ -1,21 +1,22 @@
 // Which differences in an app's output follow only from the portions in which it got its input.
 // No I/O.
-#ifndef ONCELOG_HARNESS_CHECK_EXCUSES_H_
-#define ONCELOG_HARNESS_CHECK_EXCUSES_H_
+#ifndef ONCELOG_HARNESS_FINDINGS_EXCUSES_H_
+#define ONCELOG_HARNESS_FINDINGS_EXCUSES_H_
 
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "harness/check/comparison.h"
+#include "harness/findings/comparison.h"
+#include "oncelog/export.h"
 
 namespace oncelog::harness {
 
 // An app may rightly write a marker for each poll, a running total for each key of a poll, or the
 // number of its batch. *Probes* show where it does: runs with other polls and no other fault.
 // Nothing excuses a probe that only repeats the clean run's other records, or only loses some.
-class Excuses {
+class ONCELOG_API Excuses {
  public:
   explicit Excuses(const Output& clean) : clean_(&clean) {}
 
@@ -44,4 +45,4 @@ class Excuses {
 
 }  // namespace oncelog::harness
 
-#endif  // ONCELOG_HARNESS_CHECK_EXCUSES_H_
+#endif  // ONCELOG_HARNESS_FINDINGS_EXCUSES_H_

@@ -1,4 +1,4 @@
-#include "harness/check/comparison.h"
+#include "harness/findings/comparison.h"
 
 #include <algorithm>
 #include <set>

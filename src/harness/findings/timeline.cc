@@ -1,4 +1,4 @@
-#include "harness/check/timeline.h"
+#include "harness/findings/timeline.h"
 
 #include <cstddef>
 #include <string_view>
@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "base/ids.h"
 #include "base/status.h"
+#include "harness/names.h"
 
 namespace oncelog::harness {
 namespace {
@@ -18,7 +19,19 @@ std::string Spelled(std::string_view topic, int partition) {
   return absl::StrCat(std::string(topic), "/", partition);
 }
 
-std::string Spelled(const Offsets& offsets) {
+std::string Briefly(std::optional<std::string_view> bytes) {
+  constexpr std::size_t kBytes = 20;
+  if (!bytes) return "null";
+  return Quoted(bytes->substr(0, kBytes)) + (bytes->size() > kBytes ? "..." : "");
+}
+
+}  // namespace
+
+std::string Describe(std::optional<Fault> fault) {
+  return fault ? absl::StrCat(NameOf(*fault).name, ": ", NameOf(*fault).story) : "";
+}
+
+std::string Describe(const Offsets& offsets) {
   std::string text;
   std::size_t count = 0;
   for (const auto& [partition, offset] : offsets) {
@@ -28,14 +41,6 @@ std::string Spelled(const Offsets& offsets) {
   }
   return text.empty() ? "none" : text;
 }
-
-std::string Briefly(std::optional<std::string_view> bytes) {
-  constexpr std::size_t kBytes = 20;
-  if (!bytes) return "null";
-  return Quoted(bytes->substr(0, kBytes)) + (bytes->size() > kBytes ? "..." : "");
-}
-
-}  // namespace
 
 std::string Describe(const engine::Request& request) {
   using Kind = engine::Request::Kind;
@@ -48,7 +53,7 @@ std::string Describe(const engine::Request& request) {
                           " to ", Spelled(request.name, request.partition), where);
     case Kind::kCommitOffsets:
       return absl::StrCat(request.transaction ? "put" : "commit", " the offsets of ",
-                          Quoted(request.name), where, ": ", Spelled(*request.offsets));
+                          Quoted(request.name), where, ": ", Describe(*request.offsets));
     case Kind::kInit:
       return "take the transactional id " + Quoted(request.name);
     case Kind::kBegin:
@@ -103,7 +108,7 @@ std::string Describe(const char* call, const engine::Detail& detail) {
   }
   if (detail.partitions.size() > kNamed) text += " ...";
   if (detail.offset) absl::StrAppend(&text, ": offset ", *detail.offset);
-  if (detail.offsets != nullptr) text += ": " + Spelled(*detail.offsets);
+  if (detail.offsets != nullptr) text += ": " + Describe(*detail.offsets);
   if (const Watermarks* marks = detail.watermarks) {
     absl::StrAppend(&text, ": start ", marks->start, ", last stable ", marks->last_stable, ", end ",
                     marks->end);

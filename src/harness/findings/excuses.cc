@@ -1,4 +1,4 @@
-#include "harness/check/excuses.h"
+#include "harness/findings/excuses.h"
 
 #include <algorithm>
 #include <utility>

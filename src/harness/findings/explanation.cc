@@ -1,4 +1,4 @@
-#include "harness/check/explanation.h"
+#include "harness/findings/explanation.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -24,10 +24,7 @@ std::string LineOf(const Event& event) {
   std::string line =
       absl::StrFormat("%5s  %-4s %s%s", event.number > 0 ? std::to_string(event.number) : "", actor,
                       event.kind == Event::Kind::kAct ? "" : "-- ", event.text);
-  if (event.fault) {
-    const FaultName& named = NameOf(*event.fault);
-    absl::StrAppendFormat(&line, "   <== %s: %s", named.name, named.story);
-  }
+  if (!event.fault.empty()) line += "   <== " + event.fault;
   return line + '\n';
 }
 
@@ -36,8 +33,8 @@ Timeline WithoutRepeats(const Timeline& timeline) {
   Timeline fewer;
   for (auto first = timeline.begin(); first != timeline.end();) {
     const auto end = std::find_if(first + 1, timeline.end(), [&](const Event& event) {
-      return event.fault || event.text != first->text || event.instance != first->instance ||
-             event.task != first->task;
+      return !event.fault.empty() || event.text != first->text ||
+             event.instance != first->instance || event.task != first->task;
     });
     fewer.push_back(*first);
     if (end - first > 1) absl::StrAppend(&fewer.back().text, " (", end - first, " times)");
@@ -59,7 +56,7 @@ std::vector<bool> WorthShowing(const Timeline& events, const std::vector<Culprit
   for (std::ptrdiff_t i = 0; i < std::ssize(events); ++i) {
     const Event& event = events[i];
     const bool is_scene = event.kind == Event::Kind::kScene;
-    if (event.fault || (is_scene && event.instance == 0)) {
+    if (!event.fault.empty() || (is_scene && event.instance == 0)) {
       scenes = 0;
       show(i - kNear, i + kNear);
     } else if (is_scene && ++scenes <= kScenesAfterFault) {
@@ -69,15 +66,6 @@ std::vector<bool> WorthShowing(const Timeline& events, const std::vector<Culprit
   }
   show(std::ssize(events) - kNear / 2, std::ssize(events));
   return shown;
-}
-
-bool StartedBehindAHiddenCommit(const std::vector<Points::CallPoint>& calls) {
-  const auto commit = std::ranges::find_if(calls, [](const Points::CallPoint& point) {
-    return point.behind_orphan && point.call == Call::kCommitTransaction;
-  });
-  return std::any_of(commit, calls.end(), [&](const Points::CallPoint& point) {
-    return point.behind_orphan && point.instance > commit->instance;
-  });
 }
 
 }  // namespace
@@ -96,24 +84,6 @@ std::string Retell(const Timeline& timeline, const std::vector<Culprit>& extra) 
     if (hidden > 1) absl::StrAppendFormat(&text, "            ... %d more\n", hidden);
     hidden = 0;
     text += LineOf(events[i]);
-  }
-  return text;
-}
-
-std::string Advice(const Plan& plan, const Points& points) {
-  std::string text;
-  if (StartedBehindAHiddenCommit(points.calls)) {
-    text +=
-        "A dead instance's transaction stayed open, and hid what was committed behind it. "
-        "Restore state up to the end, not to the last stable offset.\n";
-  }
-  for (const Injection& injection : plan.faults) {
-    const char* advice = NameOf(injection.fault).advice;
-    if (text.find(advice) == std::string::npos) text += advice;
-  }
-  if (plan.late_from > 0) text += "In the clean run, all of `meanwhile` came before the app.\n";
-  if (plan.order > 0 || plan.handover > 0) {
-    text += "The app's tasks took another order than in the clean run.\n";
   }
   return text;
 }
