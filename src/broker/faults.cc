@@ -95,4 +95,20 @@ TxnOffsetCommitResponse Refusal(const TxnOffsetCommitRequest& request) {
   return {.topics = EachWith<PartitionResult>(request.topics, Code::kCoordinatorNotAvailable)};
 }
 
+// As when the producer's state has expired. Without a start of the log, Java would only retry.
+ProduceResponse Rejection(const ProduceRequest& request) {
+  return {AnswerEach(request.topics, [](const auto&, const auto&) {
+    return ProduceResponse::Partition{.error = Code::kUnknownProducerId, .log_start_offset = 0};
+  })};
+}
+
+// As after a rebalance in which the member has kept its partitions.
+TxnOffsetCommitResponse Rejection(const TxnOffsetCommitRequest& request) {
+  return {.topics = EachWith<PartitionResult>(request.topics, Code::kIllegalGeneration)};
+}
+
+TxnResponse Rejection(const EndTxnRequest& /*request*/) {
+  return {.error = Code::kUnknownProducerId};
+}
+
 }  // namespace oncelog::broker

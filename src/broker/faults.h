@@ -29,6 +29,7 @@ struct Effects {
   Upset after = {};     // The request has been carried out, and not yet answered.
   bool refuse = false;  // It is answered with Refusal() instead of being carried out.
   std::optional<int> most_records = {};  // For a fetch.
+  bool reject = false;                   // As `refuse`, with Rejection().
 };
 
 // Those that FailNext() has asked for. Thread-safe.
@@ -73,6 +74,11 @@ TxnResponse Refusal(const AddOffsetsToTxnRequest& request);
 TxnResponse Refusal(const EndTxnRequest& request);
 OffsetCommitResponse Refusal(const OffsetCommitRequest& request);
 TxnOffsetCommitResponse Refusal(const TxnOffsetCommitRequest& request);
+
+// An error after which both librdkafka and Java must abort the transaction, and can then go on.
+ProduceResponse Rejection(const ProduceRequest& request);
+TxnOffsetCommitResponse Rejection(const TxnOffsetCommitRequest& request);
+TxnResponse Rejection(const EndTxnRequest& request);
 
 }  // namespace oncelog::broker
 

@@ -7,13 +7,14 @@
 
 #include "absl/status/statusor.h"
 #include "broker/node.h"
+#include "oncelog/export.h"
 #include "os/posix.h"
 #include "os/scheduler.h"
 
 namespace oncelog::broker {
 
 // For one thread, which repeats Node::Advance(), Send() and Await().
-class Listener {
+class ONCELOG_API Listener {
  public:
   // Port 0 is any that is free. Errors: kUnavailable; kIo.
   static absl::StatusOr<Listener> Open(int port);

@@ -38,6 +38,15 @@ auto HandleBy(Service& service, const Request& request, const Arrival& arrival) 
   }
 }
 
+template <typename Request>
+constexpr bool kIsSighted = std::is_constructible_v<Sighting, Seen<Request>>;
+
+template <typename Request>
+NullableString TransactionalIdOf(const Request& request) {
+  if constexpr (requires { request.transactional_id; }) return request.transactional_id;
+  return std::nullopt;
+}
+
 bool HasError(const ProduceResponse& response) {
   return std::ranges::any_of(response.topics, [](const auto& topic) {
     return std::ranges::any_of(topic.partitions,
@@ -134,6 +143,14 @@ absl::Span<const Node::Route> Node::Routes() {
   return kRoutes;
 }
 
+Node::Node(Log& log, harness::BrokerOptions options, const os::Readiness& readiness,
+           Director* director)
+    : cluster_{log, std::move(options)},
+      director_(director),
+      fetches_(cluster_, settings_, readiness, [director](const TopicPartition& partition) {
+        return director != nullptr ? director->LimitOf(partition) : INT64_MAX;
+      }) {}
+
 Node::~Node() {
   HadMemoryFor([&] { transactions_.Fence(std::nullopt); });
 }
@@ -141,6 +158,7 @@ Node::~Node() {
 std::shared_ptr<Connection> Node::Connect() {
   auto connection = std::make_shared<Connection>();
   connections_.push_back(connection);
+  if (director_ != nullptr) director_->Greet(connection);
   return connection;
 }
 
@@ -156,7 +174,7 @@ os::Instant Node::Advance(os::Instant now) {
 }
 
 bool Node::ServeNext(const std::shared_ptr<Connection>& connection) {
-  if (connection == nullptr || connection->is_closed) return false;
+  if (connection == nullptr || connection->is_closed || connection->is_held) return false;
   std::string& input = connection->input;
   const std::size_t size = SizeOfNext(input);
   absl::Status status;
@@ -171,7 +189,11 @@ bool Node::ServeNext(const std::shared_ptr<Connection>& connection) {
   } else {
     connection->is_waiting = true;
     status = Serve(std::string_view(input).substr(kSizeBytes, size), connection);
-    input.erase(0, kSizeBytes + size);
+    if (connection->is_held) {
+      connection->is_waiting = false;  // The request stays, and is served anew.
+    } else {
+      input.erase(0, kSizeBytes + size);
+    }
   }
   if (status.ok()) return true;
   connection->is_closed = true;
@@ -226,16 +248,16 @@ absl::Status Node::ServeAs(Decoder& in, const Exchange& exchange) {
   ASSIGN_OR_RETURN(const Request request, Decode<Request>(in));
   auto& service = this->*kService;
   if constexpr (requires { service.Handle(request, exchange.arrival, Reply<Response>()); }) {
+    const std::optional<Effects> effects = StrikeBefore(request, exchange);
+    if (!effects) return absl::OkStatus();
+    // The answer may come at any time, so what would come just before it comes now.
+    Inflict(effects->after, std::nullopt, exchange);
     service.Handle(request, exchange.arrival,
                    [exchange](Response response) { exchange.Answer(std::move(response)); });
-  } else if constexpr (requires { CallOf(request); }) {
-    Strike(request, exchange, [&](const Effects& /*effects*/) {
+  } else {
+    return Strike(request, exchange, [&](const Effects& /*effects*/) {
       return HandleBy(service, request, exchange.arrival);
     });
-  } else {
-    absl::StatusOr<Response> response = HandleBy(service, request, exchange.arrival);
-    RETURN_IF_ERROR(response.status());
-    exchange.Answer(*std::move(response));
   }
   return absl::OkStatus();
 }
@@ -243,6 +265,7 @@ absl::Status Node::ServeAs(Decoder& in, const Exchange& exchange) {
 // Clients fetch all the time, so a fault waits for a fetch that has something to lose.
 absl::Status Node::ServeFetch(Decoder& in, const Exchange& exchange) {
   ASSIGN_OR_RETURN(FetchRequest asked, Decode<FetchRequest>(in));
+  if (director_ != nullptr) director_->Asks(asked);
   const auto answer = [this, exchange](const FetchRequest& request, Fetched fetched) {
     if (fetched.records == 0 || !exchange.is_open()) {
       return exchange.Answer(std::move(fetched.response));
@@ -252,31 +275,66 @@ absl::Status Node::ServeFetch(Decoder& in, const Exchange& exchange) {
         fetched = fetches_.Gather(request, effects.most_records.value_or(INT_MAX));
       }
       return std::move(fetched.response);
-    });
+    }).IgnoreError();  // It has none.
   };
   fetches_.Await(std::move(asked), now_, exchange.connection, answer);
   return absl::OkStatus();
 }
 
-// Carries out and answers a request of a kind that faults can strike.
-template <typename Request, typename Perform>
-void Node::Strike(const Request& request, const Exchange& exchange, const Perform& perform) {
-  NullableString transactional_id;
-  if constexpr (requires { request.transactional_id; }) transactional_id = request.transactional_id;
-  const harness::Call call = CallOf(request);
-  const bool is_spared =
-      call == harness::Call::kBeginTransaction && transactions_.HasBegun(*transactional_id);
-  const Effects effects = is_spared ? Effects() : faults_.Take(call);
+// Finds what befalls the request, and does the part that comes before it. None if the request is
+// not to be carried out now.
+template <typename Request>
+std::optional<Effects> Node::StrikeBefore(const Request& request, const Exchange& exchange) {
+  const std::shared_ptr<Connection> from = exchange.connection.lock();
+  Effects effects;
+  if constexpr (kIsSighted<Request>) {
+    if (director_ != nullptr) effects = director_->Before(*from, Seen<Request>{request});
+  }
+  if constexpr (requires { CallOf(request); }) {
+    const harness::Call call = CallOf(request);
+    const bool is_spared = call == harness::Call::kBeginTransaction &&
+                           transactions_.HasBegun(*TransactionalIdOf(request));
+    if (director_ == nullptr && !is_spared) effects = faults_.Take(call);
+  }
+  Inflict(effects.before, TransactionalIdOf(request), exchange);
+  const bool is_held = from->is_held && !std::is_same_v<Request, FetchRequest>;
+  return exchange.is_open() && !is_held ? std::optional(effects) : std::nullopt;
+}
 
-  Inflict(effects.before, transactional_id, exchange);
-  if (!exchange.is_open()) return;
-  typename Request::Response response = effects.refuse ? Refusal(request) : perform(effects);
-  Inflict(effects.after, transactional_id, exchange);
+// Carries out and answers a request that need not wait, as far as a fault lets it.
+template <typename Request, typename Perform>
+absl::Status Node::Strike(const Request& request, const Exchange& exchange,
+                          const Perform& perform) {
+  using Response = typename Request::Response;
+  const std::optional<Effects> effects = StrikeBefore(request, exchange);
+  if (!effects) return absl::OkStatus();
+  const auto respond = [&]() -> absl::StatusOr<Response> {
+    if constexpr (requires { Refusal(request); }) {
+      if (effects->refuse) return Refusal(request);
+    }
+    if constexpr (requires { Rejection(request); }) {
+      if (effects->reject) return Rejection(request);
+    }
+    return perform(*effects);
+  };
+  ASSIGN_OR_RETURN(Response response, respond());
+  if constexpr (kIsSighted<Request>) {
+    if (director_ != nullptr) director_->After(Seen<Request>{request, &response});
+  }
+  Inflict(effects->after, TransactionalIdOf(request), exchange);
   if constexpr (std::is_same_v<Request, ProduceRequest>) {
-    if (request.acks == 0) return exchange.EndUnanswered(HasError(response));
+    if (request.acks == 0) {
+      exchange.EndUnanswered(HasError(response));
+      return absl::OkStatus();
+    }
   }
   exchange.Answer(std::move(response));
+  return absl::OkStatus();
 }
+
+bool Node::ExpireMissingMembers() { return groups_.StopWaiting(now_); }
+
+void Node::Inflict(const Upset& upset) { Inflict(upset, std::nullopt, Exchange()); }
 
 void Node::Inflict(const Upset& upset, const NullableString& transactional_id,
                    const Exchange& exchange) {

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "broker/director.h"
 #include "broker/faults.h"
 #include "broker/services/cluster.h"
 #include "broker/services/fetches.h"
@@ -20,6 +21,7 @@
 #include "broker/services/topic_settings.h"
 #include "broker/services/topics.h"
 #include "broker/services/transactions.h"
+#include "oncelog/export.h"
 #include "os/readiness.h"
 
 namespace oncelog::broker {
@@ -34,14 +36,15 @@ struct Connection {
   std::string output = {};
   bool is_waiting = false;  // A request has yet to be answered.
   bool is_closed = false;   // By the node, which looks at no more of its input.
+  bool is_held = false;     // By a Director. Its requests wait.
 };
 
-class Node {
+class ONCELOG_API Node {
  public:
   // `options.port` is what clients are told. `readiness` is raised when a change to the log calls
-  // for Advance().
-  Node(Log& log, harness::BrokerOptions options, const os::Readiness& readiness)
-      : cluster_{log, std::move(options)}, fetches_(cluster_, settings_, readiness) {}
+  // for Advance(). A `director` must outlive the node, and takes the place of faults().
+  Node(Log& log, harness::BrokerOptions options, const os::Readiness& readiness,
+       Director* director = nullptr);
   // Aborts the transactions that clients have left open.
   ~Node();
   Node(const Node&) = delete;
@@ -52,6 +55,15 @@ class Node {
   // Does all that can be done by `now`. Call it when input has come, when output has been taken,
   // and at the time that it returns.
   os::Instant Advance(os::Instant now);
+
+  // Between calls of Advance(). `disconnect` needs a request, so it does nothing here.
+  void Inflict(const Upset& upset);
+
+  // Removes the members that a rebalance is waiting for. Returns whether there were any.
+  bool ExpireMissingMembers();
+
+  // Whether each group that was ever joined has members, and none is rebalancing.
+  bool GroupsAreSettled() const { return groups_.AreSettled(); }
 
   // Unlike the rest, for any thread.
   Faults& faults() { return faults_; }
@@ -69,12 +81,15 @@ class Node {
   absl::Status ServeVersions(Decoder& in, const Exchange& exchange);
   static ApiVersionsResponse ListVersions(Code error);
 
+  template <typename Request>
+  std::optional<Effects> StrikeBefore(const Request& request, const Exchange& exchange);
   template <typename Request, typename Perform>
-  void Strike(const Request& request, const Exchange& exchange, const Perform& perform);
+  absl::Status Strike(const Request& request, const Exchange& exchange, const Perform& perform);
   void Inflict(const Upset& upset, const NullableString& transactional_id,
                const Exchange& exchange);
 
   const Cluster cluster_;
+  Director* const director_;
   TopicSettings settings_{cluster_.log};
   Producers producers_{cluster_.log};
   GroupService groups_{cluster_.log};

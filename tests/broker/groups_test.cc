@@ -18,6 +18,19 @@ class Groups : public NodeTest {
   }
 };
 
+TEST_F(Groups, RebalanceCanBeToldToStopWaiting) {
+  const Membership silent = Joined();
+  EXPECT_FALSE(node_->ExpireMissingMembers());
+  EXPECT_TRUE(node_->GroupsAreSettled());
+  const auto joining = Send(Joining(NewId()));
+  EXPECT_FALSE(node_->GroupsAreSettled());
+
+  EXPECT_TRUE(node_->ExpireMissingMembers());
+
+  EXPECT_EQ(joining.answer().members.size(), 1);
+  EXPECT_EQ(Heartbeat(silent), Code::kUnknownMemberId);
+}
+
 TEST_F(Groups, RebalanceWaitsForAllAndHandsOutWhatTheLeaderAssigns) {
   EXPECT_EQ(Ask(Joining({.id = "stranger"})).error, Code::kUnknownMemberId);
   EXPECT_EQ(State(), "Dead");

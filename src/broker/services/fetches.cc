@@ -27,11 +27,12 @@ void FetchService::Await(FetchRequest request, os::Instant now, std::weak_ptr<co
 
 os::Instant FetchService::Advance(os::Instant now) {
   os::Instant next = os::kNever;
-  waiting_.remove_if([&](const Waiting& fetch) {
+  waiting_.remove_if([&](Waiting& fetch) {
     if (fetch.asker.expired()) return true;
     const bool is_due = fetch.deadline <= now;
-    if (is_due || fetch.watch->TakeChange()) {
+    if (is_due || fetch.watch->TakeChange() || fetch.is_limited) {
       Fetched fetched = Gather(fetch.request);
+      fetch.is_limited = fetched.is_limited;
       if (is_due || fetched.is_final || fetched.bytes >= fetch.request.min_bytes) {
         fetch.done(fetch.request, std::move(fetched));
         return true;
@@ -69,7 +70,9 @@ absl::Status FetchService::Read(const TopicPartition& partition, Offset from, bo
   result.last_stable_offset = marks.last_stable;
   result.log_start_offset = marks.start;
   if (from < marks.start || from > marks.end) return Undescribed(Error::kOffsetOutOfRange);
-  const Offset limit = read_committed ? marks.last_stable : marks.end;
+  const Offset readable = read_committed ? marks.last_stable : marks.end;
+  const Offset limit = std::min(readable, limit_(partition));
+  so_far.is_limited |= limit < readable;
   if (from >= limit) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const TopicSettings::Settings* settings, settings_.Of(partition.topic));

@@ -10,6 +10,7 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "broker/services/cluster.h"
@@ -25,16 +26,20 @@ struct Fetched {
   std::int64_t bytes = 0;
   std::int64_t records = 0;
   bool is_final = false;  // A partition has an error, or more than fits, so waiting would not help.
+  bool is_limited = false;  // A partition has more, from its Limit on.
 };
 
 class FetchService {
  public:
   // Answers a request, given what there is for it.
   using Done = std::function<void(const FetchRequest&, Fetched)>;
+  // The offset from which a partition's records are withheld for now. It may rise at any time.
+  using Limit = std::function<Offset(const TopicPartition&)>;
 
   // `readiness` is raised when Advance() has something to do because the log has changed.
-  FetchService(const Cluster& cluster, TopicSettings& settings, const os::Readiness& readiness)
-      : cluster_(cluster), settings_(settings), readiness_(readiness) {}
+  FetchService(const Cluster& cluster, TopicSettings& settings, const os::Readiness& readiness,
+               Limit limit)
+      : cluster_(cluster), settings_(settings), readiness_(readiness), limit_(std::move(limit)) {}
 
   // `done` runs in the next Advance() or a later one, unless `asker` has expired by then.
   void Await(FetchRequest request, os::Instant now, std::weak_ptr<const void> asker, Done done);
@@ -52,6 +57,7 @@ class FetchService {
     std::weak_ptr<const void> asker;
     Done done;
     std::unique_ptr<embedded::PartitionWatch> watch;
+    bool is_limited = false;
   };
 
   struct Budget {
@@ -65,6 +71,7 @@ class FetchService {
   const Cluster& cluster_;
   TopicSettings& settings_;
   const os::Readiness& readiness_;
+  const Limit limit_;
   std::list<Waiting> waiting_;
 };
 

@@ -257,6 +257,16 @@ void Group::EvictAll(os::Instant now) {
   Remove(ids, now);
 }
 
+bool Group::StopWaiting(os::Instant now) {
+  if (phase_ != Phase::kJoining) return false;
+  std::vector<std::string> missing;
+  for (const auto& [id, member] : members_) {
+    if (!member.joining) missing.push_back(id);
+  }
+  Remove(missing, now);
+  return true;
+}
+
 void Group::Advance(os::Instant now) {
   std::erase_if(promised_, [&](const auto& entry) { return entry.second <= now; });
   const bool is_late = phase_end_ <= now;

@@ -34,11 +34,15 @@ class Group {
   // Removes all members, as if their sessions had timed out.
   void EvictAll(os::Instant now);
 
+  // If a rebalance is waiting for members, their time is up. Returns whether one was.
+  bool StopWaiting(os::Instant now);
+
   // Removes the members that are overdue, which none is before deadline().
   void Advance(os::Instant now);
   os::Instant deadline() const;
 
   bool empty() const { return members_.empty(); }
+  bool is_settled() const { return !empty() && phase_ == Phase::kStable; }
   const std::string& protocol_type() const { return protocol_type_; }
   const char* state() const;  // As Kafka names it.
   DescribeGroupsResponse::Group Describe() const;

@@ -86,6 +86,15 @@ void GroupService::EvictAll(os::Instant now) {
   for (auto& [name, group] : groups_) group.EvictAll(now);
 }
 
+bool GroupService::StopWaiting(os::Instant now) {
+  bool any = false;
+  for (auto& [name, group] : groups_) {
+    any |= group.StopWaiting(now);
+    NoteDeadline(group);
+  }
+  return any;
+}
+
 os::Instant GroupService::Advance(os::Instant now) {
   if (now < deadline_) return deadline_;
   deadline_ = os::kNever;

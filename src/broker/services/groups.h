@@ -41,6 +41,11 @@ class GroupService {
   bool Forget(const std::string& name) { return groups_.erase(name) > 0; }
 
   void EvictAll(os::Instant now);
+  bool StopWaiting(os::Instant now);  // As Group::StopWaiting(), for each.
+  bool AreSettled() const {
+    return std::ranges::all_of(groups_,
+                               [](const auto& entry) { return entry.second.is_settled(); });
+  }
 
   // Applies the timeouts, and returns when to call it again.
   os::Instant Advance(os::Instant now);
