@@ -26,6 +26,13 @@ foreach(list ${lists})
   add_subdirectory(${folder})
 endforeach()
 
+# Under a sanitizer, optimising these takes far longer than it saves their tests.
+foreach(target oncelog_broker oncelog_cli oncelog_kafka)
+  if(ONCELOG_ONLY_QUICK_TESTS AND TARGET ${target})
+    target_compile_options(${target} PRIVATE -O0)
+  endif()
+endforeach()
+
 # Parsing these takes longer than compiling most of the programs does, so it is done once. That
 # would hide a missing include, but lint and the preset `dev` do without.
 if(ONCELOG_PRECOMPILE_TEST_HEADERS)

@@ -6,7 +6,7 @@ set_target_properties(oncelog_cli PROPERTIES
 target_include_directories(oncelog_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(oncelog_cli SYSTEM PRIVATE ${ONCELOG_XXHASH_INCLUDE_DIR})
 target_link_libraries(oncelog_cli PRIVATE
-  oncelog::oncelog oncelog::broker absl::cleanup absl::str_format absl::strings absl::time
+  oncelog::oncelog oncelog::broker absl::cleanup absl::cord absl::str_format absl::strings absl::time
   CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads)
 
 if(TARGET oncelog::kafka)

@@ -1,10 +1,12 @@
 #include "cli/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/status.h"
 #include "cli/commands/commands.h"
@@ -65,10 +67,10 @@ class Grammar {
     return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
   }
 
-  template <typename T>
-  void Repeated(const std::string& flag, const std::string& type, std::vector<T>& target,
-                absl::StatusOr<T> (*parse)(const std::string&), const std::string& help) {
-    current_->add_option(flag, help)
+  template <typename T, typename Text>
+  CLI::Option* Repeated(const std::string& flag, const std::string& type, std::vector<T>& target,
+                        absl::StatusOr<T> (*parse)(Text), const std::string& help) {
+    return current_->add_option(flag, help)
         ->type_name(type)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
         ->each([flag, &target, parse](const std::string& text) {
@@ -90,7 +92,11 @@ class Grammar {
   }
   void Topic() { Positional("TOPIC", arguments_.topic, "The topic")->required(); }
   void Formats(const std::string& raw, const std::string& separator) {
-    CLI::Option* json = Json("JSON Lines, which carry any record exactly");
+    Formats(raw, separator, "--json", arguments_.json);
+  }
+  void Formats(const std::string& raw, const std::string& separator, const std::string& json_flag,
+               bool& is_json) {
+    CLI::Option* json = Flag(json_flag, is_json, "JSON Lines, which carry any record exactly");
     CLI::Option* exact = Flag("--raw", arguments_.raw, raw)->excludes(json);
     Option("--key-separator", "TEXT", arguments_.key_separator, ParseSeparator, separator)
         ->excludes(json)
@@ -113,6 +119,8 @@ class Grammar {
   void AddInspectionCommands();
   void AddMirrorCommand();
   void AddBrokerCommand();
+  void AddCheckCommand();
+  int TakeCommandToCheck(int argc, const char* const* argv);
   void AllowVerbOnlyAfterCommand(int argc, const char* const* argv);
 
   Arguments arguments_;
@@ -133,6 +141,7 @@ Grammar::Grammar() {
   AddInspectionCommands();
   AddMirrorCommand();
   AddBrokerCommand();
+  AddCheckCommand();
   app_.footer(R"(Examples:
   oncelog produce ./log orders --file orders.txt --name monday
   oncelog consume ./log orders
@@ -140,7 +149,7 @@ Grammar::Grammar() {
 
 Exit codes:
   0 done, 1 failed, 2 bad arguments or input, 3 not found, 4 busy (try again),
-  5 damaged, 6 disk full, 141 the reader of standard output left)");
+  5 damaged, 6 disk full, 7 check found a bug, 141 the reader of standard output left)");
 }
 
 void Grammar::AddRecordCommands() {
@@ -329,6 +338,53 @@ void Grammar::AddBrokerCommand() {
            "Start with this topic; repeat it. Others are created when a client asks");
 }
 
+void Grammar::AddCheckCommand() {
+  AddBare(
+      app_, "check", RunCheck, "Find the exactly-once bugs of a Kafka program, given after --",
+      R"(  oncelog check --input orders=orders.txt -- python3 app.py   # Reads $KAFKA_BOOTSTRAP_SERVERS.
+  oncelog check --input orders=orders.txt --topic orders:2 --key-separator = \
+    -- java -jar app.jar --brokers {bootstrap} --state-dir {state}
+  oncelog check --input orders=orders.txt --verify './audit "$ONCELOG_RUN_DIR/db"' -- ./sink {run}/db)");
+  check::Options& options = arguments_.check;
+  Repeated("--input", "TOPIC=FILE", arguments_.inputs, ParseInputFile,
+           "A record for each line, read as by produce; repeat it")
+      ->expected(1, -1)
+      ->allow_extra_args()
+      ->required();
+  Formats("Exact bytes: each input value keeps its line's ending",
+          "Each input line is a key, this text (\\t for a tab), and a value", "--json-input",
+          arguments_.json_input);
+  Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
+           "Start with this topic; repeat it. Others are created when a client asks");
+  Option("--budget", "DURATION", options.budget, ParseDuration,
+         "Start no more runs after this time (default: 60s)");
+  Option("--replay", "FAULT@POINT", options.replay, check::ParseInjection,
+         "Try only this, as a finding spells it");
+  Repeated("--skip", "FAULT", options.skip, check::ParseFault,
+           "Leave out a kind of fault, such as zombie; repeat it");
+  Repeated("--ignore-topic", "TOPIC", options.ignore_topics, ParseName,
+           "A topic that may differ from run to run; repeat it");
+  Repeated("--ignore-header", "NAME", options.ignore_headers, ParseName, "Likewise, a header");
+  Option("--reset", "SCRIPT", options.reset, ParseName,
+         "Run this in a shell before each run, to empty an outside store");
+  Option("--verify", "SCRIPT", options.verify, ParseName,
+         "Run this in a shell after each run; it must exit with 0");
+  Option("--jobs", "N", options.jobs, ParseJobs,
+         "Runs at once (default: as many as fit; 1 with --reset or --verify)");
+  Option("--patience", "DURATION", options.patience, ParsePatience,
+         "The longest that the program works without a request (default: 6s)");
+  Json();
+}
+
+// CLI11 would read meanings into the program's own arguments. Returns how many are left for it.
+int Grammar::TakeCommandToCheck(int argc, const char* const* argv) {
+  const std::vector<std::string> words(argv, argv + argc);
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes == words.end() || words[1] != "check") return argc;
+  arguments_.check.command = {dashes + 1, words.end()};
+  return static_cast<int>(dashes - words.begin());
+}
+
 // CLI11 would take a verb anywhere. Then `topics ./log create` could not show a topic of that name,
 // and `topics ./log delete ./other t` would delete from the other log.
 void Grammar::AllowVerbOnlyAfterCommand(int argc, const char* const* argv) {
@@ -344,7 +400,7 @@ absl::Status Grammar::Run(int argc, const char* const* argv, Output& out) {
   AllowVerbOnlyAfterCommand(argc, argv);
   std::string problem;
   try {
-    app_.parse(argc, argv);
+    app_.parse(TakeCommandToCheck(argc, argv), argv);
   } catch (const CLI::CallForHelp&) {
     out.Write(app_.help());
     return absl::OkStatus();

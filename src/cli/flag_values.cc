@@ -63,4 +63,27 @@ absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text) {
   return topic;
 }
 
+absl::StatusOr<InputFile> ParseInputFile(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals + 1 == text.size()) {
+    return Fail(Error::kInvalidArgument, "%s is not TOPIC=FILE; the command comes after --",
+                Quoted(text));
+  }
+  RETURN_IF_ERROR(CheckTopicName(text.substr(0, equals)));
+  return InputFile{text.substr(0, equals), text.substr(equals + 1)};
+}
+
+absl::StatusOr<int> ParseJobs(std::string_view text) {
+  constexpr int kMost = 256;
+  ASSIGN_OR_RETURN(const std::int64_t number, ParseCount(text));
+  if (number >= 1 && number <= kMost) return static_cast<int>(number);
+  return Fail(Error::kInvalidArgument, "give a number from 1 to %d", kMost);
+}
+
+absl::StatusOr<Duration> ParsePatience(std::string_view text) {
+  ASSIGN_OR_RETURN(const Duration patience, ParseDuration(text));
+  if (patience >= Duration(100) && patience <= std::chrono::hours(1)) return patience;
+  return Fail(Error::kInvalidArgument, "give a time from 100ms to 1h");
+}
+
 }  // namespace oncelog::cli

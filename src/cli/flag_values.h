@@ -22,6 +22,10 @@ absl::StatusOr<Realignment> ParseRealignment(const std::string& text);
 absl::StatusOr<int> ParsePort(std::string_view text);
 // NAME or NAME:PARTITIONS.
 absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text);
+// TOPIC=FILE.
+absl::StatusOr<InputFile> ParseInputFile(const std::string& text);
+absl::StatusOr<int> ParseJobs(std::string_view text);
+absl::StatusOr<Duration> ParsePatience(std::string_view text);
 
 }  // namespace oncelog::cli
 

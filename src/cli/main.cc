@@ -6,7 +6,9 @@
 
 #include "base/shortage.h"
 #include "base/status.h"
+#include "cli/check/processes/keeper.h"
 #include "cli/command_line.h"
+#include "cli/commands/commands.h"
 #include "cli/io/console.h"
 
 namespace oncelog::cli {
@@ -20,10 +22,12 @@ enum ExitCode {
   kExitBusy = 4,
   kExitDamaged = 5,
   kExitDiskFull = 6,
+  kExitFinding = 7,
   kExitReaderLeft = 128 + SIGPIPE,  // What a shell reports for any other filter.
 };
 
 ExitCode ExitCodeOf(const absl::Status& status) {
+  if (IsFinding(status)) return kExitFinding;
   if (absl::IsNotFound(status)) return kExitNotFound;
   if (IsShortage(status)) return kExitFailed;  // A limit of this process: waiting would not help.
   switch (ErrorOf(status)) {
@@ -60,6 +64,7 @@ void OccupyStandardDescriptors() {
 
 int main(int argc, char** argv) {
   namespace cli = oncelog::cli;
+  if (argc > 1 && argv[0] == cli::check::kKeeperName) return cli::check::Keep(argv + 1);
   cli::OccupyStandardDescriptors();
   // Ignored, these become failed writes, so that the log is closed and the cause is reported.
   std::signal(SIGPIPE, SIG_IGN);

@@ -54,6 +54,9 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"verify", "json "},
       {"salvage", "json "},
       {"broker", "port topic "},
+      {"check",
+       "budget ignore-header ignore-topic input jobs json json-input key-separator patience raw "
+       "replay reset skip topic verify "},
       {"mirror", "config delete-after-copy follow json name realign set-aside skip-gaps topic "}};
   for (const auto& [command, flags] : commands) {
     EXPECT_EQ(Out("oncelog " + command + " --help >help\n" +

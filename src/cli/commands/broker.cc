@@ -8,6 +8,15 @@
 
 namespace oncelog::cli {
 
+absl::StatusOr<std::map<std::string, int>> WidthsOf(const std::vector<NewTopic>& topics) {
+  std::map<std::string, int> widths;
+  for (const auto& [name, partitions] : topics) {
+    if (widths.try_emplace(name, partitions).first->second == partitions) continue;
+    return Fail(Error::kInvalidArgument, "--topic gives %s two widths; choose one", Quoted(name));
+  }
+  return widths;
+}
+
 absl::Status RunBroker(const Arguments& arguments, Output& out) {
   // Blocked from the start, so that one that comes just after the address is printed is not missed.
   sigset_t endings;
@@ -21,10 +30,8 @@ absl::Status RunBroker(const Arguments& arguments, Output& out) {
   // In memory, a sync would make nothing safer.
   ASSIGN_OR_RETURN(const auto log,
                    Log::OpenInMemory({.durability = Durability::kProcessKill, .logger = tell}));
-  for (const auto& [name, partitions] : arguments.new_topics) {
-    if (log->OptionsOf(name).value_or(TopicOptions{partitions}).partitions != partitions) {
-      return Fail(Error::kInvalidArgument, "--topic gives %s two widths; choose one", Quoted(name));
-    }
+  ASSIGN_OR_RETURN(const auto widths, WidthsOf(arguments.new_topics));
+  for (const auto& [name, partitions] : widths) {
     RETURN_IF_ERROR(log->CreateTopic(name, {.partitions = partitions}));
   }
   ASSIGN_OR_RETURN(const auto broker,

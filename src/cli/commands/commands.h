@@ -4,12 +4,15 @@
 #define ONCELOG_CLI_COMMANDS_COMMANDS_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "admin/requests.h"
+#include "cli/check/plan/setup.h"
 #include "cli/io/console.h"
 #include "oncelog/backend.h"
 #include "oncelog/types.h"
@@ -26,6 +29,14 @@ struct Realignment {
 struct NewTopic {
   std::string name = {};
   int partitions = 1;
+};
+
+// Each topic's partitions. Errors: kInvalidArgument if they are given twice, and differ.
+absl::StatusOr<std::map<std::string, int>> WidthsOf(const std::vector<NewTopic>& topics);
+
+struct InputFile {
+  std::string topic = {};
+  std::string path = {};
 };
 
 // Each command reads the fields whose flags it offers.
@@ -67,9 +78,14 @@ struct Arguments {
   std::vector<Realignment> realignments;
   std::string set_aside;
 
-  // broker
+  // broker, check
   int port = 0;
   std::vector<NewTopic> new_topics;
+
+  // check
+  std::vector<InputFile> inputs;
+  bool json_input = false;
+  check::Options check;
 };
 
 // Results go to `out`, and the error's kind becomes the exit code.
@@ -83,7 +99,10 @@ Command ListProducers, ListBookmarks;
 Command ShowStats, Backup, Clean;
 Command Dump, Verify, Salvage;
 Command RunMirror;
-Command RunBroker;
+Command RunBroker, RunCheck;
+
+// Whether the error says that `check` has found a bug.
+bool IsFinding(const absl::Status& status);
 
 }  // namespace oncelog::cli
 

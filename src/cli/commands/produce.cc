@@ -307,10 +307,7 @@ class Loader {
   }
 
   void PrintSummary() const {
-    if (decoder_.returns_kept() > 0) {
-      PrintMessage(Formatted("the first line ends in LF, so the CR that ends %s was kept as data",
-                             Counted(decoder_.returns_kept(), "later line")));
-    }
+    if (const std::string remark = decoder_.Remark(); !remark.empty()) PrintMessage(remark);
     std::string result = "stored " + Counted(records_, "record") + " in " + arguments_.topic;
     if (lines_resumed_ > 0) {
       result += ", after " + Counted(lines_resumed_, "line") + " loaded before";

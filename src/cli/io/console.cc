@@ -95,7 +95,8 @@ void Progress::Run() {
   while (!stop_.Wait(os::Now() + std::chrono::milliseconds(250))) {
     const std::int64_t done = probe_ ? probe_() : done_.load();
     std::string line = label_ + " ";
-    line += unit_ == Unit::kBytes ? FormatBytes(done) : Counted(done, "record");
+    line += unit_ == Unit::kBytes ? FormatBytes(done)
+                                  : Counted(done, unit_ == Unit::kRecords ? "record" : "point");
     if (const std::int64_t total = total_; total > 0) {
       line += Formatted(" (%d%%)", std::min(done, total) * 100 / total);
     }

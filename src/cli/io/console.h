@@ -47,7 +47,7 @@ void PrintMessage(std::string_view message);
 // only on a terminal, and only once the work has taken a moment.
 class Progress {
  public:
-  enum class Unit : std::uint8_t { kBytes, kRecords };
+  enum class Unit : std::uint8_t { kBytes, kRecords, kPoints };
 
   // `probe`, if any, is called on another thread to learn how much is done.
   Progress(std::string label, Unit unit, std::function<std::int64_t()> probe = {});

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/status.h"
+#include "cli/text/units.h"
 #include "oncelog/limits.h"
 
 namespace oncelog::cli {
@@ -87,6 +88,12 @@ absl::StatusOr<std::optional<DecodedLine>> LineDecoder::DecodeJson(std::string_v
   headers_.clear();
   for (const auto& header : parsed_.headers) headers_.push_back({header.name, header.value});
   return DecodedLine{{parsed_.key, parsed_.value, headers_, parsed_.timestamp}, parsed_.partition};
+}
+
+std::string LineDecoder::Remark() const {
+  if (returns_kept_ == 0) return "";
+  return Formatted("the first line ends in LF, so the CR that ends %s was kept as data",
+                   Counted(returns_kept_, "later line"));
 }
 
 }  // namespace oncelog::cli

@@ -46,8 +46,8 @@ class LineDecoder {
   // the decoder, until the next call.
   absl::StatusOr<std::optional<DecodedLine>> Decode(std::string_view line, bool is_first);
 
-  // How many lines ended in a "\r" that was kept as data.
-  std::int64_t returns_kept() const { return returns_kept_; }
+  // What the user should know once all is read: how often a "\r" was kept as data. May be empty.
+  std::string Remark() const;
 
  private:
   absl::StatusOr<std::optional<DecodedLine>> DecodeJson(std::string_view line);
