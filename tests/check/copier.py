@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import socket
+import struct
 import sys
 import time
 import uuid
@@ -92,6 +94,27 @@ def is_at_the_end():
     return place.offset == consumer.get_watermark_offsets(place)[1]
 
 
+def delete_records(topic):
+    """Sends DeleteRecords by hand, since confluent-kafka 1.7 lacks it."""
+    header = struct.pack(">hhih", 21, 0, 0, -1)
+    body = struct.pack(f">ih{len(topic)}siiqi", 1, len(topic), topic, 1, 0, -1, 1000)
+    with socket.create_connection(BROKER["bootstrap.servers"].split(":")) as broker:
+        broker.sendall(struct.pack(">i", len(header + body)) + header + body)
+        broker.recv(100)
+
+
+def clear_output():
+    if IS("reads-it-first"):
+        reader = new_consumer()
+        reader.assign([TopicPartition("out", 0, 0)])
+        reader.poll()
+    delete_records(b"out")
+
+
+if IS("clears-out-at-restart"):
+    if (STATE / "started").exists():
+        clear_output()
+    (STATE / "started").touch()
 if IS("keeps-a-pid-file"):
     (STATE / "pid").touch(exist_ok=False)
 if IS("takes-a-lock"):

@@ -79,6 +79,7 @@ INSTANTIATE_TEST_SUITE_P(
         Flaw{"counts", "rebalance@AddOffsetsToTxn:2", "Records differ", "UNKNOWN_MEMBER_ID"},
         Flaw{"own-id names-no-member", "zombie@AddOffsetsToTxn:2", "Records were duplicated",
              "#2 +-- starts, as a second copy.*#2 +-- is idle, and is killed.*#1 +-- wakes up"},
+        Flaw{"clears-out-at-restart", "kill-after@EndTxn:1", "Records were lost", "value 'a'"},
         Flaw{"keeps-a-pid-file", "kill-after@EndTxn:1", "The program exited with 1 each time",
              "The program printed:.*FileExistsError"}));
 
@@ -115,6 +116,24 @@ TEST_F(Search, AllowsOutputToFollowThePortions) {
 TEST_F(Search, ExcusesOnlyTheRecordsThatFollowThePortions) {
   EXPECT_THAT(Copier("--replay kill-after@Produce:out:1", "no-transactions adds-trailers exits"),
               Gives(7, HasSubstr("Records were duplicated")));
+}
+
+TEST_F(Search, SaysThatItLeftOutATopicThatWasDrainedOnlyAfterAFault) {
+  EXPECT_THAT(Copier("--replay kill-after@EndTxn:1", "clears-out-at-restart reads-it-first exits"),
+              Gives(0, HasSubstr("Not compared in some runs: 'out'")));
+}
+
+TEST_F(Search, CountsOnlyTheFinalValuesOfATopicThatResetMadeCompacted) {
+  Write("letters", "a=1\nb=2\nc=3\n");
+  Write("create.py", R"(import os
+from confluent_kafka.admin import AdminClient, NewTopic
+admin = AdminClient({"bootstrap.servers": os.environ["KAFKA_BOOTSTRAP_SERVERS"]})
+admin.create_topics([NewTopic("out", 1, 1, config={"cleanup.policy": "compact"})])["out"].result()
+)");
+  const std::string flags = "--key-separator = --replay kill@OffsetCommit:2";
+  EXPECT_THAT(Copier(flags, "no-transactions exits"), Gives(7, HasSubstr("duplicated")));
+  EXPECT_THAT(Copier(flags + " --reset '/usr/bin/python3 create.py'", "no-transactions exits"),
+              Gives(0, HasSubstr("1 of 1 point")));
 }
 
 TEST_F(Search, WaitsForAProgramThatHasFetchedCommittedRecordsAgain) {

@@ -87,42 +87,48 @@ void Judge::FindSteadyRecords() {
   }
 }
 
-harness::Output Judge::SteadyRecordsOf(const Outcome& run) const {
-  harness::Output output;
-  for (const auto& [topic, contents] : run.output) {
-    for (const harness::Message& each : contents.messages) {
-      if (steady_.contains(ContentOf(topic, each))) output[topic].messages.push_back(each);
-    }
-  }
-  return output;
+// A fault may keep a program running until it drains a topic. But records that it deletes unread,
+// and only after a fault, are lost.
+bool Judge::IsLeftOut(const std::string& topic, const Outcome& judged) const {
+  return trimmed_.contains(topic) || judged.drained.contains(topic);
 }
 
-// What is left of `run` to compare with `other`.
-harness::Output Judge::Comparable(const Outcome& run, const Outcome& other) const {
-  harness::Output output = excuses_.Reduce(run.output);
-  for (const auto* topics : {&trimmed_, &run.trimmed, &other.trimmed}) {
-    for (const std::string& topic : *topics) output.erase(topic);
+harness::Output Judge::SteadyRecordsOf(const harness::Output& output, const Outcome& judged) const {
+  harness::Output kept;
+  for (const auto& [topic, contents] : output) {
+    if (IsLeftOut(topic, judged)) continue;
+    for (const harness::Message& each : contents.messages) {
+      if (steady_.contains(ContentOf(topic, each))) kept[topic].messages.push_back(each);
+    }
   }
-  return output;
+  return kept;
+}
+
+harness::Output Judge::Comparable(const harness::Output& output, const Outcome& judged) const {
+  harness::Output kept = excuses_.Reduce(output);
+  std::erase_if(kept, [&](const auto& entry) { return IsLeftOut(entry.first, judged); });
+  return kept;
 }
 
 harness::Difference Judge::DifferenceOf(const Outcome& run) const {
-  harness::Difference difference = Compare(Comparable(clean(), run), Comparable(run, clean()));
+  const harness::Output& wanted = clean().output;
+  harness::Difference difference = Compare(Comparable(wanted, run), Comparable(run.output, run));
   if (!difference.empty() || steady_.empty()) return difference;
-  difference = Compare(SteadyRecordsOf(clean()), SteadyRecordsOf(run));
+  difference = Compare(SteadyRecordsOf(wanted, run), SteadyRecordsOf(run.output, run));
   // Four runs may agree on a record by chance, which another interleaving changes.
   if (interleaves_) difference.missing.clear();
   return difference;
 }
 
 std::optional<harness::Culprit> Judge::OutOfOrder(const Outcome& run) const {
-  return FirstOutOfOrder(Comparable(clean(), run), Comparable(run, clean()));
+  return FirstOutOfOrder(Comparable(clean().output, run), Comparable(run.output, run));
 }
 
 // Of the topics that the program writes. A last value is a steady record too, as a rule.
 std::map<std::string, std::size_t> Judge::ComparedByTopic() const {
   std::map<std::string, std::size_t> counts;
-  for (const harness::Output& kept : {Comparable(clean(), clean()), SteadyRecordsOf(clean())}) {
+  const harness::Output& all = clean().output;
+  for (const harness::Output& kept : {Comparable(all, clean()), SteadyRecordsOf(all, clean())}) {
     for (const auto& [topic, contents] : kept) {
       if (!clean().written.contains(topic)) continue;
       counts[topic] = std::max(counts[topic], contents.messages.size());
@@ -137,7 +143,7 @@ int Judge::compared_records() const {
   return static_cast<int>(sum);
 }
 
-std::string Judge::Scope() const {
+std::string Judge::Scope(const std::set<std::string>& drained) const {
   std::string text;
   for (const auto& [topic, count] : ComparedByTopic()) {
     const std::size_t all = clean().output.at(topic).messages.size();
@@ -150,8 +156,14 @@ std::string Judge::Scope() const {
   for (const std::string& topic : trimmed_) {
     text += Formatted("Not compared: %s, which the program deletes from.\n", Quoted(topic));
   }
-  if (!compares_order_)
+  for (const std::string& topic : drained) {
+    if (trimmed_.contains(topic)) continue;
+    text += Formatted("Not compared in some runs: %s, which the program deleted from.\n",
+                      Quoted(topic));
+  }
+  if (!compares_order_) {
     text += "Not compared: the order, since partitions or portions interleave.\n";
+  }
   return text;
 }
 
@@ -163,7 +175,7 @@ Verdict Judge::VerdictOnAgreement() const {
   // Timing may change the portions too, but what excuses leave of a topic must still say something.
   // Otherwise a clock or a random number in each record would excuse them all.
   harness::Difference difference = DifferenceOf(clean_.second);
-  const harness::Output left = Comparable(clean(), clean());
+  const harness::Output left = Comparable(clean().output, clean());
   for (const std::string& topic : excuses_.topics()) {
     if (!difference.empty() || !left.at(topic).messages.empty()) continue;
     const auto again = clean_.second.output.find(topic);
@@ -197,8 +209,8 @@ Verdict Judge::VerdictOn(const Outcome& run) const {
         "--ignore-topic.\n";
   }
   // However long the program went on, it could not take such a record back.
-  const auto is_final = [&](const harness::Culprit& one) {
-    return !run.output.at(one.topic).options.compact && !excuses_.topics().contains(one.topic);
+  const auto is_final = [&, excused = excuses_.topics()](const harness::Culprit& one) {
+    return !run.output.at(one.topic).options.compact && !excused.contains(one.topic);
   };
   if (std::ranges::any_of(difference.extra, is_final)) return verdict;
 

@@ -47,8 +47,8 @@ class Judge {
   const Outcome& clean() const { return clean_.first; }
   // In the topics that the program writes, as far as they are compared.
   int compared_records() const;
-  // What is compared and what is not, in lines for a person.
-  std::string Scope() const;
+  // What is compared and what is not, in lines for a person. `drained` is that of all later runs.
+  std::string Scope(const std::set<std::string>& drained) const;
 
  private:
   using Content =
@@ -59,15 +59,17 @@ class Judge {
   }
 
   void FindSteadyRecords();
-  harness::Output Comparable(const Outcome& run, const Outcome& other) const;
-  harness::Output SteadyRecordsOf(const Outcome& run) const;
+  // Both give what is left of `output` to compare, when `judged` is held against the first run.
+  harness::Output Comparable(const harness::Output& output, const Outcome& judged) const;
+  harness::Output SteadyRecordsOf(const harness::Output& output, const Outcome& judged) const;
+  bool IsLeftOut(const std::string& topic, const Outcome& judged) const;
   harness::Difference DifferenceOf(const Outcome& run) const;
   std::optional<harness::Culprit> OutOfOrder(const Outcome& run) const;
   std::map<std::string, std::size_t> ComparedByTopic() const;
 
   const Setup& setup_;
   CleanRuns clean_;
-  std::set<std::string> trimmed_;
+  std::set<std::string> trimmed_;  // In a clean run.
   harness::Excuses excuses_{clean_.first.output};
   // Of the excused topics, the records that every clean run has equally often. So a summary of each
   // batch does not excuse the records beside it.

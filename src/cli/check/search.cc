@@ -63,6 +63,7 @@ class Searcher {
 
   mutable os::Mutex mutex_;
   Result result_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> drained_ ABSL_GUARDED_BY(mutex_);
   absl::Status error_ ABSL_GUARDED_BY(mutex_);
 };
 
@@ -197,6 +198,7 @@ bool Searcher::Try(const Injection& injection) {
     const os::Lock lock(mutex_);
     result_.tried += is_tried ? 1 : 0;
     if (!is_tried) result_.not_reached.push_back(injection);
+    drained_.insert(run->drained.begin(), run->drained.end());
     progress_.Set(result_.tried + std::ssize(result_.not_reached), result_.points);
   }
   if (!run->has_struck) {  // So it was one more clean run.
@@ -236,7 +238,7 @@ std::string Searcher::Summary() const {
         "copy could not run beside a zombie.\n",
         missed, Spell(result_.not_reached.front()));
   }
-  return text + judge_->Scope();
+  return text + judge_->Scope(drained_);
 }
 
 }  // namespace

@@ -40,7 +40,9 @@ struct Outcome {
   bool reads_own_output = false;
   std::set<TopicPartition> unread = {};  // Of the input.
   std::set<std::string> written = {};
-  std::set<std::string> trimmed = {};  // Records were deleted from these, as Kafka Streams does.
+  std::set<std::string> trimmed = {};  // Records were deleted from these.
+  // Those of them that the program reads. Kafka Streams does so with its own topics, on a timer.
+  std::set<std::string> drained = {};
 
   Duration time = {};
   Duration processor_time = {};

@@ -286,7 +286,9 @@ absl::Status Run::ReadOutput() {
   for (const auto& [topic, contents] : outcome_.output) {
     for (int index = 0; index < contents.options.partitions && !contents.options.compact; ++index) {
       ASSIGN_OR_RETURN(const Watermarks marks, log_.WatermarksOf({topic, index}));
-      if (marks.start > 0) outcome_.trimmed.insert(topic);
+      if (marks.start == 0) continue;
+      outcome_.trimmed.insert(topic);
+      if (pacer_.delivered().contains({topic, index})) outcome_.drained.insert(topic);
     }
   }
   return absl::OkStatus();
@@ -300,7 +302,7 @@ absl::Status Run::Collect() {
   outcome_.timeline = trace_.timeline();
   outcome_.chances = trace_.chances();
   outcome_.committed = pacer_.Committed();
-  outcome_.has_committed_all = pacer_.IsAtEnd(pacer_.Committed());
+  outcome_.has_committed_all = pacer_.IsAtEnd(outcome_.committed);
   outcome_.unread = pacer_.Unread();
   outcome_.written = trace_.written_topics();
   outcome_.reads_own_output = std::ranges::any_of(pacer_.delivered(), [&](const auto& entry) {
