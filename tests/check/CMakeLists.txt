@@ -2,8 +2,10 @@ if(NOT TARGET oncelog_cli)
   return()
 endif()
 
-oncelog_build_test(check)
+oncelog_build_test(check oncelog::harness)
 add_dependencies(check_test oncelog_cli)
+target_sources(check_test PRIVATE
+  ${PROJECT_SOURCE_DIR}/src/cli/check/run/gate.cc ${PROJECT_SOURCE_DIR}/src/cli/check/run/pacer.cc)
 target_compile_definitions(check_test PRIVATE
   ONCELOG_BIN_DIR="$<TARGET_FILE_DIR:oncelog_cli>" ONCELOG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

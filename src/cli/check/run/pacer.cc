@@ -41,18 +41,20 @@ Offset Pacer::LimitOf(const TopicPartition& partition) const {
   return OffsetIn(gate->second.ends(), partition.partition);
 }
 
-void Pacer::NoteDelivery(const TopicPartition& partition, Offset end) {
-  positions_[partition] = end;  // It may never ask again.
+void Pacer::Follow(int instance) {
+  instance_ = instance;
+  positions_.clear();
+  in_hand_.clear();
+}
+
+void Pacer::NoteDelivery(int instance, const TopicPartition& partition, Offset end) {
   delivered_[partition] = std::max(delivered_[partition], end);
+  if (instance != instance_) return;
+  positions_[partition] = end;  // It may never ask again.
   const bool is_table = setup_.input.contains(partition.topic)
                             ? !gates_.contains(partition.topic)
                             : log_.OptionsOf(partition.topic).value_or(TopicOptions()).compact;
   if (!is_table) in_hand_.insert(partition);
-}
-
-void Pacer::ForgetInstance() {
-  positions_.clear();
-  in_hand_.clear();
 }
 
 // A client may take a second or two over its first portion, as it connects and looks topics up.

@@ -20,11 +20,12 @@ class Pacer {
   // As broker::Director::LimitOf().
   Offset LimitOf(const TopicPartition& partition) const;
 
-  // What the running instance does. It is forgotten when another takes over.
+  // Forgets what the last instance did. `instance` is the one that runs from now on, or 0.
+  void Follow(int instance);
   void NotePosition(const TopicPartition& partition, Offset from) { positions_[partition] = from; }
-  void NoteDelivery(const TopicPartition& partition, Offset end);
+  // `instance` may also be a zombie, whose last Fetch was still waiting when it was stopped.
+  void NoteDelivery(int instance, const TopicPartition& partition, Offset end);
   void NoteCommit(const TopicPartition& partition) { in_hand_.erase(partition); }
-  void ForgetInstance();
   bool has_positions() const { return !positions_.empty(); }
   // Whether it has fetched from a partition since it last committed that one's offset. Tables do
   // not count, whether input or compacted.
@@ -59,6 +60,7 @@ class Pacer {
   const Setup& setup_;
   std::map<std::string, Gate> gates_;  // Tables have none.
   Offsets input_ends_;
+  int instance_ = 0;
   Offsets positions_;
   Offsets delivered_;
   std::set<TopicPartition> in_hand_;

@@ -173,7 +173,6 @@ void Run::Desert() {
   striker_.Follow(nullptr);
   site_.node().Inflict({.evict = true});
   for (const TransactionInfo& open : log_.transactions().ListOpen()) orphans_.insert(open.id);
-  pacer_.ForgetInstance();
 }
 
 // The second copy gets only one more portion, so that the zombie wakes up with input to come.

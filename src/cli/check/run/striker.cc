@@ -18,6 +18,11 @@ void Instance::Hold(bool is_held) const {
   }
 }
 
+void Striker::Follow(Instance* instance) {
+  instance_ = instance;
+  pacer_->Follow(instance != nullptr ? instance->number : 0);
+}
+
 void Striker::Greet(const std::shared_ptr<broker::Connection>& connection) {
   if (instance_ != nullptr) instance_->connections.push_back(connection);
 }

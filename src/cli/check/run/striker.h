@@ -35,7 +35,7 @@ class Striker final : public broker::Director {
 
   // Only one instance runs at a time, so each new connection is its. With none, the clients are
   // those of --reset or --verify, which are left alone.
-  void Follow(Instance* instance) { instance_ = instance; }
+  void Follow(Instance* instance);
 
   bool has_struck() const { return has_struck_; }
   // A kill or a stall that has cut the instance off. The caller must do the same to its processes

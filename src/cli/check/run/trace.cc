@@ -115,7 +115,7 @@ void Trace::NoteRecords(const broker::Seen<broker::FetchRequest>& seen) {
       const TopicPartition partition = broker::IdOf(topic, topic.partitions[j]);
       const Offset end = std::min(given.high_watermark, pacer_.LimitOf(partition));
       timeline_.back().text += Show(partition, topic.partitions[j].offset, end, isolation);
-      pacer_.NoteDelivery(partition, end);
+      pacer_.NoteDelivery(timeline_.back().instance, partition, end);
       if (!IsIgnored(topic.name)) NoteNews(/*is_answer=*/false);
     }
   }
