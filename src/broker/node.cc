@@ -47,13 +47,6 @@ NullableString TransactionalIdOf(const Request& request) {
   return std::nullopt;
 }
 
-bool HasError(const ProduceResponse& response) {
-  return std::ranges::any_of(response.topics, [](const auto& topic) {
-    return std::ranges::any_of(topic.partitions,
-                               [](const auto& each) { return each.error != Code::kNone; });
-  });
-}
-
 }  // namespace
 
 bool Connection::has_request() const { return input.size() >= kSizeBytes + SizeOfNext(input); }
@@ -324,7 +317,7 @@ absl::Status Node::Strike(const Request& request, const Exchange& exchange,
   Inflict(effects->after, TransactionalIdOf(request), exchange);
   if constexpr (std::is_same_v<Request, ProduceRequest>) {
     if (request.acks == 0) {
-      exchange.EndUnanswered(HasError(response));
+      exchange.EndUnanswered(FirstErrorIn(response) != Code::kNone);
       return absl::OkStatus();
     }
   }

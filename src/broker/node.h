@@ -59,7 +59,7 @@ class ONCELOG_API Node {
   // Between calls of Advance(). `disconnect` needs a request, so it does nothing here.
   void Inflict(const Upset& upset);
 
-  // Removes the members that a rebalance is waiting for. Returns whether there were any.
+  // Removes the members that a rebalance is waiting for. Returns whether one was waiting.
   bool ExpireMissingMembers();
 
   // Whether each group that was ever joined has members, and none is rebalancing.

@@ -91,6 +91,10 @@ class Grammar {
     return Option("--partition", "N", arguments_.partition, ParsePartition, help);
   }
   void Topic() { Positional("TOPIC", arguments_.topic, "The topic")->required(); }
+  void NewTopics() {
+    Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
+             "Start with this topic; repeat it. Others are created when a client asks");
+  }
   void Formats(const std::string& raw, const std::string& separator) {
     Formats(raw, separator, "--json", arguments_.json);
   }
@@ -334,8 +338,7 @@ void Grammar::AddBrokerCommand() {
       R"(  oncelog broker                     # Prints its address, and runs until it is signalled.
   oncelog broker --port 9092 --topic orders:4 --topic invoices)");
   Option("--port", "N", arguments_.port, ParsePort, "The default, 0, is any that is free");
-  Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
-           "Start with this topic; repeat it. Others are created when a client asks");
+  NewTopics();
 }
 
 void Grammar::AddCheckCommand() {
@@ -354,8 +357,7 @@ void Grammar::AddCheckCommand() {
   Formats("Exact bytes: each input value keeps its line's ending",
           "Each input line is a key, this text (\\t for a tab), and a value", "--json-input",
           arguments_.json_input);
-  Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
-           "Start with this topic; repeat it. Others are created when a client asks");
+  NewTopics();
   Option("--budget", "DURATION", options.budget, ParseDuration,
          "Start no more runs after this time (default: 60s)");
   Option("--replay", "FAULT@POINT", options.replay, check::ParseInjection,

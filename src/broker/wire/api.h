@@ -146,6 +146,20 @@ ByTopic<Result> EachWith(const ByTopic<Partition>& topics, Code error) {
   return AnswerEach(topics, [&](const auto&, const auto&) { return Result{.error = error}; });
 }
 
+// Of a response's partitions, or else its own. It is kNone if there is none.
+template <typename Response>
+Code FirstErrorIn(const Response& response) {
+  if constexpr (requires { response.topics; }) {
+    for (const auto& topic : response.topics) {
+      for (const auto& each : topic.partitions) {
+        if (each.error != Code::kNone) return each.error;
+      }
+    }
+  }
+  if constexpr (requires { response.error; }) return response.error;
+  return Code::kNone;
+}
+
 }  // namespace oncelog::broker
 
 #endif  // ONCELOG_BROKER_WIRE_API_H_

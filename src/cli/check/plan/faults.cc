@@ -15,8 +15,7 @@ namespace {
 
 constexpr const char* kAdviceOnKills =
     "Commit the output, the input's offsets and any state in one transaction, and restore the "
-    "state "
-    "at each start.\n";
+    "state at each start.\n";
 constexpr const char* kAdviceOnAborts =
     "After an abort, seek back to the committed offsets, and drop the state that was built "
     "since.\n";

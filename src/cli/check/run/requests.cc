@@ -114,18 +114,8 @@ Summary Summarize(const broker::Sighting& sighting) {
 }
 
 Code ErrorIn(const broker::Sighting& sighting) {
-  const auto find = [](const auto& seen) {
-    if constexpr (requires { seen.response->topics; }) {
-      for (const auto& topic : seen.response->topics) {
-        for (const auto& each : topic.partitions) {
-          if (each.error != Code::kNone) return each.error;
-        }
-      }
-    }
-    if constexpr (requires { seen.response->error; }) return seen.response->error;
-    return Code::kNone;
-  };
-  return std::visit(find, sighting);
+  return std::visit([](const auto& seen) { return broker::FirstErrorIn(*seen.response); },
+                    sighting);
 }
 
 std::string DescribeAnswer(const broker::Sighting& sighting) {
