@@ -27,7 +27,7 @@ if(ONCELOG_BUILD_TESTS)  # A second run stores nothing more.
     PASS_REGULAR_EXPRESSION "^ada paid [$]20\nada paid [$]20\n$")
 endif()
 if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)  # tests/kafka runs it.
-  oncelog_add_example(spool LIBRARIES oncelog::kafka NO_TEST)
+  oncelog_add_example(spool LIBRARIES oncelog::kafka absl::strings NO_TEST)
 endif()
 add_subdirectory(settlement)
 oncelog_import_library(sqlite3 sqlite3.h)

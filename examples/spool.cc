@@ -2,6 +2,7 @@
 // often this process is killed and however long the cluster is down.
 //
 //   example_spool DIRECTORY HOST:PORT COUNT
+#include <absl/strings/numbers.h>
 #include <oncelog/kafka.h>
 #include <oncelog/mirror.h>
 #include <oncelog/oncelog.h>
@@ -54,7 +55,8 @@ void Measure(oncelog::Log& spool, std::int64_t count) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) {
+  std::int64_t count = 0;
+  if (argc != 4 || !absl::SimpleAtoi(argv[3], &count)) {
     std::cerr << "usage: example_spool DIRECTORY HOST:PORT COUNT\n";
     return 2;
   }
@@ -70,7 +72,7 @@ int main(int argc, char** argv) {
        .call_timeout = 5s}));
 
   std::thread sending([&] { Check(mirror->Run()); });
-  Measure(*spool, std::atoll(argv[3]));
+  Measure(*spool, count);
   mirror->Stop();
   sending.join();
   Check(mirror->RunUntilIdle());

@@ -113,7 +113,10 @@ std::string FormatBytes(std::int64_t bytes) {
   if (bytes < 1024) return Formatted("%d B", bytes);
   double size = static_cast<double>(bytes) / 1024;
   const char* prefix = "KMGTPE";
-  for (; size >= 1024; size /= 1024) ++prefix;
+  while (size >= 1024) {
+    size /= 1024;
+    ++prefix;
+  }
   return Formatted("%.1f %ciB", size, *prefix);
 }
 

@@ -13,10 +13,12 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <sstream>
 #include <string>
 #include <system_error>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "base/status.h"
 #include "cli/io/console.h"
 
@@ -30,12 +32,15 @@ std::vector<pid_t> Descendants() {
   std::multimap<pid_t, pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    const pid_t pid = std::atoi(entry.path().filename().c_str());
-    if (pid <= 0) continue;
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(entry.path().filename().native(), &pid)) continue;
     std::string stat;  // "PID (NAME) STATE PARENT ...", where NAME may hold anything.
     std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
     const std::size_t name_end = stat.rfind(") ");
-    if (name_end != std::string::npos) children.emplace(std::atoi(&stat[name_end + 3]), pid);
+    if (name_end == std::string::npos) continue;  // It has just ended.
+    pid_t parent = 0;
+    std::istringstream(stat.substr(name_end + 3)) >> parent;
+    children.emplace(parent, pid);
   }
   std::vector<pid_t> found = {getpid()};
   for (std::size_t i = 0; i < found.size(); ++i) {
