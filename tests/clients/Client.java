@@ -165,7 +165,9 @@ public final class Client {
 
       ConsumerGroupMetadata stale = heir.groupMetadata();
       heir.enforceRebalance();
-      expectSoon(true, () -> heir.poll(MOMENT).isEmpty() && !heir.groupMetadata().equals(stale));
+      expectSoon(true, () -> heir.poll(Duration.ZERO).isEmpty() && !heir.groupMetadata().equals(stale));
+      // That poll has left an OffsetFetch under way, whose answer committed() would take for its own.
+      heir.position(partition);
       expectFailure(CommitFailedException.class, () -> producer.sendOffsetsToTransaction(noted, stale));
       producer.abortTransaction();
       producer.beginTransaction();
