@@ -1,20 +1,28 @@
 #include "cli/text/escape.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "absl/strings/escaping.h"
+#include "base/encoding.h"
 #include "base/formatted.h"
-#include "base/utf8.h"
 
 namespace oncelog::cli {
 namespace {
 
-bool IsControl(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
+// How many bytes the control character at the start of well-formed UTF-8 has, or 0 if none is
+// there. Its last byte is also its code.
+std::size_t ControlSize(std::string_view text) {
+  const auto byte = [&](std::size_t at) { return static_cast<unsigned char>(text[at]); };
+  if (byte(0) < 0x20 || byte(0) == 0x7f) return 1;
+  return byte(0) == 0xc2 && byte(1) < 0xa0 ? 2 : 0;
+}
 
 // False, with some of it appended, if `text` is not fit to be a JSON string.
 bool AppendJsonText(std::string& out, std::string_view text) {
   constexpr std::string_view kSpecial = "\"\\\n\r\t";
   constexpr std::string_view kLetters = "\"\\nrt";
+  if (Utf8Prefix(text).size() < text.size()) return false;
   const std::size_t longest = out.size() + 2 * text.size() + 64;
   while (!text.empty()) {
     std::size_t plain = 0;
@@ -26,16 +34,16 @@ bool AppendJsonText(std::string& out, std::string_view text) {
     text.remove_prefix(plain);
     if (text.empty()) break;
 
-    const Utf8Character next = FirstCharacter(text);
-    if (next.size == 0 || out.size() > longest) return false;
+    if (out.size() > longest) return false;
+    const std::size_t control = ControlSize(text);
     if (const std::size_t special = kSpecial.find(text[0]); special != std::string_view::npos) {
       out.append({'\\', kLetters[special]});
-    } else if (IsControl(next.code)) {
-      out += Formatted("\\u%04x", static_cast<int>(next.code));
+    } else if (control > 0) {
+      out += Formatted("\\u%04x", static_cast<unsigned char>(text[control - 1]));
     } else {
-      out.append(text.substr(0, next.size));
+      out.push_back(text[0]);
     }
-    text.remove_prefix(next.size);
+    text.remove_prefix(std::max<std::size_t>(control, 1));
   }
   return true;
 }
@@ -44,16 +52,19 @@ bool AppendJsonText(std::string& out, std::string_view text) {
 
 std::string Printable(std::string_view bytes, std::string_view keep) {
   std::string out;
-  while (!bytes.empty()) {
-    const Utf8Character next = FirstCharacter(bytes);
-    if (next.size != 0 &&
-        (!IsControl(next.code) || keep.find(bytes[0]) != std::string_view::npos)) {
-      out.append(bytes.substr(0, next.size));
-      bytes.remove_prefix(next.size);
-    } else {
-      out += Formatted("\\x%02x", static_cast<unsigned char>(bytes[0]));
-      bytes.remove_prefix(1);
+  const auto take = [&](std::size_t size, bool escaped) {
+    for (const char byte : bytes.substr(0, size)) {
+      escaped ? out += Formatted("\\x%02x", static_cast<unsigned char>(byte)) : out += byte;
     }
+    bytes.remove_prefix(size);
+  };
+  while (!bytes.empty()) {
+    const std::size_t after_text = bytes.size() - Utf8Prefix(bytes).size();
+    while (bytes.size() > after_text) {
+      const std::size_t control = keep.find(bytes[0]) < keep.size() ? 0 : ControlSize(bytes);
+      take(std::max<std::size_t>(control, 1), control > 0);
+    }
+    if (!bytes.empty()) take(1, true);
   }
   return out;
 }

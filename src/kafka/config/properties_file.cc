@@ -6,7 +6,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include "base/encoding.h"
 #include "base/status.h"
 #include "kafka/config/text.h"
 #include "oncelog/kafka.h"
@@ -16,54 +18,21 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
 
-void AppendUtf8(char32_t character, std::string& out) {
-  // The number of bytes after the first.
-  int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-  const char32_t lead = following == 0 ? 0 : 0xff80U >> following;
-  out.push_back(static_cast<char>(lead | character >> (6 * following)));
-  while (following-- > 0) {
-    out.push_back(static_cast<char>(0x80 | (character >> (6 * following) & 0x3f)));
-  }
+absl::StatusOr<std::string> Decoded(std::string_view bytes, const char* encoding) {
+  Converted utf8 = Convert(bytes, encoding, "UTF-8");
+  if (utf8.taken == bytes.size()) return std::move(utf8.text);
+  return Fail(Error::kInvalidArgument, "line %d is broken %s; save the file as UTF-8",
+              std::ranges::count(utf8.text, '\n') + 1, encoding);
 }
 
-// Joins surrogate pairs. False if one of a pair is missing.
-bool AppendUtf16(std::u16string_view units, std::string& out) {
-  const auto is_half = [&](std::size_t i, int half) {
-    return i < units.size() && (units[i] & 0xfc00) == half;
-  };
-  for (std::size_t i = 0; i < units.size(); ++i) {
-    char32_t character = units[i];
-    if (is_half(i, 0xd800) && is_half(i + 1, 0xdc00)) {
-      character = 0x10000 + ((character & 0x3ff) << 10 | (units[++i] & 0x3ff));
-    } else if (is_half(i, 0xd800) || is_half(i, 0xdc00)) {
-      return false;
-    }
-    AppendUtf8(character, out);
-  }
-  return true;
-}
-
-absl::StatusOr<std::string> FromUtf16(std::string_view bytes, bool big_endian) {
-  std::u16string units;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    const auto high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
-    const auto low = static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
-    units.push_back(static_cast<char16_t>(high << 8 | low));
-  }
-  std::string text;
-  if (AppendUtf16(units, text) && bytes.size() % 2 == 0) return text;
-  return Fail(Error::kInvalidArgument, "line %d is broken UTF-16; save the file as UTF-8",
-              std::ranges::count(text, '\n') + 1);
-}
-
+// These are the encodings that release 1.0 accepts.
 absl::StatusOr<std::string> ToUtf8(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe")) return FromUtf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xfe\xff")) return FromUtf16(bytes.substr(2), true);
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    return Decoded(bytes, "UTF-16");
+  }
   if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));
   if (IsText(bytes)) return std::string(bytes);
-  std::string text;  // Java's own encoding for these files is Latin-1.
-  for (const char byte : bytes) AppendUtf8(static_cast<unsigned char>(byte), text);
-  return text;
+  return Decoded(bytes, "ISO-8859-1");  // Java's own encoding for these files.
 }
 
 void SkipBlanks(std::string_view& text) {
@@ -85,15 +54,17 @@ bool IsContinued(std::string_view line) {
 
 // Takes a run of \uXXXX off `text`.
 bool TakeUnicodeEscapes(std::string_view& text, std::string& out) {
-  std::u16string units;
+  std::string units;
   for (; text.starts_with("\\u"); text.remove_prefix(6)) {
     std::uint16_t unit = 0;
     if (text.size() < 6 || std::from_chars(&text[2], &text[5] + 1, unit, 16).ptr != &text[5] + 1) {
       return false;
     }
-    units.push_back(unit);
+    units.append({static_cast<char>(unit >> 8), static_cast<char>(unit)});
   }
-  return AppendUtf16(units, out);
+  const Converted utf8 = Convert(units, "UTF-16BE", "UTF-8");
+  out += utf8.text;
+  return utf8.taken == units.size();
 }
 
 char Unescaped(char letter) {

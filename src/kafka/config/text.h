@@ -7,19 +7,14 @@
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
 #include "base/checks.h"
+#include "base/encoding.h"
 #include "base/status.h"
-#include "base/utf8.h"
 
 namespace oncelog::kafka {
 
 // Whether `bytes` is well-formed UTF-8 without a zero byte.
 inline bool IsText(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const Utf8Character next = FirstCharacter(bytes);
-    if (next.code == 0) return false;
-    bytes.remove_prefix(next.size);
-  }
-  return true;
+  return Utf8Prefix(bytes).size() == bytes.size() && bytes.find('\0') == std::string_view::npos;
 }
 
 // CheckName(), which also refuses a name that would reach the cluster changed, and so might collide
