@@ -1,5 +1,5 @@
 // The demo's CSV.
-#include "demo/statement.h"
+#include "demo/csv/statement.h"
 #include "fuzz/fuzz.h"
 
 namespace oncelog::fuzz {

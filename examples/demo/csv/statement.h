@@ -1,13 +1,13 @@
 // A user's CSV of from,to,amount.
-#ifndef ONCELOG_EXAMPLES_SETTLEMENT_DEMO_STATEMENT_H_
-#define ONCELOG_EXAMPLES_SETTLEMENT_DEMO_STATEMENT_H_
+#ifndef ONCELOG_EXAMPLES_DEMO_CSV_STATEMENT_H_
+#define ONCELOG_EXAMPLES_DEMO_CSV_STATEMENT_H_
 
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "settlement.h"
+#include "settlement/settlement.h"
 
 namespace demo {
 
@@ -23,4 +23,4 @@ absl::StatusOr<Statement> ParseStatement(std::string_view text);
 
 }  // namespace demo
 
-#endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_STATEMENT_H_
+#endif  // ONCELOG_EXAMPLES_DEMO_CSV_STATEMENT_H_

@@ -1,4 +1,4 @@
-#include "csv.h"
+#include "rows.h"
 
 #include <algorithm>
 

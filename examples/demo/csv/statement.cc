@@ -9,9 +9,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
-#include "csv.h"
 #include "money.h"
 #include "names.h"
+#include "rows.h"
 
 namespace demo {
 namespace {

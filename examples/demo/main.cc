@@ -13,10 +13,10 @@
 #include <system_error>
 
 #include "absl/strings/numbers.h"
-#include "audit.h"
-#include "money.h"
-#include "names.h"
-#include "statement.h"
+#include "csv/money.h"
+#include "csv/names.h"
+#include "csv/statement.h"
+#include "settlement/audit.h"
 #include "worker.h"
 
 namespace demo {

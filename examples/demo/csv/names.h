@@ -1,6 +1,6 @@
 // A user's text: printing it, and telling when two names are probably meant as one.
-#ifndef ONCELOG_EXAMPLES_SETTLEMENT_DEMO_NAMES_H_
-#define ONCELOG_EXAMPLES_SETTLEMENT_DEMO_NAMES_H_
+#ifndef ONCELOG_EXAMPLES_DEMO_CSV_NAMES_H_
+#define ONCELOG_EXAMPLES_DEMO_CSV_NAMES_H_
 
 #include <string>
 #include <string_view>
@@ -16,4 +16,4 @@ std::u32string Likeness(std::string_view name);
 
 }  // namespace demo
 
-#endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_NAMES_H_
+#endif  // ONCELOG_EXAMPLES_DEMO_CSV_NAMES_H_

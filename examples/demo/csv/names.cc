@@ -1,7 +1,6 @@
 #include "names.h"
 
-#include <array>
-#include <bit>
+#include <iconv.h>
 
 #include "absl/strings/str_format.h"
 
@@ -10,20 +9,14 @@ namespace {
 
 // Takes one character of UTF-8. For a byte that starts none, it takes that and gives 0.
 char32_t TakeCharacter(std::string_view& text) {
-  constexpr std::array<char32_t, 5> kLeastOfSize = {0, 0, 0x80, 0x800, 0x10000};
-  const std::string_view all = text;
-  const auto lead = static_cast<unsigned char>(all[0]);
-  text.remove_prefix(1);
-  const std::size_t size = std::countl_one(lead);
-  if (size == 0) return lead;
-  if (size == 1 || size > 4 || size > all.size()) return 0;
-  char32_t code = lead & (0x7fU >> size);
-  for (const char byte : all.substr(1, size - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  if (code < kLeastOfSize[size]) return 0;
-  text = all.substr(size);
+  static const iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+  wchar_t code = 0;
+  char* in = const_cast<char*>(text.data());  // iconv only reads it.
+  char* out = reinterpret_cast<char*>(&code);
+  std::size_t left = text.size();
+  std::size_t room = sizeof code;
+  iconv(decoder, &in, &left, &out, &room);
+  text.remove_prefix(room == 0 ? text.size() - left : 1);
   return code;
 }
 

@@ -1,6 +1,6 @@
 // The settlement worker as a child process, and its death.
-#ifndef ONCELOG_EXAMPLES_SETTLEMENT_DEMO_WORKER_H_
-#define ONCELOG_EXAMPLES_SETTLEMENT_DEMO_WORKER_H_
+#ifndef ONCELOG_EXAMPLES_DEMO_WORKER_H_
+#define ONCELOG_EXAMPLES_DEMO_WORKER_H_
 
 #include <chrono>
 #include <cstdint>
@@ -25,4 +25,4 @@ absl::Status RunWorkerToTheEnd(const std::filesystem::path& log);
 
 }  // namespace demo
 
-#endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_WORKER_H_
+#endif  // ONCELOG_EXAMPLES_DEMO_WORKER_H_

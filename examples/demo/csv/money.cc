@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "csv.h"
+#include "rows.h"
 
 namespace demo {
 namespace {

@@ -10,7 +10,7 @@
 #include <iostream>
 #include <thread>
 
-#include "settlement.h"
+#include "settlement/settlement.h"
 
 namespace demo {
 namespace {

@@ -1,8 +1,7 @@
-oncelog_add_example(settlement SOURCES main.cc LIBRARIES absl::str_format)
-
-oncelog_sources(sources demo)
+# `./dev demo`: ../settlement under SIGKILL.
+oncelog_sources(sources .)
 add_executable(oncelog_demo ${sources})
 oncelog_configure(oncelog_demo)
 set_target_properties(oncelog_demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-target_include_directories(oncelog_demo PRIVATE .)
+target_include_directories(oncelog_demo PRIVATE ..)
 target_link_libraries(oncelog_demo PRIVATE oncelog::oncelog absl::str_format absl::strings)

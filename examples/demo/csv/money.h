@@ -1,6 +1,6 @@
 // Amounts of money as people write them, read exactly.
-#ifndef ONCELOG_EXAMPLES_SETTLEMENT_DEMO_MONEY_H_
-#define ONCELOG_EXAMPLES_SETTLEMENT_DEMO_MONEY_H_
+#ifndef ONCELOG_EXAMPLES_DEMO_CSV_MONEY_H_
+#define ONCELOG_EXAMPLES_DEMO_CSV_MONEY_H_
 
 #include <cstdint>
 #include <optional>
@@ -28,4 +28,4 @@ std::string FormatAmount(std::int64_t units, int decimals);
 
 }  // namespace demo
 
-#endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_MONEY_H_
+#endif  // ONCELOG_EXAMPLES_DEMO_CSV_MONEY_H_

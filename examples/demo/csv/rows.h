@@ -1,6 +1,6 @@
 // Rows and cells of CSV, as spreadsheets write it.
-#ifndef ONCELOG_EXAMPLES_SETTLEMENT_DEMO_CSV_H_
-#define ONCELOG_EXAMPLES_SETTLEMENT_DEMO_CSV_H_
+#ifndef ONCELOG_EXAMPLES_DEMO_CSV_ROWS_H_
+#define ONCELOG_EXAMPLES_DEMO_CSV_ROWS_H_
 
 #include <cstdint>
 #include <string>
@@ -39,4 +39,4 @@ std::string_view Trimmed(std::string_view text);
 
 }  // namespace demo
 
-#endif  // ONCELOG_EXAMPLES_SETTLEMENT_DEMO_CSV_H_
+#endif  // ONCELOG_EXAMPLES_DEMO_CSV_ROWS_H_
