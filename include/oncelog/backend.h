@@ -66,6 +66,11 @@ class ONCELOG_API Backend {
   virtual absl::StatusOr<std::unique_ptr<Producer>> NewProducer(ProducerOptions options = {}) = 0;
   virtual absl::StatusOr<std::unique_ptr<Consumer>> NewConsumer(ConsumerOptions options = {}) = 0;
 
+  // Creates the topic if it is missing. One that exists keeps the options that it has, its number
+  // of partitions too, so a program still starts after an operator has altered them.
+  // Errors: kInvalidState if `compact` differs; and those of CreateTopic().
+  virtual absl::Status EnsureTopic(std::string_view name, const TopicOptions& options = {});
+
   // Succeeds if the topic already exists with these options; with others, gives kInvalidState. A
   // program whose topics an operator may alter calls EnsureTopic() instead.
   // Errors: kInvalidArgument or kTooLarge for a name or number outside limits.h.
@@ -81,6 +86,9 @@ class ONCELOG_API Backend {
   virtual absl::Status DeleteTopic(std::string_view name) = 0;
 
   virtual absl::StatusOr<std::map<std::string, TopicOptions>> ListTopics() = 0;
+
+  // One topic's entry of ListTopics(). On Kafka it needs no right to any other topic.
+  virtual absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic);
   virtual absl::StatusOr<Watermarks> WatermarksOf(const TopicPartition& partition) = 0;
 
   // The first offset whose record's timestamp is `at` or later, aborted records included; the last
@@ -115,6 +123,12 @@ class ONCELOG_API Backend {
   // Makes all that can be read so far as safe from a power cut as the backend is able to.
   virtual absl::Status Sync();
 
+  // The time of day, which may step either way: the system's, or in the harness a simulated one.
+  // An app that takes its time from here, or from Context::Now(), can be tested there.
+  virtual Timestamp WallTime();
+
+  // ---- For a reader that keeps its offset outside the backend. Sink and Mirror use these.
+
   // A token for the partition's history before `offset`, to store beside that offset elsewhere, for
   // instance in a database's transaction. It is printable ASCII without blanks, and empty if the
   // backend keeps no history. Errors: kOffsetOutOfRange past the end.
@@ -127,11 +141,6 @@ class ONCELOG_API Backend {
   virtual absl::StatusOr<Continuity> CheckHistory(const TopicPartition& partition, Offset offset,
                                                   std::string_view token);
 
-  // Whether tokens tell records from others that have taken their offsets in the same topic. If
-  // not, as on Kafka and by default, a partition that has lost its newest records differs only
-  // until it has grown back: whoever gets kDiffers must remember that.
-  virtual bool HistoryCoversRecords() const;
-
   // After kDiffers, the offset from which the partition holds other records than the token's did: 0
   // in a topic that has nothing to do with it, and at most `offset`. None if it cannot tell.
   virtual absl::StatusOr<std::optional<Offset>> DivergedAt(const TopicPartition& partition,
@@ -142,22 +151,17 @@ class ONCELOG_API Backend {
   virtual absl::Status DeleteBeforeIfSame(const TopicPartition& partition, Offset offset,
                                           std::string_view token);
 
-  // One topic's entry of ListTopics(). On Kafka it needs no right to any other topic.
-  virtual absl::StatusOr<TopicOptions> OptionsOf(std::string_view topic);
+  // ---- Apps have no use for these two. A backend that wraps another passes them on.
 
-  // The time of day, which may step either way: the system's, or in the harness a simulated one.
-  // An app that takes its time from here, or from Context::Now(), can be tested there.
-  virtual Timestamp WallTime();
+  // Whether tokens tell records from others that have taken their offsets in the same topic. If
+  // not, as on Kafka and by default, a partition that has lost its newest records differs only
+  // until it has grown back: whoever gets kDiffers must remember that.
+  virtual bool HistoryCoversRecords() const;
 
   // For work that would go to a background thread. False, as by default, tells the caller to use a
   // thread of its own. A backend that allows none returns true, and calls `step` until that returns
   // false: a Log without background threads in Maintain(), and in the harness inside this call.
   virtual bool RunWithoutThread(std::function<bool()> step);
-
-  // Creates the topic if it is missing. One that exists keeps the options that it has, its number
-  // of partitions too, so a program still starts after an operator has altered them.
-  // Errors: kInvalidState if `compact` differs; and those of CreateTopic().
-  virtual absl::Status EnsureTopic(std::string_view name, const TopicOptions& options = {});
 };
 
 ONCELOG_API std::ostream& operator<<(std::ostream& out, const TopicOptions& options);

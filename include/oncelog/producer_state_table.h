@@ -23,6 +23,9 @@
 #include "oncelog/types.h"
 
 namespace oncelog {
+namespace state {
+class State;
+}
 
 struct BatchStamp {
   ProducerIdentity producer = {};
@@ -77,13 +80,6 @@ class ProducerStateTable {
   // Only a hint: the producer is about to be checked, so its entry should come into the cache.
   void Prefetch(ProducerId producer) const { producers_.Prefetch(producer); }
 
-  // Takes now the memory that registering the producer, or its first batch in one more stream, will
-  // need: for a host that must not fail between storing something and noting it here.
-  void MakeRoomFor(ProducerId producer) {
-    Producer* known = producers_.Find(producer);
-    known != nullptr ? known->windows.MakeRoom() : producers_.MakeRoom();
-  }
-
   Decision Check(std::uint64_t stream, const BatchStamp& batch) const {
     const Producer* known = producers_.Find(batch.producer.id);
     if (IsNext(known, stream, batch)) [[likely]]
@@ -120,26 +116,8 @@ class ProducerStateTable {
     return entry;
   }
 
-  // How many pairs of a producer and a stream it remembers. It visits every producer.
-  std::size_t CountSequences() const {
-    std::size_t count = 0;
-    Producers::ForEach(producers_,
-                       [&](ProducerId, const Producer& one) { count += one.windows.size(); });
-    return count;
-  }
-
   // The producers last used before `time`, in order.
   std::vector<ProducerId> IdleSince(Timestamp time) const { return IdleSince(time, 0, 1); }
-  // The same among one of `parts` shares of the producers, counted from 0: for a host that cannot
-  // keep its lock for all of a large table. A producer's share depends only on its id.
-  std::vector<ProducerId> IdleSince(Timestamp time, std::size_t part, std::size_t parts) const {
-    std::vector<ProducerId> idle;
-    producers_.ForEachIn(part, parts, [&](ProducerId id, const Producer& producer) {
-      if (producer.last_used < time) idle.push_back(id);
-    });
-    std::sort(idle.begin(), idle.end());
-    return idle;
-  }
 
   // Equal tables give equal bytes, which every later release can parse.
   std::string Serialize() const;
@@ -148,6 +126,8 @@ class ProducerStateTable {
   static absl::StatusOr<ProducerStateTable> Parse(std::string_view bytes);
 
  private:
+  friend class state::State;
+
   struct Producer {
     Epoch epoch = {};
     Timestamp last_used = {};
@@ -167,6 +147,32 @@ class ProducerStateTable {
     if (known == nullptr || known->epoch != batch.producer.epoch) return false;
     const internal::SequenceWindow* window = known->windows.Find(stream);
     return batch.first_sequence == (window != nullptr ? window->next : 0) && IsBatch(batch);
+  }
+
+  // Takes now the memory that registering the producer, or its first batch in one more stream, will
+  // need, so that nothing fails between storing that and noting it here.
+  void MakeRoomFor(ProducerId producer) {
+    Producer* known = producers_.Find(producer);
+    known != nullptr ? known->windows.MakeRoom() : producers_.MakeRoom();
+  }
+
+  // How many pairs of a producer and a stream it remembers. It visits every producer.
+  std::size_t CountSequences() const {
+    std::size_t count = 0;
+    Producers::ForEach(producers_,
+                       [&](ProducerId, const Producer& one) { count += one.windows.size(); });
+    return count;
+  }
+
+  // IdleSince() among one of `parts` shares of the producers, counted from 0, so that no lock is
+  // held for all of a large table. A producer's share depends only on its id.
+  std::vector<ProducerId> IdleSince(Timestamp time, std::size_t part, std::size_t parts) const {
+    std::vector<ProducerId> idle;
+    producers_.ForEachIn(part, parts, [&](ProducerId id, const Producer& producer) {
+      if (producer.last_used < time) idle.push_back(id);
+    });
+    std::sort(idle.begin(), idle.end());
+    return idle;
   }
 
   // For a batch that is not the next one. It takes a copy, so that the caller's may stay in

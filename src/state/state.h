@@ -44,6 +44,10 @@ class State {
   // Null for a producer without a name.
   const std::string* NameOf(ProducerId producer) const { return producer_names_.Find(producer); }
   bool IsNamed(ProducerId producer) const { return NameOf(producer) != nullptr; }
+  // The producers last used before `time`, among one of `parts` shares of them all.
+  std::vector<ProducerId> IdleProducers(Timestamp time, std::size_t part, std::size_t parts) const {
+    return producers_.IdleSince(time, part, parts);
+  }
   // What dedup knows of an open transaction.
   std::optional<ProducerStateTable::Entry> SequencesOf(TransactionId id) const {
     return in_transactions_.Find(AsProducer(id).id);

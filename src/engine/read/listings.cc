@@ -56,7 +56,7 @@ absl::StatusOr<std::vector<ProducerInfo>> ListProducers(Store& store) {
   ASSIGN_OR_RETURN(const std::size_t parts, store.Peek(SlicesOfProducers));
   for (std::size_t part = 0; part < parts; ++part) {
     RETURN_IF_ERROR(store.Peek([&](ReadAccess& log) {
-      for (const ProducerId id : log.state().producers().IdleSince(Timestamp::max(), part, parts)) {
+      for (const ProducerId id : log.state().IdleProducers(Timestamp::max(), part, parts)) {
         found.push_back(DescribeProducer(log.state(), id));
       }
     }));

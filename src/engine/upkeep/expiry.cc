@@ -99,7 +99,7 @@ absl::Status Expiry::ExpireProducers() {
     RETURN_IF_ERROR(store_.Upkeep([&](WriteAccess& log) {
       const Timestamp now = log.context().clock().WallTime();
       const Timestamp cutoff = os::Ago(now, log.context().options.producer_expiry);
-      std::vector<ProducerId> idle = log.state().producers().IdleSince(cutoff, part, parts);
+      std::vector<ProducerId> idle = log.state().IdleProducers(cutoff, part, parts);
       std::erase_if(idle, [&](ProducerId id) { return log.state().IsNamed(id); });
       return Retire(log, std::move(idle), "producers");
     }));
