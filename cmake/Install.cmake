@@ -67,7 +67,8 @@ endif()
 install(DIRECTORY include/oncelog TYPE INCLUDE COMPONENT development ${left_out})
 
 configure_package_config_file(cmake/oncelogConfig.cmake.in oncelogConfig.cmake
-                              INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO)
+                              INSTALL_DESTINATION ${config_dir} NO_SET_AND_CHECK_MACRO
+                              NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(oncelogConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/oncelogConfig.cmake
               ${PROJECT_BINARY_DIR}/oncelogConfigVersion.cmake cmake/ImportLibrary.cmake

@@ -22,7 +22,7 @@ namespace oncelog::harness {
 
 // ---- Feeding a topic and reading it back, on any backend.
 
-// A record that owns its bytes: "value" or {"key", "value"}.
+// A record that owns its bytes: "value", {"key", "value"} or {"key", "value", time}.
 struct Message {
   Message() = default;
   // NOLINTBEGIN(*-explicit-*)
@@ -31,6 +31,8 @@ struct Message {
   // NOLINTEND(*-explicit-*)
   Message(std::optional<std::string> its_key, std::optional<std::string> its_value)
       : key(std::move(its_key)), value(std::move(its_value)) {}
+  Message(std::optional<std::string> its_key, std::optional<std::string> its_value, Timestamp at)
+      : key(std::move(its_key)), value(std::move(its_value)), timestamp(at) {}
 
   std::optional<std::string> key = {};
   std::optional<std::string> value = {};
@@ -105,13 +107,11 @@ enum class Fault {
   // FailNext(): kRebalance and kFence just after the call.
   kStall,
   // As on Kafka, Consumer::Poll() gives one record although more wait; or none, in a check up to
-  // ten
-  // times in a row. AtEnd() and WatermarksOf() stay true, and Log::Read() is spared.
+  // ten times in a row. AtEnd() and WatermarksOf() stay true, and Log::Read() is spared.
   kShortPoll,
   kEmptyPoll,
   // The app dies just before a call, and the log lives on as a broker would. What its producers
-  // held
-  // has been sent, and its transaction stays open until it times out or its id is taken. In
+  // held has been sent, and its transaction stays open until it times out or its id is taken. In
   // FailNext(), where app and log are one: kKill.
   kKillApp,
   // kKill and kZombie, at a CrashPoint(). In FailNext() they are just those.
@@ -122,8 +122,8 @@ enum class Fault {
 enum class DiskCall { kRead, kWrite, kSync };
 
 // The real engine on a simulated disk and clock: no threads, no sleeps, and the same run for the
-// same seed. Time passes only in Advance() and while a call waits. It and its log are for one
-// thread. Producers and consumers may outlive it.
+// same seed. Time starts at 2030-01-01, and passes only in Advance() and while a call waits. It
+// and its log are for one thread. Producers and consumers may outlive it.
 class ONCELOG_API Simulation {
  public:
   // Starts with an empty log that has the default options, but small segments. The log's identity

@@ -5,6 +5,7 @@
 #include "admin/lookup.h"
 #include "base/formatted.h"
 #include "base/ids.h"
+#include "base/inbox_topic.h"
 #include "base/status.h"
 #include "embedded/log_access.h"
 #include "engine/write/admin.h"
@@ -45,6 +46,17 @@ absl::Status CheckNoOutsiders(engine::ReadAccess& log, const std::string& group)
               Quoted(group));
 }
 
+// A running inbox would not notice that retention deletes its balances and keys.
+absl::Status CheckSparesInbox(const admin::AlterTopic& request, const TopicOptions& options) {
+  const TopicOptions given = request.changes.AppliedTo({});
+  const bool is_inbox = options.compact && request.topic.starts_with(kInboxTopicPrefix);
+  if (!is_inbox || (!given.retention && !given.retention_bytes)) return absl::OkStatus();
+  return Fail(Error::kInvalidState,
+              "%s holds an inbox's state, which a retention would delete; to keep its keys for "
+              "less time, lower InboxOptions::remember",
+              Quoted(request.topic));
+}
+
 absl::Status Repairer::operator()(const admin::CreateTopic& request) const {
   if (log_.OptionsOf(request.topic).value_or(request.options) == request.options) {
     return log_.CreateTopic(request.topic, request.options);
@@ -59,6 +71,7 @@ absl::Status Repairer::operator()(const admin::AlterTopic& request) const {
   RETURN_IF_ERROR(admin::OptionsOf(log_, request.topic).status());
   const auto alter = [&](engine::WriteAccess& log) {
     ASSIGN_OR_RETURN(const TopicOptions options, engine::OptionsOf(log, request.topic));
+    RETURN_IF_ERROR(CheckSparesInbox(request, options));
     return engine::AlterTopic(log, request.topic, request.changes.AppliedTo(options));
   };
   return store_.Change(alter).Await();

@@ -69,8 +69,8 @@ absl::Status Runner::Loop(Until until, Step step) {
       return progress.status();
     } else if (++aborts_ == kAbortsInARow) {
       return Fail(Error::kTransactionAborted,
-                  "%d transactions in a row were aborted; raise the timeouts if the work is slow. "
-                  "The last: %s",
+                  "%d transactions in a row were aborted. The last: %s. If the work is only slow, "
+                  "raise the timeouts",
                   aborts_, progress.status().message());
     } else if (on_retry_) {
       on_retry_(progress.status());

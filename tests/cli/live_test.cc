@@ -95,6 +95,23 @@ TEST_F(Live, IfOpenSparesATransactionThatWasPreparedMeanwhile) {
   EXPECT_OK(log_->transactions().Commit(prepared));
 }
 
+TEST_F(Live, AnInboxsTopicTakesNoRetentionAndTheCureForOneWorks) {
+  ASSERT_OK(Inbox::Open(*log_, {.name = "n"}));
+  const std::string alter = "oncelog topics alter log oncelog.inbox.n ";
+  EXPECT_TRUE(Fails(alter + "--retention 7d", 1, "InboxOptions::remember"));
+  EXPECT_TRUE(Fails(alter + "--retention-bytes 1GiB", 1, "InboxOptions::remember"));
+
+  ASSERT_OK(log_->AlterTopic("oncelog.inbox.n", {.compact = true, .retention_bytes = 1 << 30}));
+  const std::string cure = "--retention none --retention-bytes none";
+  EXPECT_ERROR(Inbox::Open(*log_, {.name = "n"}), kInvalidArgument, cure);
+  Out(alter + cure);
+  EXPECT_OK(Inbox::Open(*log_, {.name = "n"}));
+}
+
+TEST_F(Live, ProduceSaysWhatAShellUserCanDo) {
+  EXPECT_TRUE(Fails("echo a | oncelog produce log t", 4, "stop that program first"));
+}
+
 TEST_F(Live, StatsHasTheHostsCounters) {
   const ProducerIdentity producer = Must(log_->InitProducer());
   for (int i = 0; i < 2; ++i) ASSERT_OK(log_->Append(producer, {"t", 0}, 0, {{.value = "a"}}));

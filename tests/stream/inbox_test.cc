@@ -78,6 +78,18 @@ TEST_F(InboxTest, CallsShareACommitAndEachFailsAlone) {
   EXPECT_EQ(Must(log_.Stats()).commits, 1);
 }
 
+TEST_F(InboxTest, HandlerThatThrowsFailsAlone) {
+  const auto parse = [](Context& context) {
+    EXPECT_OK(Tally(context));
+    return std::to_string(std::stoi("no number"));
+  };
+  const auto results = Together("abb", Tally, parse, Tally);
+  EXPECT_EQ(Must(results[0]), (Answer{"1", false}));
+  EXPECT_ERROR(results[1], kOther, "the handler threw 'stoi'");
+  EXPECT_EQ(Must(results[2]), (Answer{"2", false}));
+  EXPECT_EQ(Out(), "1 2");
+}
+
 TEST_F(InboxTest, RefusedSendOrStateFailsItsOwnRequestAlone) {
   const auto astray = [](Context& context) {
     EXPECT_OK(context.Send("nowhere", {}));

@@ -28,6 +28,12 @@ absl::StatusOr<std::unique_ptr<Log>> OpenLog(const std::string& directory, Acces
                               .group_expiry = kNeverExpire,
                               .wait_for_lock = wait_for_lock};
   auto log = Log::Open(directory, options);
+  if (ErrorOf(log.status()) == Error::kLocked) {  // The library's cures are for a program.
+    return Fail(Error::kLocked,
+                "%s is locked by another writer, and a log has one at a time; stop that program "
+                "first, or wait for it to end",
+                Quoted(directory));
+  }
   if (log.ok() || access == Access::kCreate) return log;
   return NoLogAsNotFound(log.status());
 }

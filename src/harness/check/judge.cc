@@ -21,7 +21,8 @@ Verdict VerdictOnEnding(const TrialResult& run, bool clean) {
       return {Finding::kBadScenario, "A step of `meanwhile` failed", error};
     case Ending::kAppFailed:
       if (clean) return {Finding::kBadScenario, "The app failed", error};
-      return {Finding::kStuck, "The app failed each time it was restarted", error};
+      return {Finding::kStuck, "The app failed each time it was restarted",
+              error + "If it keeps anything outside the log, check that `setup` resets that.\n"};
     case Ending::kLooped:
       return {Finding::kStuck, "The app never finished",
               "It must return once it is idle. If it only needs more calls, raise max_calls.\n"};

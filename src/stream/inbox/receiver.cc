@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
+#include <exception>
 #include <functional>
+#include <new>
 #include <utility>
 
 #include "base/checks.h"
+#include "base/inbox_topic.h"
 #include "base/status.h"
 #include "oncelog/limits.h"
 #include "stream/keyed/restore.h"
@@ -31,6 +34,25 @@ void AppendFingerprint(std::string& bytes, format::WideHash fingerprint) {
   out.Word(fingerprint.second);
 }
 
+// The thread may be another caller's, so an exception must not leave through it. A lack of memory
+// is dealt with further out, and the harness's own exception is no std::exception.
+absl::StatusOr<std::string> CallHandler(Inbox::Handler& handler, Context& context) {
+#ifdef __cpp_exceptions
+  try {
+    return handler(context);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& thrown) {
+    return absl::UnknownError(Formatted(
+        "the handler threw %s, so nothing of this request is stored; have it return an answer or "
+        "an error instead",
+        Quoted(thrown.what())));
+  }
+#else
+  return handler(context);
+#endif
+}
+
 }  // namespace
 
 Receiver::Receiver(Backend& backend, const InboxOptions& options)
@@ -39,7 +61,7 @@ Receiver::Receiver(Backend& backend, const InboxOptions& options)
       runner_([this](const absl::Status& why) {
         if (IsOutage(why) && ++outages_ >= kOutagesBeforeGivingUp) runner_.Stop();
       }),
-      changelog_(backend, transactor_, {"oncelog.inbox." + options.name}, options.storage),
+      changelog_(backend, transactor_, {kInboxTopicPrefix + options.name}, options.storage),
       transactor_(backend,
                   {.transactional_id = "inbox/" + options.name,
                    .transaction_timeout = kTransactionTimeout,
@@ -223,7 +245,7 @@ void Receiver::Recall(std::string_view remembered, Request& request) const {
 }
 
 absl::Status Receiver::Run(Request& request, Context& context) {
-  ASSIGN_OR_RETURN(std::string answer, request.handler(context));
+  ASSIGN_OR_RETURN(std::string answer, CallHandler(request.handler, context));
   RETURN_IF_ERROR(CheckLimit(answer.size(), limits::kAnswerBytes, "bytes in an answer",
                              "store them elsewhere, and answer with their name"));
   remembered_.clear();

@@ -18,9 +18,10 @@ constexpr Duration kUnsavedTime = std::chrono::minutes(1);
 absl::Status CheckKeepsState(std::string_view topic, const TopicOptions& options) {
   if (options.compact && !options.retention && !options.retention_bytes) return absl::OkStatus();
   return Fail(Error::kInvalidArgument,
-              "the state topic %s must be compacted and have no retention; name another, which "
-              "will be created",
-              Quoted(topic));
+              "the state topic %s must be compacted and have no retention; %s", Quoted(topic),
+              options.compact ? "remove that, with AlterTopic() or `oncelog topics alter "
+                                "--retention none --retention-bytes none`"
+                              : "use another name, whose topic will be created");
 }
 
 absl::Status ProvideStateTopic(Backend& backend, std::string_view topic,

@@ -191,8 +191,9 @@ absl::Status Dispatcher::CheckNotAhead(const StoredRecord& record) {
   if (record.timestamp <= Later(now, options_.max_time_ahead)) return absl::OkStatus();
   return Fail(
       Error::kInvalidArgument,
-      "its timestamp is %d s ahead of the wall clock, and would expire keys and fire timers "
-      "early; set it aside with on_error, or raise max_time_ahead",
+      "its timestamp, %d ms since 1970, is %d s ahead of the wall clock, and would expire keys "
+      "and fire timers early; check its unit, set it aside with on_error, or raise max_time_ahead",
+      record.timestamp.time_since_epoch().count(),
       std::chrono::duration_cast<std::chrono::seconds>(record.timestamp - now).count());
 }
 
@@ -276,11 +277,12 @@ void Dispatcher::RollBack() {
   changelog_.RollBack();
 }
 
-absl::Status Dispatcher::Located(const Attempt& attempt, const absl::Status& failure) {
+absl::Status Dispatcher::Located(const Attempt& attempt, const absl::Status& failure) const {
   if (!attempt.timer) return FailureAt(*attempt.next, failure);
   const auto& [name, input] = *attempt.timer;
-  return Reworded(failure, Formatted("at the timer %s of %s partition %d: %s", Quoted(name),
-                                     Quoted(input.topic), input.partition, failure.message()));
+  const std::string topic = options_.share_state ? "the inputs'" : Quoted(input.topic);
+  return Reworded(failure, Formatted("at the timer %s of %s partition %d: %s", Quoted(name), topic,
+                                     input.partition, failure.message()));
 }
 
 bool Dispatcher::IsBlamed(const StoredRecord& record) const {

@@ -96,7 +96,7 @@ class Dispatcher {
   void EnlistNeighbours(Offsets& offsets);
   absl::Status CommitWith(const Offsets& offsets);
 
-  static absl::Status Located(const Attempt& attempt, const absl::Status& failure);
+  absl::Status Located(const Attempt& attempt, const absl::Status& failure) const;
   bool IsBlamed(const StoredRecord& record) const;
   bool GoesToOnError(const absl::Status& failure) const;
   bool on_record_time() const { return options_.time == TimeSource::kRecords; }

@@ -31,7 +31,8 @@ absl::StatusOr<Partitioning::Widths> Partitioning::InputWidths() {
     if (!options_.share_state || width == options.partitions) continue;
     return Fail(Error::kInvalidArgument,
                 "share_state needs inputs with equal numbers of partitions, but %s has %d and %s "
-                "has %d; copy one by key to a topic that is as wide as the other",
+                "has %d; if the narrower is still empty, give it as many (AlterTopic), and else "
+                "have its source send to a new topic that has",
                 Quoted(other), width, Quoted(input), options.partitions);
   }
   return widths;

@@ -35,10 +35,11 @@ absl::Status CheckProcessorOptions(const ProcessorOptions& options, bool has_han
   if (std::ranges::count(options.inputs, options.state_topic) > 0 && !options.state_topic.empty()) {
     return lacks("a state topic that is not one of its inputs");
   }
-  const bool needs_state = options.share_state || options.time == TimeSource::kRecords ||
-                           options.on_timer || options.storage != nullptr;
-  if (needs_state && options.state_topic.empty()) {
-    return lacks("a state_topic for share_state, TimeSource::kRecords, on_timer or storage");
+  if (options.state_topic.empty()) {
+    if (options.share_state) return lacks("a state_topic for share_state");
+    if (options.time == TimeSource::kRecords) return lacks("a state_topic for record time");
+    if (options.on_timer) return lacks("a state_topic for on_timer");
+    if (options.storage != nullptr) return lacks("a state_topic for storage");
   }
   if (options.max_time_ahead < Duration::zero()) return lacks("a max_time_ahead of at least 0");
   return has_handler ? absl::OkStatus() : lacks("a handler");
