@@ -59,6 +59,9 @@ class ONCELOG_API Node {
   // Between calls of Advance(). `disconnect` needs a request, so it does nothing here.
   void Inflict(const Upset& upset);
 
+  // As TopicService::missed().
+  const std::set<std::string>& missed_topics() const { return topics_.missed(); }
+
   // Removes the members that a rebalance is waiting for. Returns whether one was waiting.
   bool ExpireMissingMembers();
 

@@ -27,10 +27,11 @@ absl::StatusOr<std::optional<T>> OrNone(std::string_view text) {
   return std::optional(value);
 }
 
-// CLI11 takes a refusal as an exception, which Grammar::Run() catches.
+// CLI11 takes a refusal as an exception, which Grammar::Run() catches. Inside each(), it puts the
+// flag's name in front by itself.
 template <typename T>
-T Accepted(const std::string& flag, absl::StatusOr<T> value) {
-  if (!value.ok()) throw CLI::ValidationError(flag, std::string(value.status().message()));
+T Accepted(absl::StatusOr<T> value, const std::string& prefix = "") {
+  if (!value.ok()) throw CLI::ValidationError(prefix + std::string(value.status().message()));
   return *std::move(value);
 }
 
@@ -62,7 +63,7 @@ class Grammar {
   CLI::Option* Option(const std::string& flag, const std::string& type, Target& target,
                       Parser<T>* parse, const std::string& help) {
     const auto assign = [flag, &target, parse](const std::string& text) {
-      target = Accepted(flag, parse(text));
+      target = Accepted(parse(text), flag + ": ");
     };
     return current_->add_option_function<std::string>(flag, assign, help)->type_name(type);
   }
@@ -73,9 +74,8 @@ class Grammar {
     return current_->add_option(flag, help)
         ->type_name(type)
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-        ->each([flag, &target, parse](const std::string& text) {
-          target.push_back(Accepted(flag, parse(text)));
-        });
+        ->each(
+            [&target, parse](const std::string& text) { target.push_back(Accepted(parse(text))); });
   }
 
   CLI::Option* Positional(const std::string& name, std::string& target, const std::string& help) {
@@ -92,15 +92,11 @@ class Grammar {
   }
   void Topic() { Positional("TOPIC", arguments_.topic, "The topic")->required(); }
   void NewTopics() {
-    Repeated("--topic", "NAME[:PARTITIONS]", arguments_.new_topics, ParseNewTopic,
-             "Start with this topic; repeat it. Others are created when a client asks");
+    Repeated("--topic", "NAME[:PARTITIONS][:compact]", arguments_.new_topics, ParseNewTopic,
+             "Start with this topic; repeat it. Others are created when a producer asks");
   }
   void Formats(const std::string& raw, const std::string& separator) {
-    Formats(raw, separator, "--json", arguments_.json);
-  }
-  void Formats(const std::string& raw, const std::string& separator, const std::string& json_flag,
-               bool& is_json) {
-    CLI::Option* json = Flag(json_flag, is_json, "JSON Lines, which carry any record exactly");
+    CLI::Option* json = Json("JSON Lines, which carry any record exactly");
     CLI::Option* exact = Flag("--raw", arguments_.raw, raw)->excludes(json);
     Option("--key-separator", "TEXT", arguments_.key_separator, ParseSeparator, separator)
         ->excludes(json)
@@ -316,7 +312,7 @@ void Grammar::AddMirrorCommand() {
       ->type_name("TOPIC")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->each([](const std::string& topic) { Accepted("--topic", ParseName(topic)); });
+      ->each([](const std::string& topic) { Accepted(ParseName(topic)); });
   Option("--name", "NAME", arguments_.name, ParseName,
          "Tells this mirror from others with the same destination (default: oncelog)");
   Option("--config", "FILE", arguments_.config, ParseName,
@@ -354,22 +350,23 @@ void Grammar::AddCheckCommand() {
       ->expected(1, -1)
       ->allow_extra_args()
       ->required();
-  Formats("Exact bytes: each input value keeps its line's ending",
-          "Each input line is a key, this text (\\t for a tab), and a value", "--json-input",
-          arguments_.json_input);
+  CLI::Option* json = Flag("--json-input", arguments_.json_input, "The input is JSON Lines");
+  Option("--key-separator", "TEXT", arguments_.key_separator, ParseSeparator,
+         "Each input line is a key, this text (\\t for a tab), and a value")
+      ->excludes(json);
   NewTopics();
   Option("--budget", "DURATION", options.budget, ParseDuration,
          "Start no more runs after this time (default: 60s)");
-  Option("--replay", "FAULT@POINT", options.replay, check::ParseInjection,
+  Option("--replay", "FAULT@REQUEST", options.replay, check::ParseInjection,
          "Try only this, as a finding spells it");
   Repeated("--skip", "FAULT", options.skip, check::ParseFault,
            "Leave out a kind of fault, such as zombie; repeat it");
   Repeated("--ignore-topic", "TOPIC", options.ignore_topics, ParseName,
            "A topic that may differ from run to run; repeat it");
   Repeated("--ignore-header", "NAME", options.ignore_headers, ParseName, "Likewise, a header");
-  Option("--reset", "SCRIPT", options.reset, ParseName,
+  Option("--reset", "SCRIPT", options.reset, ParseScript,
          "Run this in a shell before each run, to empty an outside store");
-  Option("--verify", "SCRIPT", options.verify, ParseName,
+  Option("--verify", "SCRIPT", options.verify, ParseScript,
          "Run this in a shell after each run; it must exit with 0");
   Option("--jobs", "N", options.jobs, ParseJobs,
          "Runs at once (default: as many as fit; 1 with --reset or --verify)");
@@ -411,6 +408,11 @@ absl::Status Grammar::Run(int argc, const char* const* argv, Output& out) {
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
     problem = error.what();
+  }
+  // A misspelt flag is also the likely cause of any other complaint.
+  if (const auto strays = app_.remaining(/*recurse=*/true); !problem.empty() && !strays.empty()) {
+    problem = Formatted("%s was not expected", Quoted(strays.front()));
+    if (app_.got_subcommand("check")) problem += ", and the command comes after --";
   }
   const CLI::App* chosen = &app_;
   std::string words = "oncelog";

@@ -4,9 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/checks.h"
 #include "base/status.h"
+#include "cli/check/plan/setup.h"
 #include "cli/text/units.h"
 #include "oncelog/limits.h"
 
@@ -53,13 +56,16 @@ absl::StatusOr<int> ParsePort(std::string_view text) {
 }
 
 absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text) {
-  const std::size_t colon = text.find(':');
-  NewTopic topic = {text.substr(0, colon)};
+  std::vector<std::string> parts = absl::StrSplit(text, ':');
+  NewTopic topic = {parts.front()};
   RETURN_IF_ERROR(CheckTopicName(topic.name));
-  if (colon != std::string::npos) {
-    ASSIGN_OR_RETURN(topic.partitions, ParsePartition(text.substr(colon + 1)));
+  topic.options.compact = parts.size() > 1 && parts.back() == "compact";
+  if (topic.options.compact) parts.pop_back();
+  if (parts.size() > 2 ||
+      (parts.size() == 2 && !absl::SimpleAtoi(parts[1], &topic.options.partitions))) {
+    return Fail(Error::kInvalidArgument, "%s is not NAME[:PARTITIONS][:compact]", Quoted(text));
   }
-  RETURN_IF_ERROR(CheckTopicOptions({.partitions = topic.partitions}));
+  RETURN_IF_ERROR(CheckTopicOptions(topic.options));
   return topic;
 }
 
@@ -71,6 +77,17 @@ absl::StatusOr<InputFile> ParseInputFile(const std::string& text) {
   }
   RETURN_IF_ERROR(CheckTopicName(text.substr(0, equals)));
   return InputFile{text.substr(0, equals), text.substr(equals + 1)};
+}
+
+// Put into a script, a path would be code.
+absl::StatusOr<std::string> ParseScript(std::string_view text) {
+  const std::string bare = absl::StrReplaceAll(std::string(text), {{"${", ""}});
+  for (const auto& [placeholder, variable] : check::kPlaceholders) {
+    if (bare.find(placeholder) == std::string::npos) continue;
+    return Fail(Error::kInvalidArgument, "%s is only for the command; in a script, write \"$%s\"",
+                placeholder, variable);
+  }
+  return ParseName(text);
 }
 
 absl::StatusOr<int> ParseJobs(std::string_view text) {

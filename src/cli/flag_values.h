@@ -24,6 +24,7 @@ absl::StatusOr<int> ParsePort(std::string_view text);
 absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text);
 // TOPIC=FILE.
 absl::StatusOr<InputFile> ParseInputFile(const std::string& text);
+absl::StatusOr<std::string> ParseScript(std::string_view text);
 absl::StatusOr<int> ParseJobs(std::string_view text);
 absl::StatusOr<Duration> ParsePatience(std::string_view text);
 

@@ -92,8 +92,14 @@ TEST_F(Search, GivesASecondCopyItsOwnStateDirectory) {
               Gives(0, HasSubstr("1 of 1 point")));
 }
 
+TEST_F(Search, ListsTheTopicsIfOneToIgnoreIsMisspelt) {
+  EXPECT_THAT(Copier("--ignore-topic uot", "exits"),
+              Gives(2, HasSubstr("choose from extra in out")));
+}
+
 TEST_F(Search, DoesNotCountAFaultThatWasNotTried) {
-  EXPECT_THAT(Copier("--replay kill@EndTxn:9", "exits"), Gives(2, HasSubstr("no fault struck")));
+  EXPECT_THAT(Copier("--replay kill@EndTxn:9", "exits"),
+              Gives(2, HasSubstr("did not make the request EndTxn:9")));
   EXPECT_THAT(Copier("--replay abort@Fetch:1", "exits"), Gives(2, HasSubstr("change nothing")));
   EXPECT_THAT(Copier("--jobs 1 --replay zombie@EndTxn:1", "takes-a-lock exits"),
               Gives(2, HasSubstr("no fault struck")));

@@ -51,7 +51,11 @@ TEST_F(Usage, RefusesMistakesBeforeItRunsAnything) {
       {"--input in=many", "line 100001: a check takes up to 100000 records"},
       {"--input in=json --json-input", "'json', line 2"},
       {"--input in=json --json-input --topic in:2", "names partition 2"},
-      {"--input in=letters --topic in:2 --topic in:3", "two widths"},
+      {"--input in=letters --topic in:2 --topic in:3", "two ways"},
+      {"--input in=letters --topic s:compacted", "oncelog: --topic: 's:compacted' is not NAME["},
+      {"--input in=letters --topic in:compact", "line 1: a compacted topic needs keys"},
+      {"--inptu in=letters", "'--inptu' was not expected"},
+      {"--input in=letters --verify 'audit {run}/db'", "write \"$ONCELOG_RUN_DIR\""},
       {"--input in=letters --replay kill", "such as kill@EndTxn:2"},
       {"--input in=letters --replay boom@EndTxn:1", "choose from kill-after"},
       {"--input in=letters --jobs 0", "from 1 to"},
@@ -84,6 +88,12 @@ TEST_F(Usage, ShowsTheOutputOfAProgramThatFails) {
                                   HasSubstr(R"(\x1b[2Jno\xff luck)"), Not(HasSubstr("90000")))));
   EXPECT_THAT(ran.out, testing::StartsWith(R"({"finding":"bad_clean_run","replay":null,)"));
   EXPECT_TRUE(Fails("oncelog check --input in=letters -- ./nothing", 2, "cannot run './nothing'"));
+}
+
+TEST_F(Usage, NamesATopicThatTheProgramAskedForInVain) {
+  Write("restore",
+        R"(kcat -b "$KAFKA_BOOTSTRAP_SERVERS" -C -t state -eq -X allow.auto.create.topics=false)");
+  EXPECT_TRUE(Fails("oncelog check --input in=letters -- sh restore", 2, "--topic state:compact"));
 }
 
 TEST_F(Usage, ShowsProgressOnATerminal) {

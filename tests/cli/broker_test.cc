@@ -39,7 +39,7 @@ TEST_F(BrokerCommand, RefusesBadFlags) {
   EXPECT_TRUE(Fails("oncelog broker --topic a:0", 2, "at least 1"));
   EXPECT_TRUE(Fails("oncelog broker --topic a:many", 2, "--topic"));
   EXPECT_TRUE(Fails("oncelog broker --topic 'a b'", 2, "--topic"));
-  EXPECT_TRUE(Fails("oncelog broker --topic a:1 --topic a:2", 2, "two widths"));
+  EXPECT_TRUE(Fails("oncelog broker --topic a:1 --topic a:2", 2, "two ways"));
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ TEST_F(Contract, EachCommandHasItsFlagsAndExamples) {
       {"salvage", "json "},
       {"broker", "port topic "},
       {"check",
-       "budget ignore-header ignore-topic input jobs json json-input key-separator patience raw "
+       "budget ignore-header ignore-topic input jobs json json-input key-separator patience "
        "replay reset skip topic verify "},
       {"mirror", "config delete-after-copy follow json name realign set-aside skip-gaps topic "}};
   for (const auto& [command, flags] : commands) {

@@ -72,6 +72,7 @@ MetadataResponse::Topic TopicService::Describe(const std::string& name, bool may
     if (!created.ok()) cluster_.Tell(Severity::kWarning, MessageOf(created));
     options = log_.OptionsOf(name);
   }
+  if (!options.ok() && missed_.size() < kMostMissed) missed_.insert(name);
   MetadataResponse::Topic topic = {cluster_.CodeOf(options.status(), Cluster::Role::kLeader), name};
   for (int index = 0; options.ok() && index < options->partitions; ++index) {
     topic.partitions.push_back({.index = index, .replicas = {kNodeId}, .in_sync = {kNodeId}});

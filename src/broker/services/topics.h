@@ -2,6 +2,8 @@
 #ifndef ONCELOG_BROKER_SERVICES_TOPICS_H_
 #define ONCELOG_BROKER_SERVICES_TOPICS_H_
 
+#include <cstddef>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -27,7 +29,12 @@ class TopicService {
   AlterConfigsResponse Handle(const AlterConfigsRequest& request);
   AlterConfigsResponse Handle(const IncrementalAlterConfigsRequest& request);
 
+  // The first few topics that clients have asked for and not got.
+  const std::set<std::string>& missed() const { return missed_; }
+
  private:
+  static constexpr std::size_t kMostMissed = 16;
+
   // An error with its message. A bad argument has the code `if_invalid`.
   struct Outcome {
     Code error = Code::kNone;
@@ -49,6 +56,7 @@ class TopicService {
   Log& log_;
   TopicSettings& settings_;
   OffsetService& offsets_;
+  std::set<std::string> missed_;
 };
 
 }  // namespace oncelog::broker

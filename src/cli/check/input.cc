@@ -23,7 +23,8 @@ absl::Status AddInput(const std::string& topic, const std::string& file, const L
   LineDecoder decoder(format);
   ASSIGN_OR_RETURN(const auto reader, LineReader::Open(file, decoder.longest_line()));
   std::vector<harness::Message>& messages = setup.input[topic];
-  int& partitions = setup.topics.try_emplace(topic, 1).first->second;
+  TopicOptions& options = setup.topics[topic];
+  int& partitions = options.partitions;
   const Timestamp now = os::SystemClock()->WallTime();
   const std::size_t earlier = messages.size();
   std::size_t bytes = 0;
@@ -38,6 +39,9 @@ absl::Status AddInput(const std::string& topic, const std::string& file, const L
     if (messages.size() == kMostRecords || bytes > kMostBytes) {
       return Fail(Error::kTooLarge, "a check takes up to %d records and %s; a dozen will do",
                   kMostRecords, FormatBytes(kMostBytes));
+    }
+    if (options.compact && !line->record.key) {
+      return Fail(Error::kInvalidArgument, "a compacted topic needs keys; give --key-separator");
     }
     if (line->partition >= partitions && !may_widen) {
       return Fail(Error::kInvalidArgument, "it names partition %d, but --topic gives %s",

@@ -27,7 +27,7 @@ bool HasOneInputPartition(const Setup& setup) {
 
 }  // namespace
 
-Verdict VerdictOnCleanRun(const Setup& setup, const Outcome& run) {
+Verdict VerdictOnCleanRun(const Outcome& run) {
   if (run.ending == Ending::kResetFailed) return Refusal("--reset " + run.failure);
   if (run.ending == Ending::kFailed) return Refusal("The program " + run.failure);
   if (run.ending == Ending::kRestless) {
@@ -50,10 +50,6 @@ Verdict VerdictOnCleanRun(const Setup& setup, const Outcome& run) {
                    "auto.offset.reset must be earliest.\n");
   }
   if (run.ending == Ending::kVerifyFailed) return Refusal("--verify " + run.failure);
-  for (const std::string& topic : setup.options.ignore_topics) {
-    if (run.output.contains(topic)) continue;
-    return Refusal(Formatted("There was no topic %s to ignore", Quoted(topic)), "Correct it.\n");
-  }
   return {};
 }
 
@@ -148,6 +144,11 @@ std::string Judge::Scope(const std::set<std::string>& drained) const {
   for (const auto& [topic, count] : ComparedByTopic()) {
     const std::size_t all = clean().output.at(topic).messages.size();
     if (all == 0) continue;
+    if (clean().output.at(topic).options.compact) {
+      text +=
+          Formatted("Compared in %s, which is compacted: each key's last value.\n", Quoted(topic));
+      continue;
+    }
     text += Formatted("Compared in %s: %s%s%s.\n", Quoted(topic),
                       count < all ? Formatted("%d of ", count) : "",
                       Counted(static_cast<std::int64_t>(all), "record"),

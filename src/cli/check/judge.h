@@ -18,7 +18,7 @@
 namespace oncelog::cli::check {
 
 // What is wrong with a run without a fault, taken by itself. It is kBadScenario, or nothing.
-harness::Verdict VerdictOnCleanRun(const Setup& setup, const Outcome& run);
+harness::Verdict VerdictOnCleanRun(const Outcome& run);
 
 // A fault changes the portions in which a program gets its input, and its output may rightly follow
 // those. Two clean runs with other portions show where it does.

@@ -23,11 +23,25 @@ using Ending = Outcome::Ending;
 constexpr const char* kAdviceOnCompany =
     "The first run passed. If runs share a port, a file or a database, give each its own, or give "
     "--jobs 1 and --reset.\n";
+constexpr const char* kAdviceOnStores =
+    "An outside store must keep the input's offsets in the same transaction as the output. Seek to "
+    "those whenever partitions are assigned.\n";
 
 std::string PrintedIn(const Outcome& run) {
   const bool is_script = run.ending == Ending::kResetFailed || run.ending == Ending::kVerifyFailed;
   if (run.printed.empty()) return "";
   return Formatted("%s printed:\n%s", is_script ? "It" : "The program", run.printed);
+}
+
+absl::Status CheckIgnoredTopicsExist(const Options& options, const Outcome& clean) {
+  for (const std::string& topic : options.ignore_topics) {
+    if (clean.output.contains(topic)) continue;
+    std::string topics;
+    for (const auto& [name, contents] : clean.output) topics += " " + name;
+    return Fail(Error::kInvalidArgument, "there is no topic %s to ignore; choose from%s",
+                Quoted(topic), topics);
+  }
+  return absl::OkStatus();
 }
 
 class Searcher {
@@ -54,6 +68,7 @@ class Searcher {
   const Options& options_ = setup_.options;
   const std::function<bool()>& is_interrupted_;
   const os::Instant deadline_ = os::After(os::Now(), options_.budget);
+  os::Instant faults_began_;
   Progress progress_{"checked", Progress::Unit::kPoints};
   Crew crew_;
   std::set<std::string> tables_;
@@ -110,14 +125,20 @@ void Searcher::Conclude(Finding finding, std::string explanation, std::optional<
 }
 
 void Searcher::Refuse(const Verdict& verdict, const Outcome& run, const char* advice) {
-  Conclude(verdict.finding,
-           harness::Explain(verdict, "without any fault", run.timeline) + advice + PrintedIn(run));
+  std::string text = harness::Explain(verdict, "without any fault", run.timeline) + advice;
+  for (const std::string& topic : run.missed) {
+    text += Formatted(
+        "It asked for %s, which does not exist. To have that, give --topic %s, or "
+        "for state --topic %s:compact.\n",
+        Quoted(topic), topic, topic);
+  }
+  Conclude(verdict.finding, text + PrintedIn(run));
 }
 
 std::optional<Outcome> Searcher::RunClean(Portions portions, const char* advice) {
   std::optional<Outcome> run = Run({.portions = portions});
   if (!run) return std::nullopt;
-  const Verdict verdict = VerdictOnCleanRun(setup_, *run);
+  const Verdict verdict = VerdictOnCleanRun(*run);
   if (verdict.finding != Finding::kNone) Refuse(verdict, *run, advice);
   return run;
 }
@@ -135,6 +156,7 @@ void Searcher::FindTables() {
 absl::Status Searcher::RunClean() {
   first_ = RunClean(Portions::kUsual, "");
   if (is_over()) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckIgnoredTopicsExist(options_, *first_));
   crew_ = Crew::For(*first_);
   const bool has_outside_store = !options_.reset.empty() || !options_.verify.empty();
   crew_.size = options_.jobs.value_or(has_outside_store ? 1 : crew_.size);
@@ -176,6 +198,7 @@ absl::Status Searcher::RunFaults() {
                 Counted(judge_->compared_records(), "record"), Counted(std::ssize(agenda), "fault"),
                 Counted(options_.replay ? 1 : std::ssize(judge_->clean().chances), "request"),
                 std::min<std::size_t>(crew_.size, agenda.size())));
+  faults_began_ = os::Now();
   // However short the budget, each thread makes one run.
   RETURN_IF_ERROR(crew_.ForEach(agenda.size(), [&](std::size_t index) {
     return (std::cmp_less(index, crew_.size) || os::Now() < deadline_) && Try(agenda[index]);
@@ -184,9 +207,12 @@ absl::Status Searcher::RunFaults() {
   const os::Lock lock(mutex_);
   if (result_.tried > 0 || is_over()) return absl::OkStatus();
   return Fail(Error::kInvalidArgument, "no fault struck, so nothing was checked; %s",
-              options_.replay
-                  ? "the program did not get to that point, or could not run beside its zombie"
-                  : "raise --budget, or skip fewer faults");
+              options_.replay ? Formatted("the program did not make the request %s%s",
+                                          Spell(options_.replay->point),
+                                          options_.replay->fault == Fault::kZombie
+                                              ? ", or could not run beside its zombie"
+                                              : "")
+                              : "raise --budget, or skip fewer faults");
 }
 
 // Returns whether to go on.
@@ -202,7 +228,7 @@ bool Searcher::Try(const Injection& injection) {
     progress_.Set(result_.tried + std::ssize(result_.not_reached), result_.points);
   }
   if (!run->has_struck) {  // So it was one more clean run.
-    Verdict verdict = VerdictOnCleanRun(setup_, *run);
+    Verdict verdict = VerdictOnCleanRun(*run);
     if (verdict.finding == Finding::kNone) verdict = judge_->VerdictOn(*run);
     if (verdict.finding == Finding::kNone) return true;
     verdict.finding = Finding::kBadScenario;
@@ -213,11 +239,12 @@ bool Searcher::Try(const Injection& injection) {
   if (verdict.finding == Finding::kNone) return true;
   const bool shows_printout =
       verdict.finding == Finding::kStuck || verdict.finding == Finding::kVerifyFailed;
+  const char* const advice =
+      verdict.finding == Finding::kVerifyFailed ? kAdviceOnStores : NameOf(injection.fault).advice;
   Conclude(verdict.finding,
            Formatted("%s%s%sTo replay it, add: --replay %s\n",
                      harness::Explain(verdict, "after " + Spell(injection), run->timeline),
-                     shows_printout ? PrintedIn(*run) : "", NameOf(injection.fault).advice,
-                     Spell(injection)),
+                     shows_printout ? PrintedIn(*run) : "", advice, Spell(injection)),
            injection);
   return false;
 }
@@ -230,7 +257,9 @@ std::string Searcher::Summary() const {
       "and one fault at a time.\n",
       result_.tried, Counted(result_.points, "point"), 100 * result_.tried / result_.points);
   if (const int left = result_.points - result_.tried - missed; left > 0) {
-    text += Formatted("The budget left out %d; raise --budget for those.\n", left);
+    const auto all = (os::Now() - faults_began_) * left / (result_.tried + missed);
+    text += Formatted("The budget left out %d; for those, raise --budget by about %d s.\n", left,
+                      std::chrono::ceil<std::chrono::seconds>(all).count());
   }
   if (missed > 0) {
     text += Formatted(
@@ -238,6 +267,7 @@ std::string Searcher::Summary() const {
         "copy could not run beside a zombie.\n",
         missed, Spell(result_.not_reached.front()));
   }
+  if (!options_.verify.empty()) text += "--verify passed after each run.\n";
   return text + judge_->Scope(drained_);
 }
 

@@ -8,13 +8,13 @@
 
 namespace oncelog::cli {
 
-absl::StatusOr<std::map<std::string, int>> WidthsOf(const std::vector<NewTopic>& topics) {
-  std::map<std::string, int> widths;
-  for (const auto& [name, partitions] : topics) {
-    if (widths.try_emplace(name, partitions).first->second == partitions) continue;
-    return Fail(Error::kInvalidArgument, "--topic gives %s two widths; choose one", Quoted(name));
+absl::StatusOr<std::map<std::string, TopicOptions>> ByName(const std::vector<NewTopic>& topics) {
+  std::map<std::string, TopicOptions> by_name;
+  for (const auto& [name, options] : topics) {
+    if (by_name.try_emplace(name, options).first->second == options) continue;
+    return Fail(Error::kInvalidArgument, "--topic gives %s in two ways; choose one", Quoted(name));
   }
-  return widths;
+  return by_name;
 }
 
 absl::Status RunBroker(const Arguments& arguments, Output& out) {
@@ -30,10 +30,8 @@ absl::Status RunBroker(const Arguments& arguments, Output& out) {
   // In memory, a sync would make nothing safer.
   ASSIGN_OR_RETURN(const auto log,
                    Log::OpenInMemory({.durability = Durability::kProcessKill, .logger = tell}));
-  ASSIGN_OR_RETURN(const auto widths, WidthsOf(arguments.new_topics));
-  for (const auto& [name, partitions] : widths) {
-    RETURN_IF_ERROR(log->CreateTopic(name, {.partitions = partitions}));
-  }
+  ASSIGN_OR_RETURN(const auto topics, ByName(arguments.new_topics));
+  for (const auto& [name, options] : topics) RETURN_IF_ERROR(log->CreateTopic(name, options));
   ASSIGN_OR_RETURN(const auto broker,
                    harness::Broker::Start(*log, {.port = arguments.port, .logger = tell}));
   out.Write(broker->address() + "\n");

@@ -29,9 +29,10 @@ absl::StatusOr<check::Setup> SetUp(const Arguments& arguments) {
                 "a command is required after --; see `oncelog check --help`");
   }
   check::Setup setup = {arguments.check};
-  ASSIGN_OR_RETURN(setup.topics, WidthsOf(arguments.new_topics));
-  const std::map<std::string, int> given = setup.topics;
-  const LineFormat format = {arguments.json_input, arguments.raw, arguments.key_separator};
+  ASSIGN_OR_RETURN(setup.topics, ByName(arguments.new_topics));
+  const std::map<std::string, TopicOptions> given = setup.topics;
+  const LineFormat format = {.json = arguments.json_input,
+                             .key_separator = arguments.key_separator};
   for (const auto& [topic, file] : arguments.inputs) {
     RETURN_IF_ERROR(check::AddInput(topic, file, format, !given.contains(topic), setup));
   }

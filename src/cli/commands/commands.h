@@ -28,11 +28,11 @@ struct Realignment {
 // A topic that the test broker starts with.
 struct NewTopic {
   std::string name = {};
-  int partitions = 1;
+  TopicOptions options = {};
 };
 
-// Each topic's partitions. Errors: kInvalidArgument if they are given twice, and differ.
-absl::StatusOr<std::map<std::string, int>> WidthsOf(const std::vector<NewTopic>& topics);
+// Errors: kInvalidArgument if a topic is given twice, in different ways.
+absl::StatusOr<std::map<std::string, TopicOptions>> ByName(const std::vector<NewTopic>& topics);
 
 struct InputFile {
   std::string topic = {};

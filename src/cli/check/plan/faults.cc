@@ -119,7 +119,7 @@ absl::StatusOr<Injection> ParseInjection(std::string_view text) {
   Point point = {parts.front(), parts.size() == 3 ? parts[1] : ""};
   if (parts.size() < 2 || parts.size() > 3 || !absl::SimpleAtoi(parts.back(), &point.count) ||
       point.count < 1) {
-    return Fail(Error::kInvalidArgument, "%s is no run; give one such as kill@EndTxn:2",
+    return Fail(Error::kInvalidArgument, "%s is not FAULT@REQUEST; give one such as kill@EndTxn:2",
                 Quoted(text));
   }
   ASSIGN_OR_RETURN(const Fault fault, ParseFault(halves.first));

@@ -3,6 +3,7 @@
 #ifndef ONCELOG_CLI_CHECK_PLAN_SETUP_H_
 #define ONCELOG_CLI_CHECK_PLAN_SETUP_H_
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -10,12 +11,19 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cli/check/plan/faults.h"
 #include "oncelog/harness.h"
 
 namespace oncelog::cli::check {
+
+// What a command's words may have in them, and the variables whose values take their place.
+inline constexpr std::array<std::pair<const char*, const char*>, 3> kPlaceholders = {
+    {{"{bootstrap}", "KAFKA_BOOTSTRAP_SERVERS"},
+     {"{run}", "ONCELOG_RUN_DIR"},
+     {"{state}", "ONCELOG_STATE_DIR"}}};
 
 // The flags of the same names.
 struct Options {
@@ -33,7 +41,7 @@ struct Options {
 
 struct Setup {
   Options options = {};
-  std::map<std::string, int> topics = {};  // With their partitions. The inputs are among them.
+  std::map<std::string, TopicOptions> topics = {};  // The inputs are among them.
   // By topic, in the order of the files. Each has its partition and time, so all runs get the same.
   std::map<std::string, std::vector<harness::Message>> input = {};
 };

@@ -39,6 +39,7 @@ struct Outcome {
   bool has_committed_all = false;
   bool reads_own_output = false;
   std::set<TopicPartition> unread = {};  // Of the input.
+  std::set<std::string> missed = {};     // Topics that it asked for, and that never came to be.
   std::set<std::string> written = {};
   std::set<std::string> trimmed = {};  // Records were deleted from these.
   // Those of them that the program reads. Kafka Streams does so with its own topics, on a timer.

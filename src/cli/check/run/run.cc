@@ -303,6 +303,9 @@ absl::Status Run::Collect() {
   outcome_.committed = pacer_.Committed();
   outcome_.has_committed_all = pacer_.IsAtEnd(outcome_.committed);
   outcome_.unread = pacer_.Unread();
+  for (const std::string& topic : site_.node().missed_topics()) {
+    if (!log_.OptionsOf(topic).ok()) outcome_.missed.insert(topic);
+  }
   outcome_.written = trace_.written_topics();
   outcome_.reads_own_output = std::ranges::any_of(pacer_.delivered(), [&](const auto& entry) {
     const auto read = outcome_.output.find(entry.first.topic);

@@ -37,8 +37,8 @@ Site::Site(std::unique_ptr<Log> log, broker::Listener listener, Printout printou
 absl::StatusOr<std::unique_ptr<Site>> Site::Open(const Setup& setup, broker::Director& director) {
   ASSIGN_OR_RETURN(auto log, Log::OpenInMemory({.durability = Durability::kProcessKill,
                                                 .background_threads = false}));
-  for (const auto& [topic, partitions] : setup.topics) {
-    RETURN_IF_ERROR(log->CreateTopic(topic, {.partitions = partitions}));
+  for (const auto& [topic, options] : setup.topics) {
+    RETURN_IF_ERROR(log->CreateTopic(topic, options));
   }
   for (const auto& [topic, records] : setup.input) {
     RETURN_IF_ERROR(harness::Feed(*log, topic, records));
@@ -70,12 +70,9 @@ absl::StatusOr<Process::Variables> Site::VariablesFor(int state) const {
 
 absl::StatusOr<std::unique_ptr<Process>> Site::Start(std::vector<std::string> command, int state) {
   ASSIGN_OR_RETURN(Process::Variables variables, VariablesFor(state));
-  for (std::string& word : command) {
-    absl::StrReplaceAll({{"{bootstrap}", variables["KAFKA_BOOTSTRAP_SERVERS"]},
-                         {"{run}", variables["ONCELOG_RUN_DIR"]},
-                         {"{state}", variables["ONCELOG_STATE_DIR"]}},
-                        &word);
-  }
+  std::map<std::string, std::string> values;
+  for (const auto& [placeholder, name] : kPlaceholders) values[placeholder] = variables[name];
+  for (std::string& word : command) absl::StrReplaceAll(values, &word);
   return Process::Start(std::move(command), variables, printout_);
 }
 
