@@ -1,13 +1,13 @@
-# check.sh builds these programs outside the checkout. Here they only meet the warnings and the linter.
-add_library(packaging_core OBJECT core.cc)
+# check.sh builds these programs outside the checkout. Here they only meet the linter.
+add_library(packaging_core OBJECT EXCLUDE_FROM_ALL core.cc)
 oncelog_configure(packaging_core)
 target_compile_options(packaging_core PRIVATE -fno-exceptions)
 target_link_libraries(packaging_core PRIVATE oncelog::oncelog)
-add_library(packaging_with_broker OBJECT with_broker.cc)
+add_library(packaging_with_broker OBJECT EXCLUDE_FROM_ALL with_broker.cc)
 oncelog_configure(packaging_with_broker)
 target_link_libraries(packaging_with_broker PRIVATE oncelog::broker)
 if(TARGET oncelog_disk_state)
-  add_library(packaging_on_disk OBJECT on_disk.cc)
+  add_library(packaging_on_disk OBJECT EXCLUDE_FROM_ALL on_disk.cc)
   oncelog_configure(packaging_on_disk)
   target_link_libraries(packaging_on_disk PRIVATE oncelog::disk_state)
 endif()

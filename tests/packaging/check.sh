@@ -30,6 +30,15 @@ build() {
 run() { (cd "$(mktemp -d -p "$scratch")" && "$@"); }
 run_core() { [[ $(run "$PWD/$1") == 'paid, kLocked' ]] || fail "$1 printed the wrong result"; }
 
+every_program='whole_api;on_disk;with_broker' # Together they use each component.
+
+# run_programs BUILD PROGRAMS, which are those of programs.cmake.
+run_programs() {
+  run_core "$1/core"
+  local program
+  for program in ${2//;/ }; do run "$PWD/$1/$program"; done
+}
+
 # install_and_move BUILD PREFIX
 install_and_move() {
   cmake --install "$1" --prefix "$2.first"
@@ -37,14 +46,11 @@ install_and_move() {
   if grep -rIF -e "$2.first" -e "$1" -e "$root" "$2"; then fail "these name an absolute path"; fi
 }
 
-# by_find_package PREFIXES COMPILER COMPONENTS [OPTION...]
+# by_find_package PREFIX COMPILER PROGRAMS
 by_find_package() {
   build "$scratch/user/installed" user -DCMAKE_PREFIX_PATH="$1" -DCMAKE_CXX_COMPILER="$2" \
-    -DCOMPONENTS="$3" "${@:4}"
-  run_core user/core
-  [[ -z $3 ]] || run "$PWD/user/whole_api"
-  [[ -z $3 ]] || run "$PWD/user/on_disk"
-  [[ -z $3 ]] || run "$PWD/user/with_broker"
+    -DPROGRAMS="$3"
+  run_programs user "$3"
 }
 
 # by_pkg_config PREFIX COMPILER. It links again the object that by_find_package() compiled.
@@ -77,11 +83,11 @@ by_deb() {
   local package
   for package in "${@:3}"; do dpkg-deb --extract debs/"$package"_*.deb unpacked; done
   apt-get install --simulate ./debs/*.deb # Their dependencies can be met.
-  by_find_package "$PWD/unpacked/usr" "$2" ''
+  by_find_package "$PWD/unpacked/usr" "$2" 'on_disk;with_broker'
   by_tool "$PWD/unpacked/usr"
 }
 
-# by_fetch_content COMPILER [OPTION...], static and then shared.
+# by_fetch_content COMPILER PROGRAMS [OPTION...], static and then shared.
 by_fetch_content() {
   mkdir repository
   cp -r "$root"/{CMakeLists.txt,cmake,include,src,tests,examples,benchmarks} repository
@@ -91,8 +97,8 @@ by_fetch_content() {
   local shared
   for shared in OFF ON; do
     build "$scratch/user/parent" parent -DURL="file://$PWD/repository" -DCMAKE_CXX_COMPILER="$1" \
-      -DBUILD_SHARED_LIBS=$shared -DCMAKE_INSTALL_PREFIX="$PWD/prefix" "${@:2}"
-    run_core parent/core
+      -DBUILD_SHARED_LIBS=$shared -DCMAKE_INSTALL_PREFIX="$PWD/prefix" -DPROGRAMS="$2" "${@:3}"
+    run_programs parent "$2"
   done
   [[ $(ctest --test-dir parent -N) == *'Total Tests: 0'* ]] || fail "tests came along"
   cmake --install parent
@@ -115,10 +121,14 @@ fetch_abseil() {
 
 check_static() {
   install_and_move "$static_build" "$PWD/prefix"
-  by_find_package "$PWD/prefix" clang++-19 'harness;broker;kafka;disk_state'
+  by_find_package "$PWD/prefix" clang++-19 "$every_program"
   by_pkg_config "$PWD/prefix" g++
   by_tool "$PWD/prefix"
   g++ -shared -o plugin.so -Wl,--whole-archive prefix/lib/liboncelog.a -Wl,--no-whole-archive
+
+  cmake user -DMORE_COMPONENTS=sink 2>refusal && fail "a component that does not exist was found"
+  grep "no component 'sink'" refusal
+  cmake user -UMORE_COMPONENTS
 
   mkdir other
   touch other/abslConfig.cmake
@@ -136,7 +146,7 @@ check_shared() {
   [[ $(readelf -d prefix/lib/liboncelog.so) == *"soname: [liboncelog.so.$abi]"* ]] || fail "bad soname"
   if nm -DC --defined-only prefix/lib/liboncelog.so | grep -E ' T oncelog::(format|state|storage)::'
   then fail "these internals are exported"; fi
-  by_find_package "$PWD/prefix" g++ 'harness;broker;kafka;disk_state'
+  by_find_package "$PWD/prefix" g++ "$every_program"
   by_pkg_config "$PWD/prefix" clang++-19
   by_tool "$PWD/prefix"
 }
@@ -147,7 +157,7 @@ check_shared_deb() {
 
 # The parent has no exceptions, and can find no library but Abseil and xxHash.
 check_core_alone() {
-  by_fetch_content g++ -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
+  by_fetch_content g++ '' -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
     -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
   [[ $(find parent/_deps/oncelog-build -name '*.o' | grep -v /oncelog.dir/) == '' ]] ||
     fail "more than the core was built"
@@ -157,8 +167,7 @@ check_core_alone() {
 # The parent builds its own Abseil, and uses every part of oncelog.
 check_current_abseil() {
   [[ -n ${ONCELOG_ABSEIL_SOURCE:-} ]] || fetch_abseil
-  by_fetch_content clang++-19 -DABSEIL="${ONCELOG_ABSEIL_SOURCE:-$PWD/abseil}" -DWHOLE_API=ON
-  run "$PWD/parent/whole_api"
+  by_fetch_content clang++-19 "$every_program" -DABSEIL="${ONCELOG_ABSEIL_SOURCE:-$PWD/abseil}"
   if ldd parent/whole_api | grep '/usr/.*absl\|=> /lib.*absl'; then fail "this is another Abseil"; fi
 }
 

@@ -59,11 +59,4 @@ if(packages)
   message(FATAL_ERROR "oncelog brought in ${packages}")
 endif()
 
-add_executable(core ../core.cc)
-target_link_libraries(core PRIVATE oncelog::oncelog)
-
-if(WHOLE_API)
-  find_package(GTest REQUIRED)
-  add_executable(whole_api ../whole_api.cc)
-  target_link_libraries(whole_api PRIVATE oncelog::harness oncelog::kafka GTest::gmock_main)
-endif()
+include(../programs.cmake)

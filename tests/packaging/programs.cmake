@@ -1,0 +1,15 @@
+# A user's programs, for both of the projects beside this file: `core`, and those in PROGRAMS.
+add_executable(core ../core.cc)
+target_compile_options(core PRIVATE -fno-exceptions)
+target_link_libraries(core PRIVATE oncelog::oncelog)
+
+if(whole_api IN_LIST PROGRAMS)
+  find_package(GTest REQUIRED)
+endif()
+set(whole_api_links oncelog::harness oncelog::kafka GTest::gmock_main)
+set(on_disk_links oncelog::disk_state)
+set(with_broker_links oncelog::broker)
+foreach(program ${PROGRAMS})
+  add_executable(${program} ../${program}.cc)
+  target_link_libraries(${program} PRIVATE ${${program}_links})
+endforeach()
