@@ -20,12 +20,13 @@ namespace oncelog {
 struct Converted {
   std::string text = {};
   std::size_t taken = 0;  // Bytes of the input. Short of all, the next is no character of `from`.
+  bool is_supported = true;  // If not, libc could not load its module for an encoding.
 };
 
 // Converts as much of the start of `bytes` as is well-formed. `from` and `to` are iconv's names.
 inline Converted Convert(std::string_view bytes, const char* from, const char* to) {
   const iconv_t opened = iconv_open(to, from);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) return {};
+  if (reinterpret_cast<std::intptr_t>(opened) == -1) return {.is_supported = false};
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
   Converted converted;
   char* in = const_cast<char*>(bytes.data());  // iconv only reads it.
@@ -45,7 +46,12 @@ inline Converted Convert(std::string_view bytes, const char* from, const char* t
 inline std::string_view Utf8Prefix(std::string_view bytes) {
   // Each header and each printed record comes through here, and most are ASCII.
   if (std::ranges::all_of(bytes, absl::ascii_isascii)) return bytes;
-  return bytes.substr(0, Convert(bytes, "UTF-8", "UTF-32").taken);
+  // Unlike UTF-32, WCHAR_T needs no module. But it also takes codes past Unicode's last, U+10FFFF.
+  const std::string_view taken = bytes.substr(0, Convert(bytes, "UTF-8", "WCHAR_T").taken);
+  const auto is_past_unicode = [](unsigned char first, unsigned char second) {
+    return (first << 8 | second) >= 0xf490;
+  };
+  return {taken.begin(), std::ranges::adjacent_find(taken, is_past_unicode)};
 }
 
 }  // namespace oncelog

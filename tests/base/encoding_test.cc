@@ -11,11 +11,16 @@ namespace {
 TEST(Encoding, Utf8PrefixEndsAtEachKindOfFlaw) {
   const std::string text = std::string("a\0", 2) + "é€😀\ufeff\uffff\U0010ffff";
   EXPECT_EQ(Utf8Prefix(text), text);
-  // A stray byte, two that are cut short, an overlong form, a surrogate, and two past U+10FFFF.
+  // A stray byte, two that are cut short, an overlong form, a surrogate, and three past U+10FFFF.
   for (const char* flaw : {"\x80", "\xc3", "\xe2\x82z", "\xc0\x80", "\xed\xa0\x80",
-                           "\xf4\x90\x80\x80", "\xf8\x88\x80\x80\x80"}) {
+                           "\xf4\x90\x80\x80", "\xf7\xbf\xbf\xbf", "\xf8\x88\x80\x80\x80"}) {
     EXPECT_EQ(Utf8Prefix(text + flaw), text) << testing::PrintToString(flaw);
   }
+}
+
+TEST(Encoding, TellsAnEncodingThatIsMissingFromBrokenText) {
+  EXPECT_FALSE(Convert("a", "no such encoding", "UTF-8").is_supported);
+  EXPECT_TRUE(Convert("\xff", "UTF-8", "WCHAR_T").is_supported);
 }
 
 TEST(Encoding, ConvertsTextThatOutgrowsItsBuffer) {

@@ -16,8 +16,9 @@ char32_t TakeCharacter(std::string_view& text) {
   std::size_t left = text.size();
   std::size_t room = sizeof code;
   iconv(decoder, &in, &left, &out, &room);
-  text.remove_prefix(room == 0 ? text.size() - left : 1);
-  return code;
+  const bool is_character = room == 0 && code <= 0x10ffff;
+  text.remove_prefix(is_character ? text.size() - left : 1);
+  return is_character ? code : 0;
 }
 
 }  // namespace

@@ -34,7 +34,8 @@ bool AppendJsonText(std::string& out, std::string_view text) {
     text.remove_prefix(plain);
     if (text.empty()) break;
 
-    if (out.size() > longest) return false;
+    const bool starts_character = (text[0] & 0xc0) != 0x80;
+    if (starts_character && out.size() > longest) return false;
     const std::size_t control = ControlSize(text);
     if (const std::size_t special = kSpecial.find(text[0]); special != std::string_view::npos) {
       out.append({'\\', kLetters[special]});
@@ -59,12 +60,13 @@ std::string Printable(std::string_view bytes, std::string_view keep) {
     bytes.remove_prefix(size);
   };
   while (!bytes.empty()) {
-    const std::size_t after_text = bytes.size() - Utf8Prefix(bytes).size();
-    while (bytes.size() > after_text) {
+    // A little at a time, since binary data comes back here for nearly every byte.
+    const std::size_t text = Utf8Prefix(bytes.substr(0, 256)).size();
+    if (text == 0) take(1, true);
+    for (const std::size_t after_text = bytes.size() - text; bytes.size() > after_text;) {
       const std::size_t control = keep.find(bytes[0]) < keep.size() ? 0 : ControlSize(bytes);
       take(std::max<std::size_t>(control, 1), control > 0);
     }
-    if (!bytes.empty()) take(1, true);
   }
   return out;
 }

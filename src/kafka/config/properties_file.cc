@@ -18,9 +18,18 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
 
+absl::Status CheckSupported(const char* encoding) {
+  if (Convert("", encoding, "UTF-8").is_supported) return absl::OkStatus();
+  return Fail(Error::kUnsupported,
+              "libc's iconv cannot load its module for %s; install libc's gconv modules, or save "
+              "the file as UTF-8 without \\u escapes",
+              encoding);
+}
+
 absl::StatusOr<std::string> Decoded(std::string_view bytes, const char* encoding) {
   Converted utf8 = Convert(bytes, encoding, "UTF-8");
   if (utf8.taken == bytes.size()) return std::move(utf8.text);
+  RETURN_IF_ERROR(CheckSupported(encoding));
   return Fail(Error::kInvalidArgument, "line %d is broken %s; save the file as UTF-8",
               std::ranges::count(utf8.text, '\n') + 1, encoding);
 }
@@ -104,6 +113,7 @@ absl::Status AddEntry(std::string_view entry, int line, Properties& properties) 
   SkipBlanks(entry);
   const std::optional<std::string> value = TakeField(entry, "");
   if (!name || !value) {
+    RETURN_IF_ERROR(CheckSupported("UTF-16BE"));
     return Fail(Error::kInvalidArgument,
                 "line %d has a \\u that is not the four hex digits of a character; write a "
                 "backslash as \\\\",
