@@ -1,4 +1,5 @@
 // Correct apps that a careless CheckExactlyOnce() would accuse.
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -129,6 +130,22 @@ TEST(CheckFairness, AllowsMarkersAndNumbersOfBatches) {
   EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = numbered}), polls), Finding::kNone));
   EXPECT_TRUE(
       Found(CheckExactlyOnce(Copying(Copier{.send = SendWithMarkers}), polls), Finding::kNone));
+}
+
+TEST(CheckFairness, MarkersDoNotExcuseAKeysRecordsOutOfOrder) {
+  // It goes wrong only in a batch that starts at an odd offset, which takes a short poll.
+  const auto send = [](Producer& producer, const Records& records) {
+    std::vector<std::string_view> values;
+    for (const StoredRecord& record : records) values.push_back(*record.value);
+    if (records.begin()->offset % 2 == 1) std::ranges::reverse(values);
+    for (const auto value : values) RETURN_IF_ERROR(producer.Send("out", {"k", value}));
+    return producer.Send("out", {.value = "end"});
+  };
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = send}), {.replay = "kShortPoll@1"}),
+                    Finding::kDiffers, "reordered"));
+  const Scenario correct = Copying(Copier{.send = SendWithMarkers}, /*partitions=*/2);
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(correct, {.skip = AllBut(Fault::kShortPoll)}), Finding::kNone));
 }
 
 TEST(CheckFairness, AllowsABatchThatEndsAtAnEmptyPoll) {

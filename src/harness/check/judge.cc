@@ -88,14 +88,14 @@ Verdict Judge::VerdictOn(const Plan& plan, const TrialResult& run) {
   // What it has not done yet is no finding, but no restart would take a record back.
   if (!IsWhole(run) && std::ranges::none_of(difference.extra, is_final))
     return {.is_judged = false};
+  const Excuses* excuses = nullptr;
   if (!difference.empty() && portions != Portions::kSame) {
-    const Excuses* excuses = ExcusesFor(portions);
+    excuses = ExcusesFor(portions);
     if (excuses == nullptr || (!IsWhole(run) && !excuses->empty())) return {.is_judged = false};
     difference = Compare(excuses->Reduce(clean_.output), excuses->Reduce(run.output));
-    if (difference.empty()) return VerdictOnEnding(run, /*clean=*/false);
   }
   if (!difference.empty()) return VerdictOnDifference(difference);
-  if (const std::optional<Culprit> culprit = OutOfOrder(run.output, portions)) {
+  if (const std::optional<Culprit> culprit = OutOfOrder(run.output, portions, excuses)) {
     return VerdictOnOrder(*culprit);
   }
   return VerdictOnEnding(run, /*clean=*/false);
@@ -147,15 +147,20 @@ std::set<std::string> Judge::excused_topics() const {
 
 // An app may sort each portion of its input, or share it among tasks, and keep only each key's
 // order.
-std::optional<Culprit> Judge::OutOfOrder(const Output& output, Portions portions) {
+std::optional<Culprit> Judge::OutOfOrder(const Output& output, Portions portions,
+                                         const Excuses* excuses) {
   const bool is_rebatched = portions != Portions::kSame;
   const Survey& survey = clean_.survey;
   // Where the app's own partitions interleave, nothing shows which order it must keep.
   if (options_.ignore_order || survey.reads_own_output) return std::nullopt;
   // Nor does anything show in which order input came from outside the log.
   if (is_rebatched && survey.inputs.empty()) return std::nullopt;
-  const auto first_out_of_order = is_rebatched ? FirstOutOfOrderByKey : FirstOutOfOrder;
-  std::optional<Culprit> culprit = first_out_of_order(clean_.output, output);
+  const auto compare = is_rebatched ? FirstOutOfOrderByKey : FirstOutOfOrder;
+  const auto first_out_of_order = [&](const Output& wanted) {
+    if (excuses == nullptr) return compare(wanted, output);
+    return compare(excuses->Reduce(wanted), excuses->Reduce(output));
+  };
+  std::optional<Culprit> culprit = first_out_of_order(clean_.output);
   if (!culprit || survey.inputs.size() <= 1) return culprit;
   if (!by_input_) {
     // Finding out must leave as many runs for faults as it takes.
@@ -163,7 +168,7 @@ std::optional<Culprit> Judge::OutOfOrder(const Output& output, Portions portions
     by_input_ = left_order_unchecked_ ? std::vector<Output>() : OutputsByInput();
   }
   for (const Output& share : *by_input_) {
-    if ((culprit = first_out_of_order(share, output))) return culprit;
+    if ((culprit = first_out_of_order(share))) return culprit;
   }
   return std::nullopt;
 }

@@ -53,7 +53,8 @@ class Judge {
   bool CanAfford(std::size_t runs) const;
   // Null if the budget has no room for the probes.
   const Excuses* ExcusesFor(Portions portions);
-  std::optional<Culprit> OutOfOrder(const Output& output, Portions portions);
+  std::optional<Culprit> OutOfOrder(const Output& output, Portions portions,
+                                    const Excuses* excuses);
   std::vector<Output> OutputsByInput();
 
   const Scenario& scenario_;
