@@ -42,9 +42,9 @@ struct Answer {
 // A handler may run on another caller's thread, and again after an abort: only what it does through
 // its Context happens once. A send that the backend refuses fails its own request alone.
 //
-// A std::exception from a handler counts as its error. Otherwise handlers and callbacks must not
-// throw, destroy the inbox or close its backend. They may call Get() and HandleAsync(); Handle()
-// there gives kInvalidState, since it would wait for itself.
+// A std::exception from a handler counts as its error, and std::bad_alloc as a lack of memory.
+// Otherwise handlers and callbacks must not throw, destroy the inbox or close its backend. They may
+// call Get() and HandleAsync(); Handle() there gives kInvalidState, since it would wait for itself.
 class ONCELOG_API Inbox {
  public:
   using Handler = absl::AnyInvocable<absl::StatusOr<std::string>(Context&)>;

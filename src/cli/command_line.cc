@@ -410,7 +410,9 @@ absl::Status Grammar::Run(int argc, const char* const* argv, Output& out) {
     problem = error.what();
   }
   // A misspelt flag is also the likely cause of any other complaint.
-  if (const auto strays = app_.remaining(/*recurse=*/true); !problem.empty() && !strays.empty()) {
+  std::vector<std::string> strays = app_.remaining(/*recurse=*/true);
+  std::erase(strays, "--");
+  if (!problem.empty() && !strays.empty()) {
     problem = Formatted("%s was not expected", Quoted(strays.front()));
     if (app_.got_subcommand("check")) problem += ", and the command comes after --";
   }

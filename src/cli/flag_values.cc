@@ -84,7 +84,9 @@ absl::StatusOr<std::string> ParseScript(std::string_view text) {
   const std::string bare = absl::StrReplaceAll(std::string(text), {{"${", ""}});
   for (const auto& [placeholder, variable] : check::kPlaceholders) {
     if (bare.find(placeholder) == std::string::npos) continue;
-    return Fail(Error::kInvalidArgument, "%s is only for the command; in a script, write \"$%s\"",
+    return Fail(Error::kInvalidArgument,
+                "%s is only for the command; in a script, write \"$%s\". If you mean those very "
+                "characters, put the script in a file",
                 placeholder, variable);
   }
   return ParseName(text);

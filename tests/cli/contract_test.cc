@@ -77,6 +77,7 @@ TEST_F(Contract, ExitCodesTellFailuresApart) {
       {"topics create log stats --partitions 2", 1, "oncelog topics alter"},
       {"bogus", 2, "bogus"},
       {"consume log stats --count -1", 2, "--count"},
+      {"consume --count x -- log stats", 2, "--count"},
       {"consume log stats --from-time yesterday", 2, "2030-01-31"},
       {"consume log stats --json --raw", 2, "excludes"},
       {"topics alter log stats --retention 7", 2, "7d"},

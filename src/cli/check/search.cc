@@ -267,7 +267,7 @@ std::string Searcher::Summary() const {
         "copy could not run beside a zombie.\n",
         missed, Spell(result_.not_reached.front()));
   }
-  if (!options_.verify.empty()) text += "--verify passed after each run.\n";
+  if (!options_.verify.empty()) text += "--verify passed at each point that was tried.\n";
   return text + judge_->Scope(drained_);
 }
 
