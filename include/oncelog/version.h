@@ -4,13 +4,13 @@
 #define ONCELOG_VERSION_H_
 
 #define ONCELOG_VERSION_MAJOR 1
-#define ONCELOG_VERSION_MINOR 0
+#define ONCELOG_VERSION_MINOR 1
 #define ONCELOG_VERSION_PATCH 0
 
 #define ONCELOG_VERSION_TEXT_(major, minor, patch) #major "." #minor "." #patch
 #define ONCELOG_VERSION_EXPAND_(major, minor, patch) ONCELOG_VERSION_TEXT_(major, minor, patch)
 
-// A string literal such as "1.0.0".
+// A string literal such as "1.1.0".
 #define ONCELOG_VERSION \
   ONCELOG_VERSION_EXPAND_(ONCELOG_VERSION_MAJOR, ONCELOG_VERSION_MINOR, ONCELOG_VERSION_PATCH)
 

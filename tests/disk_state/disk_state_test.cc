@@ -53,6 +53,16 @@ TEST_F(OnDisk, RestartReadsNothingOfTheStateTopic) {
   EXPECT_EQ(Out(), "a1 b1 a2");
 }
 
+// A later release may rebuild it instead, at the price of one slow start.
+TEST_F(OnDisk, StoreOfRelease1_1NeedsNoRebuild) {
+  fs::copy(ONCELOG_FROZEN_V1_1 "/data", directory_ / "data", fs::copy_options::recursive);
+  const auto log = Must(Log::Open(directory_ / "data/log"));
+  Remote remote(*log, Remote::kWithHistory);
+  remote.before_new_consumer = [] { ADD_FAILURE() << "it reads the topic"; };
+  const InboxOptions options = {.name = "tally", .storage = DiskState(directory_ / "data/store")};
+  EXPECT_EQ(Must(Must(Inbox::Open(remote, options))->Get("tally")), "III");
+}
+
 // Each file in turn is deleted, cut short or has a bit flipped, in a store of several tables.
 TEST_F(OnDisk, NoHarmToAFileChangesTheState) {
   std::string words;
