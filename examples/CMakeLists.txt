@@ -18,43 +18,62 @@ function(oncelog_add_example name)
   endif()
 endfunction()
 
+# The same for unit tests, which are not optimised.
+function(oncelog_add_example_test name)
+  oncelog_add_example(${name} ${ARGN})
+  target_link_libraries(example_${name} PRIVATE oncelog::harness GTest::gmock GTest::gtest_main)
+  target_compile_options(example_${name} PRIVATE -O0 -Wno-dangling-else)
+  set_property(GLOBAL APPEND PROPERTY ONCELOG_TEST_PROGRAMS example_${name})
+endfunction()
+
+add_subdirectory(demo)
 oncelog_add_example(ingest SOURCES ingest/main.cc)
-oncelog_add_example(quick_start NO_TEST)
-if(ONCELOG_BUILD_TESTS)  # A second run stores nothing more.
-  add_test(NAME example_quick_start
-           COMMAND sh -ec [[rm -rf data; "$0"; "$0"]] $<TARGET_FILE:example_quick_start>)
-  set_tests_properties(example_quick_start PROPERTIES
-    PASS_REGULAR_EXPRESSION "^ada paid [$]20\nada paid [$]20\n$")
-endif()
-if(TARGET oncelog_kafka AND NOT ONCELOG_ONLY_QUICK_TESTS)  # tests/kafka runs it.
-  oncelog_add_example(spool LIBRARIES oncelog::kafka absl::strings NO_TEST)
-endif()
-add_subdirectory(settlement)
 oncelog_import_library(sqlite3 sqlite3.h)
 if(TARGET oncelog_deps::sqlite3)  # tests/cli runs it.
   oncelog_add_example(sink SOURCES sink/main.cc LIBRARIES oncelog_deps::sqlite3 NO_TEST)
 endif()
-oncelog_add_example(transaction)
-oncelog_add_example(lost_ack LIBRARIES oncelog::harness)
-oncelog_add_example(classic_bugs LIBRARIES oncelog::harness)
 
-if(ONCELOG_BUILD_TESTS)  # These are unit tests.
-  set(testing oncelog::harness GTest::gmock GTest::gtest_main)
-  oncelog_add_example(word_count SOURCES word_count/word_count_test.cc LIBRARIES ${testing})
-  target_compile_options(example_word_count PRIVATE -O0)
-  oncelog_add_example(keyed_state SOURCES orders/orders_test.cc payments/payments_test.cc
-                      LIBRARIES ${testing})
-  target_compile_options(example_keyed_state PRIVATE -O0 -Wno-dangling-else)
-  if(TARGET oncelog_deps::rdkafka AND NOT ONCELOG_ONLY_QUICK_TESTS)
-    oncelog_add_example(plain_client SOURCES plain_client_test.cc
-                        LIBRARIES oncelog::broker oncelog_deps::rdkafka ${testing})
-    target_compile_options(example_plain_client PRIVATE -O0)
-  endif()
+if(ONCELOG_BUILD_TESTS)
+  oncelog_add_example_test(apps SOURCES orders/orders_test.cc orders/paid_test.cc
+                           payments/payments_test.cc word_count/word_count_test.cc)
   if(TARGET oncelog_deps::sqlite3)
-    oncelog_add_example(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
-                        LIBRARIES ${testing} oncelog_deps::sqlite3)
-    target_compile_options(example_sqlite PRIVATE -O0)
+    oncelog_add_example_test(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
+                             LIBRARIES oncelog_deps::sqlite3)
   else()
     message(WARNING "oncelog: the outbox and the sink are not tested, because they need libsqlite3-dev")
   endif()
+endif()
+
+if(ONCELOG_ONLY_QUICK_TESTS)  # The rest show a sanitizer nothing that other tests do not.
+  return()
+endif()
+
+oncelog_add_example(quick_start NO_TEST)
+oncelog_add_example(settlement SOURCES settlement/main.cc LIBRARIES absl::str_format)
+oncelog_add_example(transaction)
+oncelog_add_example(lost_ack LIBRARIES oncelog::harness)
+oncelog_add_example(classic_bugs LIBRARIES oncelog::harness)
+if(TARGET oncelog_kafka)  # tests/kafka runs it.
+  oncelog_add_example(spool LIBRARIES oncelog::kafka absl::strings NO_TEST)
+endif()
+
+if(ONCELOG_BUILD_TESTS)
+  # A second run stores nothing more.
+  add_test(NAME example_quick_start
+           COMMAND sh -ec [[rm -rf data; "$0"; "$0"]] $<TARGET_FILE:example_quick_start>)
+  set_tests_properties(example_quick_start PROPERTIES
+    PASS_REGULAR_EXPRESSION "^ada paid [$]20\nada paid [$]20\n$")
+  if(TARGET oncelog_deps::rdkafka)
+    oncelog_add_example_test(plain_client SOURCES plain_client_test.cc
+                             LIBRARIES oncelog::broker oncelog_deps::rdkafka)
+  endif()
+
+  add_subdirectory(tutorial)  # tests/docs runs it as the page says.
+  get_directory_property(programs DIRECTORY tutorial BUILDSYSTEM_TARGETS)
+  foreach(program ${programs})
+    oncelog_configure(${program})
+    target_compile_options(${program} PRIVATE -O0)
+    set_property(GLOBAL APPEND PROPERTY ONCELOG_TEST_PROGRAMS ${program})
+  endforeach()
+  add_test(NAME example_tutorial COMMAND balances_test)
 endif()

@@ -9,17 +9,17 @@ namespace {
 
 using namespace oncelog::harness;  // NOLINT(google-build-using-namespace)
 
-Message At(int second, Message message) {
-  message.timestamp = oncelog::Timestamp(std::chrono::seconds(second));
-  return message;
-}
+oncelog::Timestamp At(int second) { return oncelog::Timestamp(std::chrono::seconds(second)); }
 
 absl::Status FeedBoth(oncelog::Log& log) {
   TRY(Feed(log, "orders",
-           {At(10, {"1", "tea"}), At(20, {"2", "jam"}), At(30, {"1", "milk"}), At(70, {"1", "rye"}),
-            At(130, {"2", "oats"})}));
+           {{"1", "tea", At(10)},
+            {"2", "jam", At(20)},
+            {"1", "milk", At(30)},
+            {"1", "rye", At(70)},
+            {"2", "oats", At(130)}}));
   return Feed(log, "customers",
-              {At(0, {"1", "Ada"}), At(20, {"2", "Bob"}), At(65, {"1", "Ada L."})});
+              {{"1", "Ada", At(0)}, {"2", "Bob", At(20)}, {"1", "Ada L.", At(65)}});
 }
 
 TEST(Orders, JoinsEachOrderWithItsCustomerAsOfThenAndCountsByTheMinute) {

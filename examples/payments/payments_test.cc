@@ -10,6 +10,25 @@ namespace {
 using namespace oncelog::harness;  // NOLINT(google-build-using-namespace)
 using oncelog::Answer;
 
+TEST(Payments, AnswersARetryAsTheFirstTime) {
+  const auto log = oncelog::Log::OpenInMemory().value();
+  OrExit(log->EnsureTopic("orders"));
+  const auto inbox = oncelog::Inbox::Open(*log, {.name = "shop"}).value();
+
+  const auto order = [](oncelog::Context& context) -> absl::StatusOr<std::string> {
+    const std::string number = std::to_string(std::stoi(context.Get("last").value_or("0")) + 1);
+    TRY(context.Put("last", number));
+    TRY(context.Send("orders", {.key = number, .value = "a kettle"}));
+    return "order " + number;
+  };
+  const oncelog::Answer first = inbox->Handle("key-1", "POST /orders kettle", order).value();
+  const oncelog::Answer retry = inbox->Handle("key-1", "POST /orders kettle", order).value();
+
+  EXPECT_EQ(first, (Answer{"order 1", false}));
+  EXPECT_EQ(retry, (Answer{"order 1", true}));
+  EXPECT_THAT(ReadAll(*log, "orders"), ValuesAre("a kettle"));
+}
+
 TEST(Payments, RetryAfterAPowerCutGetsTheFirstAnswer) {
   Simulation simulation;
   oncelog::Log& log = simulation.log();
