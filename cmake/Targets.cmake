@@ -1,6 +1,17 @@
 # The headers hold inline code and layouts, which a minor release may change.
 set(ONCELOG_SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
+# The test builds are large, and most of CI's time goes to compiling them.
+set(ONCELOG_QUICKER_COMPILE "")
+if(ONCELOG_BUILD_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # The compiler collects no garbage until it has 1 GiB. The code comes out the same.
+  set(ONCELOG_QUICKER_COMPILE --param=ggc-min-heapsize=1048576)
+elseif(ONCELOG_ONLY_QUICK_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # A sanitizer's checks make each inlined copy dear.
+  set(ONCELOG_QUICKER_COMPILE
+      -mllvm=-inline-threshold=30 -mllvm=-inlinehint-threshold=60 -mllvm=-fast-isel)
+endif()
+
 # Settings that every target of this project shares. None reaches a target that links to it.
 function(oncelog_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
@@ -15,6 +26,7 @@ function(oncelog_configure target)
     # Abseil. Those of a g++ that CI does not run must not keep anyone from the tests.
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
   endif()
+  target_compile_options(${target} PRIVATE ${ONCELOG_QUICKER_COMPILE})
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
   get_target_property(type ${target} TYPE)
   if(type MATCHES "(STATIC|SHARED)_LIBRARY")

@@ -1,1 +1,4 @@
-oncelog_add_test(field oncelog::harness)
+# It judges what the harness finds. For a sanitizer, tests/harness runs the same code in less time.
+if(NOT ONCELOG_ONLY_QUICK_TESTS)
+  oncelog_add_test(field oncelog::harness)
+endif()

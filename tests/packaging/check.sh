@@ -157,7 +157,7 @@ check_shared_deb() {
 
 # The parent has no exceptions, and can find no library but Abseil and xxHash.
 check_core_alone() {
-  by_fetch_content g++ '' -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
+  by_fetch_content clang++-19 '' -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
     -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
   [[ $(find parent/_deps/oncelog-build -name '*.o' | grep -v /oncelog.dir/) == '' ]] ||
     fail "more than the core was built"
