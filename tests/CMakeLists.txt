@@ -33,6 +33,17 @@ foreach(target oncelog_broker oncelog_cli oncelog_kafka)
   endif()
 endforeach()
 
+# In the tests' own code, these checks take a third of the time to compile, and the libraries keep
+# them. AddressSanitizer's own stay, as calls.
+get_property(programs GLOBAL PROPERTY ONCELOG_TEST_PROGRAMS)
+if(ONCELOG_ONLY_QUICK_TESTS AND CMAKE_CXX_COMPILER_ID STREQUAL Clang
+   AND CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  foreach(program ${programs})
+    target_compile_options(${program} PRIVATE -fsanitize-address-outline-instrumentation
+                           -fno-sanitize=alignment,function,null,pointer-overflow,vptr)
+  endforeach()
+endif()
+
 # Parsing these takes longer than compiling most of the programs does, so it is done once. That
 # would hide a missing include, but lint and the preset `dev` do without.
 if(ONCELOG_PRECOMPILE_TEST_HEADERS)
@@ -45,7 +56,6 @@ if(ONCELOG_PRECOMPILE_TEST_HEADERS)
     <chrono> <filesystem> <fstream> <functional> <map> <random> <thread> <gmock/gmock.h>
     <absl/container/flat_hash_map.h> <absl/functional/any_invocable.h> <absl/status/statusor.h>
     <absl/strings/str_format.h>)
-  get_property(programs GLOBAL PROPERTY ONCELOG_TEST_PROGRAMS)
   foreach(program ${programs})
     get_target_property(options ${program} COMPILE_OPTIONS)
     if(NOT options MATCHES "-O[1-3]")  # It serves only the optimisation that it was made with.

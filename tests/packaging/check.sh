@@ -140,8 +140,9 @@ check_static() {
 check_static_deb() { by_deb "$static_build" g++ liboncelog-dev oncelog; }
 
 check_shared() {
-  build "$root" build -DCMAKE_CXX_COMPILER=clang++-19 -DBUILD_SHARED_LIBS=ON \
-    -DCMAKE_UNITY_BUILD=ON -DONCELOG_BUILD_BENCHMARKS=OFF -DONCELOG_BUILD_EXAMPLES=OFF
+  build "$root" build -DCMAKE_CXX_COMPILER=g++ -DBUILD_SHARED_LIBS=ON -DCMAKE_UNITY_BUILD=ON \
+    -DONCELOG_BUILD_BENCHMARKS=OFF -DONCELOG_BUILD_EXAMPLES=OFF \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$root/tests/packaging/reuse.sh;$static_build"
   install_and_move "$PWD/build" "$PWD/prefix"
   [[ $(readelf -d prefix/lib/liboncelog.so) == *"soname: [liboncelog.so.$abi]"* ]] || fail "bad soname"
   if nm -DC --defined-only prefix/lib/liboncelog.so | grep -E ' T oncelog::(format|state|storage)::'
@@ -176,9 +177,9 @@ check_headers() {
   local header flags=(-std=c++20 -Wall -Wextra -Wconversion -Wpedantic -Werror -fno-exceptions
     -fsyntax-only -I "$root/include" -x c++)
   for header in "$root"/include/oncelog/*.h; do
-    echo "#include <oncelog/${header##*/}>" | tee -a all.h | g++ "${flags[@]}" -
+    echo "#include <oncelog/${header##*/}>" | tee -a all.h | clang++-19 "${flags[@]}" -
   done
-  clang++-19 "${flags[@]}" all.h
+  g++ "${flags[@]}" all.h
 }
 
 # Runs the checks in turn, and leaves CHECK.passed for each that passes.
