@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/checks.h"
@@ -61,9 +60,11 @@ absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text) {
   RETURN_IF_ERROR(CheckTopicName(topic.name));
   topic.options.compact = parts.size() > 1 && parts.back() == "compact";
   if (topic.options.compact) parts.pop_back();
-  if (parts.size() > 2 ||
-      (parts.size() == 2 && !absl::SimpleAtoi(parts[1], &topic.options.partitions))) {
+  if (parts.size() > 2 || (parts.size() == 2 && !ParseCount(parts[1]).ok())) {
     return Fail(Error::kInvalidArgument, "%s is not NAME[:PARTITIONS][:compact]", Quoted(text));
+  }
+  if (parts.size() == 2) {
+    ASSIGN_OR_RETURN(topic.options.partitions, ParsePartition(parts[1]));
   }
   RETURN_IF_ERROR(CheckTopicOptions(topic.options));
   return topic;

@@ -20,7 +20,7 @@ absl::StatusOr<std::string> ParseName(std::string_view text);
 absl::StatusOr<std::string> ParseSeparator(std::string_view text);
 absl::StatusOr<Realignment> ParseRealignment(const std::string& text);
 absl::StatusOr<int> ParsePort(std::string_view text);
-// NAME or NAME:PARTITIONS.
+// NAME[:PARTITIONS][:compact].
 absl::StatusOr<NewTopic> ParseNewTopic(const std::string& text);
 // TOPIC=FILE.
 absl::StatusOr<InputFile> ParseInputFile(const std::string& text);

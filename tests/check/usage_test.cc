@@ -53,6 +53,7 @@ TEST_F(Usage, RefusesMistakesBeforeItRunsAnything) {
       {"--input in=json --json-input --topic in:2", "names partition 2"},
       {"--input in=letters --topic in:2 --topic in:3", "two ways"},
       {"--input in=letters --topic s:compacted", "oncelog: --topic: 's:compacted' is not NAME["},
+      {"--input in=letters --topic s:99999999999", "oncelog: --topic: a topic has at most"},
       {"--input in=letters --topic in:compact", "line 1: a compacted topic needs keys"},
       {"--inptu in=letters", "'--inptu' was not expected"},
       {"--input in=letters --verify 'audit {run}/db'", "write \"$ONCELOG_RUN_DIR\""},

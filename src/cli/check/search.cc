@@ -44,6 +44,12 @@ absl::Status CheckIgnoredTopicsExist(const Options& options, const Outcome& clea
   return absl::OkStatus();
 }
 
+std::string WhyNoneStruck(const std::optional<Injection>& replay) {
+  if (!replay) return "raise --budget, or skip fewer faults";
+  return Formatted("the program did not make the request %s%s", Spell(replay->point),
+                   replay->fault == Fault::kZombie ? ", or could not run beside its zombie" : "");
+}
+
 class Searcher {
  public:
   Searcher(const Setup& setup, const std::function<bool()>& is_interrupted)
@@ -207,12 +213,7 @@ absl::Status Searcher::RunFaults() {
   const os::Lock lock(mutex_);
   if (result_.tried > 0 || is_over()) return absl::OkStatus();
   return Fail(Error::kInvalidArgument, "no fault struck, so nothing was checked; %s",
-              options_.replay ? Formatted("the program did not make the request %s%s",
-                                          Spell(options_.replay->point),
-                                          options_.replay->fault == Fault::kZombie
-                                              ? ", or could not run beside its zombie"
-                                              : "")
-                              : "raise --budget, or skip fewer faults");
+              WhyNoneStruck(options_.replay));
 }
 
 // Returns whether to go on.

@@ -3,7 +3,6 @@
 #include <charconv>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,8 +17,7 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
 
-absl::Status CheckSupported(const char* encoding) {
-  if (Convert("", encoding, "UTF-8").is_supported) return absl::OkStatus();
+absl::Status NoModule(const char* encoding) {
   return Fail(Error::kUnsupported,
               "libc's iconv cannot load its module for %s; install libc's gconv modules, or save "
               "the file as UTF-8 without \\u escapes",
@@ -28,8 +26,8 @@ absl::Status CheckSupported(const char* encoding) {
 
 absl::StatusOr<std::string> Decoded(std::string_view bytes, const char* encoding) {
   Converted utf8 = Convert(bytes, encoding, "UTF-8");
+  if (!utf8.is_supported) return NoModule(encoding);
   if (utf8.taken == bytes.size()) return std::move(utf8.text);
-  RETURN_IF_ERROR(CheckSupported(encoding));
   return Fail(Error::kInvalidArgument, "line %d is broken %s; save the file as UTF-8",
               std::ranges::count(utf8.text, '\n') + 1, encoding);
 }
@@ -61,19 +59,27 @@ bool IsContinued(std::string_view line) {
   return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1;
 }
 
-// Takes a run of \uXXXX off `text`.
-bool TakeUnicodeEscapes(std::string_view& text, std::string& out) {
+absl::Status BadEscape(int line) {
+  return Fail(Error::kInvalidArgument,
+              "line %d has a \\u that is not the four hex digits of a character; write a "
+              "backslash as \\\\",
+              line);
+}
+
+// Takes a run of \uXXXX off `text`, and returns it as UTF-8.
+absl::StatusOr<std::string> TakeUnicodeEscapes(std::string_view& text, int line) {
   std::string units;
   for (; text.starts_with("\\u"); text.remove_prefix(6)) {
     std::uint16_t unit = 0;
     if (text.size() < 6 || std::from_chars(&text[2], &text[5] + 1, unit, 16).ptr != &text[5] + 1) {
-      return false;
+      return BadEscape(line);
     }
     units.append({static_cast<char>(unit >> 8), static_cast<char>(unit)});
   }
-  const Converted utf8 = Convert(units, "UTF-16BE", "UTF-8");
-  out += utf8.text;
-  return utf8.taken == units.size();
+  Converted utf8 = Convert(units, "UTF-16BE", "UTF-8");
+  if (!utf8.is_supported) return NoModule("UTF-16BE");
+  if (utf8.taken < units.size()) return BadEscape(line);
+  return std::move(utf8.text);
 }
 
 char Unescaped(char letter) {
@@ -81,14 +87,15 @@ char Unescaped(char letter) {
   return found == std::string_view::npos ? letter : "\t\n\r\f"[found];
 }
 
-// Takes what comes before an unescaped one of `ends` off `text`. Nothing for a bad escape.
-std::optional<std::string> TakeField(std::string_view& text, std::string_view ends) {
+// Takes what comes before an unescaped one of `ends` off `text`.
+absl::StatusOr<std::string> TakeField(std::string_view& text, std::string_view ends, int line) {
   std::string field;
   std::size_t kept = 0;  // Unescaped blanks at the end are dropped.
   while (!text.empty() && ends.find(text[0]) == std::string_view::npos) {
     const bool blank = kBlanks.find(text[0]) != std::string_view::npos;
     if (text.starts_with("\\u")) {
-      if (!TakeUnicodeEscapes(text, field)) return std::nullopt;
+      ASSIGN_OR_RETURN(const std::string characters, TakeUnicodeEscapes(text, line));
+      field += characters;
     } else {
       const bool escaped = text[0] == '\\' && text.size() > 1;
       field.push_back(escaped ? Unescaped(text[1]) : text[0]);
@@ -107,19 +114,11 @@ absl::Status AddEntry(std::string_view entry, int line, Properties& properties) 
                 "as UTF-8",
                 line);
   }
-  const std::optional<std::string> name = TakeField(entry, "=: \t\f");
+  ASSIGN_OR_RETURN(const std::string name, TakeField(entry, "=: \t\f", line));
   SkipBlanks(entry);
   if (entry.starts_with('=') || entry.starts_with(':')) entry.remove_prefix(1);
   SkipBlanks(entry);
-  const std::optional<std::string> value = TakeField(entry, "");
-  if (!name || !value) {
-    RETURN_IF_ERROR(CheckSupported("UTF-16BE"));
-    return Fail(Error::kInvalidArgument,
-                "line %d has a \\u that is not the four hex digits of a character; write a "
-                "backslash as \\\\",
-                line);
-  }
-  properties[*name] = *value;
+  ASSIGN_OR_RETURN(properties[name], TakeField(entry, "", line));
   return absl::OkStatus();
 }
 
