@@ -13,8 +13,6 @@ endfunction()
 function(frozen_test name sources)
   oncelog_add_test(${name} ${ARGN})
   set_property(TARGET ${name}_test PROPERTY SOURCES ${sources})
-  # The files are never edited, so a warning that is new must not stop them.
-  set_property(TARGET ${name}_test PROPERTY COMPILE_WARNING_AS_ERROR OFF)
   target_compile_definitions(${name}_test PRIVATE
     ONCELOG_FROZEN_V1="${CMAKE_CURRENT_SOURCE_DIR}/v1"
     ONCELOG_FROZEN_V1_1="${CMAKE_CURRENT_SOURCE_DIR}/v1_1")
@@ -24,6 +22,8 @@ frozen_writer(frozen_write_logs write_logs.cc)
 frozen_test(frozen v1_test.cc)
 if(TARGET oncelog_kafka)
   frozen_test(whole_api whole_api.cc oncelog::harness oncelog::kafka)
+  # The file is never edited, so a warning that is new must not stop it.
+  set_property(TARGET whole_api_test PROPERTY COMPILE_WARNING_AS_ERROR OFF)
 else()
   message(STATUS "oncelog: the test of 1.0's API is left out, because ONCELOG_WITH_KAFKA is off")
 endif()

@@ -90,6 +90,12 @@ inline std::unique_ptr<Mirror> NewRelay(Backend& from, Backend& to) {
   return Mirror::Create(from, to, {.name = "relay", .topics = {"mail"}}).value();
 }
 
+// From "wide-from" to "wide-to". A partition past the 128th has its progress in a second bookmark.
+inline const TopicPartition kLastOfMany = {"many", 129};
+inline absl::Status CopyMany(Backend& from, Backend& to) {
+  return Mirror::Create(from, to, {.name = "wide"}).value()->RunUntilIdle();
+}
+
 }  // namespace oncelog::frozen
 
 #endif  // ONCELOG_TESTS_FROZEN_V1_1_APPS_H_

@@ -15,6 +15,7 @@
 #include "apps.h"
 #include "fixture.h"
 #include "oncelog/disk_state.h"
+#include "plain_source.h"
 
 namespace oncelog::frozen {
 namespace {
@@ -103,6 +104,24 @@ TEST_F(Data, MirrorsStillRefuseWhatWouldLoseOrDoubleRecords) {
   ASSERT_OK(far->DeleteTopic("mail"));
   ASSERT_OK(harness::Feed(*far, "mail", {"v", "w", "x", "y", "z"}));
   EXPECT_ERROR(NewRelay(*Open("near"), *far)->RunUntilIdle(), kInvalidState);
+}
+
+TEST_F(Data, MirrorOfManyPartitionsKnowsWhatItSkipped) {
+  const auto to = Open("wide-to");
+  EXPECT_TRUE(Must(to->Bookmark("mirror-ends/wide/many/1")).has_value());
+  EXPECT_ERROR(CopyMany(*Open("wide-before"), *to), kInvalidState);
+  ASSERT_OK(CopyMany(*Open("wide-from"), *to));
+  EXPECT_EQ(Must(harness::ReadAll(*to, "many")), (Messages{"b", "c"}));
+}
+
+TEST_F(Data, SinkKnowsASourceWithoutHistoryByItsLastRecord) {
+  Table table = {"ab", Slurp(copy_ / "plain_progress")};
+  EXPECT_ERROR(FillTableFrom("axc", table), kInvalidState);
+  ASSERT_OK(FillTableFrom("abc", table));
+  EXPECT_EQ(table.rows, "abc");
+
+  table = {"ab", Slurp(copy_ / "plain_progress_short")};
+  EXPECT_ERROR(FillTableFrom("abc", table), kInvalidState);
 }
 
 TEST_F(Data, SinkGoesOnOnlyInItsOwnLog) {

@@ -5,6 +5,7 @@
 #include "apps.h"
 #include "oncelog/disk_state.h"
 #include "oncelog/harness.h"
+#include "plain_source.h"
 #include "writing.h"
 
 namespace oncelog::frozen {
@@ -76,6 +77,28 @@ void WriteRows() {
   Ok(harness::Feed(*log, "rows", {"c"}));
 }
 
+// "a" is deleted before the mirror starts, and "wide-before" is a copy that still has it.
+void WriteMany() {
+  auto from = OpenSmall("wide-from");
+  Ok(from->CreateTopic("many", {.partitions = kLastOfMany.partition + 1}));
+  for (const char* value : {"a", "b"}) Ok(from->Append(kLastOfMany, {{.value = value}}).status());
+  from.reset();
+  std::filesystem::copy("wide-from", "wide-before");
+  from = OpenSmall("wide-from");
+  Ok(from->DeleteBefore(kLastOfMany, 1));
+  Ok(CopyMany(*from, *OpenSmall("wide-to")));
+  Ok(from->Append(kLastOfMany, {{.value = "c"}}).status());
+}
+
+// The sink copies two records, and then meets a source that has only one.
+void WritePlainRows() {
+  Table table;
+  Ok(FillTableFrom("ab", table));
+  std::ofstream("plain_progress") << table.progress;
+  FillTableFrom("a", table).IgnoreError();
+  std::ofstream("plain_progress_short") << table.progress;
+}
+
 }  // namespace
 }  // namespace oncelog::frozen
 
@@ -83,7 +106,9 @@ int main(int argc, char** argv) {
   namespace frozen = oncelog::frozen;
   if (!frozen::Enter(argc, argv, "1.1.0")) return 2;
   frozen::WriteMail();
+  frozen::WriteMany();
   frozen::WriteRows();
+  frozen::WritePlainRows();
   const auto log = frozen::OpenSmall("log");
   frozen::WriteInbox(*log);
   frozen::WriteOffers(*log);
