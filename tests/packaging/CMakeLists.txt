@@ -1,4 +1,4 @@
-# check.sh builds these programs outside the checkout. Here they only meet the linter.
+# check.sh builds these programs outside the checkout, with warnings as errors. Here they only meet the linter.
 add_library(packaging_core OBJECT EXCLUDE_FROM_ALL core.cc)
 oncelog_configure(packaging_core)
 target_compile_options(packaging_core PRIVATE -fno-exceptions)

@@ -31,6 +31,7 @@ run() { (cd "$(mktemp -d -p "$scratch")" && "$@"); }
 run_core() { [[ $(run "$PWD/$1") == 'paid, kLocked' ]] || fail "$1 printed the wrong result"; }
 
 every_program='whole_api;on_disk;with_broker' # Together they use each component.
+every_component='harness;broker;kafka;disk_state'
 
 # run_programs BUILD PROGRAMS, which are those of programs.cmake.
 run_programs() {
@@ -46,10 +47,10 @@ install_and_move() {
   if grep -rIF -e "$2.first" -e "$1" -e "$root" "$2"; then fail "these name an absolute path"; fi
 }
 
-# by_find_package PREFIX COMPILER PROGRAMS
+# by_find_package PREFIX COMPILER PROGRAMS [COMPONENTS]
 by_find_package() {
   build "$scratch/user/installed" user -DCMAKE_PREFIX_PATH="$1" -DCMAKE_CXX_COMPILER="$2" \
-    -DPROGRAMS="$3"
+    -DPROGRAMS="$3" -DCOMPONENTS="${4:-}"
   run_programs user "$3"
 }
 
@@ -121,14 +122,14 @@ fetch_abseil() {
 
 check_static() {
   install_and_move "$static_build" "$PWD/prefix"
-  by_find_package "$PWD/prefix" clang++-19 "$every_program"
+  by_find_package "$PWD/prefix" clang++-19 "$every_program" "$every_component"
   by_pkg_config "$PWD/prefix" g++
   by_tool "$PWD/prefix"
   g++ -shared -o plugin.so -Wl,--whole-archive prefix/lib/liboncelog.a -Wl,--no-whole-archive
 
-  cmake user -DMORE_COMPONENTS=sink 2>refusal && fail "a component that does not exist was found"
+  cmake user -DCOMPONENTS=sink 2>refusal && fail "a component that does not exist was found"
   grep "no component 'sink'" refusal
-  cmake user -UMORE_COMPONENTS
+  cmake user -DCOMPONENTS=
 
   mkdir other
   touch other/abslConfig.cmake
@@ -147,7 +148,7 @@ check_shared() {
   [[ $(readelf -d prefix/lib/liboncelog.so) == *"soname: [liboncelog.so.$abi]"* ]] || fail "bad soname"
   if nm -DC --defined-only prefix/lib/liboncelog.so | grep -E ' T oncelog::(format|state|storage)::'
   then fail "these internals are exported"; fi
-  by_find_package "$PWD/prefix" g++ "$every_program"
+  by_find_package "$PWD/prefix" g++ "$every_program" "$every_component"
   by_pkg_config "$PWD/prefix" clang++-19
   by_tool "$PWD/prefix"
 }
@@ -158,7 +159,7 @@ check_shared_deb() {
 
 # The parent has no exceptions, and can find no library but Abseil and xxHash.
 check_core_alone() {
-  by_fetch_content clang++-19 '' -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
+  by_fetch_content g++ '' -DCMAKE_CXX_FLAGS=-fno-exceptions -DCMAKE_FIND_ROOT_PATH="$PWD/nothing" \
     -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
   [[ $(find parent/_deps/oncelog-build -name '*.o' | grep -v /oncelog.dir/) == '' ]] ||
     fail "more than the core was built"
@@ -175,11 +176,18 @@ check_current_abseil() {
 # Both compilers use one standard library, so one of them is enough to show a missing include.
 check_headers() {
   local header flags=(-std=c++20 -Wall -Wextra -Wconversion -Wpedantic -Werror -fno-exceptions
-    -fsyntax-only -I "$root/include" -x c++)
+    -I "$root/include")
+  # Most of the time would go to parsing this one again for each header that includes it.
+  local status_or=absl/status/statusor.h precompiled
+  echo "#include <$status_or>" >common.h
+  clang++-19 "${flags[@]}" -fpch-instantiate-templates -x c++-header common.h -o common.pch
   for header in "$root"/include/oncelog/*.h; do
-    echo "#include <oncelog/${header##*/}>" | tee -a all.h | clang++-19 "${flags[@]}" -
+    precompiled=()
+    if grep -q "^#include .$status_or" "$header"; then precompiled=(-include-pch common.pch); fi
+    echo "#include <oncelog/${header##*/}>" | tee -a all.h |
+      clang++-19 "${flags[@]}" "${precompiled[@]}" -fsyntax-only -x c++ -
   done
-  g++ "${flags[@]}" all.h
+  g++ "${flags[@]}" -fsyntax-only -x c++ all.h
 }
 
 # Runs the checks in turn, and leaves CHECK.passed for each that passes.
