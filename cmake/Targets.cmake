@@ -25,6 +25,7 @@ function(oncelog_configure target)
     # Many of its warnings are the optimiser's guesses, which differ with each version of it and of
     # Abseil. Those of a g++ that CI does not run must not keep anyone from the tests.
     set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+    target_compile_options(${target} PRIVATE -Wno-array-bounds)  # It misreads Abseil's B-tree.
   endif()
   target_compile_options(${target} PRIVATE ${ONCELOG_QUICKER_COMPILE})
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
