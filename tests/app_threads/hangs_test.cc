@@ -17,7 +17,8 @@ using harness::RunTogether;
 
 // The apps write to a compacted topic, where a repeat does no harm.
 testing::AssertionResult Passes(const App& app,
-                                const CheckOptions& options = {.combinations = 20}) {
+                                const CheckOptions& options = {.combinations = 20,
+                                                               .max_runs = kRunsOfLongCheck}) {
   const auto setup = [](Log& log) {
     RETURN_IF_ERROR(log.CreateTopic("table", {.compact = true}));
     RETURN_IF_ERROR(log.CreateTopic("quiet"));

@@ -139,7 +139,8 @@ TEST_F(CheckOfTasks, PassesTasksThatWaitForEachOtherInAnyWay) {
             Finding::kNone));
   for (const Wait wait : {Wait::kSleeping, Wait::kSpinning, Wait::kAtCrashPoints}) {
     EXPECT_TRUE(
-        Found(CheckExactlyOnce(HandingOver(wait, false), {.max_runs = 40}), Finding::kNone));
+        Found(CheckExactlyOnce(HandingOver(wait, false), {.max_runs = kSlowBuild ? 20 : 40}),
+              Finding::kNone));
     EXPECT_TRUE(Found(CheckExactlyOnce(HandingOver(wait, true)), Finding::kVerifyFailed));
   }
 }
@@ -194,7 +195,9 @@ TEST(CheckOfThreads, OneOfTheAppsOwnAtATimeMayUseTheLog) {
   const App app = [](Log& log) {
     return std::async(std::launch::async, Copier(), std::ref(log)).get();
   };
-  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app), {.combinations = 10}), Finding::kNone));
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(app), {.combinations = 10, .max_runs = kRunsOfLongCheck}),
+            Finding::kNone));
 }
 
 TEST(CheckOfThreads, TwoAtOnceAreABadScenario) {
@@ -265,7 +268,7 @@ TEST(CheckOfCallbacks, LateOnesComeHoweverTheAppWaits) {
   };
   for (const auto& wait : waits) {
     const CheckOptions options = {
-        .skip = {Fault::kAbortedInput}, .late_callbacks = true, .max_runs = 100};
+        .skip = {Fault::kAbortedInput}, .late_callbacks = true, .max_runs = kSlowBuild ? 30 : 100};
     EXPECT_TRUE(Found(CheckExactlyOnce(Copying(CopyingAsync(wait)), options), Finding::kNone));
   }
 }
@@ -282,7 +285,8 @@ TEST(CheckOfCallbacks, AnInboxAnswersLateToo) {
     inbox->HandleAsync("k", "", pay, [&](const auto& got) { promise.set_value(got.status()); });
     return answer.get();
   };
-  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app), {.late_callbacks = true}), Finding::kNone));
+  const CheckOptions options = {.late_callbacks = true, .max_runs = kRunsOfLongCheck};
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(app), options), Finding::kNone));
 }
 
 }  // namespace

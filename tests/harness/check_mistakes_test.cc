@@ -76,7 +76,8 @@ struct Numberer {
 
 TEST(Check, PassesAnAppThatReadsAgainAfterInit) {
   for (const bool bookmark : {false, true}) {
-    EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Numberer{.bookmark = bookmark})), Finding::kNone));
+    const Scenario scenario = Copying(Numberer{.bookmark = bookmark});
+    EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.max_runs = kRunsOfLongCheck}), Finding::kNone));
   }
 }
 
@@ -202,8 +203,8 @@ TEST(Check, AllowsAnyOrderToAnAppThatReadsItsOwnOutputWithoutAGroup) {
       if (!one && !two) return absl::OkStatus();
     }
   };
-  EXPECT_TRUE(
-      Found(CheckExactlyOnce(Copying(two_stages), {.skip = AllBut(Fault::kKill)}), Finding::kNone));
+  const CheckOptions options = {.skip = AllBut(Fault::kKill), .max_runs = kRunsOfLongCheck};
+  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(two_stages), options), Finding::kNone));
 }
 
 TEST(Check, FindsInputReadUncommitted) {

@@ -13,6 +13,7 @@
 #include "harness/sim_clock.h"
 #include "memory/famine.h"
 #include "oncelog/oncelog.h"
+#include "support/scale.h"
 #include "support/scratch.h"
 #include "support/status.h"
 
@@ -79,10 +80,11 @@ class Trial {
 };
 
 // Runs `test` in both durabilities with each allocation failing in turn: alone, and together with
-// all those after it.
+// all those after it. A slow build tries each durability in only one of those ways.
 inline void AtEachAllocation(const std::function<void(Shop&, Trial&)>& test) {
   for (const Durability durability : {Durability::kPowerLoss, Durability::kProcessKill}) {
     for (const bool once : {true, false}) {
+      if (kSlowBuild && once != (durability == Durability::kProcessKill)) continue;
       std::int64_t after = 0;
       do {
         SCOPED_TRACE(testing::Message()

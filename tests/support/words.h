@@ -32,7 +32,7 @@ inline std::string WordsIn(Backend& backend, const std::string& topic) {
 
 // For CheckOptions::max_runs of a check that is to pass. Outside a release build, a sample will do.
 inline constexpr std::optional<int> kRunsOfLongCheck =
-    kSlowBuild ? std::optional(150) : std::nullopt;
+    kSlowBuild ? std::optional(80) : std::nullopt;
 
 // Whether the report has this finding, and `text` in its explanation.
 inline testing::AssertionResult Found(const harness::Report& report, harness::Finding finding,
