@@ -106,17 +106,11 @@ by_fetch_content() {
   [[ ! -e prefix ]] || fail "oncelog joined its parent's installation"
 }
 
-# Unpacks it into ./abseil. The system's package lists stay as they are.
+# Unpacks it into ./abseil.
 fetch_abseil() {
-  mkdir -p abseil apt/partial
-  local mirror apt=(apt-get -qq -o Acquire::Retries=3 -o Dir::Etc::SourceParts=/dev/null
-    -o Dir::Etc::SourceList="$PWD/sources" -o Dir::State::Lists="$PWD/apt" -o Dir::Cache="$PWD")
-  # shellcheck disable=SC2016 # It is apt's variable.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
-  [[ -n $mirror ]] || fail "run apt-get update, or name Abseil's source in ONCELOG_ABSEIL_SOURCE"
-  echo "deb-src $mirror testing main" >sources
-  "${apt[@]}" update
-  "${apt[@]}" source --download-only abseil
+  "$root/tests/from_testing.sh" source --download-only abseil ||
+    fail "name Abseil's source in ONCELOG_ABSEIL_SOURCE instead"
+  mkdir abseil
   tar -xf abseil_*.orig.tar.?z -C abseil --strip-components=1
 }
 
