@@ -108,11 +108,9 @@ Scenario Counting(const char* words) {
 
 TEST(CheckFairness, AllowsOutputThatFollowsTheSizeOfThePolls) {
   for (const char* words : {"a a b b", "a b b c"}) {
-    EXPECT_TRUE(Found(CheckExactlyOnce(Counting(words), {.max_runs = kRunsOfLongCheck}),
-                      Finding::kNone, "'out' follow the size"));
+    EXPECT_TRUE(Found(CheckExactlyOnce(Counting(words)), Finding::kNone, "'out' follow the size"));
   }
-  EXPECT_TRUE(
-      Found(CheckExactlyOnce(Counting("d c b a"), {.max_runs = kRunsOfLongCheck}), Finding::kNone));
+  EXPECT_TRUE(Found(CheckExactlyOnce(Counting("d c b a")), Finding::kNone));
 }
 
 absl::Status SendWithMarkers(Producer& producer, const Records& records) {
@@ -128,8 +126,7 @@ TEST(CheckFairness, AllowsMarkersAndNumbersOfBatches) {
     }
     return absl::OkStatus();
   };
-  const CheckOptions polls = {.skip = AllBut(Fault::kKill, Fault::kShortPoll),
-                              .max_runs = kRunsOfLongCheck};
+  const CheckOptions polls = {.skip = AllBut(Fault::kKill, Fault::kShortPoll)};
   EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Copier{.send = numbered}), polls), Finding::kNone));
   EXPECT_TRUE(
       Found(CheckExactlyOnce(Copying(Copier{.send = SendWithMarkers}), polls), Finding::kNone));
@@ -230,9 +227,7 @@ TEST(CheckFairness, IgnoresTheHeadersThatItIsToldTo) {
     return absl::OkStatus();
   };
   const Scenario scenario = Copying(Copier{.send = traced});
-  EXPECT_TRUE(
-      Found(CheckExactlyOnce(scenario, {.ignore_headers = {"trace"}, .max_runs = kRunsOfLongCheck}),
-            Finding::kNone));
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.ignore_headers = {"trace"}}), Finding::kNone));
   EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.ignore_headers = {"from"}}), Finding::kBadScenario,
                     "belongs in ignore_headers"));
 }

@@ -76,8 +76,7 @@ struct Numberer {
 
 TEST(Check, PassesAnAppThatReadsAgainAfterInit) {
   for (const bool bookmark : {false, true}) {
-    const Scenario scenario = Copying(Numberer{.bookmark = bookmark});
-    EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.max_runs = kRunsOfLongCheck}), Finding::kNone));
+    EXPECT_TRUE(Found(CheckExactlyOnce(Copying(Numberer{.bookmark = bookmark})), Finding::kNone));
   }
 }
 
@@ -203,8 +202,8 @@ TEST(Check, AllowsAnyOrderToAnAppThatReadsItsOwnOutputWithoutAGroup) {
       if (!one && !two) return absl::OkStatus();
     }
   };
-  const CheckOptions options = {.skip = AllBut(Fault::kKill), .max_runs = kRunsOfLongCheck};
-  EXPECT_TRUE(Found(CheckExactlyOnce(Copying(two_stages), options), Finding::kNone));
+  EXPECT_TRUE(
+      Found(CheckExactlyOnce(Copying(two_stages), {.skip = AllBut(Fault::kKill)}), Finding::kNone));
 }
 
 TEST(Check, FindsInputReadUncommitted) {

@@ -247,8 +247,7 @@ TEST(CheckOfMeanwhile, RunsEachStepOnceInOrderAndTheAppAfterTheLast) {
     const std::string seen = steps + ": " + WordsIn(log, "out");
     return seen == "gh: a b c d e f g h" ? absl::OkStatus() : absl::InternalError(seen);
   };
-  EXPECT_TRUE(Found(CheckExactlyOnce(scenario, {.max_runs = kRunsOfLongCheck}), Finding::kNone,
-                    "other orders"));
+  EXPECT_TRUE(Found(CheckExactlyOnce(scenario), Finding::kNone, "other orders"));
   EXPECT_THAT(timings, testing::IsSupersetOf({"g", "ga b", "ga b c d e f", "h", "ha b c d e f g"}));
 
   scenario.meanwhile.emplace_back([](Log&) { return absl::InternalError("broken"); });

@@ -44,7 +44,10 @@ run_programs() {
 install_and_move() {
   cmake --install "$1" --prefix "$2.first"
   mv "$2.first" "$2"
-  if grep -rIF -e "$2.first" -e "$1" -e "$root" "$2"; then fail "these name an absolute path"; fi
+  # A checkout in /oncelog is no part of include/oncelog.
+  if grep -rIP "(?<![a-z}])(\Q$2.first\E|\Q$1\E|\Q$root\E)" "$2"; then
+    fail "these name an absolute path"
+  fi
 }
 
 # by_find_package PREFIX COMPILER PROGRAMS [COMPONENTS]
