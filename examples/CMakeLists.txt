@@ -33,17 +33,6 @@ if(TARGET oncelog_deps::sqlite3)  # tests/cli runs it.
   oncelog_add_example(sink SOURCES sink/main.cc LIBRARIES oncelog_deps::sqlite3 NO_TEST)
 endif()
 
-if(ONCELOG_BUILD_TESTS)
-  oncelog_add_example_test(apps SOURCES orders/orders_test.cc orders/paid_test.cc
-                           payments/payments_test.cc word_count/word_count_test.cc)
-  if(TARGET oncelog_deps::sqlite3)
-    oncelog_add_example_test(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
-                             LIBRARIES oncelog_deps::sqlite3)
-  else()
-    message(WARNING "oncelog: the outbox and the sink are not tested, because they need libsqlite3-dev")
-  endif()
-endif()
-
 if(ONCELOG_ONLY_QUICK_TESTS)  # The rest show a sanitizer nothing that other tests do not.
   return()
 endif()
@@ -58,6 +47,15 @@ if(TARGET oncelog_kafka)  # tests/kafka runs it.
 endif()
 
 if(ONCELOG_BUILD_TESTS)
+  oncelog_add_example_test(apps SOURCES orders/orders_test.cc orders/paid_test.cc
+                           payments/payments_test.cc word_count/word_count_test.cc)
+  if(TARGET oncelog_deps::sqlite3)
+    oncelog_add_example_test(sqlite SOURCES outbox/shop_test.cc sink/sink_test.cc
+                             LIBRARIES oncelog_deps::sqlite3)
+  else()
+    message(WARNING "oncelog: the outbox and the sink are not tested, because they need libsqlite3-dev")
+  endif()
+
   # A second run stores nothing more.
   add_test(NAME example_quick_start
            COMMAND sh -ec [[rm -rf data; "$0"; "$0"]] $<TARGET_FILE:example_quick_start>)

@@ -20,7 +20,7 @@ class ExactlyOnce : public testing::TestWithParam<Durability> {
     const harness::Report report = CheckExactlyOnce(
         scenario, {.seed = seed_, .log = log_options_, .max_runs = kRunsOfLongCheck});
     EXPECT_TRUE(Found(report, Finding::kNone));
-    EXPECT_GT(report.runs, 120);  // More than the combinations alone.
+    EXPECT_GE(report.runs, kRunsOfLongCheck.value_or(120));  // More than the combinations alone.
   }
 
   // The harness strikes one log. This is the other, new for each run.
